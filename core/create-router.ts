@@ -1,0 +1,140 @@
+import { hostname } from 'node:os';
+import { dirname, resolve } from 'node:path';
+import type { DestinationStream, Logger } from 'pino';
+import { type Agent, agentsOf, checkConfig, type RouterConfig, stateDirOf } from './config.js';
+import { deferred } from './deferred.js';
+import { ConfigError, hasCode, RouterError } from './errors.js';
+import { createHooks } from './hooks.js';
+import { type ConfigSource, createHost, type Host } from './host.js';
+import { TaskLog } from './log/task-log.js';
+import { createLogger } from './logger.js';
+import { backendsOf, factsOf, pluginsOf, startError } from './members.js';
+import { controlMethods } from './process/control-methods.js';
+import { serveControl } from './process/control-server.js';
+import { databaseIn, ownStateFolder } from './process/state-folder.js';
+import { inProcessQueue } from './queue.js';
+import { Router } from './router.js';
+import { Dispatcher } from './runner/dispatcher.js';
+import { reachesFurther } from './runner/fallback.js';
+import { Secrets } from './secrets.js';
+import { openDatabase } from './store/database.js';
+import { sqliteStore } from './store/sqlite-store.js';
+
+export interface RouterOptions extends ConfigSource {
+  /** Takes the log's lines. @default stderr */
+  logStream?: DestinationStream;
+}
+
+export interface RunningRouter extends Router {
+  readonly stateDir: string;
+  /** Resolves once the router has stopped, whoever stopped it. */
+  readonly stopped: Promise<void>;
+  /** What is served, and where, for the operator. */
+  facts(): Record<string, string>;
+  /** Stops live turns, closes ports and lets go of the state folder. Queued and waiting tasks are kept. */
+  stop(): Promise<void>;
+}
+
+type Undo = () => Promise<void> | void;
+
+/** Runs every step, newest first, even if one fails. */
+async function unwind(steps: Undo[], log: Logger): Promise<void> {
+  for (const step of steps.toReversed()) {
+    try {
+      await step();
+    } catch (err) {
+      log.error({ err }, 'a part of the router did not stop cleanly');
+    }
+  }
+}
+
+async function startBackends(agents: Agent[], host: Host, undo: Undo[], file?: string): Promise<void> {
+  const started = new Set();
+  for (const use of backendsOf(agents)) {
+    undo.push(() => use.member.stop?.());
+    try {
+      await use.member.start?.(host);
+      started.add(use.member);
+    } catch (error) {
+      const canStandIn = use.hasFallback && error instanceof RouterError && error.outcome === 'not-started';
+      if (!canStandIn) throw startError(error, use, file);
+      host.log.warn({ backend: use.path, err: error }, 'backend did not start; its fallback stands in');
+    }
+  }
+  const message = 'has a wider sandbox than the backend that it stands in for. Give both the same sandbox.';
+  const problems = agents
+    .filter(({ backend, fallback }) => fallback && started.has(backend) && reachesFurther(fallback, backend))
+    .map(({ name }) => ({ path: `agents.${name}.fallback`, message }));
+  if (problems.length > 0) throw new ConfigError(problems, file);
+}
+
+/**
+ * Starts a router: takes its state folder, starts its backends and plugins, and picks up the tasks that the last
+ * one left.
+ *
+ * @example
+ * const router = await createRouter({ agents: { shout: { backend: shout } } });
+ * const { task } = await router.send({ message }, { agent: 'shout' });
+ * await router.stop();
+ */
+export async function createRouter(given: RouterConfig, options: RouterOptions = {}): Promise<RunningRouter> {
+  const { file } = options;
+  const config = checkConfig(given, file);
+  const agents = agentsOf(config);
+  const plugins = pluginsOf(config.plugins);
+  const members = [...backendsOf(agents.values()), ...plugins];
+  const secrets = new Secrets(members.flatMap(({ member }) => member.secrets ?? []));
+  const log = createLogger(config.logLevel ?? 'info', secrets, options.logStream);
+  const baseDir = file ? dirname(resolve(file)) : process.cwd();
+  const stateDir = stateDirOf(config, baseDir);
+  const host = createHost({ log, stateDir, baseDir, source: options, secrets });
+
+  const folder = ownStateFolder(stateDir);
+  // The socket opens last but closes late, so that `stop` is answered when all is done.
+  let closeSocket: Undo | undefined;
+  const undo: Undo[] = [folder.release, () => closeSocket?.()];
+  try {
+    const store = sqliteStore(openDatabase(databaseIn(stateDir)));
+    undo.push(() => store.close());
+    const taskLog = new TaskLog(store);
+    const owner = `${hostname()}:${process.pid}`;
+    const services = { agents, hooks: createHooks(), log, queue: inProcessQueue(), store, taskLog, owner };
+    const dispatcher = new Dispatcher(services);
+
+    const started = deferred();
+    const stopped = deferred();
+    let stopping: Promise<void> | undefined;
+    const router: RunningRouter = Object.assign(new Router(services, dispatcher), {
+      stateDir,
+      stopped: stopped.promise,
+      facts: () => ({ ...factsOf([...agents.values()], config.plugins), State: stateDir }),
+      stop: () => (stopping ??= started.promise.then(() => unwind(undo, log)).then(stopped.resolve)),
+    });
+    const eachPlugin = async (step: 'setup' | 'start'): Promise<void> => {
+      for (const use of plugins) {
+        if (step === 'start') undo.push(() => use.member.stop?.());
+        try {
+          await use.member[step]?.(router, host);
+        } catch (error) {
+          throw startError(error, use, file);
+        }
+      }
+    };
+
+    await eachPlugin('setup');
+    await startBackends([...agents.values()], host, undo, file);
+    await eachPlugin('start');
+    closeSocket = await serveControl(stateDir, controlMethods(router), log);
+    undo.push(async () => {
+      await dispatcher.stop();
+      taskLog.close();
+    });
+    await dispatcher.start();
+    started.resolve();
+    return router;
+  } catch (error) {
+    await unwind(undo, log);
+    if (hasCode(error, 'WITHIN_AGENT_REACH')) folder.discardIfNew();
+    throw error;
+  }
+}

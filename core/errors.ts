@@ -1,0 +1,230 @@
+import type { Logger } from 'pino';
+import { stateName } from './model/states.js';
+import type { Problem } from './model/validation.js';
+import type { TaskState } from './model/wire.js';
+
+export interface RouterErrorOptions {
+  /** The same request may succeed later. */
+  retryable?: boolean;
+  /**
+   * For a backend's errors. `not-started`: nothing ran, so a fallback may take the turn.
+   * `unknown`: the work may have run or may still be running, so `recover` is asked.
+   */
+  outcome?: 'not-started' | 'unknown';
+  /** The request field at fault. */
+  field?: string;
+  /** Kept for the log; never shown to a caller. */
+  cause?: unknown;
+}
+
+/** An error meant for people. Its message reaches the caller; that of any other error stays in the log. */
+export class RouterError extends Error {
+  override readonly name: string = 'RouterError';
+  readonly retryable: boolean;
+  readonly outcome: RouterErrorOptions['outcome'];
+  readonly field: string | undefined;
+
+  constructor(
+    readonly code: string,
+    message: string,
+    options: RouterErrorOptions = {},
+  ) {
+    super(message, { cause: options.cause });
+    this.retryable = options.retryable ?? false;
+    this.outcome = options.outcome;
+    this.field = options.field;
+  }
+
+  override toString(): string {
+    return `${this.code}: ${this.message}`;
+  }
+}
+
+/** Mistakes in a config, one line each: file, key path, fix. */
+export class ConfigError extends RouterError {
+  override readonly name = 'ConfigError';
+
+  constructor(
+    readonly problems: Problem[],
+    readonly file = 'config',
+  ) {
+    const lines = problems.map(({ path, message }) => [file, path, message].filter(Boolean).join(': '));
+    super('INVALID_CONFIG', lines.join('\n'));
+  }
+
+  override toString(): string {
+    return this.message;
+  }
+}
+
+export function hasCode(error: unknown, code: string): boolean {
+  return error instanceof Error && 'code' in error && error.code === code;
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** An error that may be shown to a caller. Any other is logged, and replaced by one that says nothing of it. */
+export function publicError(error: unknown, log: Logger): RouterError {
+  const shown = error instanceof RouterError ? error : errors.internal(error);
+  if (shown.cause !== undefined) log.error({ err: shown.cause, code: shown.code }, 'request failed');
+  return shown;
+}
+
+const SEE_LOG = "The router's log has the cause.";
+
+/** Every error of the core. An adapter keeps its own catalogue in its `errors.ts`. */
+export const errors = {
+  invalidParams: ({ path, message }: Problem) =>
+    new RouterError('INVALID_PARAMS', `${path || 'params'} ${message}`, { field: path }),
+  agentNotFound: (agent: string, known: string[]) =>
+    new RouterError(
+      'AGENT_NOT_FOUND',
+      `There is no agent ${JSON.stringify(agent)}. Use one of: ${known.join(', ')}.`,
+    ),
+  taskNotFound: () => new RouterError('TASK_NOT_FOUND', 'There is no task with this id.'),
+  contextNotFound: () => new RouterError('CONTEXT_NOT_FOUND', 'There is no context with this id.'),
+  taskContextMismatch: () =>
+    new RouterError(
+      'TASK_CONTEXT_MISMATCH',
+      'The task belongs to another context. Leave out the contextId.',
+      {
+        field: 'message.contextId',
+      },
+    ),
+  idempotencyConflict: () =>
+    new RouterError(
+      'IDEMPOTENCY_CONFLICT',
+      'This messageId was already used for a different message. Give each message its own messageId.',
+      { field: 'message.messageId' },
+    ),
+  taskNotAsking: (state: TaskState) =>
+    new RouterError(
+      'TASK_NOT_ASKING',
+      `The task is ${stateName(state)} and takes no answer. To go on, send the message with the contextId only.`,
+    ),
+  taskEnded: (state: TaskState) =>
+    new RouterError(
+      'TASK_ENDED',
+      `The task is ${stateName(state)} and has no more events. Get the task instead.`,
+    ),
+  taskNotCancelable: (state: TaskState) =>
+    new RouterError('TASK_NOT_CANCELABLE', `The task is already ${stateName(state)}.`),
+  contentTypeNotSupported: (field: string, found: string, modes: string[]) =>
+    new RouterError(
+      'CONTENT_TYPE_NOT_SUPPORTED',
+      `${field} is ${found.slice(0, 100)}, which this agent does not take. It takes: ${modes.join(', ')}.`,
+      { field },
+    ),
+  contextClosed: () => new RouterError('CONTEXT_NOT_OPEN', 'The context is closed. Start a new one.'),
+  contextBusy: (taskId: string) =>
+    new RouterError(
+      'CONTEXT_BUSY',
+      `Task ${taskId} of this context has not ended. Wait for it or cancel it.`,
+    ),
+  serverOverloaded: (limit: number) =>
+    new RouterError(
+      'SERVER_OVERLOADED',
+      `The queue is full (${limit} waiting). Nothing was started; send the message again later.`,
+      { retryable: true },
+    ),
+  routerStopping: () =>
+    new RouterError(
+      'ROUTER_STOPPING',
+      'The router is stopping. Accepted tasks are kept: ask again, with the same messageId, once it runs.',
+      { retryable: true },
+    ),
+  internal: (cause: unknown) => new RouterError('INTERNAL_ERROR', `The router failed. ${SEE_LOG}`, { cause }),
+
+  pluginFailed: (plugin: string, hook: string, cause: unknown) =>
+    new RouterError('PLUGIN_FAILED', `Plugin "${plugin}" failed in its ${hook} hook. ${SEE_LOG}`, { cause }),
+  startFailed: (what: string, cause: unknown) =>
+    new RouterError('START_FAILED', `${what} failed to start: ${messageOf(cause)}`, { cause }),
+  backendFailed: (backend: string, cause: unknown, outcome?: 'unknown') =>
+    new RouterError('BACKEND_FAILED', `Backend "${backend}" failed. ${SEE_LOG}`, { cause, outcome }),
+  stopUnconfirmed: () =>
+    new RouterError('STOP_UNCONFIRMED', 'The backend did not confirm that it has stopped.', {
+      outcome: 'unknown',
+    }),
+  stoppedBeforeStart: () =>
+    new RouterError('STOPPED_BEFORE_START', 'The turn was stopped before it started.', {
+      outcome: 'not-started',
+    }),
+  invalidAgentResponse: ({ path, message }: Problem) =>
+    new RouterError(
+      'INVALID_AGENT_RESPONSE',
+      `The agent's output is not valid: ${path || 'an event'} ${message}`,
+    ),
+  outputTooLarge: (limit: string) =>
+    new RouterError(
+      'OUTPUT_TOO_LARGE',
+      `The agent's output passed the limit of ${limit}, so the turn was stopped.`,
+    ),
+  turnDeadline: (seconds: number, stopped: boolean) =>
+    new RouterError(
+      'TURN_DEADLINE',
+      `The turn passed its deadline of ${seconds} seconds and ${stopped ? 'was stopped' : 'may still be running'}. ` +
+        "Send a follow-up to go on, or raise the agent's deadlineSeconds.",
+    ),
+  routerRestarted: () =>
+    new RouterError('ROUTER_RESTARTED', 'The router stopped while the turn was running.', {
+      outcome: 'unknown',
+    }),
+  outcomeUnknown: (reason: string) =>
+    new RouterError(
+      'OUTCOME_UNKNOWN',
+      `${reason} The work may have run, in whole or in part, and was not run again. ` +
+        'Check its effects before you send it again.',
+    ),
+  agentRemoved: (agent: string, began: boolean) =>
+    new RouterError(
+      'AGENT_REMOVED',
+      `Agent "${agent}", or the backend that had this task, is no longer in the router's config. ` +
+        (began ? 'The work had begun and its outcome is not known.' : 'The task never started.'),
+    ),
+  staleTurn: () => new RouterError('STALE_TURN', 'The task has ended or another runner has claimed it.'),
+
+  storeUnavailable: (cause: unknown) =>
+    new RouterError(
+      'STORE_UNAVAILABLE',
+      'The router cannot write to its store; its disk may be full. Send the same request again later.',
+      { retryable: true, cause },
+    ),
+  storeTooNew: (file: string, found: number, known: number) =>
+    new RouterError(
+      'STORE_TOO_NEW',
+      `${file} has format ${found}, and this a2a-router reads up to ${known}. It was left untouched. Upgrade a2a-router.`,
+    ),
+  storeUnreadable: (file: string, cause: unknown) =>
+    new RouterError(
+      'STORE_UNREADABLE',
+      `${file} cannot be opened (${messageOf(cause)}). It was left untouched. Restore it, or choose another stateDir.`,
+    ),
+  stateUnusable: (folder: string, cause: unknown) =>
+    new RouterError(
+      'STATE_UNUSABLE',
+      `${folder} cannot hold the router's state (${messageOf(cause)}). Set stateDir or A2A_ROUTER_STATE_DIR to a folder you own.`,
+    ),
+  stateLocked: (folder: string, owner: string) =>
+    new RouterError(
+      'STATE_LOCKED',
+      `${folder} is in use by ${owner}. Stop it with \`a2a-router stop\`, or give this router another stateDir.`,
+    ),
+  routerNotRunning: (folder: string) =>
+    new RouterError(
+      'ROUTER_NOT_RUNNING',
+      `No router runs on ${folder}. Start one with \`a2a-router start\`.`,
+    ),
+  routerGone: () =>
+    new RouterError(
+      'ROUTER_GONE',
+      'The router stopped before it had answered. Accepted tasks are kept: see `a2a-router tasks list`.',
+      { retryable: true },
+    ),
+  withinReach: (what: string, path: string, folder: string, fix: string) =>
+    new RouterError(
+      'WITHIN_AGENT_REACH',
+      `The router's ${what} (${path}) lies in ${folder}, which the agent may write. ${fix}`,
+    ),
+};

@@ -1,0 +1,97 @@
+import { promisify } from 'node:util';
+import { AsyncSeriesBailHook, AsyncSeriesHook, AsyncSeriesWaterfallHook, type FullTap } from 'tapable';
+import type { BackendEvent, Content, Turn } from './backend.js';
+import { errors, RouterError } from './errors.js';
+import type { ContextKey } from './log/records.js';
+import type { TerminalState } from './model/states.js';
+import type { Artifact, Message, Metadata, Task } from './model/wire.js';
+
+/** A message on its way in. */
+export interface TaskRequest {
+  readonly caller: string;
+  /** The agent that the message is addressed to. */
+  readonly agent: string;
+  readonly message: Message;
+  /** The extension URIs that the caller asked for. */
+  readonly extensions: string[];
+  /** What plugins put here becomes task metadata. */
+  readonly metadata: Metadata;
+}
+
+/** A request whose context is known. */
+export type AdmitRequest = TaskRequest & ContextKey;
+
+/** A turn that is about to begin. */
+export interface Preparation extends ContextKey {
+  readonly taskId: string;
+  readonly message: Message;
+  /** The name of the backend that will run it. */
+  readonly backend: string;
+  /** What plugins put here reaches the backend as `turn.settings`. */
+  readonly settings: Metadata;
+  /** The task's metadata; plugins may add to it. */
+  readonly metadata: Metadata;
+}
+
+/** A turn that is about to end its task. */
+export interface Finish {
+  readonly turn: Turn;
+  readonly state: TerminalState;
+  /** Plugins add their last artifacts here. */
+  readonly artifacts: Artifact[];
+}
+
+/** A task that has ended or asked. `task` has no history and no artifacts. */
+export interface Settled extends ContextKey {
+  readonly task: Task;
+}
+
+/** Turns whatever a tap throws into an error that names its plugin. A `RouterError` is a deliberate refusal. */
+function blamePlugin(hook: string, tap: FullTap): FullTap {
+  const run = tap.fn as (...values: unknown[]) => unknown;
+  const fn = async (...values: unknown[]): Promise<unknown> => {
+    try {
+      if (tap.type !== 'async') return await run(...values);
+      return await (promisify(run) as typeof run)(...values);
+    } catch (error) {
+      throw error instanceof RouterError ? error : errors.pluginFailed(tap.name, hook, error);
+    }
+  };
+  return { ...tap, type: 'promise', fn };
+}
+
+/** The two pipelines, each in the order in which its hooks run. */
+export function createHooks() {
+  const hooks = {
+    context: {
+      /** A message names no context and no task. Return a context id to use. A throw refuses the message. */
+      resolve: new AsyncSeriesBailHook<[TaskRequest], string | undefined>(['request']),
+      /** Before a context's first turn. A throw fails that task, and the next one tries again. */
+      open: new AsyncSeriesHook<[ContextKey]>(['context']),
+      /** After a context is closed. A throw reaches whoever closed it; closing again runs the hook again. */
+      close: new AsyncSeriesHook<[ContextKey]>(['context']),
+    },
+    task: {
+      /** Return the agent that should run a new context. A throw refuses the message. */
+      route: new AsyncSeriesBailHook<[AdmitRequest], string | undefined>(['request']),
+      /** Before a new message is stored. A throw refuses it. */
+      admit: new AsyncSeriesHook<[AdmitRequest]>(['request']),
+      /** Return content to answer with a Message and make no task. A throw refuses the message. */
+      reply: new AsyncSeriesBailHook<[AdmitRequest], Content | undefined>(['request']),
+      /** Before a turn begins; again for a fallback, or after a crash. A throw fails the task. */
+      prepare: new AsyncSeriesHook<[Preparation]>(['preparation']),
+      /** Before a backend's event is stored. Return an event to replace it. A throw stops the turn and fails the task. */
+      event: new AsyncSeriesWaterfallHook<[BackendEvent, Turn]>(['event', 'turn']),
+      /** Before a turn's terminal state is stored. A throw fails the task. */
+      finish: new AsyncSeriesHook<[Finish]>(['finish']),
+      /** After a terminal state or a question is stored. A throw is logged. */
+      settled: new AsyncSeriesHook<[Settled]>(['settled']),
+    },
+  };
+  for (const [name, hook] of [...Object.entries(hooks.context), ...Object.entries(hooks.task)]) {
+    hook.intercept({ register: (tap) => blamePlugin(name, tap) });
+  }
+  return hooks;
+}
+
+export type Hooks = ReturnType<typeof createHooks>;

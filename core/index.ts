@@ -1,0 +1,67 @@
+export {
+  type AskOptions,
+  type Backend,
+  type BackendDescription,
+  type BackendEvent,
+  type Content,
+  defineBackend,
+  type Finding,
+  type Sandbox,
+  SANDBOXES,
+  type Saved,
+  type StopReason,
+  type Turn,
+} from './backend.js';
+export {
+  type AgentConfig,
+  AgentSchema,
+  checkConfig,
+  ConfigSchema,
+  defineConfig,
+  MAX_SECONDS,
+  type RouterConfig,
+  stateDirOf,
+} from './config.js';
+export { createRouter, type RouterOptions, type RunningRouter } from './create-router.js';
+export { type Deferred, deferred } from './deferred.js';
+export {
+  ConfigError,
+  errors,
+  hasCode,
+  messageOf,
+  publicError,
+  RouterError,
+  type RouterErrorOptions,
+} from './errors.js';
+export { defineFactory, type Factory } from './factory.js';
+export type { AdmitRequest, Finish, Hooks, Preparation, Settled, TaskRequest } from './hooks.js';
+export { type ConfigSource, type Host, resolvePath } from './host.js';
+export { linesOf } from './lines.js';
+export type { ContextKey, Question } from './log/records.js';
+export { appendParts } from './log/snapshot.js';
+export { mediaTypeOf, textOf } from './model/parts.js';
+export { isAsking, isSettled, isTerminal, stateName } from './model/states.js';
+export { type Problem, problemsOf, problemsUnder, suggest } from './model/validation.js';
+export {
+  Artifact,
+  type ArtifactUpdate,
+  Message,
+  Metadata,
+  Part,
+  type SendResponse,
+  Skill,
+  type StatusUpdate,
+  type StreamResponse,
+  type Task,
+  TASK_STATES,
+  TaskState,
+  type TaskStatus,
+} from './model/wire.js';
+export { definePlugin, type Plugin } from './plugin.js';
+export { ControlClient } from './process/control-client.js';
+export type { RouterInfo } from './process/control-protocol.js';
+export { readStoredTasks } from './process/stored-tasks.js';
+export { ListParams, OPERATOR, type Scope, type TaskPage, TaskParams } from './queries.js';
+export { type Router, SendParams, type SendScope } from './router.js';
+export { version } from './version.js';
+export { default as Type, type Static } from 'typebox';

@@ -1,0 +1,75 @@
+import type { Artifact, Message, Metadata, Part, TaskStatus } from '../model/wire.js';
+
+export interface ContextKey {
+  caller: string;
+  agent: string;
+  contextId: string;
+}
+
+export interface ContextRecord extends ContextKey {
+  /** The agent whose backend runs the turns. It is `agent`, unless a `route` hook chose another. */
+  runsOn: string;
+  /** The context has gone to the agent's fallback backend, and stays there. */
+  fallback: boolean;
+  /** The `open` hook has run. */
+  opened: boolean;
+  /** What the backend keeps for the context. */
+  saved?: unknown;
+  createdAt: string;
+  closedAt?: string;
+}
+
+/** A durable question of a backend. */
+export interface Question {
+  id: string;
+  /** What the caller was shown. */
+  parts: Part[];
+  /** What the backend needs to make sense of a late answer. Callers do not see it. */
+  saved?: unknown;
+}
+
+/** Who may write to a task. Each new claim has the next epoch, which shuts out the one before. */
+export interface Claim {
+  owner: string;
+  epoch: number;
+  /** What the `prepare` hook chose for the turn. */
+  settings: Metadata;
+}
+
+/** A task's current state: the fold of its log, kept beside it. Its size does not depend on the log's length. */
+export interface TaskRecord extends ContextKey {
+  id: string;
+  runsOn: string;
+  createdAt: string;
+  /** The newest entry. */
+  seq: number;
+  status: TaskStatus;
+  metadata: Metadata;
+  /** The newest message from the caller, and the entry that holds it. */
+  attempt: { number: number; messageId: string; seq: number };
+  claim?: Claim;
+  /** The open question. */
+  question?: Question;
+  /** What the backend keeps for the task. */
+  saved?: unknown;
+  cancelRequested: boolean;
+  /** Time spent WORKING before the current status. */
+  workedMs: number;
+  artifacts: { id: string; finished: boolean }[];
+}
+
+/** A fact about a task. */
+export type Entry =
+  | { kind: 'message'; message: Message; answers?: Question }
+  | { kind: 'status'; status: TaskStatus; metadata: Metadata; question?: Question }
+  | { kind: 'metadata'; metadata: Metadata }
+  | { kind: 'artifact'; artifact: Artifact; append: boolean; lastChunk: boolean }
+  | { kind: 'claim'; claim: Claim }
+  | { kind: 'save'; saved: unknown }
+  | { kind: 'cancel' };
+
+export type LogEntry = Entry & { seq: number };
+
+export function contextKeyOf({ caller, agent, contextId }: ContextKey): ContextKey {
+  return { caller, agent, contextId };
+}

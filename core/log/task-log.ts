@@ -1,0 +1,146 @@
+import { errors } from '../errors.js';
+import type { Message, StreamResponse, Task, TaskState } from '../model/wire.js';
+import type { Store } from '../store/store.js';
+import type { LogEntry, Question, TaskRecord } from './records.js';
+import { eventOf, showsProvisionalText, Snapshot, type SnapshotOptions } from './snapshot.js';
+
+export interface FollowOptions extends SnapshotOptions {
+  /** The stream ends after the first status for which this holds. */
+  until: (state: TaskState) => boolean;
+  signal?: AbortSignal;
+}
+
+/** The caller's newest message to a task. */
+export interface Attempt {
+  number: number;
+  message: Message;
+  /** The question that it answers. */
+  question: Question | undefined;
+}
+
+/**
+ * Reads tasks from their logs. Every reader takes a snapshot and then the entries after it, a page at a
+ * time, so a slow one falls behind on disk and holds no more than a page in memory.
+ */
+export class TaskLog {
+  private readonly wakers = new Set<() => void>();
+  private closed = false;
+
+  constructor(private readonly store: Store) {}
+
+  async snapshot(record: TaskRecord, options: SnapshotOptions = {}): Promise<Task> {
+    const needsLog = options.historyLength !== 0 || options.includeArtifacts !== false;
+    return (needsLog ? await this.fold(record) : new Snapshot(record)).task(options);
+  }
+
+  async attemptOf({ id, attempt }: TaskRecord): Promise<Attempt> {
+    const [entry] = await this.store.entries(id, attempt.seq - 1);
+    if (entry?.kind !== 'message') throw errors.taskNotFound();
+    return { number: attempt.number, message: entry.message, question: entry.answers };
+  }
+
+  /** The task as `record` has it, then every later event, with no hole and no overlap. */
+  async *follow(record: TaskRecord, options: FollowOptions): AsyncGenerator<StreamResponse> {
+    const snapshot = await this.fold(record);
+    const withheld = snapshot.withheld();
+    yield { task: snapshot.task(options) };
+    if (options.until(record.status.state)) return;
+
+    for await (const entry of this.entriesAfter(record, options.signal)) {
+      if (
+        entry.kind === 'artifact' ||
+        (entry.kind === 'status' && showsProvisionalText(entry.status.state))
+      ) {
+        for (const artifact of withheld.splice(0)) {
+          const { id: taskId, contextId } = record;
+          yield { artifactUpdate: { taskId, contextId, artifact, append: false, lastChunk: false } };
+        }
+      }
+      const event = eventOf(record, entry);
+      if (event) yield event;
+      if (entry.kind === 'status' && options.until(entry.status.state)) return;
+    }
+  }
+
+  /** The task's record, as soon as `ready` holds for it. */
+  async waitFor(
+    taskId: string,
+    ready: (task: TaskRecord) => boolean,
+    signal?: AbortSignal,
+  ): Promise<TaskRecord> {
+    const changes = this.watch(taskId, signal);
+    try {
+      for (;;) {
+        const task = await this.store.task(taskId);
+        if (!task) throw errors.taskNotFound();
+        if (ready(task)) return task;
+        await changes.next();
+      }
+    } finally {
+      changes.stop();
+    }
+  }
+
+  /** Lets each reader catch up, and then ends it with an error. */
+  close(): void {
+    this.closed = true;
+    for (const wake of this.wakers) wake();
+  }
+
+  private async fold(record: TaskRecord): Promise<Snapshot> {
+    const snapshot = new Snapshot(record);
+    let seq = 0;
+    while (seq < record.seq) {
+      const page = await this.store.entries(record.id, seq);
+      if (page.length === 0) throw errors.taskNotFound();
+      for (const entry of page) {
+        if (entry.seq <= record.seq) snapshot.add(entry);
+        seq = entry.seq;
+      }
+    }
+    return snapshot;
+  }
+
+  private async *entriesAfter({ id, seq }: TaskRecord, signal?: AbortSignal): AsyncGenerator<LogEntry> {
+    const changes = this.watch(id, signal);
+    try {
+      for (;;) {
+        signal?.throwIfAborted();
+        const page = await this.store.entries(id, seq);
+        if (page.length === 0) await changes.next();
+        seq = page.at(-1)?.seq ?? seq;
+        yield* page;
+      }
+    } finally {
+      changes.stop();
+    }
+  }
+
+  /** `next` resolves once the task has changed since the last call, so no commit between two reads is missed. */
+  private watch(taskId: string, signal?: AbortSignal): { next(): Promise<void>; stop(): void } {
+    let changed = false;
+    let resolve: (() => void) | undefined;
+    const wake = (): void => resolve?.();
+    const unwatch = this.store.watch(taskId, () => {
+      changed = true;
+      wake();
+    });
+    this.wakers.add(wake);
+    signal?.addEventListener('abort', wake);
+    return {
+      next: async () => {
+        while (!changed) {
+          signal?.throwIfAborted();
+          if (this.closed) throw errors.routerStopping();
+          await new Promise<void>((woken) => (resolve = woken));
+        }
+        changed = false;
+      },
+      stop: () => {
+        unwatch();
+        this.wakers.delete(wake);
+        signal?.removeEventListener('abort', wake);
+      },
+    };
+  }
+}

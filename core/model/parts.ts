@@ -1,0 +1,20 @@
+import type { Part } from './wire.js';
+
+/** The text parts, joined by line breaks. */
+export function textOf(parts: Part[] | undefined): string {
+  return (parts ?? []).flatMap((part) => part.text ?? []).join('\n');
+}
+
+/** A part's media type without parameters, or the default for its kind of content. */
+export function mediaTypeOf(part: Part): string {
+  const declared = part.mediaType?.split(';')[0]?.trim().toLowerCase();
+  if (declared) return declared;
+  if (part.text !== undefined) return 'text/plain';
+  return part.data !== undefined ? 'application/json' : 'application/octet-stream';
+}
+
+/** Whether `mediaType` is one of `modes`, which may hold wildcards such as `image/*`. */
+export function acceptsMediaType(modes: string[], mediaType: string): boolean {
+  const family = `${mediaType.split('/')[0] ?? ''}/*`;
+  return modes.some((mode) => mode === mediaType || mode === family || mode === '*/*');
+}

@@ -1,0 +1,22 @@
+import type { Host } from './host.js';
+import type { Router } from './router.js';
+
+/** An entry, or a feature that works through hooks. */
+export interface Plugin {
+  name: string;
+  /** Environment variables that hold this plugin's secrets. They reach no child process and no log. */
+  secrets?: string[];
+  /** Taps hooks and checks options. It runs before any backend starts. */
+  setup?(router: Router, host: Host): Promise<void> | void;
+  /** Opens ports and the like. It runs once the backends have started, and before any task does. */
+  start?(router: Router, host: Host): Promise<void> | void;
+  /** Runs once no turn is live and while tasks can still be read. Also called after a `start` that threw. */
+  stop?(): Promise<void> | void;
+  /** Shown to the operator at start, such as `{ 'Agent Card': url }`. */
+  facts?(): Record<string, string>;
+}
+
+/** Gives a plugin its types. */
+export function definePlugin(plugin: Plugin): Plugin {
+  return plugin;
+}

@@ -1,0 +1,87 @@
+import { once } from 'node:events';
+import { connect, type Socket } from 'node:net';
+import { errors, hasCode, RouterError } from '../errors.js';
+import { linesOf } from '../lines.js';
+import type { StreamResponse, Task } from '../model/wire.js';
+import type { ListParams, TaskPage, TaskParams } from '../queries.js';
+import type { SendParams } from '../router.js';
+import type { ControlLine, ControlRequest, RouterInfo } from './control-protocol.js';
+import { withSocketAddress } from './socket-address.js';
+
+/** Calls the router that owns a state folder, as its operator. Without one, calls throw `ROUTER_NOT_RUNNING`. */
+export class ControlClient {
+  constructor(readonly stateDir: string) {}
+
+  /** What the router says of itself, or `undefined` if none runs. */
+  async info(): Promise<RouterInfo | undefined> {
+    try {
+      return await this.call({ method: 'info' });
+    } catch (error) {
+      if (hasCode(error, 'ROUTER_NOT_RUNNING')) return undefined;
+      throw error;
+    }
+  }
+
+  /** Resolves once the router has let go of the folder. */
+  stop(): Promise<void> {
+    return this.call({ method: 'stop' });
+  }
+
+  stream(params: SendParams, agent: string): AsyncGenerator<StreamResponse> {
+    return this.values({ method: 'stream', params, agent });
+  }
+
+  getTask(params: TaskParams): Promise<Task> {
+    return this.call({ method: 'getTask', params });
+  }
+
+  listTasks(params: ListParams, agent?: string): Promise<TaskPage> {
+    return this.call({ method: 'listTasks', params, agent });
+  }
+
+  subscribe(params: TaskParams): AsyncGenerator<StreamResponse> {
+    return this.values({ method: 'subscribe', params });
+  }
+
+  cancelTask(params: TaskParams): Promise<Task> {
+    return this.call({ method: 'cancelTask', params });
+  }
+
+  private async call<T>(request: ControlRequest): Promise<T> {
+    let result: T | undefined;
+    for await (const value of this.values<T>(request)) result = value;
+    return result as T;
+  }
+
+  private async *values<T>(request: ControlRequest): AsyncGenerator<T> {
+    const socket = await this.connect();
+    try {
+      socket.write(`${JSON.stringify(request)}\n`);
+      for await (const text of linesOf(socket)) {
+        const line = JSON.parse(text) as ControlLine;
+        if ('done' in line) return;
+        if ('error' in line) throw new RouterError(line.error.code, line.error.message, line.error);
+        yield line.value as T;
+      }
+    } catch (error) {
+      if (error instanceof RouterError) throw error;
+    } finally {
+      socket.destroy();
+    }
+    // The connection ended or was reset.
+    throw errors.routerGone();
+  }
+
+  private async connect(): Promise<Socket> {
+    try {
+      return await withSocketAddress(this.stateDir, async (address) => {
+        const socket = connect(address);
+        await once(socket, 'connect');
+        return socket;
+      });
+    } catch (error) {
+      const isAbsent = hasCode(error, 'ENOENT') || hasCode(error, 'ECONNREFUSED');
+      throw isAbsent ? errors.routerNotRunning(this.stateDir) : errors.stateUnusable(this.stateDir, error);
+    }
+  }
+}

@@ -1,0 +1,19 @@
+/**
+ * The private socket carries one call per connection, as lines of JSON: a request, then any number of
+ * values, then `done` or an error.
+ */
+export interface ControlRequest {
+  method: string;
+  params?: unknown;
+  agent?: string;
+}
+
+export type ControlLine =
+  { value: unknown } | { done: true } | { error: { code: string; message: string; retryable: boolean } };
+
+export interface RouterInfo {
+  pid: number;
+  version: string;
+  agents: string[];
+  facts: Record<string, string>;
+}

@@ -1,0 +1,66 @@
+import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import Database from 'better-sqlite3';
+import { errors, hasCode, RouterError } from '../errors.js';
+
+const PRIVATE_FILE = { mode: 0o600 };
+const OWN_FILE = /^(tasks\.sqlite3|router\.(lock|owner|sock)$|\.gitignore$)/;
+
+export function databaseIn(stateDir: string): string {
+  return join(stateDir, 'tasks.sqlite3');
+}
+
+function ownerOf(ownerFile: string): string {
+  return existsSync(ownerFile) ? readFileSync(ownerFile, 'utf8').trim() : 'another router';
+}
+
+/** The lock is SQLite's, which is the operating system's: it cannot outlive its process, even after `kill -9`. */
+function lock(stateDir: string): () => void {
+  const lockFile = join(stateDir, 'router.lock');
+  const ownerFile = join(stateDir, 'router.owner');
+  // Closing any descriptor of a file drops the process's locks on it, so an existing one is never opened here.
+  if (!existsSync(lockFile)) writeFileSync(lockFile, '', { ...PRIVATE_FILE, flag: 'a' });
+  const database = new Database(lockFile, { timeout: 200 });
+  try {
+    database.pragma('journal_mode = MEMORY');
+    database.exec('BEGIN EXCLUSIVE');
+    writeFileSync(
+      ownerFile,
+      `the router with process id ${process.pid}, started ${new Date().toISOString()}\n`,
+      PRIVATE_FILE,
+    );
+  } catch (error) {
+    database.close();
+    throw hasCode(error, 'SQLITE_BUSY') ? errors.stateLocked(stateDir, ownerOf(ownerFile)) : error;
+  }
+  return () => {
+    rmSync(ownerFile, { force: true });
+    database.close();
+  };
+}
+
+export interface StateFolder {
+  release: () => void;
+  /** Removes the folder if it was made just now, for a start that was refused over its place. */
+  discardIfNew(): void;
+}
+
+/** Makes the folder, private and ignored by git, and takes it for this process. */
+export function ownStateFolder(stateDir: string): StateFolder {
+  try {
+    const isNew = mkdirSync(stateDir, { recursive: true, mode: 0o700 }) !== undefined;
+    // A folder that holds other files, such as /tmp, is not the router's to change. Its own files are private anyway.
+    if (readdirSync(stateDir).every((name) => OWN_FILE.test(name))) {
+      chmodSync(stateDir, 0o700);
+    }
+    if (isNew) writeFileSync(join(stateDir, '.gitignore'), '*\n', PRIVATE_FILE);
+    return {
+      release: lock(stateDir),
+      discardIfNew: () => {
+        if (isNew) rmSync(stateDir, { recursive: true });
+      },
+    };
+  } catch (error) {
+    throw error instanceof RouterError ? error : errors.stateUnusable(stateDir, error);
+  }
+}

@@ -1,0 +1,149 @@
+import type { Logger } from 'pino';
+import Type, { type Static } from 'typebox';
+import { type Admission, admit, agentNamed } from './admission.js';
+import type { BackendDescription } from './backend.js';
+import { errors } from './errors.js';
+import type { Hooks } from './hooks.js';
+import { contextKeyOf, type TaskRecord } from './log/records.js';
+import { advance } from './log/state-machine.js';
+import { isSettled, isTerminal } from './model/states.js';
+import { parser } from './model/validation.js';
+import { Message, type SendResponse, type StreamResponse, type Task } from './model/wire.js';
+import {
+  DEFAULT_CALLER,
+  HistoryLength,
+  type ListParams,
+  Queries,
+  type Scope,
+  type TaskPage,
+  type TaskParams,
+} from './queries.js';
+import { announce } from './runner/announce.js';
+import type { Dispatcher } from './runner/dispatcher.js';
+import type { Services } from './services.js';
+
+export const SendParams = Type.Object({
+  message: Type.Object({ ...Message.properties, role: Type.Enum(['ROLE_USER']) }),
+  configuration: Type.Optional(
+    Type.Object({ returnImmediately: Type.Optional(Type.Boolean()), historyLength: HistoryLength }),
+  ),
+});
+export type SendParams = Static<typeof SendParams>;
+
+const parseSendParams = parser(SendParams, errors.invalidParams);
+
+/** Who sends, and to whom. */
+export interface SendScope extends Scope {
+  agent: string;
+  caller?: string;
+  /** The extension URIs that the caller asked for. */
+  extensions?: string[];
+}
+
+/**
+ * What entries and embedding programs call. Each method takes the params of its A2A operation as wire JSON,
+ * checks them, and refuses with a `RouterError`.
+ */
+export class Router {
+  readonly hooks: Hooks;
+  readonly log: Logger;
+  /** The names of the configured agents. */
+  readonly agents: string[];
+  private readonly queries: Queries;
+
+  constructor(
+    private readonly services: Services,
+    private readonly dispatcher: Dispatcher,
+  ) {
+    this.hooks = services.hooks;
+    this.log = services.log;
+    this.agents = [...services.agents.keys()];
+    this.queries = new Queries(services.store, services.taskLog);
+  }
+
+  describe(agent: string): BackendDescription {
+    return agentNamed(this.services, agent).backend.describe?.() ?? {};
+  }
+
+  /** Resolves once the task has ended or asks; with `returnImmediately`, once it is on disk. */
+  async send(params: SendParams, scope: SendScope): Promise<SendResponse> {
+    const admission = await this.admit(params, scope);
+    if ('message' in admission) return admission;
+
+    const { taskLog } = this.services;
+    const { returnImmediately = false, historyLength } = params.configuration ?? {};
+    const settled = (task: TaskRecord): boolean => isSettled(task.status.state);
+    const task = returnImmediately
+      ? admission.task
+      : await taskLog.waitFor(admission.task.id, settled, scope.signal);
+    return { task: await taskLog.snapshot(task, { historyLength }) };
+  }
+
+  /** Yields the task, and then its events until it has ended or asks. */
+  async *stream(params: SendParams, scope: SendScope): AsyncGenerator<StreamResponse> {
+    const admission = await this.admit(params, scope);
+    if ('message' in admission) {
+      yield admission;
+      return;
+    }
+    const historyLength = params.configuration?.historyLength;
+    yield* this.services.taskLog.follow(admission.task, {
+      until: isSettled,
+      historyLength,
+      signal: scope.signal,
+    });
+  }
+
+  getTask(params: TaskParams, scope?: Scope): Promise<Task> {
+    return this.queries.getTask(params, scope);
+  }
+
+  /** Newest status first. History and artifacts are left out unless asked for. */
+  listTasks(params?: ListParams, scope?: Scope): Promise<TaskPage> {
+    return this.queries.listTasks(params, scope);
+  }
+
+  /** Yields the task, and then its events until it has ended. */
+  subscribe(params: TaskParams, scope?: Scope): AsyncGenerator<StreamResponse> {
+    return this.queries.subscribe(params, scope);
+  }
+
+  /** Resolves once the task has ended. Work that finished before the cancel reached it keeps its true state. */
+  async cancelTask(params: TaskParams, scope: Scope = {}): Promise<Task> {
+    const { store, taskLog } = this.services;
+    const { id } = await this.queries.find(params, scope);
+    const { task, entries } = await store.append(id, (current) => {
+      const { state } = current.status;
+      if (isTerminal(state) && state !== 'TASK_STATE_CANCELED') throw errors.taskNotCancelable(state);
+      return advance(current, [{ type: 'cancel' }], new Date().toISOString());
+    });
+    if (entries.length > 0 && isTerminal(task.status.state)) announce(this.services, task);
+    this.dispatcher.advance(task);
+
+    const ended = await taskLog.waitFor(id, ({ status }) => isTerminal(status.state), scope.signal);
+    return taskLog.snapshot(ended, { historyLength: params.historyLength });
+  }
+
+  /** Has a context take no more messages, and lets its backend release what it holds. Its tasks stay readable. */
+  async closeContext(contextId: string, { agent, caller = DEFAULT_CALLER }: SendScope): Promise<void> {
+    const context = await this.services.store.updateContext({ caller, agent, contextId }, (found, head) => {
+      if (head) throw errors.contextBusy(head.id);
+      return { closedAt: new Date().toISOString(), ...found };
+    });
+    const runsOn = this.services.agents.get(context.runsOn);
+    await (context.fallback ? runsOn?.fallback : runsOn?.backend)?.closeContext?.(
+      context.saved,
+      contextKeyOf(context),
+    );
+    await this.hooks.context.close.promise(contextKeyOf(context));
+  }
+
+  private async admit(params: SendParams, scope: SendScope): Promise<Admission> {
+    if (this.dispatcher.stopping) throw errors.routerStopping();
+    const { message } = parseSendParams(params);
+    const { agent, caller = DEFAULT_CALLER, extensions = [] } = scope;
+    const admission = await admit(this.services, { caller, agent, message, extensions, metadata: {} });
+    if ('task' in admission) this.dispatcher.advance(admission.task);
+    return admission;
+  }
+}

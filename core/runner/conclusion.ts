@@ -1,0 +1,52 @@
+import type { StopReason } from '../backend.js';
+import { errors, type RouterError } from '../errors.js';
+import type { Command } from '../log/state-machine.js';
+
+export type End = Extract<Command, { type: 'end' }>;
+
+/** How a call of `run` or `recover` finished. With neither field, it returned. */
+export interface Result {
+  /** The terminal status that it yielded. */
+  end?: End;
+  error?: RouterError;
+}
+
+export interface Circumstances {
+  /** Why the turn was told to stop, if it was. */
+  stop: StopReason | undefined;
+  /** The turn began under a router that has since stopped. */
+  restarted: boolean;
+  /** A question is open, or its answer has not reached the backend. */
+  waiting: boolean;
+  deadlineSeconds: number;
+}
+
+export function failure(error: RouterError): End {
+  const metadata = { errorCode: error.code.toLowerCase(), ...(error.retryable && { retryable: true }) };
+  return { type: 'end', state: 'TASK_STATE_FAILED', parts: [{ text: String(error) }], metadata };
+}
+
+function canceled(stopped: boolean): End {
+  const end = { type: 'end', state: 'TASK_STATE_CANCELED' } as const;
+  if (stopped) return { ...end, parts: [{ text: 'The task was canceled.' }] };
+  const text = 'The task was canceled, but the agent did not confirm it. Its work may still be running.';
+  return { ...end, parts: [{ text }], metadata: { computationStopped: 'unknown' } };
+}
+
+function unknown(error: RouterError): End {
+  const end = failure(errors.outcomeUnknown(error.message));
+  return { ...end, metadata: { ...end.metadata, bridgeState: 'outcome_unknown' } };
+}
+
+/** What to record at the end of a turn. Nothing means that the next router takes the task as it stands. */
+export function conclude({ end, error }: Result, circumstances: Circumstances): Command | undefined {
+  const { stop, restarted, waiting, deadlineSeconds } = circumstances;
+  const stopped = error?.outcome !== 'unknown';
+  if (end && !(stop === 'deadline' && end.state === 'TASK_STATE_CANCELED')) return end;
+  if (stop === 'cancel') return canceled(stopped);
+  if (stop === 'deadline') return failure(errors.turnDeadline(deadlineSeconds, stopped));
+  if (stop === 'shutdown' && (waiting || !error || !stopped)) return undefined;
+  if (!error) return { type: 'end', state: 'TASK_STATE_COMPLETED' };
+  if (error.outcome === 'not-started' && (restarted || stop === 'shutdown')) return { type: 'requeue' };
+  return stopped ? failure(error) : unknown(error);
+}

@@ -1,0 +1,80 @@
+import { randomUUID } from 'node:crypto';
+import pLimit from 'p-limit';
+import { type AskOptions, Content, partsOf } from '../backend.js';
+import { type Deferred, deferred } from '../deferred.js';
+import { errors } from '../errors.js';
+import type { Question, TaskRecord } from '../log/records.js';
+import { parser } from '../model/validation.js';
+import type { Message } from '../model/wire.js';
+import { asStored } from './output.js';
+import type { TurnWriter } from './turn-writer.js';
+
+const parseContent = parser(Content, errors.invalidAgentResponse);
+
+export interface QuestionEvents {
+  /** A question is on disk. */
+  asked(task: TaskRecord): void;
+  /** The turn goes on without an answer. */
+  withdrawn(task: TaskRecord): void;
+}
+
+/** The questions of one live turn, shown to the caller one at a time. */
+export class Questions {
+  private readonly oneAtATime = pLimit(1);
+  private answer: Deferred<Message> | undefined;
+
+  constructor(
+    private readonly writer: TurnWriter,
+    private readonly stopSignal: AbortSignal,
+    private readonly events: QuestionEvents,
+  ) {}
+
+  get waiting(): boolean {
+    return this.answer !== undefined;
+  }
+
+  async ask(content: Content, options: AskOptions = {}): Promise<Message> {
+    const parts = partsOf(parseContent(asStored(content).copy));
+    const question = { id: randomUUID(), parts, saved: asStored(options.saved).copy };
+    return this.oneAtATime(() => this.show(question, options));
+  }
+
+  deliver(message: Message): void {
+    this.answer?.resolve(message);
+    this.answer = undefined;
+  }
+
+  private async show(
+    question: Question,
+    { state = 'TASK_STATE_INPUT_REQUIRED', signal }: AskOptions,
+  ): Promise<Message> {
+    this.stopSignal.throwIfAborted();
+    signal?.throwIfAborted();
+    const answer = deferred<Message>();
+    const onStop = (): void => {
+      answer.reject(this.stopSignal.reason);
+    };
+    const asker = this.writer.task.attempt.number;
+    const withdraw = async (): Promise<void> => {
+      const task = await this.writer.write([{ type: 'withdraw', questionId: question.id }]);
+      // An answer that was on disk first wins, and is delivered as usual.
+      if (task.attempt.number !== asker) return;
+      this.answer = undefined;
+      this.events.withdrawn(task);
+      answer.reject(signal?.reason);
+    };
+    const onWithdraw = (): void => void withdraw().catch(answer.reject);
+
+    this.answer = answer;
+    this.stopSignal.addEventListener('abort', onStop);
+    signal?.addEventListener('abort', onWithdraw);
+    try {
+      const task = await this.writer.write([{ type: 'ask', state, question }]);
+      if (task.question?.id === question.id) this.events.asked(task);
+      return await answer.promise;
+    } finally {
+      this.stopSignal.removeEventListener('abort', onStop);
+      signal?.removeEventListener('abort', onWithdraw);
+    }
+  }
+}

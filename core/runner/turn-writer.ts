@@ -1,0 +1,78 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { errors, hasCode } from '../errors.js';
+import type { ContextRecord, TaskRecord } from '../log/records.js';
+import { advance, type Command } from '../log/state-machine.js';
+import { isTerminal } from '../model/states.js';
+import type { Services } from '../services.js';
+import type { Change } from '../store/store.js';
+
+const RETRY_MS = 500;
+
+interface Batch {
+  commands: Command[];
+  context?: Partial<ContextRecord>;
+}
+
+/**
+ * A turn's only way to write. Commands keep their order, and those given while a commit is under way share the
+ * next one. Every commit checks the claim's epoch, so a turn that has lost its task changes nothing.
+ */
+export class TurnWriter {
+  private open: Batch | undefined;
+  private last: Promise<TaskRecord>;
+  private patient = true;
+  private closed = false;
+
+  constructor(
+    private readonly services: Services,
+    /** The task as of this writer's last commit. */
+    public task: TaskRecord,
+  ) {
+    this.last = Promise.resolve(task);
+  }
+
+  /** Resolves with the task once the commands are on disk. After one rejection, every later write rejects too. */
+  write(commands: Command[], context?: Partial<ContextRecord>): Promise<TaskRecord> {
+    if (!this.open) {
+      const batch = { commands: [] };
+      this.open = batch;
+      this.last = this.last.then(() => this.commit(batch));
+      // Streamed events are written without waiting; the next write that is awaited reports their failure.
+      this.last.catch(() => undefined);
+    }
+    this.open.commands.push(...commands);
+    if (context) this.open.context = { ...this.open.context, ...context };
+    return this.last;
+  }
+
+  /** From now on a failing store is an error. Until then the writer waits for it, so that no result is lost. */
+  stopRetrying(): void {
+    this.patient = false;
+  }
+
+  /** Shuts out a backend that was left behind. */
+  close(): void {
+    this.closed = true;
+  }
+
+  private async commit(batch: Batch): Promise<TaskRecord> {
+    const { store, log } = this.services;
+    for (let tries = 1; ; tries++) {
+      try {
+        this.task = (await store.append(this.task.id, (task) => this.decide(task, batch))).task;
+        return this.task;
+      } catch (err) {
+        if (!this.patient || !hasCode(err, 'STORE_UNAVAILABLE')) throw err;
+        if (tries === 1) log.error({ taskId: this.task.id, err }, 'turn waits for the store');
+        await sleep(RETRY_MS);
+      }
+    }
+  }
+
+  private decide(task: TaskRecord, batch: Batch): Change {
+    if (this.open === batch) this.open = undefined;
+    const isOurs = !this.closed && task.claim?.epoch === this.task.claim?.epoch;
+    if (!isOurs || isTerminal(task.status.state)) throw errors.staleTurn();
+    return { ...advance(task, batch.commands, new Date().toISOString()), context: batch.context };
+  }
+}

@@ -1,0 +1,18 @@
+import type { Logger } from 'pino';
+import type { Agent } from './config.js';
+import type { Hooks } from './hooks.js';
+import type { TaskLog } from './log/task-log.js';
+import type { Queue } from './queue.js';
+import type { Store } from './store/store.js';
+
+/** What the parts of one router share. */
+export interface Services {
+  agents: Map<string, Agent>;
+  hooks: Hooks;
+  log: Logger;
+  queue: Queue;
+  store: Store;
+  taskLog: TaskLog;
+  /** Names this process in the claims that it makes. */
+  owner: string;
+}

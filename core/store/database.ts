@@ -1,0 +1,64 @@
+import { existsSync, writeFileSync } from 'node:fs';
+import Database from 'better-sqlite3';
+import { errors, RouterError } from '../errors.js';
+import { MIGRATIONS } from './migrations.js';
+
+/** "A2AR" in ASCII: marks the file as the router's, so that no other database is migrated by mistake. */
+const APPLICATION_ID = 0x41324152;
+
+function formatOf(database: Database.Database): number {
+  const format = database.pragma('user_version', { simple: true }) as number;
+  if (format > MIGRATIONS.length) throw errors.storeTooNew(database.name, format, MIGRATIONS.length);
+  const isEmpty = database.pragma('schema_version', { simple: true }) === 0;
+  if (!isEmpty && database.pragma('application_id', { simple: true }) !== APPLICATION_ID) {
+    throw new Error('it is the database of another program');
+  }
+  return format;
+}
+
+/** Opens a database and closes it again if `prepare` throws. */
+function open(
+  file: string,
+  readonly: boolean,
+  prepare: (database: Database.Database) => void,
+): Database.Database {
+  let database: Database.Database | undefined;
+  try {
+    database = new Database(file, { readonly });
+    prepare(database);
+    return database;
+  } catch (error) {
+    database?.close();
+    throw error instanceof RouterError ? error : errors.storeUnreadable(file, error);
+  }
+}
+
+/** Opens an existing database of the current format without the means to change it. */
+export function readDatabase(file: string): Database.Database {
+  return open(file, true, (database) => {
+    if (formatOf(database) < MIGRATIONS.length)
+      throw new Error('start the router once to upgrade its format');
+  });
+}
+
+/** Opens the database for writing, creating or migrating it as needed. */
+export function openDatabase(file: string): Database.Database {
+  // Even closing a writable connection can rewrite the file, so a foreign format is detected on a read-only one.
+  if (existsSync(file)) open(file, true, formatOf).close();
+  // SQLite gives its -wal and -shm files the mode of the database.
+  else writeFileSync(file, '', { mode: 0o600 });
+
+  return open(file, false, (database) => {
+    database.pragma('journal_mode = WAL');
+    database.pragma('synchronous = FULL');
+    const migrate = database.transaction((sql: string, format: number) => {
+      database.exec(sql);
+      database.pragma(`application_id = ${APPLICATION_ID}`);
+      database.pragma(`user_version = ${format}`);
+    });
+    const found = formatOf(database);
+    MIGRATIONS.slice(found).forEach((sql, index) => {
+      migrate(sql, found + index + 1);
+    });
+  });
+}

@@ -1,0 +1,77 @@
+import { EventEmitter } from 'node:events';
+import type Database from 'better-sqlite3';
+import { errors } from '../errors.js';
+import { GroupCommit } from './group-commit.js';
+import { SqliteTables } from './sqlite-tables.js';
+import type { Change, Store } from './store.js';
+
+/** The default store: one SQLite database, written by this process alone. */
+export function sqliteStore(database: Database.Database): Store {
+  const tables = new SqliteTables(database);
+  const commits = new GroupCommit(database);
+  const watchers = new EventEmitter().setMaxListeners(0);
+
+  function read<T>(query: () => T): Promise<T> {
+    return new Promise((resolve) => {
+      if (!database.open) throw errors.routerStopping();
+      resolve(query());
+    });
+  }
+
+  async function commit(decide: () => Change): Promise<Change> {
+    const change = await commits.write(() => {
+      const decided = decide();
+      tables.write(decided);
+      return decided;
+    });
+    if (change.entries.length > 0) watchers.emit(change.task.id);
+    return change;
+  }
+
+  return {
+    admit: (query, decide) =>
+      commit(() => {
+        const { caller, agent, messageId, taskId } = query;
+        const context = tables.context(query);
+        return decide({
+          repeat: messageId === undefined ? undefined : tables.repeat(caller, agent, messageId),
+          context,
+          addressed: taskId === undefined ? context && tables.head(query) : tables.task(taskId),
+          queued: tables.queued(context?.runsOn ?? query.runsOn),
+        });
+      }),
+    append: (taskId, decide) =>
+      commit(() => {
+        const task = tables.task(taskId);
+        if (!task) throw errors.taskNotFound();
+        return decide(task);
+      }),
+    updateContext: (key, decide) =>
+      commits.write(() => {
+        const found = tables.context(key);
+        if (!found) throw errors.contextNotFound();
+        const context = decide(found, tables.head(key));
+        tables.writeContext(key, JSON.stringify(context));
+        return context;
+      }),
+
+    task: (id) => read(() => tables.task(id)),
+    entries: (taskId, seq) => read(() => tables.entries(taskId, seq)),
+    tasks: (filter, limit, after) => read(() => tables.tasks(filter, limit, after)),
+    count: (filter) => read(() => tables.count(filter)),
+    repeat: (caller, agent, messageId) => read(() => tables.repeat(caller, agent, messageId)),
+    context: (key) => read(() => tables.context(key)),
+    head: (key) => read(() => tables.head(key)),
+    heads: () => read(() => tables.heads()),
+
+    watch(taskId, listener) {
+      watchers.on(taskId, listener);
+      return () => watchers.off(taskId, listener);
+    },
+    close() {
+      commits.flush();
+      database.close();
+      return Promise.resolve();
+    },
+  };
+}

@@ -1,0 +1,79 @@
+import type { ContextKey, ContextRecord, LogEntry, TaskRecord } from '../log/records.js';
+import type { Step } from '../log/state-machine.js';
+import type { TaskState } from '../model/wire.js';
+
+/** Proof that a message was accepted. */
+export interface Receipt {
+  messageId: string;
+  hash: string;
+}
+
+/** What one atomic write adds. With no entries, the task is left as it is. */
+export interface Change extends Step {
+  /** Merged into the task's context. The first change of a context gives all of it. */
+  context?: Partial<ContextRecord>;
+  receipt?: Receipt;
+}
+
+export interface AdmissionQuery extends ContextKey {
+  /** Absent when the agent does not deduplicate. */
+  messageId?: string;
+  /** The task that the message names. */
+  taskId?: string;
+  /** The agent that a new context would run on. */
+  runsOn: string;
+}
+
+/** What the store holds that bears on a new message, read in the transaction that writes it. */
+export interface AdmissionFacts {
+  repeat?: { receipt: Receipt; task: TaskRecord };
+  context?: ContextRecord;
+  /** The task that the message names, or else the context's head. */
+  addressed?: TaskRecord;
+  /** How many tasks are queued for the agent that the context runs on. */
+  queued: number;
+}
+
+export interface TaskFilter {
+  caller?: string;
+  agent?: string;
+  contextId?: string;
+  state?: TaskState;
+  /** Status time in milliseconds, inclusive. */
+  since?: number;
+}
+
+/** A place in the listing order: newest status first, then by id. */
+export interface TaskCursor {
+  time: number;
+  id: string;
+}
+
+/**
+ * Durable task logs. A write resolves once it is on disk. Its `decide` function is pure, sees the latest state
+ * and has the rows to itself; if it throws, nothing is written. A failing store rejects with `STORE_UNAVAILABLE`.
+ */
+export interface Store {
+  admit(query: AdmissionQuery, decide: (facts: AdmissionFacts) => Change): Promise<Change>;
+  append(taskId: string, decide: (task: TaskRecord) => Change): Promise<Change>;
+  updateContext(
+    key: ContextKey,
+    decide: (context: ContextRecord, head: TaskRecord | undefined) => ContextRecord,
+  ): Promise<ContextRecord>;
+
+  task(id: string): Promise<TaskRecord | undefined>;
+  /** The next entries after `seq`, in order: a page of bounded size, and at least one if there is any. */
+  entries(taskId: string, seq: number): Promise<LogEntry[]>;
+  tasks(filter: TaskFilter, limit: number, after?: TaskCursor): Promise<TaskRecord[]>;
+  count(filter: TaskFilter): Promise<number>;
+  repeat(caller: string, agent: string, messageId: string): Promise<AdmissionFacts['repeat']>;
+  context(key: ContextKey): Promise<ContextRecord | undefined>;
+  /** The context's head: its oldest task that has not ended. */
+  head(key: ContextKey): Promise<TaskRecord | undefined>;
+  /** The head of every context, oldest first. */
+  heads(): Promise<TaskRecord[]>;
+
+  /** Calls `listener` after each commit to the task, until the returned function is called. */
+  watch(taskId: string, listener: () => void): () => void;
+  close(): Promise<void>;
+}
