@@ -79,8 +79,10 @@ export class Queries {
 
   async find(params: TaskParams, scope: Scope): Promise<TaskRecord> {
     const task = await this.store.task(parseTaskParams(params).id);
-    const visible = task && task.caller === (callerOf(scope) ?? task.caller);
-    if (!visible || task.agent !== (scope.agent ?? task.agent)) throw errors.taskNotFound();
+    if (!task) throw errors.taskNotFound();
+    const isVisible =
+      task.caller === (callerOf(scope) ?? task.caller) && task.agent === (scope.agent ?? task.agent);
+    if (!isVisible) throw errors.taskNotFound();
     return task;
   }
 

@@ -48,7 +48,7 @@ export async function sendEvents(
   const first: unknown = (await events.next()).value;
   // fastify-sse-v2 does not end its source when the caller goes.
   const end = (): void => void events.return(undefined);
-  if (framing.gone.aborted) return end();
-  framing.gone.addEventListener('abort', end);
+  if (framing.gone.aborted) end();
+  else framing.gone.addEventListener('abort', end);
   reply.header('x-accel-buffering', 'no').sse(frames(first, events, framing));
 }

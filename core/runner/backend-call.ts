@@ -58,7 +58,7 @@ async function storeEvents(call: Call): Promise<Result> {
 
 /** Calls `run` or `recover`, and stores what it yields. */
 export async function callBackend(call: Call): Promise<Result> {
-  const { backend, method, turn, brake } = call;
+  const { backend, method, brake } = call;
   try {
     return await storeEvents(call);
   } catch (error) {

@@ -22,7 +22,11 @@ export interface Circumstances {
 }
 
 export function failure(error: RouterError): End {
-  const metadata = { errorCode: error.code.toLowerCase(), ...(error.retryable && { retryable: true }) };
+  const metadata = {
+    errorCode: error.code.toLowerCase(),
+    ...(error.retryable && { retryable: true }),
+    ...(error.code === 'OUTCOME_UNKNOWN' && { bridgeState: 'outcome_unknown' }),
+  };
   return { type: 'end', state: 'TASK_STATE_FAILED', parts: [{ text: String(error) }], metadata };
 }
 
@@ -31,11 +35,6 @@ function canceled(stopped: boolean): End {
   if (stopped) return { ...end, parts: [{ text: 'The task was canceled.' }] };
   const text = 'The task was canceled, but the agent did not confirm it. Its work may still be running.';
   return { ...end, parts: [{ text }], metadata: { computationStopped: 'unknown' } };
-}
-
-function unknown(error: RouterError): End {
-  const end = failure(errors.outcomeUnknown(error.message));
-  return { ...end, metadata: { ...end.metadata, bridgeState: 'outcome_unknown' } };
 }
 
 /** What to record at the end of a turn. Nothing means that the next router takes the task as it stands. */
@@ -48,5 +47,5 @@ export function conclude({ end, error }: Result, circumstances: Circumstances): 
   if (stop === 'shutdown' && (waiting || !error || !stopped)) return undefined;
   if (!error) return { type: 'end', state: 'TASK_STATE_COMPLETED' };
   if (error.outcome === 'not-started' && (restarted || stop === 'shutdown')) return { type: 'requeue' };
-  return stopped ? failure(error) : unknown(error);
+  return failure(stopped ? error : errors.outcomeUnknown(error.message));
 }

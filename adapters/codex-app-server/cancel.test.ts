@@ -1,0 +1,83 @@
+import { existsSync, readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { expect, test } from 'vitest';
+import { processesOf } from '../../conformance/codex/codex.fixture.js';
+import { answerOf, statusTextOf } from '../../core/router.fixture.js';
+import { serveCodex } from './codex.fixture.js';
+
+const sleepers = (rig, seconds) =>
+  processesOf(rig).filter(({ command }) => command.trim().endsWith(`sleep ${seconds}`));
+
+test.each(['workspace-write', 'danger-full-access'])(
+  'under %s a cancel at any moment stops the command, and spares other tasks and the context',
+  async (sandbox) => {
+    const { submit, send, cancel, reach, rig, workspace } = await serveCodex({ sandbox });
+    const bystander = await submit('$ while [ ! -e go ]; do sleep 0.1; done; touch bystander');
+
+    const moments = [0, 5, 20, 50, 90, 130, 170, 220, 280, 400].map((ms) => () => sleep(ms));
+    const whileRunning = () => expect.poll(() => sleepers(rig, 5)).toHaveLength(1);
+    for (const [n, moment] of [...moments, whileRunning].entries()) {
+      const { id, contextId } = await submit(`$ sleep 5; touch late${n}`);
+      await moment();
+      const task = await cancel(id);
+      expect([task.status.state, task.metadata.computationStopped]).toEqual([
+        'TASK_STATE_CANCELED',
+        undefined,
+      ]);
+      const followUp = await send('follow-up', { contextId });
+      expect(answerOf(followUp)).toMatch(/follow-up$/);
+      expect(followUp.metadata.historyLost).toBeUndefined();
+    }
+
+    await send('$ sleep 5.5; touch go');
+    await reach(bystander.id, 'COMPLETED');
+    await expect.poll(() => readdirSync(workspace).sort()).toEqual(['bystander', 'go']);
+  },
+);
+
+test("a cancel stops a sub-agent's command too", async () => {
+  const script = ({ prompt, toolOutputs }, reply) => {
+    if (prompt !== 'delegate') return reply.command('sleep 40', { login: false });
+    if (toolOutputs.length > 0) return new Promise(() => {});
+    const task = JSON.stringify({ task_name: 'helper', message: 'work', fork_turns: 'none' });
+    reply.item({
+      type: 'function_call',
+      namespace: 'collaboration',
+      name: 'spawn_agent',
+      call_id: 'c',
+      arguments: task,
+    });
+  };
+  const { submit, cancel, rig } = await serveCodex({ sandbox: 'danger-full-access' }, { script });
+  const { id } = await submit('delegate');
+  await expect.poll(() => sleepers(rig, 40)).not.toEqual([]);
+  expect(statusTextOf(await cancel(id))).toBe('The task was canceled.');
+  await expect.poll(() => sleepers(rig, 40), { timeout: 10_000 }).toEqual([]);
+});
+
+test('a cancel spares a command that an earlier turn left running', async () => {
+  const script = ({ prompt, toolOutputs }, reply) =>
+    prompt === 'serve' && toolOutputs.length === 0
+      ? reply.command('sleep 50', { login: false, yield_time_ms: 250 })
+      : 'default';
+  const { send, submit, cancel, rig } = await serveCodex({ sandbox: 'danger-full-access' }, { script });
+  const { contextId } = await send('serve');
+  const { id } = await submit('$ sleep 40', { contextId });
+  await expect.poll(() => sleepers(rig, 40)).not.toEqual([]);
+  await cancel(id);
+  await expect.poll(() => sleepers(rig, 40), { timeout: 10_000 }).toEqual([]);
+  expect(sleepers(rig, 50)).not.toEqual([]);
+});
+
+test('the deadline stops the turn and its command, and names the setting', async () => {
+  const { send, rig, workspace } = await serveCodex(
+    { sandbox: 'workspace-write' },
+    {},
+    { deadlineSeconds: 3 },
+  );
+  const task = await send('$ touch began; sleep 40');
+  expect(statusTextOf(task)).toMatch(/^TURN_DEADLINE: .* 3 seconds and was stopped.*deadlineSeconds/);
+  expect(existsSync(join(workspace, 'began'))).toBe(true);
+  await expect.poll(() => sleepers(rig, 40), { timeout: 10_000 }).toEqual([]);
+});

@@ -1,0 +1,41 @@
+import type { Host, Sandbox } from '../../core/index.js';
+import type { Connection } from './connection.js';
+import type { OpenedThread } from './protocol.js';
+
+const MODES: Record<OpenedThread['sandbox']['type'], Sandbox> = {
+  readOnly: 'read-only',
+  workspaceWrite: 'workspace-write',
+  dangerFullAccess: 'danger-full-access',
+  externalSandbox: 'danger-full-access',
+};
+
+/** The sandbox in force, and the thread params that select it. */
+export interface SandboxChoice {
+  mode: Sandbox;
+  params: { sandbox: Sandbox } | { permissions: string };
+}
+
+/** Throws if Codex, in the sandbox that it reports, could rewrite the router's own files. */
+export function assertSafe(host: Host, workspace: string, { sandbox }: OpenedThread): void {
+  if (sandbox.type !== 'readOnly') host.assertOutOfReach([workspace, ...(sandbox.writableRoots ?? [])]);
+}
+
+/**
+ * Asks Codex which sandbox a thread in `workspace` gets. Its config does not tell: a trusted project
+ * defaults to workspace-write, and any other to read-only.
+ */
+export async function chooseSandbox(
+  connection: Connection,
+  host: Host,
+  workspace: string,
+  sandbox?: Sandbox,
+): Promise<SandboxChoice> {
+  const opened = await connection.request('thread/start', { cwd: workspace, sandbox, ephemeral: true });
+  await connection.request('thread/unsubscribe', { threadId: opened.thread.id });
+  assertSafe(host, workspace, opened);
+
+  const mode = MODES[opened.sandbox.type];
+  // Naming a mode would drop the further rules of the user's permission profile.
+  const profile = sandbox ? undefined : opened.activePermissionProfile?.id;
+  return { mode, params: profile ? { permissions: profile } : { sandbox: mode } };
+}

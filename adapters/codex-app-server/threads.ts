@@ -1,0 +1,115 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { RouterError } from '../../core/index.js';
+import type { Connection } from './connection.js';
+import { codexErrors, isRefusal } from './errors.js';
+import type { Settings } from './options.js';
+import type { Item, Notification, OpenedThread } from './protocol.js';
+import { Thread } from './thread.js';
+
+const RESUME_TRIES = 100;
+const CLOSING_MS = 100;
+
+/** How to open a thread. Codex forgets the sandbox on resume, so all of it is sent every time. */
+export interface ThreadSetup {
+  params: object;
+  /** Throws if the thread must not be used as Codex has opened it. */
+  verify(opened: OpenedThread): void;
+}
+
+function childrenIn(item: Item): string[] {
+  if (item.type === 'subAgentActivity') return item.kind === 'started' ? [item.agentThreadId] : [];
+  return item.type === 'collabAgentToolCall' && item.tool === 'spawnAgent' ? item.receiverThreadIds : [];
+}
+
+/** The threads that one Codex process holds. While it holds one, no other Codex can open it. */
+export class Threads {
+  private readonly known = new Map<string, Thread>();
+  /** The release timer of each idle thread, longest idle first. */
+  private readonly idle = new Map<Thread, NodeJS.Timeout>();
+
+  constructor(
+    private readonly connection: Connection,
+    private readonly settings: Pick<Settings, 'idleSeconds' | 'maxIdleThreads'>,
+  ) {}
+
+  find(threadId: string): Thread | undefined {
+    return this.known.get(threadId);
+  }
+
+  notified(notification: Notification): void {
+    const { method, params } = notification;
+    const thread = this.known.get(params.threadId);
+    if (!thread) return;
+    if ('item' in params) for (const id of childrenIn(params.item)) thread.children.add(this.track(id));
+    if (method === 'thread/closed' && this.idle.has(thread)) this.release(thread);
+    thread.notified(notification);
+  }
+
+  lost(error: RouterError): void {
+    for (const timer of this.idle.values()) clearTimeout(timer);
+    for (const thread of this.known.values()) thread.lost(error);
+  }
+
+  async start(setup: ThreadSetup): Promise<Thread> {
+    return this.accept(await this.connection.request('thread/start', setup.params), setup);
+  }
+
+  /** Takes a thread for a turn. `undefined` means that Codex has no such thread. */
+  async resume(threadId: string, setup: ThreadSetup): Promise<Thread | undefined> {
+    const held = this.known.get(threadId);
+    if (held) {
+      this.wake(held);
+      return held;
+    }
+    for (let tries = 1; ; tries++) {
+      try {
+        const params = { ...setup.params, threadId, excludeTurns: true };
+        return this.accept(await this.connection.request('thread/resume', params), setup);
+      } catch (error) {
+        if (isRefusal(error, /no rollout found/)) return undefined;
+        if (isRefusal(error, /active writer/)) throw codexErrors.threadBusy(threadId);
+        if (tries === RESUME_TRIES || !isRefusal(error, /is archived|is closing/)) throw error;
+        if (isRefusal(error, /is closing/)) await sleep(CLOSING_MS);
+        else await this.connection.request('thread/unarchive', { threadId });
+      }
+    }
+  }
+
+  /** Keeps a thread warm for a follow-up, for a while. */
+  rest(thread: Thread): void {
+    const { idleSeconds, maxIdleThreads } = this.settings;
+    this.idle.set(thread, setTimeout(() => this.release(thread), idleSeconds * 1000).unref());
+    const [longestIdle] = this.idle.keys();
+    if (longestIdle && this.idle.size > maxIdleThreads) this.release(longestIdle);
+  }
+
+  release(thread: Thread): void {
+    this.wake(thread);
+    this.known.delete(thread.id);
+    for (const child of thread.children) this.release(child);
+    // It fails only if Codex no longer holds the thread.
+    this.connection.request('thread/unsubscribe', { threadId: thread.id }).catch(() => undefined);
+  }
+
+  private wake(thread: Thread): void {
+    clearTimeout(this.idle.get(thread));
+    this.idle.delete(thread);
+  }
+
+  private accept(opened: OpenedThread, setup: ThreadSetup): Thread {
+    const thread = this.track(opened.thread.id);
+    try {
+      setup.verify(opened);
+    } catch (error) {
+      this.release(thread);
+      throw error;
+    }
+    return thread;
+  }
+
+  private track(threadId: string): Thread {
+    const thread = this.known.get(threadId) ?? new Thread(threadId, this.connection);
+    this.known.set(threadId, thread);
+    return thread;
+  }
+}

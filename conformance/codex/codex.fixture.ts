@@ -1,0 +1,96 @@
+import { execFileSync } from 'node:child_process';
+import { mkdirSync, readFileSync, readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { onTestFinished } from 'vitest';
+import { deferred } from '../../core/index.js';
+import { tempFolder } from '../../core/router.fixture.js';
+import { startScriptedModel, writeOfflineHome } from '../index.js';
+
+export const CODEX_BIN = fileURLToPath(new URL('../../node_modules/.bin/codex', import.meta.url));
+
+/**
+ * A workspace and a throw-away Codex home on a scripted model. Unless `script` returns something else first, the model
+ * runs a prompt that starts with "$ " as a command and repeats its output, holds one that starts with "hold" in
+ * mid-answer until `release(prompt)`, and answers any other with all prompts of its thread.
+ */
+export async function offlineCodex({ script, ...homeOptions } = {}) {
+  const root = tempFolder();
+  const workspace = join(root, 'workspace');
+  const home = join(root, 'codex-home');
+  mkdirSync(workspace);
+
+  const gates = new Map();
+  const gate = (prompt) => gates.get(prompt) ?? gates.set(prompt, deferred()).get(prompt);
+  const model = await startScriptedModel(async (request, reply) => {
+    const { prompt, prompts, toolOutputs } = request;
+    if (script && (await script(request, reply)) !== 'default') return;
+    if (prompt.startsWith('$ ')) {
+      if (toolOutputs.length === 0) reply.command(prompt.slice(2), { login: false });
+      else reply.say(toolOutputs.join());
+    } else if (prompt.startsWith('hold')) {
+      const answer = reply.open();
+      answer.write('before ');
+      await gate(prompt).promise;
+      answer.write('after');
+      answer.end();
+    } else {
+      reply.say(prompts.join(' | ').split(/(?= )/));
+    }
+  });
+  onTestFinished(() => model.close());
+
+  const writeHome = (options) => writeOfflineHome({ home, modelUrl: model.url, ...options });
+  const env = { ...(await writeHome(homeOptions)), HOME: root };
+  return {
+    root,
+    workspace,
+    home,
+    env,
+    model,
+    writeHome,
+    release: (prompt) => gate(prompt).resolve(),
+    /** How often a prompt has reached the model as the start of a turn. */
+    turnsOf: (text) =>
+      model.requests.filter(({ prompt, toolOutputs }) => prompt === text && !toolOutputs.length).length,
+    /** Codex's own file of a thread. */
+    recordOf(threadId) {
+      const sessions = join(home, 'sessions');
+      return readFileSync(
+        join(
+          sessions,
+          readdirSync(sessions, { recursive: true }).find((name) => name.includes(threadId)),
+        ),
+        'utf8',
+      );
+    },
+    /** Runs the `codex` command on this home. */
+    codex: (args, input = '') =>
+      execFileSync(CODEX_BIN, args, { env: { ...process.env, ...env }, input, stdio: 'pipe' }),
+  };
+}
+
+/** Every live process that was started with this Codex home: Codex and its commands, and a router that runs it. */
+export function processesOf({ home }) {
+  if (process.platform !== 'linux') {
+    const lines = execFileSync('ps', ['-AEww', '-o', 'pid=,command='], { encoding: 'utf8' }).split('\n');
+    return lines
+      .filter((line) => line.includes(`CODEX_HOME=${home}`))
+      .map((line) => ({ pid: parseInt(line), command: line }));
+  }
+  return readdirSync('/proc').flatMap((pid) => {
+    try {
+      if (!readFileSync(`/proc/${pid}/environ`, 'utf8').includes(`CODEX_HOME=${home}\0`)) return [];
+      return {
+        pid: Number(pid),
+        command: readFileSync(`/proc/${pid}/cmdline`, 'utf8').replaceAll('\0', ' '),
+      };
+    } catch {
+      return [];
+    }
+  });
+}
+
+/** The real binaries, without npm's wrapper. */
+export const appServersOf = (rig) =>
+  processesOf(rig).filter(({ command }) => /vendor\S+codex app-server/.test(command));
