@@ -1,0 +1,54 @@
+import { existsSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { dirname, isAbsolute, join } from 'node:path';
+import { ConfigError, resolvePath } from '../core/index.js';
+import { firstSet, gatewayNames } from './variables.js';
+
+export const EXTENSIONS = ['.ts', '.mts', '.js', '.mjs', '.json', '.yaml', '.yml'];
+
+/** The XDG specification has relative values ignored. */
+function xdgFolder(variable: string, fallback: string): string {
+  const base = process.env[variable];
+  return join(base && isAbsolute(base) ? base : join(homedir(), fallback), 'a2a-router');
+}
+
+export function userConfigFolder(): string {
+  return xdgFolder('XDG_CONFIG_HOME', '.config');
+}
+
+export function configFileIn(folder: string): string | undefined {
+  const [file, other] = EXTENSIONS.map((extension) => join(folder, `a2a-router.config${extension}`)).filter(
+    existsSync,
+  );
+  if (other)
+    throw new ConfigError(
+      [{ path: '', message: `${other} is here too. Keep one, or choose with --config.` }],
+      file,
+    );
+  return file;
+}
+
+/** The config file that `start` takes, if any. */
+export function findConfigFile(given: string | undefined): string | undefined {
+  if (given !== undefined) return resolvePath(process.cwd(), given);
+  if (firstSet('CODEX_WORKSPACE_ROOT')) return undefined;
+  return configFileIn(process.cwd()) ?? configFileIn(userConfigFolder());
+}
+
+export function stateDirOverride(): string | undefined {
+  const folder = firstSet('A2A_ROUTER_STATE_DIR')?.value;
+  return folder && resolvePath(process.cwd(), folder);
+}
+
+/** The state folders of the two routers that need no config file. */
+export function defaultStateDirs(): { inbound: string; outbound: string } {
+  const override = stateDirOverride();
+  if (override) return { inbound: override, outbound: join(override, 'outbound') };
+
+  // That variable names codex-a2a-gateway's database, which is never opened.
+  const database = firstSet(...gatewayNames('STATE_PATH', 'HERMES_BRIDGE_'))?.value;
+  const base = database
+    ? join(dirname(resolvePath(process.cwd(), database)), 'a2a-router')
+    : xdgFolder('XDG_STATE_HOME', '.local/state');
+  return { inbound: join(base, 'inbound'), outbound: join(base, 'outbound') };
+}

@@ -1,0 +1,64 @@
+import { readFile } from 'node:fs/promises';
+import { extname } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { ConfigError, hasCode, messageOf } from '../core/index.js';
+import { ownModules } from './built-ins.js';
+import { EXTENSIONS } from './places.js';
+
+/** Imports the default export of a module as if from the config file. */
+export type Importer = (id: string) => Promise<unknown>;
+
+/** `a2a-router` always means the running copy, so a config needs no install beside it. */
+export function importerFor(file: string): Importer {
+  return async (id) => {
+    const { createJiti } = await import('jiti');
+    // jiti's cache lives in the temp folder, which a sandboxed agent may write.
+    const options = {
+      virtualModules: await ownModules(),
+      fsCache: false,
+      moduleCache: false,
+      interopDefault: false,
+    };
+    const module = await createJiti(pathToFileURL(file).href, options).import<{ default?: unknown }>(id);
+    return typeof module === 'function' ? module : module.default;
+  };
+}
+
+/**
+ * Only cosmiconfig's loaders are used. Its explorer first runs any `.config/config.js` of the working
+ * directory, which may be someone else's repository.
+ */
+async function parse(file: string, text: string): Promise<unknown> {
+  const { defaultLoaders } = await import('cosmiconfig');
+  // JSON is also YAML, whose parser refuses a key that is given twice.
+  if (extname(file) === '.json') await defaultLoaders['.json'](file, text);
+  return defaultLoaders['.yaml'](file, text) as unknown;
+}
+
+async function evaluate(file: string): Promise<unknown> {
+  if (!EXTENSIONS.includes(extname(file))) throw new Error(`Name it with one of: ${EXTENSIONS.join(', ')}.`);
+  const text = new TextDecoder('utf-8', { fatal: true }).decode(await readFile(file));
+  const isCode = extname(file).endsWith('s');
+  const value = isCode ? await importerFor(file)(file) : await parse(file, text);
+  if (value !== undefined && value !== null) return value;
+  throw new Error(
+    isCode ? 'It has no default export. Add `export default defineConfig({ ... })`.' : 'It is empty.',
+  );
+}
+
+function explain(error: unknown): string {
+  if (hasCode(error, 'ENOENT')) return 'There is no such file.';
+  if (hasCode(error, 'ERR_ENCODING_INVALID_ENCODED_DATA')) return 'It is not UTF-8 text. Save it as UTF-8.';
+  return messageOf(error)
+    .replace(/^JSON Error in .*?\n\n|^YAML Error in [^\n]*\n/s, '')
+    .replace(/\nRequire stack:.*/s, '');
+}
+
+/** The value that a config file holds, not yet checked. */
+export async function readConfigFile(file: string): Promise<unknown> {
+  try {
+    return await evaluate(file);
+  } catch (error) {
+    throw new ConfigError([{ path: '', message: explain(error) }], file);
+  }
+}
