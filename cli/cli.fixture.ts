@@ -1,0 +1,57 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { dirname } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { expect, onTestFinished } from 'vitest';
+import { rpcClient } from '../adapters/a2a-inbound/inbound.fixture.js';
+import { CODEX_BIN } from '../conformance/codex/codex.fixture.js';
+
+/** The built command. `npm test` builds it first. */
+export const MAIN = fileURLToPath(new URL('../dist/cli/main.js', import.meta.url));
+
+/** Starts a program with only the variables given, and collects what it prints. It is ended with the test. */
+export function launch(command, args, { env, cwd, input = '' }) {
+  const PATH = `${dirname(CODEX_BIN)}:${process.env.PATH}`;
+  const child = spawn(command, args, { env: { PATH, ...env }, cwd });
+  const run = { child, stdout: '', stderr: '' };
+  for (const name of ['stdout', 'stderr'])
+    child[name].setEncoding('utf8').on('data', (text) => (run[name] += text));
+  child.stdin.on('error', () => {}).end(input);
+  const exited = once(child, 'close').then(([status]) => ({
+    status,
+    stdout: run.stdout,
+    stderr: run.stderr,
+  }));
+  onTestFinished(async () => {
+    child.kill();
+    await exited;
+  });
+  return Object.assign(run, { exited });
+}
+
+/** The command as a user has it whose home folder is `home`. */
+export function commandIn(home, baseEnv = {}) {
+  const begin = (args, { env, ...options } = {}) =>
+    launch(process.execPath, [MAIN, ...args], {
+      cwd: home,
+      ...options,
+      env: { HOME: home, ...baseEnv, ...env },
+    });
+  return {
+    begin,
+    run: (args, options) => begin(args, options).exited,
+    /** Runs `start` until it has said what it serves. */
+    async start(args = [], options = {}) {
+      const router = begin(['start', ...args], options);
+      const ended = router.exited.then(({ stderr }) => Promise.reject(new Error(`start ended: ${stderr}`)));
+      await Promise.race([expect.poll(() => router.stdout).toMatch(/Config.*\n/), ended]);
+      ended.catch(() => {});
+      const url = /http:\/\/127[^/]+/.exec(router.stdout)?.[0];
+      return Object.assign(router, { url, client: rpcClient(url) });
+    },
+  };
+}
+
+/** The command of a user who has set CODEX_WORKSPACE_ROOT and has no config. */
+export const commandFor = (rig, env = {}) =>
+  commandIn(rig.root, { ...rig.env, CODEX_WORKSPACE_ROOT: rig.workspace, CODEX_A2A_PORT: '0', ...env });

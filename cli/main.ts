@@ -1,0 +1,98 @@
+#!/usr/bin/env node
+import { createRequire } from 'node:module';
+import { Command, CommanderError, InvalidArgumentError, Option } from 'commander';
+import { printError } from './terminal.js';
+import { EXIT } from './exit-status.js';
+
+const { version } = createRequire(import.meta.url)('a2a-router/package.json') as { version: string };
+
+/** Each command's code is loaded when it runs, so that none pays for another's imports. */
+const program = new Command('a2a-router')
+  .description('Durable tasks between AI agents: serves OpenAI Codex over A2A.')
+  .version(version)
+  .option('-c, --config <file>', 'the config file')
+  .configureHelp({ showGlobalOptions: true })
+  .showHelpAfterError('(add --help for usage)')
+  .exitOverride();
+
+const json = (what: string): Option => new Option('--json', `print ${what} as JSON`);
+
+function positiveInteger(text: string): number {
+  if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError('Give a whole number from 1.');
+  return Number(text);
+}
+
+/** Calls a command with its arguments and then its options, the global ones included, and takes its exit status. */
+function run(load: () => Promise<(...values: never[]) => Promise<number>>) {
+  return async function (this: Command): Promise<void> {
+    const command = (await load()) as (...values: unknown[]) => Promise<number>;
+    process.exitCode = await command(...(this.processedArgs as unknown[]), this.optsWithGlobals());
+  };
+}
+
+program
+  .command('start')
+  .alias('gateway')
+  .description('run the router until it is stopped')
+  .addOption(json('what is served'))
+  .action(run(async () => (await import('./start.js')).start));
+
+program
+  .command('stop')
+  .description('stop the router; running turns are interrupted, and queued tasks are kept')
+  .addOption(json('what was stopped'))
+  .action(run(async () => (await import('./stop.js')).stop));
+
+program
+  .command('send')
+  .description('send a message and stream the answer')
+  .argument('<to>', "an agent of the running router, or an A2A agent's URL")
+  .argument('[message...]', 'the text; without it, or with "-", it is read from stdin')
+  .option('--context <id>', 'go on in this context')
+  .option('--task <id>', 'answer the question of this task')
+  .option('--message-id <id>', 'send under this id, which makes a repeat safe')
+  .option('--token-env <name>', 'the environment variable that holds the bearer token for a URL')
+  .addOption(json('the task'))
+  .addHelpText(
+    'after',
+    '\nExit status: 0 completed, 1 failed or rejected, 2 no result, 3 waits for an answer, 4 canceled.',
+  )
+  .action(run(async () => (await import('./send.js')).send));
+
+const tasks = program.command('tasks').description("list, show, watch or cancel the router's tasks");
+
+tasks
+  .command('list', { isDefault: true })
+  .description('list tasks, newest first')
+  .option('--agent <name>', 'only those of this agent')
+  .option('--context <id>', 'only those of this context')
+  .option('--state <state>', 'only those in this state, such as working or failed')
+  .option('--limit <count>', 'at most this many', positiveInteger, 20)
+  .addOption(json('the tasks'))
+  .action(run(async () => (await import('./tasks.js')).list));
+
+for (const [name, description, printed] of [
+  ['show', 'show a task with its messages and its answer', 'the task'],
+  ['watch', 'stream a task until it ends; the exit status is that of `send`', 'each event'],
+  ['cancel', 'cancel a task and wait until it has stopped', 'the task'],
+] as const) {
+  tasks
+    .command(name)
+    .description(description)
+    .argument('<id>', 'the task id')
+    .addOption(json(printed))
+    .action(run(async () => (await import('./tasks.js'))[name]));
+}
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (!(error instanceof CommanderError)) printError(error);
+  process.exitCode = error instanceof CommanderError && error.exitCode === 0 ? EXIT.ok : EXIT.noResult;
+}
+
+// A plugin or a backend that was left behind may hold the event loop open.
+await Promise.all(
+  [process.stdout, process.stderr].map((stream) => new Promise((flushed) => stream.write('', flushed))),
+);
+process.exit();

@@ -1,0 +1,75 @@
+import { randomUUID } from 'node:crypto';
+import { text } from 'node:stream/consumers';
+import { errors, isAsking, RouterError, type SendParams, type StreamResponse } from '../core/index.js';
+import { EXIT } from './exit-status.js';
+import { routersOf } from './routers.js';
+import { follow, TaskView } from './task-view.js';
+import { note, printJson } from './terminal.js';
+
+interface SendOptions {
+  config?: string;
+  context?: string;
+  task?: string;
+  messageId?: string;
+  tokenEnv?: string;
+  json?: boolean;
+}
+
+async function promptOf(words: string[]): Promise<string> {
+  const given = words.join(' ');
+  const prompt =
+    given === '-' || (words.length === 0 && !process.stdin.isTTY) ? await text(process.stdin) : given;
+  if (prompt.trim() === '')
+    throw new RouterError('NO_MESSAGE', 'Give a message, as in: a2a-router send codex "Explain this repo"');
+  return prompt;
+}
+
+function tokenIn(variable: string | undefined): string | undefined {
+  const token = variable && process.env[variable]?.trim();
+  if (variable === undefined || token) return token;
+  throw new RouterError(
+    'NO_TOKEN',
+    'The variable that --token-env names is unset or empty. Give its name, not the token.',
+  );
+}
+
+async function open(
+  to: string,
+  params: SendParams,
+  options: SendOptions,
+): Promise<AsyncIterable<StreamResponse>> {
+  if (/^https?:\/\//i.test(to))
+    return (await import('./remote-agent.js')).streamFrom(to, params, tokenIn(options.tokenEnv));
+
+  const routers = await routersOf(options.config);
+  const router = routers.find(({ info }) => info?.agents.includes(to));
+  if (router) return router.client.stream(params, to);
+  const agents = routers.flatMap(({ info }) => info?.agents ?? []);
+  throw agents.length > 0
+    ? errors.agentNotFound(to, agents)
+    : errors.routerNotRunning(routers[0]?.client.stateDir ?? '');
+}
+
+export async function send(to: string, words: string[], options: SendOptions): Promise<number> {
+  const { context: contextId, task: taskId, messageId = randomUUID() } = options;
+  const parts = [{ text: await promptOf(words) }];
+  const message = { messageId, role: 'ROLE_USER' as const, parts, contextId, taskId };
+  const events = await open(to, { message, configuration: { historyLength: 0 } }, options);
+
+  const view = new TaskView();
+  const noteUnfinished = (): void => {
+    if (!view.task || view.exitStatus !== EXIT.noResult) return;
+    note(`The task may still be running. To follow it, send the same message with --message-id ${messageId}`);
+  };
+  process.once('SIGINT', () => {
+    note('');
+    noteUnfinished();
+    process.exit(130);
+  });
+  await follow(events, view, options.json).finally(noteUnfinished);
+
+  if (options.json) printJson(view.task ? { task: view.task } : { message: view.reply });
+  else if (view.task && isAsking(view.task.status.state))
+    note(`Answer with: a2a-router send ${to} --task ${view.task.id} "..."`);
+  return view.exitStatus;
+}

@@ -1,0 +1,19 @@
+import { EXIT } from './exit-status.js';
+import { routersOf } from './routers.js';
+import { print, printJson } from './terminal.js';
+
+export async function stop(options: { config?: string; json?: boolean }): Promise<number> {
+  const routers = await routersOf(options.config);
+  const stopped = [];
+  for (const { client, info } of routers) {
+    if (!info) continue;
+    await client.stop();
+    stopped.push({ pid: info.pid, stateDir: client.stateDir });
+  }
+
+  if (options.json) printJson({ stopped });
+  else if (stopped.length === 0)
+    print(`No router runs on ${routers.map(({ client }) => client.stateDir).join(' or ')}.`);
+  else for (const { pid, stateDir } of stopped) print(`Stopped the router on ${stateDir} (process ${pid}).`);
+  return EXIT.ok;
+}

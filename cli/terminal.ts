@@ -1,0 +1,46 @@
+/** Characters that a terminal obeys, and those that reorder the text around them. */
+const ACTIVE = /(?![\n\t])[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu;
+
+const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
+
+// A reader such as `head` may leave early. What it did not want is dropped.
+for (const stream of [process.stdout, process.stderr]) stream.on('error', () => undefined);
+
+/** Text that cannot move the cursor, recolour or retitle a terminal. */
+export function inert(text: string): string {
+  return text.replaceAll('\r\n', '\n').replace(ACTIVE, escaped);
+}
+
+export function print(text: string): void {
+  process.stdout.write(`${inert(text)}\n`);
+}
+
+/** For all that is not the command's result. */
+export function note(text: string): void {
+  process.stderr.write(`${inert(text)}\n`);
+}
+
+export function printJson(value: unknown): void {
+  print(JSON.stringify(value));
+}
+
+export function printError(error: unknown): void {
+  const isExplained = error instanceof Error && /^(Router|Config)Error$/.test(error.name);
+  note(error instanceof Error && !isExplained ? (error.stack ?? error.message) : String(error));
+}
+
+/** Rows as aligned columns, each cell on one line. */
+export function table(rows: string[][]): string {
+  const cells = rows.map((row) => row.map((cell) => inert(cell).replace(/[\n\t]+/g, ' ')));
+  const widths = (cells[0] ?? []).map((_, column) =>
+    cells.reduce((width, row) => Math.max(width, row[column]?.length ?? 0), 0),
+  );
+  return cells
+    .map((row) =>
+      row
+        .map((cell, column) => cell.padEnd(widths[column] ?? 0))
+        .join('  ')
+        .trimEnd(),
+    )
+    .join('\n');
+}

@@ -1,0 +1,8 @@
+export { type OfflineHomeOptions, writeOfflineHome } from './codex/offline-home.js';
+export {
+  type ModelReply,
+  type ModelRequest,
+  type ModelScript,
+  type ScriptedModel,
+  startScriptedModel,
+} from './codex/scripted-model.js';
