@@ -5,7 +5,7 @@ import typescript from 'typescript-eslint';
 const TESTS = ['**/*.test.ts', '**/*.fixture.ts'];
 
 const CORE_INSIDES = {
-  regex: '(^|/)core/(?!index\\.js$)',
+  regex: '(^|/)core/(?!(index|client)\\.js$)',
   message: 'Import the core through core/index.js.',
 };
 const outside = (...folders) => ({

@@ -3,6 +3,7 @@ import {
   checkConfig,
   ConfigError,
   createRouter,
+  isRecord,
   type RouterOptions,
   type RunningRouter,
   stateDirOf,
@@ -11,7 +12,7 @@ import { inboundConfig } from './environment.js';
 import { withLocalModules } from './local-modules.js';
 import { defaultStateDirs, findConfigFile, stateDirOverride } from './places.js';
 import { importerFor, readConfigFile } from './read-file.js';
-import { isRecord, resolveUses } from './use.js';
+import { resolveUses } from './use.js';
 import { firstSet, Variables } from './variables.js';
 
 export interface StartedRouter {

@@ -1,12 +1,8 @@
-import { ConfigError, hasCode, messageOf, type Problem, suggest } from '../core/index.js';
+import { ConfigError, hasCode, isRecord, messageOf, type Problem, suggest } from '../core/index.js';
 import { BUILT_INS } from './built-ins.js';
 import type { Importer } from './read-file.js';
 
 const builtIns = new Map(Object.values(BUILT_INS).flatMap((kind) => Object.entries(kind)));
-
-export function isRecord(value: unknown): value is Record<string, unknown> {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
-}
 
 function explain(use: string, error: unknown): string {
   const [reason = ''] = messageOf(error).split('\nRequire stack');

@@ -110,6 +110,7 @@ test('a task carries the metadata that clients recover by', async () => {
     requestMessageId: 'm',
     origin: { conversation_id: 'c' },
     resultDelivery: 'pull',
+    createdAt: expect.stringMatching(/Z$/),
     resultId: expect.stringMatching(/^result-[0-9a-f]{64}$/),
   });
   expect((await submit('hold')).metadata).toMatchObject({ origin: {}, resultId: null });
@@ -145,9 +146,11 @@ test('a context can be closed once it is idle, and then takes no message', async
   const backend = echoBackend({ closeContext: (_, { contextId }) => void closed.push(contextId) });
   const { router, submit, send, cancel, get } = await startRouter({ backend });
   const { id } = await submit('hold', { contextId: 'c' });
-  await expect(router.closeContext('c', { agent: 'agent' })).rejects.toMatchObject({ code: 'CONTEXT_BUSY' });
+  await expect(router.contexts.close('c', { agent: 'agent' })).rejects.toMatchObject({
+    code: 'CONTEXT_BUSY',
+  });
   await cancel(id);
-  await router.closeContext('c', { agent: 'agent' });
+  await router.contexts.close('c', { agent: 'agent' });
 
   expect(closed).toEqual(['c']);
   await expect(send('a', { contextId: 'c' })).rejects.toMatchObject({ code: 'CONTEXT_NOT_OPEN' });

@@ -1,7 +1,7 @@
 import type { Logger } from 'pino';
 import Type, { type Static } from 'typebox';
 import type { Host } from './host.js';
-import type { ContextKey, Question } from './log/records.js';
+import type { Baggage, ContextKey, Question } from './log/records.js';
 import { type AskingState, TERMINAL_STATES } from './model/states.js';
 import { Artifact, type Message, Metadata, type Part, Parts, type Skill } from './model/wire.js';
 
@@ -62,6 +62,8 @@ export interface Turn<TaskState = unknown, ContextState = unknown> extends Conte
   readonly question: Question | undefined;
   /** What plugins chose in the `prepare` hook. */
   readonly settings: Metadata;
+  /** Pass this on with any request that the turn makes of another agent. */
+  readonly baggage: Baggage;
   readonly saved: Saved<TaskState, ContextState>;
   /** Its `reason` is a {@link StopReason}. */
   readonly signal: AbortSignal;
@@ -85,6 +87,8 @@ export interface BackendDescription {
   outputModes?: string[];
   /** How far the backend may write. A fallback must not reach further than the backend it stands in for. */
   sandbox?: Sandbox;
+  /** Whatever the agent delegates carries `turn.baggage`, for certain. */
+  passesBaggage?: boolean;
   /** Shown to the operator at start, such as `{ Workspace: '/srv/shop' }`. */
   facts?: Record<string, string>;
 }
@@ -95,6 +99,10 @@ export interface Finding {
   ok: boolean;
   /** What was found and, if it is not ok, the fix. */
   message: string;
+  /** The code of the error, if it is not ok. */
+  code?: string;
+  /** What was found, for programs. */
+  details?: Metadata;
 }
 
 type Events = AsyncIterable<BackendEvent> | Iterable<BackendEvent>;

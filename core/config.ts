@@ -2,8 +2,8 @@ import Type, { type Static } from 'typebox';
 import type { Backend } from './backend.js';
 import { ConfigError } from './errors.js';
 import { BadOptions } from './factory.js';
-import { resolvePath } from './host.js';
 import { type Problem, problemsOf, problemsUnder } from './model/validation.js';
+import { resolvePath } from './paths.js';
 import type { Plugin } from './plugin.js';
 
 /** The longest delay that Node's timers hold. */

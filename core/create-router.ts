@@ -9,6 +9,7 @@ import { type ConfigSource, createHost, type Host } from './host.js';
 import { TaskLog } from './log/task-log.js';
 import { createLogger } from './logger.js';
 import { backendsOf, factsOf, pluginsOf, startError } from './members.js';
+import { Attachments } from './process/attachments.js';
 import { controlMethods } from './process/control-methods.js';
 import { serveControl } from './process/control-server.js';
 import { databaseIn, ownStateFolder } from './process/state-folder.js';
@@ -18,11 +19,16 @@ import { Dispatcher } from './runner/dispatcher.js';
 import { reachesFurther } from './runner/fallback.js';
 import { Secrets } from './secrets.js';
 import { openDatabase } from './store/database.js';
+import { routerIdIn } from './store/records.js';
 import { sqliteStore } from './store/sqlite-store.js';
 
 export interface RouterOptions extends ConfigSource {
   /** Takes the log's lines. @default stderr */
   logStream?: DestinationStream;
+  /** A hash of the settings. A relay attaches only if it has the same. */
+  settings?: string;
+  /** Nobody started this router by hand, so a relay with other settings may replace it while it is idle. */
+  background?: boolean;
 }
 
 export interface RunningRouter extends Router {
@@ -31,6 +37,8 @@ export interface RunningRouter extends Router {
   readonly stopped: Promise<void>;
   /** What is served, and where, for the operator. */
   facts(): Record<string, string>;
+  /** No task is open and no client is attached to the private socket. */
+  isIdle(): Promise<boolean>;
   /** Stops live turns, closes ports and lets go of the state folder. Queued and waiting tasks are kept. */
   stop(): Promise<void>;
 }
@@ -87,7 +95,6 @@ export async function createRouter(given: RouterConfig, options: RouterOptions =
   const log = createLogger(config.logLevel ?? 'info', secrets, options.logStream);
   const baseDir = file ? dirname(resolve(file)) : process.cwd();
   const stateDir = stateDirOf(config, baseDir);
-  const host = createHost({ log, stateDir, baseDir, source: options, secrets });
 
   const folder = ownStateFolder(stateDir);
   // The socket opens last but closes late, so that `stop` is answered when all is done.
@@ -96,6 +103,10 @@ export async function createRouter(given: RouterConfig, options: RouterOptions =
   try {
     const store = sqliteStore(openDatabase(databaseIn(stateDir)));
     undo.push(() => store.close());
+    const routerId = await routerIdIn(store);
+    const attachments = new Attachments(stateDir, options.settings);
+    const serve = attachments.serve.bind(attachments);
+    const host = createHost({ log, stateDir, routerId, serve, baseDir, source: options, secrets, store });
     const taskLog = new TaskLog(store);
     const owner = `${hostname()}:${process.pid}`;
     const services = { agents, hooks: createHooks(), log, queue: inProcessQueue(), store, taskLog, owner };
@@ -108,6 +119,7 @@ export async function createRouter(given: RouterConfig, options: RouterOptions =
       stateDir,
       stopped: stopped.promise,
       facts: () => ({ ...factsOf([...agents.values()], config.plugins), State: stateDir }),
+      isIdle: async () => attachments.count === 0 && (await store.heads()).length === 0,
       stop: () => (stopping ??= started.promise.then(() => unwind(undo, log)).then(stopped.resolve)),
     });
     const eachPlugin = async (step: 'setup' | 'start'): Promise<void> => {
@@ -124,7 +136,12 @@ export async function createRouter(given: RouterConfig, options: RouterOptions =
     await eachPlugin('setup');
     await startBackends([...agents.values()], host, undo, file);
     await eachPlugin('start');
-    closeSocket = await serveControl(stateDir, controlMethods(router), log);
+    closeSocket = await serveControl(
+      stateDir,
+      controlMethods(router, attachments, options.background ?? false),
+      log,
+    );
+    undo.push(() => attachments.close());
     undo.push(async () => {
       await dispatcher.stop();
       taskLog.close();

@@ -57,6 +57,17 @@ export class ConfigError extends RouterError {
   }
 }
 
+/** The last word on work of which there is no proof either way. */
+export class OutcomeUnknown extends RouterError {
+  constructor(readonly doubt: RouterError) {
+    const advice = 'Check its effects before you send it again.';
+    super(
+      'OUTCOME_UNKNOWN',
+      `${doubt.message} The work may have run, in whole or in part, and was not run again. ${advice}`,
+    );
+  }
+}
+
 export function hasCode(error: unknown, code: string): boolean {
   return error instanceof Error && 'code' in error && error.code === code;
 }
@@ -123,6 +134,16 @@ export const errors = {
       'CONTEXT_BUSY',
       `Task ${taskId} of this context has not ended. Wait for it or cancel it.`,
     ),
+  taskIdRequired: (taskId: string) =>
+    new RouterError(
+      'TASK_ID_REQUIRED',
+      `Task ${taskId} of this context waits for an answer. Give its id, or cancel it.`,
+    ),
+  contextConflict: () =>
+    new RouterError(
+      'CONTEXT_CONFLICT',
+      'The conversation and the context do not belong together. Give only one of them.',
+    ),
   serverOverloaded: (limit: number) =>
     new RouterError(
       'SERVER_OVERLOADED',
@@ -171,11 +192,12 @@ export const errors = {
     new RouterError('ROUTER_RESTARTED', 'The router stopped while the turn was running.', {
       outcome: 'unknown',
     }),
-  outcomeUnknown: (reason: string) =>
+  outcomeUnknown: (doubt: RouterError) => new OutcomeUnknown(doubt),
+  promptNotKept: () =>
     new RouterError(
-      'OUTCOME_UNKNOWN',
-      `${reason} The work may have run, in whole or in part, and was not run again. ` +
-        'Check its effects before you send it again.',
+      'PROMPT_NOT_KEPT',
+      'The router stopped before it had passed the message on, and private messages are not kept. Nothing ran; send it anew.',
+      { retryable: true },
     ),
   agentRemoved: (agent: string, began: boolean) =>
     new RouterError(
@@ -215,6 +237,17 @@ export const errors = {
     new RouterError(
       'ROUTER_NOT_RUNNING',
       `No router runs on ${folder}. Start one with \`a2a-router start\`.`,
+    ),
+  settingsDiffer: (folder: string, pid: number) =>
+    new RouterError(
+      'SETTINGS_DIFFER',
+      `The router on ${folder} (process ${pid}) has other settings or another version, and is in use. ` +
+        'Stop it with `a2a-router stop`, or set another A2A_ROUTER_STATE_DIR.',
+    ),
+  serviceNotFound: (service: string) =>
+    new RouterError(
+      'SERVICE_NOT_FOUND',
+      `The router's config has no plugin that serves "${service}". Add mcpOutbound({ agents: [...] }).`,
     ),
   routerGone: () =>
     new RouterError(

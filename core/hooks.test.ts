@@ -19,7 +19,7 @@ test('hooks run in their documented order, and open only for the first turn of a
   );
   const { contextId } = await send('a');
   await send('b', { contextId });
-  await router.closeContext(contextId, { agent: 'agent' });
+  await router.contexts.close(contextId, { agent: 'agent' });
 
   const turn = ['prepare', 'event', 'finish', 'settled'];
   expect(calls).toEqual([

@@ -2,7 +2,7 @@ import { promisify } from 'node:util';
 import { AsyncSeriesBailHook, AsyncSeriesHook, AsyncSeriesWaterfallHook, type FullTap } from 'tapable';
 import type { BackendEvent, Content, Turn } from './backend.js';
 import { errors, RouterError } from './errors.js';
-import type { ContextKey } from './log/records.js';
+import type { Baggage, ContextKey } from './log/records.js';
 import type { TerminalState } from './model/states.js';
 import type { Artifact, Message, Metadata, Task } from './model/wire.js';
 
@@ -16,10 +16,17 @@ export interface TaskRequest {
   readonly extensions: string[];
   /** What plugins put here becomes task metadata. */
   readonly metadata: Metadata;
+  /** What came with the request from the agents before. Plugins may change it; it becomes `turn.baggage`. */
+  readonly baggage: Baggage;
 }
 
 /** A request whose context is known. */
-export type AdmitRequest = TaskRequest & ContextKey;
+export interface AdmitRequest extends TaskRequest, ContextKey {
+  readonly caller: string;
+  readonly agent: string;
+  /** The messages that the context has taken before this one. */
+  readonly turns: number;
+}
 
 /** A turn that is about to begin. */
 export interface Preparation extends ContextKey {
@@ -27,6 +34,7 @@ export interface Preparation extends ContextKey {
   readonly message: Message;
   /** The name of the backend that will run it. */
   readonly backend: string;
+  readonly baggage: Baggage;
   /** What plugins put here reaches the backend as `turn.settings`. */
   readonly settings: Metadata;
   /** The task's metadata; plugins may add to it. */

@@ -1,15 +1,22 @@
-import { existsSync, realpathSync } from 'node:fs';
-import { homedir } from 'node:os';
-import { isAbsolute, relative, resolve, sep } from 'node:path';
 import type { Logger } from 'pino';
 import { errors } from './errors.js';
+import { isInside, resolvePath } from './paths.js';
+import type { SocketService } from './process/attachments.js';
 import type { Secrets } from './secrets.js';
+import { type Records, recordsIn } from './store/records.js';
+import type { Store } from './store/store.js';
 
 /** What the router's process offers a backend or a plugin. */
 export interface Host {
   log: Logger;
   /** The router's private folder. */
   stateDir: string;
+  /** Names this router among others, the same on every start. */
+  routerId: string;
+  /** Durable JSON values of the plugin called `name`. */
+  records<T>(name: string): Records<T>;
+  /** Lets clients of the private socket attach to `service` by this name. */
+  serve(name: string, service: SocketService): void;
   /** Makes a path from the config absolute. */
   resolvePath(path: string): string;
   /** The value of an environment variable that is listed in `secrets`; `undefined` if it is unset or empty. */
@@ -28,42 +35,28 @@ export interface ConfigSource {
   modules?: string[];
 }
 
-/** Resolves `path` against `base`. A leading `~` is the home folder, as in a shell. */
-export function resolvePath(base: string, path: string): string {
-  return /^~($|[/\\])/.test(path) ? resolve(homedir(), `.${path.slice(1)}`) : resolve(base, path);
-}
-
-/** A path as written and as its links resolve: either can be tampered with. */
-function spellings(path: string): string[] {
-  return existsSync(path) ? [path, realpathSync(path)] : [path];
-}
-
-export function isInside(path: string, folder: string): boolean {
-  const isBelow = (from: string, to: string): boolean => {
-    const steps = relative(from, to);
-    return steps.split(sep)[0] !== '..' && !isAbsolute(steps);
-  };
-  return spellings(folder).some((from) => spellings(path).some((to) => isBelow(from, to)));
-}
-
-export function createHost(options: {
-  log: Logger;
-  stateDir: string;
+export interface HostParts extends Pick<Host, 'log' | 'stateDir' | 'routerId' | 'serve'> {
   baseDir: string;
   source: ConfigSource;
   secrets: Secrets;
-}): Host {
-  const { log, stateDir, baseDir, source, secrets } = options;
+  store: Store;
+}
+
+export function createHost({ baseDir, source, secrets, store, ...given }: HostParts): Host {
   const moveIt =
     'Move it out of there, for example to ~/.config/a2a-router/, or set the sandbox to read-only.';
   const guarded = [
     ...(source.file ? [{ what: 'config', path: source.file, fix: moveIt }] : []),
     ...(source.modules ?? []).map((path) => ({ what: 'plugin', path, fix: moveIt })),
-    { what: 'state', path: stateDir, fix: 'Set stateDir or A2A_ROUTER_STATE_DIR to a folder outside it.' },
+    {
+      what: 'state',
+      path: given.stateDir,
+      fix: 'Set stateDir or A2A_ROUTER_STATE_DIR to a folder outside it.',
+    },
   ];
   return {
-    log,
-    stateDir,
+    ...given,
+    records: (name) => recordsIn(store, `plugin:${name}`),
     resolvePath: (path) => resolvePath(baseDir, path),
     secret: (name) => secrets.value(name),
     childEnvironment: (extra) => secrets.removeFrom({ ...process.env, ...extra }),

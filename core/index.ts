@@ -22,26 +22,17 @@ export {
   type RouterConfig,
   stateDirOf,
 } from './config.js';
+export * from './client.js';
+export type { ContextView } from './contexts.js';
 export { createRouter, type RouterOptions, type RunningRouter } from './create-router.js';
-export { type Deferred, deferred } from './deferred.js';
-export {
-  ConfigError,
-  errors,
-  hasCode,
-  messageOf,
-  publicError,
-  RouterError,
-  type RouterErrorOptions,
-} from './errors.js';
 export { defineFactory, type Factory } from './factory.js';
 export type { AdmitRequest, Finish, Hooks, Preparation, Settled, TaskRequest } from './hooks.js';
-export { type ConfigSource, type Host, resolvePath } from './host.js';
-export { linesOf } from './lines.js';
-export type { ContextKey, Question } from './log/records.js';
+export type { ConfigSource, Host } from './host.js';
+export type { Baggage, ContextKey, Question } from './log/records.js';
 export { appendParts } from './log/snapshot.js';
 export { mediaTypeOf, textOf } from './model/parts.js';
 export { isAsking, isSettled, isTerminal, stateName } from './model/states.js';
-export { type Problem, problemsOf, problemsUnder, suggest } from './model/validation.js';
+export { isRecord, type Problem, problemsOf, problemsUnder, suggest } from './model/validation.js';
 export {
   Artifact,
   type ArtifactUpdate,
@@ -58,10 +49,9 @@ export {
   type TaskStatus,
 } from './model/wire.js';
 export { definePlugin, type Plugin } from './plugin.js';
-export { ControlClient } from './process/control-client.js';
-export type { RouterInfo } from './process/control-protocol.js';
+export type { SocketService } from './process/attachments.js';
 export { readStoredTasks } from './process/stored-tasks.js';
-export { ListParams, OPERATOR, type Scope, type TaskPage, TaskParams } from './queries.js';
+export { DEFAULT_CALLER, ListParams, OPERATOR, type Scope, type TaskPage, TaskParams } from './queries.js';
 export { type Router, SendParams, type SendScope } from './router.js';
-export { version } from './version.js';
+export type { Records } from './store/records.js';
 export { default as Type, type Static } from 'typebox';

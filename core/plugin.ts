@@ -6,6 +6,8 @@ export interface Plugin {
   name: string;
   /** Environment variables that hold this plugin's secrets. They reach no child process and no log. */
   secrets?: string[];
+  /** It listens on the network, so `a2a-router mcp` never starts its router by itself. */
+  opensPort?: boolean;
   /** Taps hooks and checks options. It runs before any backend starts. */
   setup?(router: Router, host: Host): Promise<void> | void;
   /** Opens ports and the like. It runs once the backends have started, and before any task does. */

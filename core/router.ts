@@ -1,14 +1,22 @@
 import type { Logger } from 'pino';
 import Type, { type Static } from 'typebox';
-import { type Admission, admit, agentNamed } from './admission.js';
-import type { BackendDescription } from './backend.js';
+import { type Admission, type AdmissionRules, admit, agentNamed } from './admission.js';
+import type { BackendDescription, Finding } from './backend.js';
+import { Contexts } from './contexts.js';
 import { errors } from './errors.js';
 import type { Hooks } from './hooks.js';
-import { contextKeyOf, type TaskRecord } from './log/records.js';
+import type { Baggage, TaskRecord } from './log/records.js';
 import { advance } from './log/state-machine.js';
 import { isSettled, isTerminal } from './model/states.js';
 import { parser } from './model/validation.js';
-import { Message, type SendResponse, type StreamResponse, type Task } from './model/wire.js';
+import {
+  Message,
+  Metadata,
+  type SendResponse,
+  type StreamResponse,
+  type Task,
+  type TaskStatus,
+} from './model/wire.js';
 import {
   DEFAULT_CALLER,
   HistoryLength,
@@ -27,17 +35,31 @@ export const SendParams = Type.Object({
   configuration: Type.Optional(
     Type.Object({ returnImmediately: Type.Optional(Type.Boolean()), historyLength: HistoryLength }),
   ),
+  /** Its `a2a_router_` keys are the request's baggage. */
+  metadata: Type.Optional(Metadata),
 });
 export type SendParams = Static<typeof SendParams>;
 
 const parseSendParams = parser(SendParams, errors.invalidParams);
 
+const MAX_BAGGAGE = 16;
+
+function baggageOf(metadata: Metadata = {}): Baggage {
+  const isBaggage = (entry: [string, unknown]): entry is [string, string] =>
+    /^a2a_router_\w{1,40}$/.test(entry[0]) && typeof entry[1] === 'string' && entry[1].length <= 2048;
+  return Object.fromEntries(Object.entries(metadata).filter(isBaggage).slice(0, MAX_BAGGAGE));
+}
+
+const settled = (task: TaskRecord): boolean => isSettled(task.status.state);
+
 /** Who sends, and to whom. */
-export interface SendScope extends Scope {
+export interface SendScope extends Scope, AdmissionRules {
   agent: string;
   caller?: string;
   /** The extension URIs that the caller asked for. */
   extensions?: string[];
+  /** What the entry adds to the task's metadata. */
+  metadata?: Metadata;
 }
 
 /**
@@ -49,6 +71,7 @@ export class Router {
   readonly log: Logger;
   /** The names of the configured agents. */
   readonly agents: string[];
+  readonly contexts: Contexts;
   private readonly queries: Queries;
 
   constructor(
@@ -58,11 +81,28 @@ export class Router {
     this.hooks = services.hooks;
     this.log = services.log;
     this.agents = [...services.agents.keys()];
+    this.contexts = new Contexts(services);
     this.queries = new Queries(services.store, services.taskLog);
   }
 
-  describe(agent: string): BackendDescription {
-    return agentNamed(this.services, agent).backend.describe?.() ?? {};
+  describe(agent: string): BackendDescription & { backend: string } {
+    const { backend } = agentNamed(this.services, agent);
+    return { ...backend.describe?.(), backend: backend.name };
+  }
+
+  /** The read-only checks of the agent's backend. They call no model. */
+  async check(agent: string): Promise<Finding[]> {
+    return (await agentNamed(this.services, agent).backend.check?.()) ?? [];
+  }
+
+  /** Resolves once the message is on disk, and tells whether it was there before. */
+  async submit(
+    params: SendParams,
+    scope: SendScope,
+  ): Promise<{ task: Task; repeated: boolean } | { message: Message }> {
+    const admission = await this.admit(params, scope);
+    if ('message' in admission) return admission;
+    return { ...admission, task: await this.services.taskLog.snapshot(admission.task, params.configuration) };
   }
 
   /** Resolves once the task has ended or asks; with `returnImmediately`, once it is on disk. */
@@ -72,7 +112,6 @@ export class Router {
 
     const { taskLog } = this.services;
     const { returnImmediately = false, historyLength } = params.configuration ?? {};
-    const settled = (task: TaskRecord): boolean => isSettled(task.status.state);
     const task = returnImmediately
       ? admission.task
       : await taskLog.waitFor(admission.task.id, settled, scope.signal);
@@ -96,6 +135,18 @@ export class Router {
 
   getTask(params: TaskParams, scope?: Scope): Promise<Task> {
     return this.queries.getTask(params, scope);
+  }
+
+  /** Resolves once the task has ended or asks. */
+  async waitForTask(params: TaskParams, scope: Scope = {}): Promise<Task> {
+    const { taskLog } = this.services;
+    const { id } = await this.queries.find(params, scope);
+    return taskLog.snapshot(await taskLog.waitFor(id, settled, scope.signal), params);
+  }
+
+  /** Every status that the task has had, oldest first. */
+  async timeline(params: TaskParams, scope: Scope = {}): Promise<TaskStatus[]> {
+    return this.services.taskLog.statusesOf(await this.queries.find(params, scope));
   }
 
   /** Newest status first. History and artifacts are left out unless asked for. */
@@ -124,25 +175,19 @@ export class Router {
     return taskLog.snapshot(ended, { historyLength: params.historyLength });
   }
 
-  /** Has a context take no more messages, and lets its backend release what it holds. Its tasks stay readable. */
-  async closeContext(contextId: string, { agent, caller = DEFAULT_CALLER }: SendScope): Promise<void> {
-    const context = await this.services.store.updateContext({ caller, agent, contextId }, (found, head) => {
-      if (head) throw errors.contextBusy(head.id);
-      return { closedAt: new Date().toISOString(), ...found };
-    });
-    const runsOn = this.services.agents.get(context.runsOn);
-    await (context.fallback ? runsOn?.fallback : runsOn?.backend)?.closeContext?.(
-      context.saved,
-      contextKeyOf(context),
-    );
-    await this.hooks.context.close.promise(contextKeyOf(context));
-  }
-
   private async admit(params: SendParams, scope: SendScope): Promise<Admission> {
     if (this.dispatcher.stopping) throw errors.routerStopping();
-    const { message } = parseSendParams(params);
+    const { message, metadata } = parseSendParams(params);
     const { agent, caller = DEFAULT_CALLER, extensions = [] } = scope;
-    const admission = await admit(this.services, { caller, agent, message, extensions, metadata: {} });
+    const request = {
+      caller,
+      agent,
+      message,
+      extensions,
+      metadata: { ...scope.metadata },
+      baggage: baggageOf(metadata),
+    };
+    const admission = await admit(this.services, request, scope);
     if ('task' in admission) this.dispatcher.advance(admission.task);
     return admission;
   }

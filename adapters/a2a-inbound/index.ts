@@ -20,6 +20,7 @@ export const a2aInbound = defineFactory(Options, (options): A2aInbound => {
   return {
     name: 'a2a-inbound',
     secrets: [tokenEnv],
+    opensPort: true,
     get url() {
       return server?.url;
     },

@@ -1,10 +1,9 @@
 import type { FastifyReply, FastifyRequest } from 'fastify';
-import { errors, publicError, type Router, type RouterError } from '../../core/index.js';
+import { errors, isRecord, publicError, type Router, type RouterError } from '../../core/index.js';
 import { httpStatusOf, inboundErrors, jsonRpcErrorOf } from './errors.js';
 import { sendEvents } from './event-stream.js';
 import { parseJsonBody } from './json-body.js';
 import { OPERATIONS } from './operations.js';
-import { isRecord } from './proto-json.js';
 
 type RequestId = string | number | null;
 

@@ -1,4 +1,5 @@
 import {
+  isRecord,
   ListParams,
   type Router,
   SendParams,
@@ -7,7 +8,7 @@ import {
   TaskParams,
 } from '../../core/index.js';
 import { inboundErrors } from './errors.js';
-import { isRecord, readProtoJson } from './proto-json.js';
+import { readProtoJson } from './proto-json.js';
 
 export type Outcome = Promise<unknown> | AsyncGenerator<StreamResponse>;
 type Operation = (router: Router, params: Record<string, unknown>, scope: SendScope) => Outcome;

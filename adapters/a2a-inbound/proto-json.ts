@@ -1,3 +1,5 @@
+import { isRecord } from '../../core/index.js';
+
 /** The parts of a JSON Schema that say how a value is spelt. */
 interface Shape {
   type?: string;
@@ -10,10 +12,6 @@ interface Shape {
 
 /** The members of a part's `oneof`, in which an empty string is still content. */
 const CONTENTS = ['text', 'raw', 'url'];
-
-export function isRecord(value: unknown): value is Record<string, unknown> {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
-}
 
 function readFields(
   properties: Record<string, Shape>,

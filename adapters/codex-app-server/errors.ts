@@ -68,6 +68,8 @@ export const codexErrors = {
       outcome: 'unknown',
       cause,
     }),
+  noRecord: () =>
+    new RouterError('CODEX_NO_RECORD', 'Codex or the router stopped, and Codex has no record of the turn.'),
   interrupted: () =>
     new RouterError('TURN_INTERRUPTED', `Codex or the router stopped before the turn had finished. ${GO_ON}`),
   providerUnreachable: () =>

@@ -51,8 +51,7 @@ export async function* recoverTurn(warm: WarmServer, turn: RouterTurn): AsyncGen
     throw codexErrors.noEvidence(error);
   }
   // Codex does not sync its record to disk, so a turn that is missing from it may still have run.
-  if (!found)
-    throw errors.outcomeUnknown('Codex or the router stopped, and Codex has no record of the turn.');
+  if (!found) throw errors.outcomeUnknown(codexErrors.noRecord());
 
   await turn.save({ context: { threadId: saved.threadId, hasHistory: true } });
   const transcript = new Transcript(turn.taskId, saved.historyLost);

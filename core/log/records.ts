@@ -1,5 +1,8 @@
 import type { Artifact, Message, Metadata, Part, TaskStatus } from '../model/wire.js';
 
+/** Short values that travel with a request from agent to agent. Each key starts with `a2a_router_`. */
+export type Baggage = Record<string, string>;
+
 export interface ContextKey {
   caller: string;
   agent: string;
@@ -15,7 +18,13 @@ export interface ContextRecord extends ContextKey {
   opened: boolean;
   /** What the backend keeps for the context. */
   saved?: unknown;
+  /** The caller's own name for the conversation. One open context at most has it. */
+  label?: string;
+  /** The messages that it has taken. */
+  turns: number;
+  lastTaskId: string;
   createdAt: string;
+  updatedAt: string;
   closedAt?: string;
 }
 
@@ -46,7 +55,7 @@ export interface TaskRecord extends ContextKey {
   status: TaskStatus;
   metadata: Metadata;
   /** The newest message from the caller, and the entry that holds it. */
-  attempt: { number: number; messageId: string; seq: number };
+  attempt: { number: number; messageId: string; seq: number; isPrivate?: boolean; baggage?: Baggage };
   claim?: Claim;
   /** The open question. */
   question?: Question;
@@ -58,9 +67,17 @@ export interface TaskRecord extends ContextKey {
   artifacts: { id: string; finished: boolean }[];
 }
 
+/** A caller's message as the log has it. */
+export interface Arrival {
+  message: Message;
+  /** The message's true parts are kept outside the log, and only until its attempt begins. */
+  isPrivate?: boolean;
+  baggage?: Baggage;
+}
+
 /** A fact about a task. */
 export type Entry =
-  | { kind: 'message'; message: Message; answers?: Question }
+  | ({ kind: 'message'; answers?: Question } & Arrival)
   | { kind: 'status'; status: TaskStatus; metadata: Metadata; question?: Question }
   | { kind: 'metadata'; metadata: Metadata }
   | { kind: 'artifact'; artifact: Artifact; append: boolean; lastChunk: boolean }

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { errors } from '../errors.js';
 import { type AskingState, isAsking, isSettled, isTerminal, type TerminalState } from '../model/states.js';
 import type { Artifact, Message, Metadata, Part, TaskState } from '../model/wire.js';
-import type { ContextKey, Entry, LogEntry, Question, TaskRecord } from './records.js';
+import type { Arrival, ContextKey, Entry, LogEntry, Question, TaskRecord } from './records.js';
 
 /** What a status says. In `metadata`, `undefined` removes a key. */
 export interface Report {
@@ -12,7 +12,7 @@ export interface Report {
 
 /** Something that a caller or a runner wants to happen to a task. */
 export type Command =
-  | { type: 'answer'; message: Message; metadata?: Metadata }
+  | { type: 'answer'; arrival: Arrival; metadata?: Metadata }
   | { type: 'cancel' }
   | { type: 'claim'; owner: string; settings?: Metadata }
   | { type: 'begin'; metadata?: Metadata }
@@ -45,11 +45,11 @@ export function workedMs(task: TaskRecord, now: string): number {
 export function apply(before: TaskRecord, entry: LogEntry): TaskRecord {
   const task = { ...before, seq: entry.seq };
   switch (entry.kind) {
-    case 'message':
-      return {
-        ...task,
-        attempt: { number: task.attempt.number + 1, messageId: entry.message.messageId, seq: entry.seq },
-      };
+    case 'message': {
+      const { message, seq, isPrivate, baggage } = entry;
+      const number = task.attempt.number + 1;
+      return { ...task, attempt: { number, messageId: message.messageId, seq, isPrivate, baggage } };
+    }
     case 'status': {
       const { status, metadata, question } = entry;
       return { ...task, status, metadata, question, workedMs: workedMs(task, status.timestamp) };
@@ -66,7 +66,7 @@ export function apply(before: TaskRecord, entry: LogEntry): TaskRecord {
     case 'save':
       return { ...task, saved: entry.saved };
     case 'cancel':
-      return { ...task, cancelRequested: true };
+      return { ...task, cancelRequested: true, metadata: { ...task.metadata, cancelRequested: true } };
   }
 }
 
@@ -88,20 +88,26 @@ function statusEntry(task: TaskRecord, state: TaskState, now: string, report: Re
   return {
     kind: 'status',
     status: { state, timestamp: now, ...(message && { message }) },
-    // `bridgeState` and `resultId` describe one status, so neither carries over to the next.
-    metadata: { ...task.metadata, bridgeState: undefined, ...report.metadata, resultId },
+    // These three keys describe one status, so none carries over to the next.
+    metadata: {
+      ...task.metadata,
+      bridgeState: undefined,
+      unknownCause: undefined,
+      ...report.metadata,
+      resultId,
+    },
   } satisfies Entry;
 }
 
 function messageEntries(
   task: TaskRecord,
-  message: Message,
+  arrival: Arrival,
   metadata: Metadata | undefined,
   now: string,
 ): Entry[] {
-  const report = { metadata: { ...metadata, requestMessageId: message.messageId } };
+  const report = { metadata: { ...metadata, requestMessageId: arrival.message.messageId } };
   return [
-    { kind: 'message', message, answers: task.question },
+    { kind: 'message', ...arrival, answers: task.question },
     statusEntry(task, 'TASK_STATE_SUBMITTED', now, report),
   ];
 }
@@ -125,7 +131,7 @@ function entriesFor(task: TaskRecord, command: Command, now: string): Entry[] {
   const { state } = task.status;
   if (command.type === 'answer') {
     if (!isAsking(state) || task.cancelRequested) throw errors.taskNotAsking(state);
-    return messageEntries(task, command.message, command.metadata, now);
+    return messageEntries(task, command.arrival, command.metadata, now);
   }
   if (isTerminal(state)) return [];
 
@@ -190,9 +196,9 @@ export function emptyTask({ id, caller, agent, contextId, runsOn }: NewTask, cre
   };
 }
 
-export function create(task: NewTask, message: Message, metadata: Metadata, now: string): Step {
+export function create(task: NewTask, arrival: Arrival, metadata: Metadata, now: string): Step {
   const step: Step = { task: emptyTask(task, now), entries: [] };
-  record(step, messageEntries(step.task, message, metadata, now));
+  record(step, messageEntries(step.task, arrival, metadata, now));
   return step;
 }
 

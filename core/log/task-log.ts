@@ -1,5 +1,5 @@
 import { errors } from '../errors.js';
-import type { Message, StreamResponse, Task, TaskState } from '../model/wire.js';
+import type { Message, StreamResponse, Task, TaskState, TaskStatus } from '../model/wire.js';
 import type { Store } from '../store/store.js';
 import type { LogEntry, Question, TaskRecord } from './records.js';
 import { eventOf, showsProvisionalText, Snapshot, type SnapshotOptions } from './snapshot.js';
@@ -16,6 +16,8 @@ export interface Attempt {
   message: Message;
   /** The question that it answers. */
   question: Question | undefined;
+  /** The message was private, and its parts are gone. */
+  erased: boolean;
 }
 
 /**
@@ -33,10 +35,20 @@ export class TaskLog {
     return (needsLog ? await this.fold(record) : new Snapshot(record)).task(options);
   }
 
-  async attemptOf({ id, attempt }: TaskRecord): Promise<Attempt> {
-    const [entry] = await this.store.entries(id, attempt.seq - 1);
+  async attemptOf(task: TaskRecord): Promise<Attempt> {
+    const { number, seq, isPrivate } = task.attempt;
+    const [entry] = await this.store.entries(task.id, seq - 1);
     if (entry?.kind !== 'message') throw errors.taskNotFound();
-    return { number: attempt.number, message: entry.message, question: entry.answers };
+    const parts = isPrivate ? await this.store.privateParts(task) : entry.message.parts;
+    const message = { ...entry.message, parts: parts ?? entry.message.parts };
+    return { number, message, question: entry.answers, erased: parts === undefined };
+  }
+
+  /** Every status that the task has had, oldest first. */
+  async statusesOf(record: TaskRecord): Promise<TaskStatus[]> {
+    const statuses: TaskStatus[] = [];
+    await this.read(record, (entry) => entry.kind === 'status' && statuses.push(entry.status));
+    return statuses;
   }
 
   /** The task as `record` has it, then every later event, with no hole and no overlap. */
@@ -89,16 +101,20 @@ export class TaskLog {
 
   private async fold(record: TaskRecord): Promise<Snapshot> {
     const snapshot = new Snapshot(record);
+    await this.read(record, (entry) => snapshot.add(entry));
+    return snapshot;
+  }
+
+  private async read(record: TaskRecord, take: (entry: LogEntry) => unknown): Promise<void> {
     let seq = 0;
     while (seq < record.seq) {
       const page = await this.store.entries(record.id, seq);
       if (page.length === 0) throw errors.taskNotFound();
       for (const entry of page) {
-        if (entry.seq <= record.seq) snapshot.add(entry);
+        if (entry.seq <= record.seq) take(entry);
         seq = entry.seq;
       }
     }
-    return snapshot;
   }
 
   private async *entriesAfter({ id, seq }: TaskRecord, signal?: AbortSignal): AsyncGenerator<LogEntry> {

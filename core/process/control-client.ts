@@ -8,6 +8,13 @@ import type { SendParams } from '../router.js';
 import type { ControlLine, ControlRequest, RouterInfo } from './control-protocol.js';
 import { withSocketAddress } from './socket-address.js';
 
+export interface Attachment {
+  /** What the service sends. It ends, or throws, when the router goes. */
+  messages: AsyncIterable<unknown>;
+  send(line: string): void;
+  close(): void;
+}
+
 /** Calls the router that owns a state folder, as its operator. Without one, calls throw `ROUTER_NOT_RUNNING`. */
 export class ControlClient {
   constructor(readonly stateDir: string) {}
@@ -47,14 +54,22 @@ export class ControlClient {
     return this.call({ method: 'cancelTask', params });
   }
 
+  /** Opens a two-way line to a plugin's service, if the router's settings have this hash. */
+  async attach(service: string, settings: string): Promise<Attachment> {
+    const socket = await this.connect();
+    const messages = this.values({ method: 'attach', params: { service, settings } }, socket);
+    await messages.next();
+    return { messages, send: (line) => socket.write(`${line}\n`), close: () => socket.destroy() };
+  }
+
   private async call<T>(request: ControlRequest): Promise<T> {
     let result: T | undefined;
     for await (const value of this.values<T>(request)) result = value;
     return result as T;
   }
 
-  private async *values<T>(request: ControlRequest): AsyncGenerator<T> {
-    const socket = await this.connect();
+  private async *values<T>(request: ControlRequest, connected?: Socket): AsyncGenerator<T> {
+    const socket = connected ?? (await this.connect());
     try {
       socket.write(`${JSON.stringify(request)}\n`);
       for await (const text of linesOf(socket)) {

@@ -2,26 +2,29 @@ import type { RunningRouter } from '../create-router.js';
 import { type ListParams, OPERATOR, type TaskParams } from '../queries.js';
 import type { SendParams } from '../router.js';
 import { version } from '../version.js';
+import type { Attachments, AttachParams } from './attachments.js';
 import type { RouterInfo } from './control-protocol.js';
 import type { ControlMethod } from './control-server.js';
 
 /** What the operator can ask over the private socket. The router checks the params. */
-export function controlMethods(router: RunningRouter): Map<string, ControlMethod> {
+export function controlMethods(
+  router: RunningRouter,
+  attachments: Attachments,
+  background: boolean,
+): Map<string, ControlMethod> {
   const caller: typeof OPERATOR = OPERATOR;
-  const info = (): RouterInfo => ({
-    pid: process.pid,
-    version,
-    agents: router.agents,
-    facts: router.facts(),
-  });
   const methods: Record<string, ControlMethod> = {
-    info: () => Promise.resolve(info()),
+    info: async (): Promise<RouterInfo> => {
+      const dispensable = background && (await router.isIdle());
+      return { pid: process.pid, version, agents: router.agents, facts: router.facts(), dispensable };
+    },
+    attach: ({ params }, connection) => attachments.attach(params as AttachParams, connection),
     stop: () => router.stop(),
-    stream: ({ params, agent = '' }, signal) => router.stream(params as SendParams, { agent, signal }),
+    stream: ({ params, agent = '' }, { signal }) => router.stream(params as SendParams, { agent, signal }),
     getTask: ({ params }) => router.getTask(params as TaskParams, { caller }),
     listTasks: ({ params, agent }) => router.listTasks(params as ListParams, { caller, agent }),
-    subscribe: ({ params }, signal) => router.subscribe(params as TaskParams, { caller, signal }),
-    cancelTask: ({ params }, signal) => router.cancelTask(params as TaskParams, { caller, signal }),
+    subscribe: ({ params }, { signal }) => router.subscribe(params as TaskParams, { caller, signal }),
+    cancelTask: ({ params }, { signal }) => router.cancelTask(params as TaskParams, { caller, signal }),
   };
   return new Map(Object.entries(methods));
 }

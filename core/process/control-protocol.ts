@@ -1,6 +1,6 @@
 /**
  * The private socket carries one call per connection, as lines of JSON: a request, then any number of
- * values, then `done` or an error.
+ * values, then `done` or an error. After `attach`, the client goes on sending lines too.
  */
 export interface ControlRequest {
   method: string;
@@ -16,4 +16,6 @@ export interface RouterInfo {
   version: string;
   agents: string[];
   facts: Record<string, string>;
+  /** It was started by `a2a-router mcp`, has no client attached and no open task, and may be stopped. */
+  dispensable: boolean;
 }

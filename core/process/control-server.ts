@@ -11,27 +11,34 @@ import { socketIn, withSocketAddress } from './socket-address.js';
 /** How long a client has to take its last lines once the router stops. */
 const FAREWELL_MS = 2000;
 
+export interface ControlConnection {
+  /** Aborted when the client has gone. */
+  signal: AbortSignal;
+  /** Takes the lines that the client sends after its request. */
+  onLine?: (line: string) => void;
+}
+
 export type ControlMethod = (
   request: ControlRequest,
-  signal: AbortSignal,
+  connection: ControlConnection,
 ) => Promise<unknown> | AsyncIterable<unknown>;
 
 async function* answer(
   methods: Map<string, ControlMethod>,
   request: string,
-  signal: AbortSignal,
+  connection: ControlConnection,
   log: Logger,
 ): AsyncGenerator<string> {
   const line = (content: ControlLine): string => `${JSON.stringify(content)}\n`;
   try {
     const parsed = JSON.parse(request) as ControlRequest;
-    const result = methods.get(parsed.method)?.(parsed, signal);
+    const result = methods.get(parsed.method)?.(parsed, connection);
     if (!result)
       throw errors.invalidParams({ path: 'method', message: 'is not known to this router. Restart it.' });
     for await (const value of result instanceof Promise ? [result] : result) yield line({ value });
     yield line({ done: true });
   } catch (error) {
-    if (signal.aborted) return;
+    if (connection.signal.aborted) return;
     const { code, message, retryable } = publicError(error, log);
     yield line({ error: { code, message, retryable } });
   }
@@ -40,11 +47,13 @@ async function* answer(
 async function converse(socket: Socket, methods: Map<string, ControlMethod>, log: Logger): Promise<void> {
   const gone = new AbortController();
   socket.on('close', () => gone.abort());
-  const lines = linesOf(socket);
-  const request = await lines.next();
-  if (request.done) return;
-  // Reading on is what notices a client that has left.
-  await Promise.all([pipeline(answer(methods, request.value, gone.signal, log), socket), lines.next()]);
+  const connection: ControlConnection = { signal: gone.signal };
+  let answering: Promise<void> | undefined;
+  for await (const line of linesOf(socket)) {
+    if (answering) connection.onLine?.(line);
+    else
+      answering = pipeline(answer(methods, line, connection, log), socket).catch(() => void socket.destroy());
+  }
 }
 
 /** Listens on the state folder's private socket. The caller must own the folder. Returns the way to stop. */

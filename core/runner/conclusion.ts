@@ -1,6 +1,7 @@
 import type { StopReason } from '../backend.js';
-import { errors, type RouterError } from '../errors.js';
+import { errors, OutcomeUnknown, type RouterError } from '../errors.js';
 import type { Command } from '../log/state-machine.js';
+import type { Metadata } from '../model/wire.js';
 
 export type End = Extract<Command, { type: 'end' }>;
 
@@ -21,11 +22,15 @@ export interface Circumstances {
   deadlineSeconds: number;
 }
 
+export function doubtMetadata({ code }: RouterError): Metadata {
+  return { bridgeState: 'outcome_unknown', unknownCause: code.toLowerCase() };
+}
+
 export function failure(error: RouterError): End {
   const metadata = {
     errorCode: error.code.toLowerCase(),
     ...(error.retryable && { retryable: true }),
-    ...(error.code === 'OUTCOME_UNKNOWN' && { bridgeState: 'outcome_unknown' }),
+    ...(error instanceof OutcomeUnknown && doubtMetadata(error.doubt)),
   };
   return { type: 'end', state: 'TASK_STATE_FAILED', parts: [{ text: String(error) }], metadata };
 }
@@ -40,12 +45,12 @@ function canceled(stopped: boolean): End {
 /** What to record at the end of a turn. Nothing means that the next router takes the task as it stands. */
 export function conclude({ end, error }: Result, circumstances: Circumstances): Command | undefined {
   const { stop, restarted, waiting, deadlineSeconds } = circumstances;
-  const stopped = error?.outcome !== 'unknown';
+  const stopped = error?.outcome !== 'unknown' && end?.metadata?.computationStopped !== 'unknown';
   if (end && !(stop === 'deadline' && end.state === 'TASK_STATE_CANCELED')) return end;
   if (stop === 'cancel') return canceled(stopped);
   if (stop === 'deadline') return failure(errors.turnDeadline(deadlineSeconds, stopped));
   if (stop === 'shutdown' && (waiting || !error || !stopped)) return undefined;
   if (!error) return { type: 'end', state: 'TASK_STATE_COMPLETED' };
   if (error.outcome === 'not-started' && (restarted || stop === 'shutdown')) return { type: 'requeue' };
-  return failure(stopped ? error : errors.outcomeUnknown(error.message));
+  return failure(stopped ? error : errors.outcomeUnknown(error));
 }

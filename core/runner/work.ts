@@ -11,7 +11,7 @@ import type { Metadata } from '../model/wire.js';
 import type { Services } from '../services.js';
 import { callBackend } from './backend-call.js';
 import type { Brake } from './brake.js';
-import { type End, failure, type Result } from './conclusion.js';
+import { doubtMetadata, type End, failure, type Result } from './conclusion.js';
 import { reachesFurther } from './fallback.js';
 import { asStored, Output } from './output.js';
 import type { Questions } from './questions.js';
@@ -95,6 +95,7 @@ export class Work {
 
   private async runOrFallBack(backend: Backend, context: ContextRecord, attempt: Attempt): Promise<Result> {
     const { services, agent, brake, writer, log } = this.at;
+    if (attempt.erased) throw errors.promptNotKept();
     if (!context.opened) await services.hooks.context.open.promise(contextKeyOf(context));
     const result = await this.run(backend, attempt, context.opened ? undefined : { opened: true });
 
@@ -142,6 +143,7 @@ export class Work {
         taskId: task.id,
         message,
         backend: backend.name,
+        baggage: task.attempt.baggage ?? {},
         ...chosen,
       };
       await services.hooks.task.prepare.promise(preparation);
@@ -158,19 +160,20 @@ export class Work {
     const { agent, brake, writer } = this.at;
     const parts = [{ text: `${doubt.message} The outcome is not known yet, and is being checked.` }];
     const giveUpAt = Date.now() + agent.recheckSeconds * 1000;
-    let result: Result = { error: doubt };
     for (let pause = FIRST_RECHECK_MS; backend.recover && !brake.reason; pause *= 2) {
       if (writer.task.metadata.bridgeState === undefined) {
-        await writer.write([{ type: 'progress', parts, metadata: { bridgeState: 'outcome_unknown' } }]);
+        await writer.write([{ type: 'progress', parts, metadata: doubtMetadata(doubt) }]);
       }
-      result = await this.call(backend, 'recover', turn);
+      const result = await this.call(backend, 'recover', turn);
       const left = giveUpAt - Date.now();
-      if (result.error?.outcome !== 'unknown' || left <= 0) return result;
+      if (result.error?.outcome !== 'unknown') return result;
+      this.at.log.debug({ err: result.error }, 'no proof of the outcome yet');
+      if (left <= 0) break;
       await sleep(Math.min(pause, SLOWEST_RECHECK_MS, left), undefined, { signal: brake.signal }).catch(
         () => undefined,
       );
     }
-    return brake.reason === 'cancel' ? this.cancel(backend, 'running') : result;
+    return brake.reason === 'cancel' ? this.cancel(backend, 'running') : { error: doubt };
   }
 
   private async cancel(backend: Backend, stage: Stage): Promise<Result> {
@@ -203,6 +206,7 @@ export class Work {
       attempt: number,
       question,
       settings,
+      baggage: writer.task.attempt.baggage ?? {},
       saved: this.saved,
       signal: brake.signal,
       log,

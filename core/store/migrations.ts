@@ -38,8 +38,19 @@ export const MIGRATIONS = [
     caller TEXT NOT NULL,
     agent TEXT NOT NULL,
     context_id TEXT NOT NULL,
+    label TEXT,
+    updated TEXT NOT NULL,
     record TEXT NOT NULL,
     PRIMARY KEY (caller, agent, context_id)
+  ) STRICT;
+  CREATE INDEX contexts_by_label ON contexts (caller, agent, label) WHERE label IS NOT NULL;
+  CREATE INDEX contexts_by_time ON contexts (caller, agent, updated);
+
+  CREATE TABLE records (
+    space TEXT NOT NULL,
+    key TEXT NOT NULL,
+    value TEXT NOT NULL,
+    PRIMARY KEY (space, key)
   ) STRICT;
   `,
 ];

@@ -1,7 +1,7 @@
 import type Database from 'better-sqlite3';
 import type { ContextKey, ContextRecord, LogEntry, TaskRecord } from '../log/records.js';
 import { isTerminal } from '../model/states.js';
-import type { AdmissionFacts, Change, TaskCursor, TaskFilter } from './store.js';
+import type { AdmissionFacts, Change, ContextFilter, TaskCursor, TaskFilter } from './store.js';
 
 const PAGE_CHARACTERS = 64 * 1024;
 const IN_CONTEXT = 'caller = ? AND agent = ? AND context_id = ?';
@@ -25,23 +25,23 @@ export class SqliteTables {
   constructor(private readonly database: Database.Database) {}
 
   task(id: string): TaskRecord | undefined {
-    return this.records<TaskRecord>('SELECT record FROM tasks WHERE id = ?', id)[0];
+    return this.parsed<TaskRecord>('SELECT record FROM tasks WHERE id = ?', id)[0];
   }
 
   head({ caller, agent, contextId }: ContextKey): TaskRecord | undefined {
     const sql = `SELECT record FROM tasks INDEXED BY tasks_open WHERE open = 1 AND ${IN_CONTEXT} ORDER BY num LIMIT 1`;
-    return this.records<TaskRecord>(sql, caller, agent, contextId)[0];
+    return this.parsed<TaskRecord>(sql, caller, agent, contextId)[0];
   }
 
   heads(): TaskRecord[] {
     const oldest = 'SELECT min(num) FROM tasks WHERE open = 1 GROUP BY caller, agent, context_id';
-    return this.records(`SELECT record FROM tasks WHERE num IN (${oldest}) ORDER BY num`);
+    return this.parsed(`SELECT record FROM tasks WHERE num IN (${oldest}) ORDER BY num`);
   }
 
   tasks(filter: TaskFilter, limit: number, after?: TaskCursor): TaskRecord[] {
     const condition = conditionOf(filter) + (after ? ' AND (status_time, id) < (@time, @id)' : '');
     const sql = `SELECT record FROM tasks WHERE ${condition} ORDER BY status_time DESC, id DESC LIMIT @limit`;
-    return this.records(sql, { ...filter, ...after, limit });
+    return this.parsed(sql, { ...filter, ...after, limit });
   }
 
   count(filter: TaskFilter): number {
@@ -77,17 +77,46 @@ export class SqliteTables {
 
   context({ caller, agent, contextId }: ContextKey): ContextRecord | undefined {
     const sql = `SELECT record FROM contexts WHERE ${IN_CONTEXT}`;
-    return this.records<ContextRecord>(sql, caller, agent, contextId)[0];
+    return this.parsed<ContextRecord>(sql, caller, agent, contextId)[0];
   }
 
-  writeContext({ caller, agent, contextId }: ContextKey, record: string): void {
-    const sql = 'INSERT INTO contexts VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET record = excluded.record';
-    this.sql(sql).run(caller, agent, contextId, record);
+  contexts({ caller, agent, label }: ContextFilter, limit: number): ContextRecord[] {
+    const mine = 'SELECT record, updated FROM contexts WHERE caller = @caller AND agent = @agent';
+    const named = `${mine} AND label = @label UNION ALL ${mine} AND context_id = @label AND label IS NULL`;
+    const sql = `${label === undefined ? mine : named} ORDER BY updated DESC LIMIT @limit`;
+    return this.parsed(sql, { caller, agent, label, limit });
+  }
+
+  countContexts({ caller, agent }: ContextFilter): number {
+    return this.sql('SELECT count(*) FROM contexts WHERE caller = ? AND agent = ?')
+      .pluck()
+      .get(caller, agent) as number;
+  }
+
+  writeContext(context: ContextRecord): void {
+    const { caller, agent, contextId, label = null, updatedAt } = context;
+    const sql = `INSERT INTO contexts VALUES (?, ?, ?, ?, ?, ?)
+      ON CONFLICT DO UPDATE SET updated = excluded.updated, record = excluded.record`;
+    this.sql(sql).run(caller, agent, contextId, label, updatedAt, JSON.stringify(context));
+  }
+
+  record(space: string, key: string): unknown {
+    return this.parsed('SELECT value FROM records WHERE space = ? AND key = ?', space, key)[0];
+  }
+
+  records(space: string, prefix: string): [string, unknown][] {
+    const sql = 'SELECT key, value FROM records WHERE space = ? AND key >= ? AND key < ? ORDER BY key';
+    const rows = this.sql(sql).raw().all(space, prefix, `${prefix}\u{10ffff}`) as [string, string][];
+    return rows.map(([key, value]) => [key, JSON.parse(value)]);
+  }
+
+  writeRecord(space: string, key: string, value: unknown): void {
+    if (value === undefined) this.sql('DELETE FROM records WHERE space = ? AND key = ?').run(space, key);
+    else this.sql('INSERT OR REPLACE INTO records VALUES (?, ?, ?)').run(space, key, JSON.stringify(value));
   }
 
   write({ task, entries, context, receipt }: Change): void {
-    // All is serialised before the first write, so that a value JSON cannot hold leaves nothing behind.
-    const contextRecord = context && JSON.stringify({ ...this.context(task), ...context });
+    // The entries are serialised before the first write, so that a value JSON cannot hold leaves nothing behind.
     const rows = entries.map((entry) => [entry.seq, JSON.stringify(entry)] as const);
     if (rows.length > 0) {
       const num = this.writeTask(task);
@@ -97,7 +126,7 @@ export class SqliteTables {
         this.sql(sql).run(task.caller, task.agent, receipt.messageId, receipt.hash, num);
       }
     }
-    if (contextRecord) this.writeContext(task, contextRecord);
+    if (context) this.writeContext({ ...this.context(task), ...context } as ContextRecord);
   }
 
   private writeTask(task: TaskRecord): number {
@@ -114,7 +143,7 @@ export class SqliteTables {
       .get(...identity, ...current) as number;
   }
 
-  private records<T>(sql: string, ...values: unknown[]): T[] {
+  private parsed<T>(sql: string, ...values: unknown[]): T[] {
     return (
       this.sql(sql)
         .pluck()

@@ -1,6 +1,6 @@
 import type { ContextKey, ContextRecord, LogEntry, TaskRecord } from '../log/records.js';
 import type { Step } from '../log/state-machine.js';
-import type { TaskState } from '../model/wire.js';
+import type { Part, TaskState } from '../model/wire.js';
 
 /** Proof that a message was accepted. */
 export interface Receipt {
@@ -13,6 +13,8 @@ export interface Change extends Step {
   /** Merged into the task's context. The first change of a context gives all of it. */
   context?: Partial<ContextRecord>;
   receipt?: Receipt;
+  /** The parts of a private message. They are erased when the task next leaves SUBMITTED. */
+  privateParts?: Part[];
 }
 
 export interface AdmissionQuery extends ContextKey {
@@ -20,6 +22,8 @@ export interface AdmissionQuery extends ContextKey {
   messageId?: string;
   /** The task that the message names. */
   taskId?: string;
+  /** The label that the caller gave the conversation. */
+  label?: string;
   /** The agent that a new context would run on. */
   runsOn: string;
 }
@@ -28,6 +32,8 @@ export interface AdmissionQuery extends ContextKey {
 export interface AdmissionFacts {
   repeat?: { receipt: Receipt; task: TaskRecord };
   context?: ContextRecord;
+  /** The open context that has the query's label. */
+  labelled?: ContextRecord;
   /** The task that the message names, or else the context's head. */
   addressed?: TaskRecord;
   /** How many tasks are queued for the agent that the context runs on. */
@@ -41,6 +47,13 @@ export interface TaskFilter {
   state?: TaskState;
   /** Status time in milliseconds, inclusive. */
   since?: number;
+}
+
+export interface ContextFilter {
+  caller: string;
+  agent: string;
+  /** A context without a label goes by its id. */
+  label?: string;
 }
 
 /** A place in the listing order: newest status first, then by id. */
@@ -68,10 +81,21 @@ export interface Store {
   count(filter: TaskFilter): Promise<number>;
   repeat(caller: string, agent: string, messageId: string): Promise<AdmissionFacts['repeat']>;
   context(key: ContextKey): Promise<ContextRecord | undefined>;
+  /** Most recently used first. */
+  contexts(filter: ContextFilter, limit: number): Promise<ContextRecord[]>;
+  countContexts(filter: ContextFilter): Promise<number>;
+  /** The parts of the task's newest message, if it is private and they have not been erased. */
+  privateParts(task: TaskRecord): Promise<Part[] | undefined>;
   /** The context's head: its oldest task that has not ended. */
   head(key: ContextKey): Promise<TaskRecord | undefined>;
   /** The head of every context, oldest first. */
   heads(): Promise<TaskRecord[]>;
+
+  /** A plugin's own JSON values, by key. Deciding on `undefined` removes one. */
+  updateRecord(space: string, key: string, decide: (value: unknown) => unknown): Promise<unknown>;
+  record(space: string, key: string): Promise<unknown>;
+  /** The records whose keys start with `prefix`, in the order of their keys. */
+  records(space: string, prefix: string): Promise<[key: string, value: unknown][]>;
 
   /** Calls `listener` after each commit to the task, until the returned function is called. */
   watch(taskId: string, listener: () => void): () => void;

@@ -1,0 +1,16 @@
+/** The part of the core that a client of the private socket needs. It loads no library, so a relay starts quickly. */
+export { type Deferred, deferred } from './deferred.js';
+export {
+  ConfigError,
+  errors,
+  hasCode,
+  messageOf,
+  publicError,
+  RouterError,
+  type RouterErrorOptions,
+} from './errors.js';
+export { linesOf } from './lines.js';
+export { resolvePath } from './paths.js';
+export { type Attachment, ControlClient } from './process/control-client.js';
+export type { RouterInfo } from './process/control-protocol.js';
+export { version } from './version.js';

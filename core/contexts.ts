@@ -1,0 +1,67 @@
+import { errors } from './errors.js';
+import { contextKeyOf, type ContextRecord } from './log/records.js';
+import { DEFAULT_CALLER } from './queries.js';
+import type { Services } from './services.js';
+
+/** A context as its caller may see it. */
+export interface ContextView extends Pick<
+  ContextRecord,
+  'contextId' | 'turns' | 'lastTaskId' | 'createdAt' | 'updatedAt' | 'closedAt'
+> {
+  /** The caller's name for the conversation, or else the context's id. */
+  label: string;
+}
+
+interface ContextScope {
+  agent: string;
+  caller?: string;
+}
+
+function viewOf({
+  contextId,
+  label = contextId,
+  turns,
+  lastTaskId,
+  createdAt,
+  updatedAt,
+  closedAt,
+}: ContextRecord): ContextView {
+  return { contextId, label, turns, lastTaskId, createdAt, updatedAt, closedAt };
+}
+
+/** The contexts that one caller has with one agent. */
+export class Contexts {
+  constructor(private readonly services: Services) {}
+
+  async get(contextId: string, { agent, caller = DEFAULT_CALLER }: ContextScope): Promise<ContextView> {
+    const context = await this.services.store.context({ caller, agent, contextId });
+    if (!context) throw errors.contextNotFound();
+    return viewOf(context);
+  }
+
+  /** Most recently used first, so a label's open context comes before its closed ones. */
+  async list(
+    { label, limit = 50 }: { label?: string; limit?: number },
+    { agent, caller = DEFAULT_CALLER }: ContextScope,
+  ): Promise<ContextView[]> {
+    return (await this.services.store.contexts({ caller, agent, label }, limit)).map(viewOf);
+  }
+
+  count({ agent, caller = DEFAULT_CALLER }: ContextScope): Promise<number> {
+    return this.services.store.countContexts({ caller, agent });
+  }
+
+  /** Has a context take no more messages, and lets its backend release what it holds. Its tasks stay readable. */
+  async close(contextId: string, { agent, caller = DEFAULT_CALLER }: ContextScope): Promise<ContextView> {
+    const { store, agents, hooks } = this.services;
+    const context = await store.updateContext({ caller, agent, contextId }, (found, head) => {
+      if (head) throw errors.contextBusy(head.id);
+      return { closedAt: new Date().toISOString(), ...found };
+    });
+    const runsOn = agents.get(context.runsOn);
+    const backend = context.fallback ? runsOn?.fallback : runsOn?.backend;
+    await backend?.closeContext?.(context.saved, contextKeyOf(context));
+    await hooks.context.close.promise(contextKeyOf(context));
+    return viewOf(context);
+  }
+}

@@ -1,0 +1,62 @@
+import { PassThrough } from 'node:stream';
+import { errors } from '../errors.js';
+import type { ControlConnection } from './control-server.js';
+
+/** Serves one client of the private socket: gets the way to send it JSON values, and returns the taker of its lines. */
+export type SocketService = (
+  send: (message: unknown) => void,
+  gone: AbortSignal,
+) => Promise<(line: string) => void>;
+
+export interface AttachParams {
+  service: string;
+  settings: string;
+}
+
+/** The clients that hold a two-way line to a plugin, as the MCP relays do. */
+export class Attachments {
+  private readonly services = new Map<string, SocketService>();
+  private readonly outputs = new Set<PassThrough>();
+  private closed = false;
+
+  constructor(
+    private readonly stateDir: string,
+    private readonly settings: string | undefined,
+  ) {}
+
+  get count(): number {
+    return this.outputs.size;
+  }
+
+  serve(name: string, service: SocketService): void {
+    if (this.services.has(name))
+      throw new Error(`Another plugin serves "${name}" already. List all agents in one.`);
+    this.services.set(name, service);
+  }
+
+  async *attach({ service: name, settings }: AttachParams, connection: ControlConnection): AsyncGenerator {
+    if (this.closed) throw errors.routerStopping();
+    if (settings !== this.settings) throw errors.settingsDiffer(this.stateDir, process.pid);
+    const service = this.services.get(name);
+    if (!service) throw errors.serviceNotFound(name);
+
+    const output = new PassThrough({ objectMode: true });
+    this.outputs.add(output);
+    connection.signal.addEventListener('abort', () => output.end());
+    try {
+      connection.onLine = await service(
+        (message) => output.writable && output.write(message),
+        connection.signal,
+      );
+      yield 'attached';
+      yield* output;
+    } finally {
+      this.outputs.delete(output);
+    }
+  }
+
+  close(): void {
+    this.closed = true;
+    for (const output of this.outputs) output.end();
+  }
+}
