@@ -64,6 +64,10 @@ const tasks = program.command('tasks').description("list, show, watch or cancel 
 tasks
   .command('list', { isDefault: true })
   .description('list tasks, newest first')
+  .allowExcessArguments()
+  .hook('preAction', ({ args: [word] }) => {
+    if (word) tasks.error(`error: unknown command '${word}'. Use list, show, watch or cancel.`);
+  })
   .option('--agent <name>', 'only those of this agent')
   .option('--context <id>', 'only those of this context')
   .option('--state <state>', 'only those in this state, such as working or failed')

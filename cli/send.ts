@@ -41,6 +41,8 @@ async function open(
   if (/^https?:\/\//i.test(to))
     return (await import('./remote-agent.js')).streamFrom(to, params, tokenIn(options.tokenEnv));
 
+  if (/[:.]/.test(to))
+    throw new RouterError('NO_AGENT', `"${to}" is no agent's name. A URL starts with http:// or https://.`);
   const routers = await routersOf(options.config);
   const router = routers.find(({ info }) => info?.agents.includes(to));
   if (router) return router.client.stream(params, to);

@@ -13,7 +13,9 @@ export async function stop(options: { config?: string; json?: boolean }): Promis
 
   if (options.json) printJson({ stopped });
   else if (stopped.length === 0)
-    print(`No router runs on ${routers.map(({ client }) => client.stateDir).join(' or ')}.`);
+    print(
+      `No router runs on ${routers.map(({ client }) => client.stateDir).join(' or ')}. For another one, give its --config.`,
+    );
   else for (const { pid, stateDir } of stopped) print(`Stopped the router on ${stateDir} (process ${pid}).`);
   return EXIT.ok;
 }

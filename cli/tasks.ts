@@ -62,7 +62,7 @@ async function newestOf(
   let page: TaskPage | undefined;
   do {
     const paging = { pageSize: Math.min(100, limit - tasks.length), pageToken: page?.nextPageToken };
-    page = await pageOf(router, { contextId, status, historyLength: 1, ...paging }, agent);
+    page = await pageOf(router, { contextId, status, historyLength: 2, ...paging }, agent);
     tasks.push(...(page?.tasks ?? []));
   } while (page?.nextPageToken && tasks.length < limit);
   noteIfStale(router, tasks);
@@ -90,7 +90,7 @@ async function find(id: string, { config }: Options): Promise<{ router: KnownRou
 }
 
 function rowOf({ id, status, metadata, history }: Task): string[] {
-  const message = describeParts(history?.[0]?.parts);
+  const message = describeParts(history?.findLast(({ role }) => role === 'ROLE_USER')?.parts);
   const excerpt = message.length > 40 ? `${message.slice(0, 39).toWellFormed()}…` : message;
   return [id, stateName(status.state), String(metadata.agent), `${status.timestamp.slice(0, 19)}Z`, excerpt];
 }
@@ -110,7 +110,7 @@ export async function list(options: ListOptions): Promise<number> {
     print(
       tasks.length > 0
         ? table([['TASK', 'STATE', 'AGENT', 'UPDATED', 'MESSAGE'], ...tasks.map(rowOf)])
-        : 'No tasks.',
+        : `No tasks${options.agent === undefined ? '' : ` of an agent called "${options.agent}"`}.`,
     );
   if (!options.json && totalSize > tasks.length)
     note(`${totalSize - tasks.length} more; raise --limit to see them.`);

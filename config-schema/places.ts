@@ -4,7 +4,8 @@ import { dirname, isAbsolute, join } from 'node:path';
 import { ConfigError, resolvePath } from '../core/index.js';
 import { firstSet, gatewayNames } from './variables.js';
 
-export const EXTENSIONS = ['.ts', '.mts', '.js', '.mjs', '.json', '.yaml', '.yml'];
+export const CODE_EXTENSIONS = ['.ts', '.mts', '.js', '.mjs'];
+export const EXTENSIONS = [...CODE_EXTENSIONS, '.json', '.yaml', '.yml'];
 
 /** The XDG specification has relative values ignored. */
 function xdgFolder(variable: string, fallback: string): string {

@@ -3,7 +3,7 @@ import { extname } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { ConfigError, hasCode, messageOf } from '../core/index.js';
 import { ownModules } from './built-ins.js';
-import { EXTENSIONS } from './places.js';
+import { CODE_EXTENSIONS, EXTENSIONS } from './places.js';
 
 /** Imports the default export of a module as if from the config file. */
 export type Importer = (id: string) => Promise<unknown>;
@@ -38,7 +38,7 @@ async function parse(file: string, text: string): Promise<unknown> {
 async function evaluate(file: string): Promise<unknown> {
   if (!EXTENSIONS.includes(extname(file))) throw new Error(`Name it with one of: ${EXTENSIONS.join(', ')}.`);
   const text = new TextDecoder('utf-8', { fatal: true }).decode(await readFile(file));
-  const isCode = extname(file).endsWith('s');
+  const isCode = CODE_EXTENSIONS.includes(extname(file));
   const value = isCode ? await importerFor(file)(file) : await parse(file, text);
   if (value !== undefined && value !== null) return value;
   throw new Error(

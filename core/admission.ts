@@ -183,6 +183,7 @@ export async function admit(
   }
 
   checkMediaTypes(runsOn, message);
+  runsOn.backend.validate?.(message);
   const query = { ...key, messageId, taskId: message.taskId, label: rules.label, runsOn: runsOn.name };
   const receipt = messageId === undefined ? undefined : { messageId, hash: hashOf(message) };
   const { task, entries } = await store.admit(query, (facts) => ({

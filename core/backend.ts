@@ -87,6 +87,8 @@ export interface BackendDescription {
   outputModes?: string[];
   /** How far the backend may write. A fallback must not reach further than the backend it stands in for. */
   sandbox?: Sandbox;
+  /** The agent's URL, if it has one. */
+  endpoint?: string;
   /** Whatever the agent delegates carries `turn.baggage`, for certain. */
   passesBaggage?: boolean;
   /** Shown to the operator at start, such as `{ Workspace: '/srv/shop' }`. */
@@ -112,6 +114,8 @@ export interface Backend<TaskState = unknown, ContextState = unknown> {
   name: string;
   /** Environment variables that hold this backend's secrets. They reach no child process and no log. */
   secrets?: string[];
+  /** Throws a `RouterError` to refuse a message before anything is stored. */
+  validate?(message: Message): void;
   /** Does the work. Returning completes the task and throwing fails it; see `RouterError`'s `outcome`. */
   run(turn: Turn<TaskState, ContextState>): Events;
   /** Re-attaches to a turn that has begun, or reads the evidence of its end. It never starts work. */

@@ -3,7 +3,7 @@ import { dirname, resolve } from 'node:path';
 import type { DestinationStream, Logger } from 'pino';
 import { type Agent, agentsOf, checkConfig, type RouterConfig, stateDirOf } from './config.js';
 import { deferred } from './deferred.js';
-import { ConfigError, hasCode, RouterError } from './errors.js';
+import { ConfigError, errors, hasCode, RouterError } from './errors.js';
 import { createHooks } from './hooks.js';
 import { type ConfigSource, createHost, type Host } from './host.js';
 import { TaskLog } from './log/task-log.js';
@@ -11,7 +11,7 @@ import { createLogger } from './logger.js';
 import { backendsOf, factsOf, pluginsOf, startError } from './members.js';
 import { Attachments } from './process/attachments.js';
 import { controlMethods } from './process/control-methods.js';
-import { serveControl } from './process/control-server.js';
+import { type ControlMethod, serveControl } from './process/control-server.js';
 import { databaseIn, ownStateFolder } from './process/state-folder.js';
 import { inProcessQueue } from './queue.js';
 import { Router } from './router.js';
@@ -97,10 +97,11 @@ export async function createRouter(given: RouterConfig, options: RouterOptions =
   const stateDir = stateDirOf(config, baseDir);
 
   const folder = ownStateFolder(stateDir);
-  // The socket opens last but closes late, so that `stop` is answered when all is done.
-  let closeSocket: Undo | undefined;
-  const undo: Undo[] = [folder.release, () => closeSocket?.()];
+  const undo: Undo[] = [folder.release];
+  const methods = deferred<Map<string, ControlMethod>>();
   try {
+    // The socket is open for as long as the folder is owned, so that a router is also found while it starts or stops.
+    undo.push(await serveControl(stateDir, methods.promise, log));
     const store = sqliteStore(openDatabase(databaseIn(stateDir)));
     undo.push(() => store.close());
     const routerId = await routerIdIn(store);
@@ -136,11 +137,6 @@ export async function createRouter(given: RouterConfig, options: RouterOptions =
     await eachPlugin('setup');
     await startBackends([...agents.values()], host, undo, file);
     await eachPlugin('start');
-    closeSocket = await serveControl(
-      stateDir,
-      controlMethods(router, attachments, options.background ?? false),
-      log,
-    );
     undo.push(() => attachments.close());
     undo.push(async () => {
       await dispatcher.stop();
@@ -148,8 +144,10 @@ export async function createRouter(given: RouterConfig, options: RouterOptions =
     });
     await dispatcher.start();
     started.resolve();
+    methods.resolve(controlMethods(router, attachments, options.background ?? false));
     return router;
   } catch (error) {
+    methods.reject(errors.routerNotRunning(stateDir));
     await unwind(undo, log);
     if (hasCode(error, 'WITHIN_AGENT_REACH')) folder.discardIfNew();
     throw error;

@@ -160,6 +160,11 @@ export const errors = {
 
   pluginFailed: (plugin: string, hook: string, cause: unknown) =>
     new RouterError('PLUGIN_FAILED', `Plugin "${plugin}" failed in its ${hook} hook. ${SEE_LOG}`, { cause }),
+  finishHung: () =>
+    new RouterError(
+      'PLUGIN_FAILED',
+      'The turn had finished, but a plugin did not return from its finish hook.',
+    ),
   startFailed: (what: string, cause: unknown) =>
     new RouterError('START_FAILED', `${what} failed to start: ${messageOf(cause)}`, { cause }),
   backendFailed: (backend: string, cause: unknown, outcome?: 'unknown') =>
@@ -236,7 +241,7 @@ export const errors = {
   routerNotRunning: (folder: string) =>
     new RouterError(
       'ROUTER_NOT_RUNNING',
-      `No router runs on ${folder}. Start one with \`a2a-router start\`.`,
+      `No router runs on ${folder}. Start one with \`a2a-router start\`, or give the --config of yours.`,
     ),
   settingsDiffer: (folder: string, pid: number) =>
     new RouterError(

@@ -1,6 +1,14 @@
-import { expect, test } from 'vitest';
-import { definePlugin, RouterError } from './index.js';
-import { answerOf, chunk, echoBackend, message, startRouter, statusTextOf } from './router.fixture.js';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { deferred, definePlugin, RouterError } from './index.js';
+import {
+  aborted,
+  answerOf,
+  chunk,
+  echoBackend,
+  message,
+  startRouter,
+  statusTextOf,
+} from './router.fixture.js';
 
 const tapping = (tap) => ({
   plugins: [definePlugin({ name: 'probe', setup: (router) => tap(router.hooks) })],
@@ -114,4 +122,22 @@ test("a plugin's RouterError reaches the caller as it is", async () => {
   const refusal = new RouterError('NOT_TODAY', 'Come back tomorrow.');
   const { send } = await startRouter({ backend: echoBackend() }, throwingOnce('admit', refusal));
   await expect(send('a')).rejects.toBe(refusal);
+});
+
+test('a finish hook that hangs fails its task once the deadline and the grace have passed', async () => {
+  const reached = deferred();
+  const hang = ({ turn }) => {
+    vi.useFakeTimers({ toFake: ['setTimeout'] });
+    reached.resolve(turn.signal);
+    return new Promise(() => {});
+  };
+  onTestFinished(() => void vi.useRealTimers());
+  const { send } = await startRouter(
+    { backend: echoBackend(), deadlineSeconds: 0.5 },
+    tapping(({ task }) => task.finish.tapPromise('probe', hang)),
+  );
+  const sending = send('a');
+  await aborted(await reached.promise);
+  vi.advanceTimersByTime(10_000);
+  expect(statusTextOf(await sending)).toMatch(/^PLUGIN_FAILED: .*finish hook/);
 });

@@ -1,3 +1,5 @@
+import Type, { type TSchemaOptions } from 'typebox';
+
 /** The default routers' tokens. They are secret in every router, since two often share one shell. */
 const ALWAYS_SECRET = ['CODEX_A2A_BEARER_TOKEN', 'HERMES_A2A_TOKEN'];
 
@@ -36,4 +38,14 @@ export class Secrets {
       line,
     );
   }
+}
+
+/** The schema of an option that names the variable of a secret. */
+export function VariableName(options: TSchemaOptions) {
+  const isName = (name: string): boolean => /^[A-Za-z_]\w*$/.test(name);
+  return Type.Refine(
+    Type.String(options),
+    isName,
+    () => 'must be the name of an environment variable, not its value',
+  );
 }

@@ -1,7 +1,7 @@
 import { createHash, timingSafeEqual } from 'node:crypto';
 import type { IncomingHttpHeaders } from 'node:http';
-import { isIP, isIPv4 } from 'node:net';
-import type { RouterError } from '../../core/index.js';
+import { isIP } from 'node:net';
+import { isLoopback, type RouterError, unbracketed } from '../../core/index.js';
 import { inboundErrors } from './errors.js';
 
 /** Who may call an HTTP entry. */
@@ -14,13 +14,6 @@ export interface Access {
 
 const PROXY_HEADER = /^(forwarded|via|x-forwarded-.+|x-real-ip|true-client-ip|cf-connecting-ip)$/;
 const HOST_HEADER = /^(\[[\da-f:.]+\]|[\w.-]+)(:\d{1,5})?$/;
-
-const unbracketed = (host: string): string => host.replace(/^\[(.*)\]$/, '$1');
-
-export function isLoopback(host: string): boolean {
-  const name = unbracketed(host.toLowerCase());
-  return name === 'localhost' || name === '::1' || (isIPv4(name) && name.startsWith('127.'));
-}
 
 /** A page that rebinds its own name to this machine still sends that name. An address cannot be rebound. */
 function namesThisRouter(header: string | undefined, { token, hosts }: Access): boolean {

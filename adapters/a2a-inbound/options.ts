@@ -1,5 +1,4 @@
-import { type Problem, type Static, suggest, Type } from '../../core/index.js';
-import { isLoopback } from './guards.js';
+import { isLoopback, type Problem, type Static, suggest, Type, VariableName } from '../../core/index.js';
 
 export const DEFAULTS = {
   host: '127.0.0.1',
@@ -38,14 +37,10 @@ export const Options = Type.Object({
     }),
   ),
   tokenEnv: Type.Optional(
-    Type.Refine(
-      Type.String({
-        default: DEFAULTS.tokenEnv,
-        description: 'The environment variable that holds the bearer token.',
-      }),
-      (name) => /^[A-Za-z_]\w*$/.test(name),
-      () => 'must be the name of an environment variable, not the token itself',
-    ),
+    VariableName({
+      default: DEFAULTS.tokenEnv,
+      description: 'The environment variable that holds the bearer token.',
+    }),
   ),
   name: Type.Optional(Type.String({ minLength: 1, description: "The first agent's name on its card." })),
   maxBodyBytes: Type.Optional(

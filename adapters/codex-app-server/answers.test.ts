@@ -141,8 +141,11 @@ test('all text parts reach Codex, also with half of a surrogate pair', async () 
   expect(answerOf(await send('', { parts }))).toBe('one \ufffd\ntwö');
 });
 
-test('text past the limit of Codex fails with the limit, and asks no model', async () => {
-  const { send, model } = await serveCodex();
-  expect(statusTextOf(await send('x'.repeat(1_048_577)))).toMatch(/^CODEX_INPUT_TOO_LARGE: .*1048576/);
-  expect(model.requests).toEqual([]);
+test.each([
+  ['past the limit of Codex', 'x'.repeat(1_048_577), /at most 1048576 characters/],
+  ['that is blank', ' \n', /holds no text/],
+])('text %s is refused and creates nothing', async (_, text, complaint) => {
+  const { send, list } = await serveCodex();
+  await expect(send(text)).rejects.toThrow(complaint);
+  expect((await list()).totalSize).toBe(0);
 });

@@ -1,3 +1,4 @@
+import { statSync } from 'node:fs';
 import { type Host, version } from '../../core/index.js';
 import { CodexProcess } from './codex-process.js';
 import { Connection, type Listener } from './connection.js';
@@ -9,21 +10,23 @@ import { Threads } from './threads.js';
 /** Without this, Codex holds a released thread for another minute. */
 const ARGUMENTS = ['app-server', '-c', 'thread_unload_delay_secs=0'];
 
+const inodeOf = (path: string): number | undefined => statSync(path, { throwIfNoEntry: false })?.ino;
+
 /** One running `codex app-server`. */
 export class AppServer {
   readonly connection: Connection;
   readonly threads: Threads;
-  /** Callers of `WarmServer.lease` that have not finished. */
-  users = 0;
-  /** Codex reads its credentials at start, so a process that lacked good ones is replaced once it is idle. */
-  stale = false;
+  /** Codex reads its credentials at start, so a process that lacked good ones has to be replaced. */
+  lacksCredentials = false;
+  private readonly workspaceId: number | undefined;
   private loggedIn = false;
 
   private constructor(
     readonly process: CodexProcess,
-    settings: Settings,
+    private readonly settings: Settings,
     host: Host,
   ) {
+    this.workspaceId = inodeOf(settings.workspace);
     const listener: Listener = {
       notified: (notification) => this.threads.notified(notification),
       asked: refusalOf,
@@ -34,7 +37,10 @@ export class AppServer {
   }
 
   static async start(settings: Settings, host: Host): Promise<AppServer> {
-    const process = await CodexProcess.start(settings.bin, ARGUMENTS, host.childEnvironment(settings.env));
+    // Given a `cwd`, `thread/start` marks that folder as trusted in the user's config.toml, which widens their
+    // own default sandbox for good. A thread therefore takes the folder from the process, or from its turn.
+    const { bin, env, workspace: cwd } = settings;
+    const process = await CodexProcess.start({ bin, args: ARGUMENTS, cwd, env }, host);
     const server = new AppServer(process, settings, host);
     try {
       const clientInfo = { name: 'a2a-router', version };
@@ -43,8 +49,20 @@ export class AppServer {
       return server;
     } catch (error) {
       await process.stop();
-      throw codexErrors.didNotStart(process.lastWords.trim() ? new Error(process.lastWords.trim()) : error);
+      const words =
+        process.lastWords.trim() ||
+        `\`${bin} app-server\` ended with ${await process.gone}. Check that it is Codex.`;
+      throw codexErrors.didNotStart(new Error(words, { cause: error }));
     }
+  }
+
+  /** It should make way for a new process, as it must when its working directory has been removed and made again. */
+  get stale(): boolean {
+    return (
+      this.lacksCredentials ||
+      this.connection.wentSilent ||
+      inodeOf(this.settings.workspace) !== this.workspaceId
+    );
   }
 
   /** Codex starts a turn even without an account, and fails only after many retries. */
@@ -52,7 +70,7 @@ export class AppServer {
     if (this.loggedIn) return true;
     const { account, requiresOpenaiAuth } = await this.connection.request('account/read', {});
     this.loggedIn = account !== null || !requiresOpenaiAuth;
-    this.stale ||= !this.loggedIn;
+    this.lacksCredentials ||= !this.loggedIn;
     return this.loggedIn;
   }
 }

@@ -6,11 +6,13 @@ import {
   ConfigError,
   hasCode,
   type Host,
+  type Message,
   messageOf,
   RouterError,
   type Saved,
 } from '../../core/index.js';
 import type { AppServer } from './app-server.js';
+import { endLeftoversOfEarlierRuns } from './codex-process.js';
 import { codexErrors } from './errors.js';
 import { followTurn } from './follow-turn.js';
 import { INPUT_MODES, inputOf } from './input.js';
@@ -21,6 +23,7 @@ import { assertSafe, chooseSandbox, type SandboxChoice } from './sandbox.js';
 import type { RouterTurn, SavedContext, SavedTask } from './saved.js';
 import type { ThreadSetup } from './threads.js';
 import { HISTORY_LOST, Transcript } from './transcript.js';
+import { TurnLocks } from './turn-locks.js';
 import { WarmServer } from './warm-server.js';
 
 const SKILL = {
@@ -57,6 +60,7 @@ function notStarted(error: unknown): never {
 export class CodexBackend implements Backend<SavedTask, SavedContext> {
   readonly name = 'codex-app-server';
   private running: { host: Host; settings: Settings; warm: WarmServer } | undefined;
+  private readonly locks = new TurnLocks();
   private sandbox: SandboxChoice | undefined;
   private loggedIn = true;
 
@@ -72,6 +76,7 @@ export class CodexBackend implements Backend<SavedTask, SavedContext> {
     const warm = new WarmServer(settings, host);
     this.running = { host, settings, warm };
     this.sandbox = undefined;
+    await endLeftoversOfEarlierRuns(host);
     try {
       await warm
         .use(async (server) => {
@@ -107,18 +112,27 @@ export class CodexBackend implements Backend<SavedTask, SavedContext> {
     };
   }
 
+  validate(message: Message): void {
+    inputOf(message);
+  }
+
   async *run(turn: RouterTurn): AsyncGenerator<BackendEvent> {
     const { settings, warm } = this.started;
     const input = inputOf(turn.message);
     if (!isFolder(settings.workspace)) throw codexErrors.workspaceGone();
-    const server = await warm.lease().catch(notStarted);
+    const unlock = await this.locks.take(JSON.stringify([turn.caller, turn.agent, turn.contextId]));
     try {
-      yield* this.runOn(server, turn, input);
-    } catch (error) {
-      server.stale ||= hasCode(error, 'PROVIDER_UNAUTHORIZED');
-      throw error;
+      const { server, release } = await warm.lease().catch(notStarted);
+      try {
+        yield* this.runOn(server, turn, input);
+      } catch (error) {
+        server.lacksCredentials ||= hasCode(error, 'PROVIDER_UNAUTHORIZED');
+        throw error;
+      } finally {
+        release();
+      }
     } finally {
-      server.users--;
+      unlock();
     }
   }
 
@@ -160,7 +174,7 @@ export class CodexBackend implements Backend<SavedTask, SavedContext> {
         thread,
         connection: server.connection,
         transcript: new Transcript(turn.taskId, historyLost),
-        params: { threadId, input, clientUserMessageId: clientId },
+        params: { threadId, input, cwd: this.started.settings.workspace, clientUserMessageId: clientId },
         providerRetrySeconds: this.started.settings.providerRetrySeconds,
       });
     } finally {
@@ -174,7 +188,7 @@ export class CodexBackend implements Backend<SavedTask, SavedContext> {
     const { workspace, approvalPolicy, sandbox } = settings;
     this.sandbox ??= await chooseSandbox(connection, host, workspace, sandbox);
     return {
-      params: { cwd: workspace, approvalPolicy, ...this.sandbox.params },
+      params: { approvalPolicy, ...this.sandbox.params },
       verify: (opened) => assertSafe(host, workspace, opened),
     };
   }

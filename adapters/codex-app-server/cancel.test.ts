@@ -2,7 +2,8 @@ import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
-import { processesOf } from '../../conformance/codex/codex.fixture.js';
+import { appServersOf, processesOf } from '../../conformance/codex/codex.fixture.js';
+import { deferred } from '../../core/index.js';
 import { answerOf, statusTextOf } from '../../core/router.fixture.js';
 import { serveCodex } from './codex.fixture.js';
 
@@ -80,4 +81,37 @@ test('the deadline stops the turn and its command, and names the setting', async
   expect(statusTextOf(task)).toMatch(/^TURN_DEADLINE: .* 3 seconds and was stopped.*deadlineSeconds/);
   expect(existsSync(join(workspace, 'began'))).toBe(true);
   await expect.poll(() => sleepers(rig, 40), { timeout: 10_000 }).toEqual([]);
+});
+
+test('a cancel just as the command starts stops it too, and leaves the workspace as it was', async () => {
+  let asked;
+  const script = () => {
+    asked.resolve();
+    return 'default';
+  };
+  const { submit, cancel, rig, workspace } = await serveCodex({ sandbox: 'workspace-write' }, { script });
+  for (let ms = 0; ms <= 90; ms += 3) {
+    asked = deferred();
+    const { id } = await submit('$ sleep 40');
+    await asked.promise;
+    await sleep(ms);
+    await cancel(id);
+    expect([ms, processesOf(rig).filter(({ command }) => command.includes('sleep 40'))]).toEqual([ms, []]);
+  }
+  const { id } = await submit('$ sleep 40');
+  await expect.poll(() => sleepers(rig, 40)).not.toEqual([]);
+  await cancel(id);
+  expect(readdirSync(workspace)).toEqual([]);
+});
+
+test('a turn that was left behind while Codex hung does not disturb the next one', async () => {
+  const { submit, cancel, get, reach, rig } = await serveCodex({ idleSeconds: 0.2 });
+  const { id, contextId } = await submit('hold');
+  await expect.poll(async () => answerOf(await get(id))).toBe('before ');
+  const [{ pid }] = appServersOf(rig);
+  process.kill(pid, 'SIGSTOP');
+  expect((await cancel(id)).metadata.computationStopped).toBe('unknown');
+  const next = await reach((await submit('$ sleep 1; echo whole', { contextId })).id, 'WORKING');
+  process.kill(pid, 'SIGCONT');
+  expect(answerOf(await reach(next.id, 'COMPLETED'))).toContain('whole');
 });

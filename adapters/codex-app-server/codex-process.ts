@@ -1,9 +1,10 @@
 import type { ChildProcessWithoutNullStreams } from 'node:child_process';
-import { randomUUID } from 'node:crypto';
+import { createHash, randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import type { Readable, Writable } from 'node:stream';
 import { stripVTControlCharacters } from 'node:util';
 import spawn from 'cross-spawn';
+import type { Host } from '../../core/index.js';
 import { codexErrors } from './errors.js';
 import { endLeftovers, kill, TAG_VARIABLE } from './leftovers.js';
 
@@ -11,6 +12,25 @@ import { endLeftovers, kill, TAG_VARIABLE } from './leftovers.js';
 const EXIT_MS = 5000;
 const STDERR_KEPT = 2000;
 const HAS_GROUPS = process.platform !== 'win32';
+
+/** Tells this process's Codex from those of routers that had the state folder before. */
+const RUN = randomUUID();
+
+const ownerOf = ({ stateDir }: Host): string =>
+  `${createHash('sha256').update(stateDir).digest('hex').slice(0, 16)}/`;
+
+/** Ends whatever the Codex of a router that was killed has left running. */
+export function endLeftoversOfEarlierRuns(host: Host): Promise<void> {
+  const owner = ownerOf(host);
+  return endLeftovers((tag) => tag.startsWith(owner) && !tag.startsWith(owner + RUN));
+}
+
+export interface Launch {
+  bin: string;
+  args: string[];
+  cwd: string;
+  env: Record<string, string> | undefined;
+}
 
 /** A child process of Codex, which takes all that it started with it when it goes. */
 export class CodexProcess {
@@ -33,17 +53,23 @@ export class CodexProcess {
     this.gone = new Promise<string>((resolve) => {
       child.once('exit', (code, signal) => resolve(signal ?? `exit status ${String(code)}`));
     }).then(async (how) => {
+      await endLeftovers((found) => found === tag);
       this.killGroup();
-      await endLeftovers(tag);
       return how;
     });
   }
 
-  static async start(bin: string, args: string[], env: NodeJS.ProcessEnv): Promise<CodexProcess> {
-    const tag = randomUUID();
+  static async start({ bin, args, cwd, env }: Launch, host: Host): Promise<CodexProcess> {
+    const tag = `${ownerOf(host)}${RUN}/${randomUUID()}`;
+    // The user's policy may keep commands from inheriting the tag.
+    const tagging = ['-c', `shell_environment_policy.set.${TAG_VARIABLE}="${tag}"`];
     // In a group of its own, a terminal's Ctrl-C reaches the router alone, which then stops Codex in order.
-    const options = { env: { ...env, [TAG_VARIABLE]: tag }, detached: HAS_GROUPS };
-    const child = spawn(bin, args, options) as ChildProcessWithoutNullStreams;
+    const options = {
+      cwd,
+      env: { ...host.childEnvironment(env), [TAG_VARIABLE]: tag },
+      detached: HAS_GROUPS,
+    };
+    const child = spawn(bin, [...args, ...tagging], options) as ChildProcessWithoutNullStreams;
     try {
       await once(child, 'spawn');
     } catch (error) {

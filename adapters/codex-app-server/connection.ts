@@ -25,13 +25,15 @@ export interface Listener {
 export class Connection {
   /** Resolves once the process is gone and all it wrote has been read. */
   readonly closed: Promise<RouterError>;
+  /** A request has gone unanswered, so the process may hang. */
+  wentSilent = false;
   private readonly pending = new Map<number, Deferred<unknown>>();
   private readonly limit = pLimit(MAX_IN_FLIGHT);
   private exited: RouterError | undefined;
   private lastId = 0;
 
   constructor(
-    private readonly codex: CodexProcess,
+    readonly codex: CodexProcess,
     private readonly listener: Listener,
     private readonly log: Host['log'],
   ) {
@@ -68,7 +70,10 @@ export class Connection {
     if (this.exited) throw this.exited;
     const id = ++this.lastId;
     const response = deferred<unknown>();
-    const timer = setTimeout(() => response.reject(codexErrors.silent(method)), TIMEOUT_MS);
+    const timer = setTimeout(() => {
+      this.wentSilent = true;
+      response.reject(codexErrors.silent(method));
+    }, TIMEOUT_MS);
     this.pending.set(id, response);
     try {
       this.send({ id, method, params });

@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import { existsSync, mkdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test, vi } from 'vitest';
@@ -139,6 +140,17 @@ describe('what Codex can reach', () => {
     await send('$ touch written', mine);
     expect(router.facts().Sandbox).toBe(`${sandbox} (your Codex setting)`);
     expect(existsSync(join(rig.workspace, 'written'))).toBe(writes);
+  });
+
+  test("a writing sandbox leaves the user's Codex config as it was", async () => {
+    const rig = await offlineCodex();
+    execFileSync('git', ['init', '-q', rig.workspace]);
+    const config = () => readFileSync(join(rig.home, 'config.toml'), 'utf8');
+    const before = config();
+    const { send } = await serveOn(rig, { sandbox: 'workspace-write', idleSeconds: 0 });
+    await send('one', mine);
+    await send('two', mine);
+    expect(config()).toBe(before);
   });
 
   test('state in a workspace or a further root that Codex may write is refused; in a read-only one it is not', async () => {

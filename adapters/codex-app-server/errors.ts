@@ -52,11 +52,13 @@ export const codexErrors = {
       `This context's thread (${threadId}) is open in another Codex. Close it there, then ${SEND_AGAIN}.`,
       { ...NOT_STARTED, retryable: true },
     ),
+  blankInput: () =>
+    new RouterError('INVALID_PARAMS', 'message.parts holds no text.', { field: 'message.parts' }),
   inputTooLarge: (limit: number) =>
     new RouterError(
       'CODEX_INPUT_TOO_LARGE',
       `Codex takes at most ${limit} characters of text. Put the rest in a file in its workspace.`,
-      NOT_STARTED,
+      { field: 'message.parts' },
     ),
   neverSent: () => new RouterError('CODEX_NOT_ASKED', 'The message had not reached Codex.', NOT_STARTED),
   exited: (cause: unknown) =>

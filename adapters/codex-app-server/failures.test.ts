@@ -76,9 +76,10 @@ test.each([
 ])(
   'after kill -9 of %s, the turn has failed and not run twice, nothing of it is left, and work goes on',
   async (_, victim) => {
-    const { submit, send, reach, rig, workspace, turnsOf } = await serveCodex({
-      sandbox: 'danger-full-access',
-    });
+    const { submit, send, reach, rig, workspace, turnsOf } = await serveCodex(
+      { sandbox: 'danger-full-access' },
+      { settings: ['shell_environment_policy.exclude = ["A2A_*"]'] },
+    );
     const prompt = '$ echo ran >> count; (sleep 40; touch late) & sleep 40';
     const running = await submit(prompt, { contextId: 'c' });
     const queued = await submit('queued', { contextId: 'c' });

@@ -1,6 +1,7 @@
 import { type BackendEvent, RouterError } from '../../core/index.js';
 import type { Connection } from './connection.js';
 import { codexErrors, Refusal, turnFailure } from './errors.js';
+import { removeMountPoints } from './leftovers.js';
 import type { CodexTurn, Notification, TurnError } from './protocol.js';
 import type { RouterTurn } from './saved.js';
 import type { Thread } from './thread.js';
@@ -12,7 +13,7 @@ export interface TurnPlan {
   connection: Connection;
   transcript: Transcript;
   /** The params of `turn/start`. */
-  params: object;
+  params: { cwd: string } & Record<string, unknown>;
   providerRetrySeconds: number;
 }
 
@@ -58,6 +59,7 @@ export async function* followTurn(plan: TurnPlan): AsyncGenerator<BackendEvent> 
   const interrupt = (): void => thread.interrupt();
   const patience = new Patience(plan.providerRetrySeconds, interrupt);
   const notifications = thread.notifications();
+  const beganAt = Date.now();
   let ended: CodexTurn | undefined;
 
   thread.expectTurn();
@@ -86,7 +88,7 @@ export async function* followTurn(plan: TurnPlan): AsyncGenerator<BackendEvent> 
     turn.signal.removeEventListener('abort', interrupt);
     patience.reset();
     await notifications.return?.();
-    if (ended?.status !== 'completed' || turn.signal.aborted) await halt(thread);
+    if (ended?.status !== 'completed' || turn.signal.aborted) await halt(plan, beganAt);
   }
 
   if (!ended) throw codexErrors.noEvidence(undefined);
@@ -94,9 +96,10 @@ export async function* followTurn(plan: TurnPlan): AsyncGenerator<BackendEvent> 
   yield* transcript.ending(ended);
 }
 
-async function halt(thread: Thread): Promise<void> {
+async function halt({ thread, connection, params }: TurnPlan, beganAt: number): Promise<void> {
   try {
     await thread.halt();
+    await removeMountPoints(connection.codex.tag, params.cwd, beganAt);
   } catch (error) {
     throw error instanceof RouterError ? error : codexErrors.noEvidence(error);
   }

@@ -12,6 +12,7 @@ function textIn({ text, raw, url, data }: Part): string {
 /** A message as the input of a Codex turn. */
 export function inputOf({ parts }: Message): object[] {
   const text = parts.map(textIn).join('\n');
+  if (text.trim() === '') throw codexErrors.blankInput();
   // Codex counts code points, of which a string never has more than its length.
   if (
     text.length > MAX_CHARACTERS &&

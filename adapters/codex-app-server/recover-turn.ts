@@ -35,7 +35,7 @@ export async function endTurn(warm: WarmServer, saved: SavedTask): Promise<void>
   const server = warm.current;
   if (server?.process.tag === saved.process && !server.process.ending)
     await server.threads.find(saved.threadId)?.halt();
-  else await endLeftovers(saved.process);
+  else await endLeftovers((tag) => tag === saved.process);
 }
 
 /** Reads from Codex's own record how a turn ended. */

@@ -30,7 +30,7 @@ export async function chooseSandbox(
   workspace: string,
   sandbox?: Sandbox,
 ): Promise<SandboxChoice> {
-  const opened = await connection.request('thread/start', { cwd: workspace, sandbox, ephemeral: true });
+  const opened = await connection.request('thread/start', { sandbox, ephemeral: true });
   await connection.request('thread/unsubscribe', { threadId: opened.thread.id });
   assertSafe(host, workspace, opened);
 

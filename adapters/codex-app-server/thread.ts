@@ -1,7 +1,11 @@
 import { EventEmitter, on } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { type Deferred, deferred, type RouterError } from '../../core/index.js';
 import type { Connection } from './connection.js';
+import { endCommands, processClock } from './leftovers.js';
 import type { Notification } from './protocol.js';
+
+const STARTING_MS = 100;
 
 /** What a loaded Codex thread is doing, as its notifications tell, and the means to stop it. */
 export class Thread {
@@ -13,6 +17,7 @@ export class Thread {
   private readonly commands = new Set<string>();
   /** Commands that earlier turns left running, such as a development server. */
   private spared = new Set<string>();
+  private turnBegan = processClock();
   private interrupted = false;
 
   constructor(
@@ -54,6 +59,7 @@ export class Thread {
 
   expectTurn(): void {
     this.interrupted = false;
+    this.turnBegan = processClock();
     this.spared = new Set(this.commands);
     for (const child of this.children) child.expectTurn();
   }
@@ -76,9 +82,13 @@ export class Thread {
 
   private async endCommands(): Promise<void> {
     const threadId = this.id;
+    await endCommands(this.connection.codex.tag, threadId, this.turnBegan);
     const { data } = await this.connection.request('thread/backgroundTerminals/list', { threadId });
     for (const { processId } of data.filter(({ itemId }) => !this.spared.has(itemId))) {
       await this.connection.request('thread/backgroundTerminals/terminate', { threadId, processId });
     }
+    // A command that was just being started shows its thread only now.
+    await sleep(STARTING_MS);
+    await endCommands(this.connection.codex.tag, threadId, this.turnBegan);
   }
 }

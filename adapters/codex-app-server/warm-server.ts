@@ -7,6 +7,7 @@ import type { Settings } from './options.js';
 export class WarmServer {
   current: AppServer | undefined;
   private readonly oneAtATime = pLimit(1);
+  private readonly leases = new Set<{ server: AppServer }>();
   private stopped = false;
 
   constructor(
@@ -14,25 +15,18 @@ export class WarmServer {
     private readonly host: Host,
   ) {}
 
-  /** The running server. The caller must count down its `users` when done. */
-  lease(): Promise<AppServer> {
+  /** The running server, which is not replaced before it is released. */
+  lease(): Promise<{ server: AppServer; release: () => void }> {
     return this.oneAtATime(async () => {
-      if (this.stopped) throw errors.stoppedBeforeStart();
-      if (this.current?.stale && this.current.users === 0) await this.current.process.stop();
-      if (this.current?.process.ending) await this.current.connection.closed;
-      const server = this.current && !this.current.process.ending ? this.current : await this.start();
-      server.users++;
-      return server;
+      const lease = { server: await this.running(), release: () => void this.leases.delete(lease) };
+      this.leases.add(lease);
+      return lease;
     });
   }
 
   async use<T>(work: (server: AppServer) => Promise<T>): Promise<T> {
-    const server = await this.lease();
-    try {
-      return await work(server);
-    } finally {
-      server.users--;
-    }
+    const { server, release } = await this.lease();
+    return work(server).finally(release);
   }
 
   stop(): Promise<void> {
@@ -40,8 +34,16 @@ export class WarmServer {
     return this.oneAtATime(() => this.current?.process.stop());
   }
 
-  private async start(): Promise<AppServer> {
-    if (this.current) this.host.log.info('starting Codex again');
+  private async running(): Promise<AppServer> {
+    if (this.stopped) throw errors.stoppedBeforeStart();
+    const { current } = this;
+    if (current) {
+      if (current.stale && ![...this.leases].some(({ server }) => server === current))
+        await current.process.stop();
+      if (!current.process.ending) return current;
+      await current.connection.closed;
+      this.host.log.info('starting Codex again');
+    }
     this.current = await AppServer.start(this.settings, this.host);
     return this.current;
   }

@@ -45,7 +45,7 @@ export interface Claim {
   settings: Metadata;
 }
 
-/** A task's current state: the fold of its log, kept beside it. Its size does not depend on the log's length. */
+/** A task's current state: the fold of its log, kept beside it. Its size does not depend on the number of events. */
 export interface TaskRecord extends ContextKey {
   id: string;
   runsOn: string;
@@ -56,6 +56,8 @@ export interface TaskRecord extends ContextKey {
   metadata: Metadata;
   /** The newest message from the caller, and the entry that holds it. */
   attempt: { number: number; messageId: string; seq: number; isPrivate?: boolean; baggage?: Baggage };
+  /** The entries that make up the history: messages and questions. */
+  history: number[];
   claim?: Claim;
   /** The open question. */
   question?: Question;

@@ -43,7 +43,12 @@ export function workedMs(task: TaskRecord, now: string): number {
 
 /** The task after one more entry. */
 export function apply(before: TaskRecord, entry: LogEntry): TaskRecord {
-  const task = { ...before, seq: entry.seq };
+  const isHistory = entry.kind === 'message' || (entry.kind === 'status' && entry.question !== undefined);
+  const task = {
+    ...before,
+    seq: entry.seq,
+    history: isHistory ? [...before.history, entry.seq] : before.history,
+  };
   switch (entry.kind) {
     case 'message': {
       const { message, seq, isPrivate, baggage } = entry;
@@ -190,6 +195,7 @@ export function emptyTask({ id, caller, agent, contextId, runsOn }: NewTask, cre
     status: { state: 'TASK_STATE_SUBMITTED', timestamp: createdAt },
     metadata: {},
     attempt: { number: 0, messageId: '', seq: 0 },
+    history: [],
     cancelRequested: false,
     workedMs: 0,
     artifacts: [],

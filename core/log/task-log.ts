@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises';
 import { errors } from '../errors.js';
 import type { Message, StreamResponse, Task, TaskState, TaskStatus } from '../model/wire.js';
 import type { Store } from '../store/store.js';
@@ -31,14 +32,18 @@ export class TaskLog {
   constructor(private readonly store: Store) {}
 
   async snapshot(record: TaskRecord, options: SnapshotOptions = {}): Promise<Task> {
-    const needsLog = options.historyLength !== 0 || options.includeArtifacts !== false;
-    return (needsLog ? await this.fold(record) : new Snapshot(record)).task(options);
+    if (options.includeArtifacts !== false) return (await this.fold(record)).task(options);
+    const snapshot = new Snapshot(record);
+    const { historyLength = Infinity } = options;
+    for (const seq of historyLength > 0 ? record.history.slice(-historyLength) : [])
+      snapshot.add(await this.entryAt(record, seq));
+    return snapshot.task(options);
   }
 
   async attemptOf(task: TaskRecord): Promise<Attempt> {
     const { number, seq, isPrivate } = task.attempt;
-    const [entry] = await this.store.entries(task.id, seq - 1);
-    if (entry?.kind !== 'message') throw errors.taskNotFound();
+    const entry = await this.entryAt(task, seq);
+    if (entry.kind !== 'message') throw errors.taskNotFound();
     const parts = isPrivate ? await this.store.privateParts(task) : entry.message.parts;
     const message = { ...entry.message, parts: parts ?? entry.message.parts };
     return { number, message, question: entry.answers, erased: parts === undefined };
@@ -99,6 +104,12 @@ export class TaskLog {
     for (const wake of this.wakers) wake();
   }
 
+  private async entryAt({ id }: TaskRecord, seq: number): Promise<LogEntry> {
+    const [entry] = await this.store.entries(id, seq - 1, 1);
+    if (!entry) throw errors.taskNotFound();
+    return entry;
+  }
+
   private async fold(record: TaskRecord): Promise<Snapshot> {
     const snapshot = new Snapshot(record);
     await this.read(record, (entry) => snapshot.add(entry));
@@ -108,6 +119,8 @@ export class TaskLog {
   private async read(record: TaskRecord, take: (entry: LogEntry) => unknown): Promise<void> {
     let seq = 0;
     while (seq < record.seq) {
+      // SQLite reads block, so a long log would hold up every other caller.
+      if (seq > 0) await setImmediate();
       const page = await this.store.entries(record.id, seq);
       if (page.length === 0) throw errors.taskNotFound();
       for (const entry of page) {

@@ -15,12 +15,12 @@ export function isTerminal(state: TaskState | undefined): state is TerminalState
   return TERMINAL_STATES.some((terminal) => terminal === state);
 }
 
-export function isAsking(state: TaskState): state is AskingState {
+export function isAsking(state: TaskState | undefined): state is AskingState {
   return ASKING_STATES.some((asking) => asking === state);
 }
 
 /** The task has ended or waits for its caller: the point at which a blocking send returns. */
-export function isSettled(state: TaskState): boolean {
+export function isSettled(state: TaskState | undefined): boolean {
   return isTerminal(state) || isAsking(state);
 }
 

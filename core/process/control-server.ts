@@ -24,7 +24,7 @@ export type ControlMethod = (
 ) => Promise<unknown> | AsyncIterable<unknown>;
 
 async function* answer(
-  methods: Map<string, ControlMethod>,
+  methods: Promise<Map<string, ControlMethod>>,
   request: string,
   connection: ControlConnection,
   log: Logger,
@@ -32,7 +32,7 @@ async function* answer(
   const line = (content: ControlLine): string => `${JSON.stringify(content)}\n`;
   try {
     const parsed = JSON.parse(request) as ControlRequest;
-    const result = methods.get(parsed.method)?.(parsed, connection);
+    const result = (await methods).get(parsed.method)?.(parsed, connection);
     if (!result)
       throw errors.invalidParams({ path: 'method', message: 'is not known to this router. Restart it.' });
     for await (const value of result instanceof Promise ? [result] : result) yield line({ value });
@@ -44,7 +44,11 @@ async function* answer(
   }
 }
 
-async function converse(socket: Socket, methods: Map<string, ControlMethod>, log: Logger): Promise<void> {
+async function converse(
+  socket: Socket,
+  methods: Promise<Map<string, ControlMethod>>,
+  log: Logger,
+): Promise<void> {
   const gone = new AbortController();
   socket.on('close', () => gone.abort());
   const connection: ControlConnection = { signal: gone.signal };
@@ -56,10 +60,10 @@ async function converse(socket: Socket, methods: Map<string, ControlMethod>, log
   }
 }
 
-/** Listens on the state folder's private socket. The caller must own the folder. Returns the way to stop. */
+/** Listens on the private socket of a folder that the caller owns. Calls wait for `methods`. Returns the way to stop. */
 export async function serveControl(
   stateDir: string,
-  methods: Map<string, ControlMethod>,
+  methods: Promise<Map<string, ControlMethod>>,
   log: Logger,
 ): Promise<() => Promise<void>> {
   const sockets = new Set<Socket>();

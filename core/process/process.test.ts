@@ -10,7 +10,7 @@ import {
 import { join } from 'node:path';
 import Database from 'better-sqlite3';
 import { describe, expect, test, vi } from 'vitest';
-import { ControlClient, createRouter, readStoredTasks } from '../index.js';
+import { ControlClient, createRouter, deferred, readStoredTasks } from '../index.js';
 import { collect, echoBackend, message, startRouter, streamedAnswer, tempFolder } from '../router.fixture.js';
 
 const modeOf = (path) => statSync(path).mode & 0o777;
@@ -115,6 +115,21 @@ describe('the private socket', () => {
       expect(existsSync(join(stateDir, 'router.sock'))).toBe(false);
     },
   );
+});
+
+test('a stop that comes while the router starts waits for it, and stops it', async () => {
+  const [starting, go] = [deferred(), deferred()];
+  const start = () => {
+    starting.resolve();
+    return go.promise;
+  };
+  const stateDir = tempFolder();
+  const started = startRouter({ backend: echoBackend({ start }) }, { stateDir });
+  await starting.promise;
+  const stopping = new ControlClient(stateDir).stop();
+  go.resolve();
+  await stopping;
+  await expect((await started).send('a')).rejects.toMatchObject({ code: 'ROUTER_STOPPING' });
 });
 
 test('secrets reach neither a child process nor the log', async () => {

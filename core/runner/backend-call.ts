@@ -43,7 +43,7 @@ async function storeEvents(call: Call): Promise<Result> {
   let committedBytes = output.bytes;
   for await (const event of backend[method]?.(turn) ?? []) {
     const command = await commandFor(event, call);
-    if (command?.type === 'end') return { end: command };
+    if (command?.type === 'end') return { kind: 'ended', end: command };
 
     if (method === 'recover' && events === 0) void writer.write([FOUND_AGAIN]);
     // Awaiting the disk now and then also keeps a backend that never pauses from starving the event loop.
@@ -53,7 +53,7 @@ async function storeEvents(call: Call): Promise<Result> {
       committedBytes = output.bytes;
     }
   }
-  return {};
+  return { kind: call.brake.reason && call.brake.heeded ? 'stopped' : 'finished' };
 }
 
 /** Calls `run` or `recover`, and stores what it yields. */
@@ -62,10 +62,11 @@ export async function callBackend(call: Call): Promise<Result> {
   try {
     return await storeEvents(call);
   } catch (error) {
-    if (error instanceof RouterError) return { error };
+    if (error instanceof RouterError) return { kind: 'failed', error };
     // Throwing is how most code reacts to an aborted signal.
-    if (brake.reason) return {};
+    if (brake.reason) return { kind: 'stopped' };
     // A `recover` that breaks has learned nothing about the work.
-    return { error: errors.backendFailed(backend.name, error, method === 'recover' ? 'unknown' : undefined) };
+    const outcome = method === 'recover' ? 'unknown' : undefined;
+    return { kind: 'failed', error: errors.backendFailed(backend.name, error, outcome) };
   }
 }

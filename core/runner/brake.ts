@@ -9,6 +9,8 @@ const GRACE_MS = 10_000;
 export class Brake {
   /** Set when the router stopped the turn over a bad event or a failing hook. */
   fault: RouterError | undefined;
+  /** The backend has taken the signal. Until it does, its return cannot be a reaction to a stop. */
+  heeded = false;
   private readonly controller = new AbortController();
   private readonly graceOver = deferred();
   private timer: NodeJS.Timeout | undefined;

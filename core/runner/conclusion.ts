@@ -5,11 +5,21 @@ import type { Metadata } from '../model/wire.js';
 
 export type End = Extract<Command, { type: 'end' }>;
 
-/** How a call of `run` or `recover` finished. With neither field, it returned. */
-export interface Result {
-  /** The terminal status that it yielded. */
-  end?: End;
-  error?: RouterError;
+/** How a backend's part in a turn finished. */
+export type Result =
+  /** It yielded a terminal status. */
+  | { kind: 'ended'; end: End }
+  /** It returned, and had not heard of any stop. */
+  | { kind: 'finished' }
+  /** It was told to stop, and did. */
+  | { kind: 'stopped' }
+  | { kind: 'failed'; error: RouterError };
+
+export function failedWith(
+  result: Result,
+  outcome: RouterError['outcome'],
+): result is Extract<Result, { kind: 'failed' }> {
+  return result.kind === 'failed' && result.error.outcome === outcome;
 }
 
 export interface Circumstances {
@@ -35,22 +45,34 @@ export function failure(error: RouterError): End {
   return { type: 'end', state: 'TASK_STATE_FAILED', parts: [{ text: String(error) }], metadata };
 }
 
-function canceled(stopped: boolean): End {
-  const end = { type: 'end', state: 'TASK_STATE_CANCELED' } as const;
-  if (stopped) return { ...end, parts: [{ text: 'The task was canceled.' }] };
+function isStopped(result: Result): boolean {
+  return result.kind === 'ended'
+    ? result.end.metadata?.computationStopped !== 'unknown'
+    : !failedWith(result, 'unknown');
+}
+
+function canceled(result: Result): End {
+  const saying = (text: string): End => ({ type: 'end', state: 'TASK_STATE_CANCELED', parts: [{ text }] });
+  if (result.kind === 'finished')
+    return saying('The task was canceled, but the agent ran to its end regardless.');
+  if (isStopped(result)) return saying('The task was canceled.');
   const text = 'The task was canceled, but the agent did not confirm it. Its work may still be running.';
-  return { ...end, parts: [{ text }], metadata: { computationStopped: 'unknown' } };
+  return { ...saying(text), metadata: { computationStopped: 'unknown' } };
 }
 
 /** What to record at the end of a turn. Nothing means that the next router takes the task as it stands. */
-export function conclude({ end, error }: Result, circumstances: Circumstances): Command | undefined {
+export function conclude(result: Result, circumstances: Circumstances): Command | undefined {
   const { stop, restarted, waiting, deadlineSeconds } = circumstances;
-  const stopped = error?.outcome !== 'unknown' && end?.metadata?.computationStopped !== 'unknown';
-  if (end && !(stop === 'deadline' && end.state === 'TASK_STATE_CANCELED')) return end;
-  if (stop === 'cancel') return canceled(stopped);
-  if (stop === 'deadline') return failure(errors.turnDeadline(deadlineSeconds, stopped));
-  if (stop === 'shutdown' && (waiting || !error || !stopped)) return undefined;
-  if (!error) return { type: 'end', state: 'TASK_STATE_COMPLETED' };
+  const wasCutOff =
+    stop === 'deadline' && result.kind === 'ended' && result.end.state === 'TASK_STATE_CANCELED';
+  if (result.kind === 'ended' && !wasCutOff) return result.end;
+  if (stop === 'cancel') return canceled(result);
+  if (stop === 'deadline') return failure(errors.turnDeadline(deadlineSeconds, isStopped(result)));
+  if (result.kind === 'finished') return { type: 'end', state: 'TASK_STATE_COMPLETED' };
+  if (result.kind !== 'failed') return undefined;
+
+  const { error } = result;
+  if (stop === 'shutdown' && (waiting || error.outcome === 'unknown')) return undefined;
   if (error.outcome === 'not-started' && (restarted || stop === 'shutdown')) return { type: 'requeue' };
-  return failure(stopped ? error : errors.outcomeUnknown(error));
+  return failure(error.outcome === 'unknown' ? errors.outcomeUnknown(error) : error);
 }

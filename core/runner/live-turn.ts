@@ -98,9 +98,11 @@ export class LiveTurn {
     if (task.cancelRequested) this.brake.stop('cancel');
     this.startClock(task);
     try {
-      const abandoned = this.brake.expired.then((): Result => ({ error: errors.stopUnconfirmed() }));
+      const abandoned = this.brake.expired.then((): Result => ({
+        kind: 'failed',
+        error: errors.stopUnconfirmed(),
+      }));
       const result = await Promise.race([this.work.perform(), abandoned]);
-      this.brake.release();
       await this.record(this.endingFor(result));
     } finally {
       this.brake.release();
@@ -125,7 +127,8 @@ export class LiveTurn {
 
   private endingFor(result: Result): Command | undefined {
     if (this.brake.fault) return failure(this.brake.fault);
-    if (result.error?.cause !== undefined) this.log.error({ err: result.error }, 'turn failed');
+    if (result.kind === 'failed' && result.error.cause !== undefined)
+      this.log.error({ err: result.error }, 'turn failed');
     return conclude(result, {
       stop: this.brake.reason,
       restarted: this.restarted,

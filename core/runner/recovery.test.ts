@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { RouterError } from '../index.js';
+import { deferred, RouterError } from '../index.js';
 import { answerOf, chunk, echoBackend, startRouter, statusTextOf } from '../router.fixture.js';
 
 const unknown = () => new RouterError('NO_PROOF', 'The peer does not answer.', { outcome: 'unknown' });
@@ -132,4 +132,25 @@ test('a blocking send that a shutdown cuts short gets a retryable error', async 
   await router.stop();
   expect(await waiting).toMatchObject({ code: 'ROUTER_STOPPING', retryable: true });
   await expect(send('later')).rejects.toMatchObject({ code: 'ROUTER_STOPPING' });
+});
+
+test('a backend that never looks at the signal and finishes during a shutdown has completed', async () => {
+  const finish = deferred();
+  const run = async function* () {
+    await finish.promise;
+    yield chunk('whole');
+  };
+  const before = await startRouter({ backend: { name: 'steady', run } });
+  const { id } = await before.reach((await before.submit('go')).id, 'WORKING');
+  const stopping = before.router.stop();
+  await new Promise(setImmediate);
+  await expect(before.send('later')).rejects.toMatchObject({ code: 'ROUTER_STOPPING' });
+  finish.resolve();
+  await stopping;
+
+  const { get } = await startRouter({ backend: echoBackend() }, { stateDir: before.stateDir });
+  expect(await get(id)).toMatchObject({
+    status: { state: 'TASK_STATE_COMPLETED' },
+    artifacts: [{ parts: [{ text: 'whole' }] }],
+  });
 });

@@ -11,7 +11,7 @@ import type { Metadata } from '../model/wire.js';
 import type { Services } from '../services.js';
 import { callBackend } from './backend-call.js';
 import type { Brake } from './brake.js';
-import { doubtMetadata, type End, failure, type Result } from './conclusion.js';
+import { doubtMetadata, type End, failedWith, failure, type Result } from './conclusion.js';
 import { reachesFurther } from './fallback.js';
 import { asStored, Output } from './output.js';
 import type { Questions } from './questions.js';
@@ -72,17 +72,18 @@ export class Work {
       );
     } catch (error) {
       if (hasCode(error, 'STALE_TURN')) throw error;
-      return { error: publicError(error, log) };
+      return { kind: 'failed', error: publicError(error, log) };
     }
   }
 
   /** The task's last commands: what the `finish` hook adds, and then its end. */
   async finish(end: End): Promise<Command[]> {
-    const { services, log } = this.at;
+    const { services, brake, log } = this.at;
     if (!this.turn) return [end];
     try {
       const finish: Finish = { turn: this.turn, state: end.state, artifacts: [] };
-      await services.hooks.task.finish.promise(finish);
+      const hung = brake.expired.then(() => Promise.reject(errors.finishHung()));
+      await Promise.race([services.hooks.task.finish.promise(finish), hung]);
       return [
         ...finish.artifacts.map((artifact) => this.output.commandFor({ artifact, lastChunk: true })),
         end,
@@ -101,7 +102,7 @@ export class Work {
 
     const { fallback } = agent;
     const isFresh = !context.fallback && this.saved.context === undefined && attempt.number === 1;
-    if (result.error?.outcome !== 'not-started' || !fallback || !isFresh || brake.reason) return result;
+    if (!failedWith(result, 'not-started') || !fallback || !isFresh || brake.reason) return result;
     if (reachesFurther(fallback, backend)) return result;
 
     log.warn(
@@ -109,7 +110,7 @@ export class Work {
       'backend did not start; using the fallback',
     );
     const second = await this.run(fallback, attempt, { fallback: true });
-    if (second.error?.outcome !== 'not-started') return second;
+    if (!failedWith(second, 'not-started')) return second;
     await writer.write([], { fallback: false });
     return result;
   }
@@ -120,12 +121,12 @@ export class Work {
     const claim = { type: 'claim', owner: services.owner, settings } as const;
     const begun = await writer.write([claim, { type: 'begin', metadata }], context);
     if (begun.cancelRequested) return this.cancel(backend, attempt.number === 1 ? 'not begun' : 'waiting');
-    if (brake.reason) return { error: errors.stoppedBeforeStart() };
+    if (brake.reason) return { kind: 'failed', error: errors.stoppedBeforeStart() };
 
     log.info({ backend: backend.name, attempt: attempt.number }, 'turn began');
     const turn = this.turnFor(attempt, settings);
     const result = await this.call(backend, 'run', turn);
-    return result.error?.outcome === 'unknown' ? this.recheck(backend, turn, result.error) : result;
+    return failedWith(result, 'unknown') ? this.recheck(backend, turn, result.error) : result;
   }
 
   private async prepare(
@@ -166,26 +167,27 @@ export class Work {
       }
       const result = await this.call(backend, 'recover', turn);
       const left = giveUpAt - Date.now();
-      if (result.error?.outcome !== 'unknown') return result;
+      if (!failedWith(result, 'unknown')) return result;
       this.at.log.debug({ err: result.error }, 'no proof of the outcome yet');
       if (left <= 0) break;
       await sleep(Math.min(pause, SLOWEST_RECHECK_MS, left), undefined, { signal: brake.signal }).catch(
         () => undefined,
       );
     }
-    return brake.reason === 'cancel' ? this.cancel(backend, 'running') : { error: doubt };
+    return brake.reason === 'cancel' ? this.cancel(backend, 'running') : { kind: 'failed', error: doubt };
   }
 
   private async cancel(backend: Backend, stage: Stage): Promise<Result> {
     const { services, brake, writer, log } = this.at;
-    const unconfirmed = { error: errors.stopUnconfirmed() };
+    const stopped: Result = { kind: 'stopped' };
+    const unconfirmed: Result = { kind: 'failed', error: errors.stopUnconfirmed() };
     brake.stop('cancel');
     await writer.write([{ type: 'claim', owner: services.owner }]);
-    if (stage === 'not begun') return {};
-    if (!backend.cancel) return stage === 'running' ? unconfirmed : {};
+    if (stage === 'not begun') return stopped;
+    if (!backend.cancel) return stage === 'running' ? unconfirmed : stopped;
     try {
       await backend.cancel(this.saved);
-      return {};
+      return stopped;
     } catch (err) {
       log.warn({ err }, 'backend could not cancel');
       return unconfirmed;
@@ -208,9 +210,15 @@ export class Work {
       settings,
       baggage: writer.task.attempt.baggage ?? {},
       saved: this.saved,
-      signal: brake.signal,
+      get signal() {
+        brake.heeded = true;
+        return brake.signal;
+      },
       log,
-      ask: (content, options) => questions.ask(content, options),
+      ask: (content, options) => {
+        brake.heeded = true;
+        return questions.ask(content, options);
+      },
       save: async (values) => {
         const { task, context } = asStored(values).copy as Saved;
         const commands: Command[] = 'task' in values ? [{ type: 'save', saved: task }] : [];

@@ -66,7 +66,7 @@ export function sqliteStore(database: Database.Database): Store {
       }),
 
     task: (id) => read(() => tables.task(id)),
-    entries: (taskId, seq) => read(() => tables.entries(taskId, seq)),
+    entries: (taskId, seq, limit) => read(() => tables.entries(taskId, seq, limit)),
     tasks: (filter, limit, after) => read(() => tables.tasks(filter, limit, after)),
     count: (filter) => read(() => tables.count(filter)),
     repeat: (caller, agent, messageId) => read(() => tables.repeat(caller, agent, messageId)),

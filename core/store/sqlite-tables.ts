@@ -55,7 +55,7 @@ export class SqliteTables {
     return this.sql(sql).pluck().get(runsOn) as number;
   }
 
-  entries(taskId: string, seq: number): LogEntry[] {
+  entries(taskId: string, seq: number, limit = Infinity): LogEntry[] {
     const sql =
       'SELECT entry FROM entries WHERE task = (SELECT num FROM tasks WHERE id = ?) AND seq > ? ORDER BY seq';
     const page: LogEntry[] = [];
@@ -63,7 +63,7 @@ export class SqliteTables {
     for (const entry of this.sql(sql).pluck().iterate(taskId, seq) as Iterable<string>) {
       page.push(JSON.parse(entry) as LogEntry);
       characters += entry.length;
-      if (characters >= PAGE_CHARACTERS) break;
+      if (characters >= PAGE_CHARACTERS || page.length >= limit) break;
     }
     return page;
   }

@@ -76,7 +76,7 @@ export interface Store {
 
   task(id: string): Promise<TaskRecord | undefined>;
   /** The next entries after `seq`, in order: a page of bounded size, and at least one if there is any. */
-  entries(taskId: string, seq: number): Promise<LogEntry[]>;
+  entries(taskId: string, seq: number, limit?: number): Promise<LogEntry[]>;
   tasks(filter: TaskFilter, limit: number, after?: TaskCursor): Promise<TaskRecord[]>;
   count(filter: TaskFilter): Promise<number>;
   repeat(caller: string, agent: string, messageId: string): Promise<AdmissionFacts['repeat']>;

@@ -1,0 +1,11 @@
+import { isIPv4 } from 'node:net';
+
+/** A host as `listen` takes it: an IPv6 address has no brackets there. */
+export function unbracketed(host: string): string {
+  return host.replace(/^\[(.*)\]$/, '$1');
+}
+
+export function isLoopback(host: string): boolean {
+  const name = unbracketed(host.toLowerCase());
+  return name === 'localhost' || name === '::1' || (isIPv4(name) && name.startsWith('127.'));
+}
