@@ -2,7 +2,7 @@ import js from '@eslint/js';
 import { defineConfig } from 'eslint/config';
 import typescript from 'typescript-eslint';
 
-const TESTS = ['**/*.test.ts', '**/*.fixture.ts'];
+const TESTS = ['**/*.test.ts', '**/*.fixture.ts', '**/*.opt-in.ts'];
 
 const CORE_INSIDES = {
   regex: '(^|/)core/(?!(index|client)\\.js$)',

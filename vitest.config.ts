@@ -1,7 +1,9 @@
 import { defineConfig } from 'vitest/config';
 
-export default defineConfig({
+export default defineConfig(({ mode }) => ({
   test: {
+    // A test that needs a program besides Codex is named `<mode>.opt-in.ts`, and has its own npm script.
+    include: [mode === 'test' ? '**/*.test.ts' : `**/*${mode}.opt-in.ts`],
     exclude: ['node_modules', 'dist'],
     // Tests start real processes. These limits only end a test that hangs; none of them measures speed.
     testTimeout: 60_000,
@@ -9,4 +11,4 @@ export default defineConfig({
     expect: { poll: { timeout: 30_000, interval: 20 } },
     unstubEnvs: true,
   },
-});
+}));

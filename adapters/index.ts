@@ -1,2 +1,5 @@
 export { type A2aInbound, a2aInbound } from './a2a-inbound/index.js';
 export { codexAppServer } from './codex-app-server/index.js';
+export { a2aPeer } from './a2a-peer/index.js';
+export { hermesPeer } from './hermes-peer/index.js';
+export { type McpOutbound, mcpOutbound } from './mcp-outbound/index.js';

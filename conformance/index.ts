@@ -6,3 +6,5 @@ export {
   type ScriptedModel,
   startScriptedModel,
 } from './codex/scripted-model.js';
+export { callAsHermes } from './hermes/native-client.js';
+export { type ScriptedHermes, type ScriptedHermesOptions, startScriptedHermes } from './hermes/server.js';

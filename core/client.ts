@@ -10,6 +10,7 @@ export {
   type RouterErrorOptions,
 } from './errors.js';
 export { linesOf } from './lines.js';
+export { isRecord } from './model/json.js';
 export { resolvePath } from './paths.js';
 export { type Attachment, ControlClient } from './process/control-client.js';
 export type { RouterInfo } from './process/control-protocol.js';

@@ -33,7 +33,7 @@ export { appendParts } from './log/snapshot.js';
 export { isLoopback, unbracketed } from './loopback.js';
 export { mediaTypeOf, textOf } from './model/parts.js';
 export { isAsking, isSettled, isTerminal, stateName } from './model/states.js';
-export { isRecord, type Problem, problemsOf, problemsUnder, suggest } from './model/validation.js';
+export { type Problem, problemsOf, problemsUnder, suggest } from './model/validation.js';
 export {
   Artifact,
   type ArtifactUpdate,
@@ -53,7 +53,7 @@ export { definePlugin, type Plugin } from './plugin.js';
 export type { SocketService } from './process/attachments.js';
 export { readStoredTasks } from './process/stored-tasks.js';
 export { DEFAULT_CALLER, ListParams, OPERATOR, type Scope, type TaskPage, TaskParams } from './queries.js';
-export { type Router, SendParams, type SendScope } from './router.js';
+export { baggageOf, type Router, SendParams, type SendScope } from './router.js';
 export { VariableName } from './secrets.js';
 export type { Records } from './store/records.js';
 export { default as Type, type Static } from 'typebox';

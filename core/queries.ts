@@ -25,7 +25,11 @@ export interface Scope {
 
 export const HistoryLength = Type.Optional(Type.Integer({ minimum: 0 }));
 
-export const TaskParams = Type.Object({ id: Type.String({ minLength: 1 }), historyLength: HistoryLength });
+export const TaskParams = Type.Object({
+  id: Type.String({ minLength: 1 }),
+  historyLength: HistoryLength,
+  includeArtifacts: Type.Optional(Type.Boolean()),
+});
 export type TaskParams = Static<typeof TaskParams>;
 
 export const ListParams = Type.Object({
@@ -87,7 +91,7 @@ export class Queries {
   }
 
   async getTask(params: TaskParams, scope: Scope = {}): Promise<Task> {
-    return this.taskLog.snapshot(await this.find(params, scope), { historyLength: params.historyLength });
+    return this.taskLog.snapshot(await this.find(params, scope), params);
   }
 
   async listTasks(params: ListParams = {}, scope: Scope = {}): Promise<TaskPage> {

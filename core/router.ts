@@ -3,12 +3,12 @@ import Type, { type Static } from 'typebox';
 import { type Admission, type AdmissionRules, admit, agentNamed } from './admission.js';
 import type { BackendDescription, Finding } from './backend.js';
 import { Contexts } from './contexts.js';
-import { errors } from './errors.js';
+import { ConfigError, errors } from './errors.js';
 import type { Hooks } from './hooks.js';
 import type { Baggage, TaskRecord } from './log/records.js';
 import { advance } from './log/state-machine.js';
 import { isSettled, isTerminal } from './model/states.js';
-import { parser } from './model/validation.js';
+import { parser, suggest } from './model/validation.js';
 import {
   Message,
   Metadata,
@@ -44,7 +44,8 @@ const parseSendParams = parser(SendParams, errors.invalidParams);
 
 const MAX_BAGGAGE = 16;
 
-function baggageOf(metadata: Metadata = {}): Baggage {
+/** The baggage among the keys of a request's metadata. */
+export function baggageOf(metadata: Metadata = {}): Baggage {
   const isBaggage = (entry: [string, unknown]): entry is [string, string] =>
     /^a2a_router_\w{1,40}$/.test(entry[0]) && typeof entry[1] === 'string' && entry[1].length <= 2048;
   return Object.fromEntries(Object.entries(metadata).filter(isBaggage).slice(0, MAX_BAGGAGE));
@@ -83,6 +84,16 @@ export class Router {
     this.agents = [...services.agents.keys()];
     this.contexts = new Contexts(services);
     this.queries = new Queries(services.store, services.taskLog);
+  }
+
+  /** Throws a `ConfigError` if an entry's option `agents` names one that is not configured. */
+  assertAgents(listed: string[]): void {
+    const problems = listed.flatMap((name, at) =>
+      this.agents.includes(name)
+        ? []
+        : { path: `agents[${at}]`, message: `"${name}" is not an agent. ${suggest(name, this.agents)}` },
+    );
+    if (problems.length > 0) throw new ConfigError(problems);
   }
 
   describe(agent: string): BackendDescription & { backend: string } {

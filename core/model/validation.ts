@@ -10,10 +10,6 @@ export interface Problem {
   message: string;
 }
 
-export function isRecord(value: unknown): value is Record<string, unknown> {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
-}
-
 export function joinPath(parent: string, child: string): string {
   return parent && child && !child.startsWith('[') ? `${parent}.${child}` : parent + child;
 }

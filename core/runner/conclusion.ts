@@ -57,7 +57,13 @@ function canceled(result: Result): End {
     return saying('The task was canceled, but the agent ran to its end regardless.');
   if (isStopped(result)) return saying('The task was canceled.');
   const text = 'The task was canceled, but the agent did not confirm it. Its work may still be running.';
-  return { ...saying(text), metadata: { computationStopped: 'unknown' } };
+  return {
+    ...saying(text),
+    metadata: {
+      computationStopped: 'unknown',
+      unknownCause: result.kind === 'failed' ? result.error.code.toLowerCase() : undefined,
+    },
+  };
 }
 
 /** What to record at the end of a turn. Nothing means that the next router takes the task as it stands. */

@@ -1,0 +1,87 @@
+import { type Backend, ConfigError, type Finding, isTerminal, RouterError } from '../../core/index.js';
+import { Delegation } from './delegation.js';
+import type { Dialect } from './dialect.js';
+import { peerErrors } from './errors.js';
+import type { SavedContext, SavedTask } from './identity.js';
+import { DEFAULTS, type PeerOptions } from './options.js';
+import type { PeerAddress, PeerClient } from './peer-client.js';
+import { cancelAt, cancelQuestion, type Peer } from './remote-task.js';
+
+export interface PeerKind {
+  name: string;
+  description: string;
+  dialect: Dialect;
+  /** Holds the token if the options name no variable. It may be unset. */
+  tokenEnv?: string;
+}
+
+/** The SDK and undici are loaded only where a peer is called. */
+export async function loadPeerClient(address: PeerAddress): Promise<PeerClient> {
+  return new (await import('./peer-client.js')).PeerClient(address);
+}
+
+async function checkPeer({ client, dialect }: Peer, url: string): Promise<Finding> {
+  try {
+    const { card } = await client.discover(undefined, { refresh: true });
+    const health =
+      dialect.healthPath &&
+      (await client.getJson(url.replace(/\/*$/, dialect.healthPath)).catch(() => undefined));
+    const { name, version, description, capabilities, supportedInterfaces } = card;
+    const summary = {
+      name,
+      version,
+      description,
+      streaming: capabilities?.streaming ?? false,
+      push_notifications: capabilities?.pushNotifications ?? false,
+      interfaces: supportedInterfaces.map((item) => ({ binding: item.protocolBinding, url: item.url })),
+    };
+    return {
+      id: 'agent_card',
+      ok: true,
+      message: `${url} serves the agent "${name}".`,
+      details: { health, agent_card: summary },
+    };
+  } catch (error) {
+    if (!(error instanceof RouterError)) throw error;
+    return { id: 'agent_card', ok: false, code: error.code, message: `${url}: ${error.message}` };
+  }
+}
+
+/** A backend that has an A2A agent of this kind run the turns. */
+export function peerBackend(kind: PeerKind, options: PeerOptions): Backend<SavedTask, SavedContext> {
+  const { name, description, dialect } = kind;
+  const {
+    url,
+    silenceSeconds = DEFAULTS.silenceSeconds,
+    patienceSeconds = DEFAULTS.patienceSeconds,
+  } = options;
+  const tokenEnv = options.tokenEnv ?? kind.tokenEnv;
+  let started: Peer | undefined;
+  const peer = (): Peer => {
+    if (!started) throw peerErrors.neverSent();
+    return started;
+  };
+
+  return {
+    name,
+    secrets: tokenEnv === undefined ? [] : [tokenEnv],
+    async start(host) {
+      const token = tokenEnv && host.secret(tokenEnv);
+      if (options.tokenEnv && !token) {
+        throw new ConfigError([
+          { path: 'tokenEnv', message: `${options.tokenEnv} is unset or empty. Set it to the peer's token.` },
+        ]);
+      }
+      started = { client: await loadPeerClient({ url, token, silenceSeconds }), dialect, patienceSeconds };
+    },
+    describe: () => ({ description, inputModes: dialect.inputModes, endpoint: url, facts: { Peer: url } }),
+    check: async () => [await checkPeer(peer(), url)],
+    run: (turn) => new Delegation(peer(), turn).run(),
+    recover: (turn) => new Delegation(peer(), turn).recover(),
+    async cancel({ task }) {
+      if (!task || (await cancelQuestion(peer(), task))) return;
+      const { status } = await cancelAt(peer(), task);
+      if (!isTerminal(status.state) || dialect.worksOnUnseen) throw peerErrors.notStopped();
+    },
+  };
+}
