@@ -9,6 +9,8 @@ export default defineConfig(({ mode }) => ({
     testTimeout: 60_000,
     hookTimeout: 60_000,
     expect: { poll: { timeout: 30_000, interval: 20 } },
+    // Most tests wait for other processes, so more of them than there are cores can run at once.
+    maxWorkers: 3,
     unstubEnvs: true,
   },
 }));

@@ -8,7 +8,9 @@ const { version } = createRequire(import.meta.url)('a2a-router/package.json') as
 
 /** Each command's code is loaded when it runs, so that none pays for another's imports. */
 const program = new Command('a2a-router')
-  .description('Durable tasks between AI agents: serves OpenAI Codex over A2A.')
+  .description(
+    'Durable tasks between AI agents: serves OpenAI Codex over A2A, and lets it delegate to Hermes or any A2A agent.',
+  )
   .version(version)
   .option('-c, --config <file>', 'the config file')
   .configureHelp({ showGlobalOptions: true })
@@ -36,6 +38,14 @@ program
   .description('run the router until it is stopped')
   .addOption(json('what is served'))
   .action(run(async () => (await import('./start.js')).start));
+
+program
+  .command('mcp')
+  .alias('serve')
+  .description(
+    "serve the router's agents as MCP tools on stdio, starting a router in the background if none runs",
+  )
+  .action(run(async () => (await import('./mcp.js')).mcp));
 
 program
   .command('stop')

@@ -1,4 +1,4 @@
-import { startConfigured } from '../config-schema/index.js';
+import { loadConfig } from '../config-schema/index.js';
 import { deferred, version } from '../core/index.js';
 import { EXIT } from './exit-status.js';
 import { note, print, printJson, table } from './terminal.js';
@@ -19,12 +19,13 @@ function stopSignal(): Promise<void> {
 
 export async function start(options: { config?: string; json?: boolean }): Promise<number> {
   const signalled = stopSignal();
-  const { router, source } = await startConfigured(options.config);
+  const loaded = await loadConfig(options.config);
+  const router = await loaded.start();
   process.on('unhandledRejection', (err) =>
     router.log.error({ err }, 'a promise was rejected and nothing handled it'),
   );
 
-  const facts = { ...router.facts(), Config: source };
+  const facts = { ...router.facts(), Config: loaded.source };
   if (options.json) {
     printJson({ version, pid: process.pid, agents: router.agents, facts });
   } else {

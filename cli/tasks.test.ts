@@ -150,13 +150,18 @@ test('send shows a question with the way to answer it', async () => {
   });
 });
 
-test.each(['', 'start', 'stop', 'send', 'tasks', 'tasks list', 'tasks show', 'tasks watch', 'tasks cancel'])(
-  '"%s" has help',
-  async (command) => {
-    const { status, stdout } = await commandIn(tempFolder()).run([
-      ...(command.match(/\w+/g) ?? []),
-      '--help',
-    ]);
-    expect([status, stdout]).toEqual([0, expect.stringContaining(`Usage: a2a-router ${command}`)]);
-  },
-);
+test.each([
+  '',
+  'start',
+  'mcp',
+  'stop',
+  'send',
+  'tasks',
+  'tasks list',
+  'tasks show',
+  'tasks watch',
+  'tasks cancel',
+])('"%s" has help', async (command) => {
+  const { status, stdout } = await commandIn(tempFolder()).run([...(command.match(/\w+/g) ?? []), '--help']);
+  expect([status, stdout]).toEqual([0, expect.stringContaining(`Usage: a2a-router ${command}`)]);
+});

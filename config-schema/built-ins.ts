@@ -5,10 +5,15 @@ type Load = () => Promise<{ default: { schema: TObject } }>;
 /** What `use` may name without a path. Each module's default export is a factory. */
 export const BUILT_INS: Record<'backend' | 'plugin', Record<string, Load>> = {
   backend: {
+    'a2a-peer': () => import('../adapters/a2a-peer/index.js'),
+    'hermes-peer': () => import('../adapters/hermes-peer/index.js'),
     'codex-app-server': () => import('../adapters/codex-app-server/index.js'),
   },
   plugin: {
     'a2a-inbound': () => import('../adapters/a2a-inbound/index.js'),
+    'mcp-outbound': () => import('../adapters/mcp-outbound/index.js'),
+    'codex-delivery': () => import('../plugins/codex-delivery/index.js'),
+    'loop-guard': () => import('../plugins/loop-guard/index.js'),
   },
 };
 
@@ -17,5 +22,6 @@ export async function ownModules(): Promise<Record<string, unknown>> {
   return {
     'a2a-router': await import('../core/index.js'),
     'a2a-router/adapters': await import('../adapters/index.js'),
+    'a2a-router/plugins': await import('../plugins/index.js'),
   };
 }

@@ -1,4 +1,4 @@
-import { ConfigError } from '../core/index.js';
+import { ConfigError } from '../core/client.js';
 import { defaultStateDirs } from './places.js';
 import { gatewayNames, type Variables } from './variables.js';
 
@@ -48,6 +48,31 @@ export function inboundConfig(variables: Variables): object {
     stateDir: defaultStateDirs().inbound,
     logLevel: variables.text('logLevel', 'A2A_ROUTER_LOG_LEVEL'),
     agents: { codex },
+    plugins: [entry],
+  };
+}
+
+/** The router that reaches Hermes when there is no config file. */
+export function outboundConfig(variables: Variables): object {
+  const number = (path: string, setting: string): unknown =>
+    variables.number(path, ...gatewayNames(setting, 'HERMES_BRIDGE_'));
+  const hermes = {
+    backend: { use: 'hermes-peer', url: variables.text('agents.hermes.backend.url', 'HERMES_A2A_ENDPOINT') },
+    concurrency: number('agents.hermes.concurrency', 'MAX_CONCURRENCY'),
+    recheckSeconds: number('agents.hermes.recheckSeconds', 'CORRELATION_TIMEOUT'),
+  };
+  const entry = {
+    use: 'mcp-outbound',
+    agents: ['hermes'],
+    timeoutSeconds: number('plugins[0].timeoutSeconds', 'DEFAULT_TIMEOUT'),
+    autoWaitSeconds: number('plugins[0].autoWaitSeconds', 'AUTO_WAIT'),
+    syncWaitSeconds: number('plugins[0].syncWaitSeconds', 'SYNC_WAIT'),
+    maxMessageChars: number('plugins[0].maxMessageChars', 'MAX_MESSAGE_CHARS'),
+  };
+  return {
+    stateDir: defaultStateDirs().outbound,
+    logLevel: variables.text('logLevel', 'A2A_ROUTER_LOG_LEVEL'),
+    agents: { hermes },
     plugins: [entry],
   };
 }

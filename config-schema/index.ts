@@ -4,64 +4,85 @@ import {
   ConfigError,
   createRouter,
   isRecord,
+  type RouterConfig,
   type RouterOptions,
   type RunningRouter,
   stateDirOf,
 } from '../core/index.js';
-import { inboundConfig } from './environment.js';
+import { withDefaultPlugins } from './default-plugins.js';
+import { inboundConfig, outboundConfig } from './environment.js';
 import { withLocalModules } from './local-modules.js';
 import { defaultStateDirs, findConfigFile, stateDirOverride } from './places.js';
 import { importerFor, readConfigFile } from './read-file.js';
+import { hashOfEnvironment, hashOfFile } from './relay-settings.js';
 import { resolveUses } from './use.js';
 import { firstSet, Variables } from './variables.js';
 
-export interface StartedRouter {
-  router: RunningRouter;
-  /** Where its settings came from, in words. */
+/** A checked config, and the way to start its router. */
+export interface LoadedConfig {
+  config: RouterConfig;
+  stateDir: string;
+  /** Where the settings came from, in words. */
   source: string;
+  start(options?: RouterOptions): Promise<RunningRouter>;
 }
 
-async function startFromFile(file: string, options: RouterOptions): Promise<RunningRouter> {
-  const { value, modules } = await withLocalModules(async () =>
-    resolveUses(await readConfigFile(file), importerFor(file), file),
-  );
-  const config = checkConfig(value, file);
-  return createRouter(
-    { ...config, stateDir: stateDirOverride() ?? config.stateDir },
-    { ...options, file, modules },
-  );
+/** A mistake in a setting that a variable gave is told by that variable's name. */
+function blame(error: unknown, variables: Variables): never {
+  if (!(error instanceof ConfigError) || !error.problems.some(({ path }) => variables.names.has(path)))
+    throw error;
+  const problems = error.problems.map(({ path, message }) => ({
+    path: variables.names.get(path) ?? path,
+    message,
+  }));
+  throw new ConfigError(problems, 'environment');
 }
 
-async function startFromEnvironment(
-  configOf: (variables: Variables) => object,
-  options: RouterOptions,
-): Promise<RunningRouter> {
+async function load(
+  read: (variables: Variables) => unknown,
+  source: string,
+  found: RouterOptions,
+): Promise<LoadedConfig> {
+  const { file } = found;
   const variables = new Variables();
-  try {
-    const config = await resolveUses(configOf(variables), importerFor(process.cwd()), 'environment');
-    return await createRouter(checkConfig(config), options);
-  } catch (error) {
-    if (!(error instanceof ConfigError)) throw error;
-    const problems = error.problems.map(({ path, message }) => ({
-      path: variables.names.get(path) ?? path,
-      message,
-    }));
-    throw new ConfigError(problems, 'environment');
-  }
+  const evaluate = async (): Promise<RouterConfig> => {
+    const written = withDefaultPlugins(await read(variables), variables);
+    const checked = checkConfig(
+      await resolveUses(written, importerFor(file ?? process.cwd()), file ?? 'environment'),
+      file,
+    );
+    return file ? { ...checked, stateDir: stateDirOverride() ?? checked.stateDir } : checked;
+  };
+  const loading = file ? withLocalModules(evaluate) : evaluate().then((value) => ({ value, modules: [] }));
+  const { value: config, modules } = await loading.catch((error: unknown) => blame(error, variables));
+  return {
+    config,
+    source,
+    stateDir: stateDirOf(config, file ? dirname(file) : process.cwd()),
+    start: (options) =>
+      createRouter(config, { ...options, ...found, modules }).catch((error: unknown) =>
+        blame(error, variables),
+      ),
+  };
 }
 
-/** Starts the router that `a2a-router start` would, given this `--config`. */
-export async function startConfigured(
-  given: string | undefined,
-  options: RouterOptions = {},
-): Promise<StartedRouter> {
-  const file = findConfigFile(given);
-  if (file) return { router: await startFromFile(file, options), source: file };
+export function loadFile(file: string): Promise<LoadedConfig> {
+  return load(() => readConfigFile(file), file, { file, settings: hashOfFile(file) });
+}
 
+/** The router that reaches Hermes when there is no config file. */
+export function loadOutbound(): Promise<LoadedConfig> {
+  return load(outboundConfig, 'the environment', { settings: hashOfEnvironment() });
+}
+
+/** What `a2a-router start` takes, given this `--config`. */
+export function loadConfig(given: string | undefined): Promise<LoadedConfig> {
+  const file = findConfigFile(given);
+  if (file) return loadFile(file);
   const source = firstSet('CODEX_WORKSPACE_ROOT')
     ? 'the environment, since CODEX_WORKSPACE_ROOT is set'
     : 'none found, so the working directory is served read-only';
-  return { router: await startFromEnvironment(inboundConfig, options), source };
+  return load(inboundConfig, source, {});
 }
 
 /** The state folders that commands other than `start` look in. Mistakes elsewhere in the config do not matter here. */

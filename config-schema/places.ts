@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, isAbsolute, join } from 'node:path';
-import { ConfigError, resolvePath } from '../core/index.js';
+import { ConfigError, resolvePath } from '../core/client.js';
 import { firstSet, gatewayNames } from './variables.js';
 
 export const CODE_EXTENSIONS = ['.ts', '.mts', '.js', '.mjs'];
@@ -15,6 +15,10 @@ function xdgFolder(variable: string, fallback: string): string {
 
 export function userConfigFolder(): string {
   return xdgFolder('XDG_CONFIG_HOME', '.config');
+}
+
+export function userStateFolder(): string {
+  return xdgFolder('XDG_STATE_HOME', '.local/state');
 }
 
 export function configFileIn(folder: string): string | undefined {
@@ -50,6 +54,6 @@ export function defaultStateDirs(): { inbound: string; outbound: string } {
   const database = firstSet(...gatewayNames('STATE_PATH', 'HERMES_BRIDGE_'))?.value;
   const base = database
     ? join(dirname(resolvePath(process.cwd(), database)), 'a2a-router')
-    : xdgFolder('XDG_STATE_HOME', '.local/state');
+    : userStateFolder();
   return { inbound: join(base, 'inbound'), outbound: join(base, 'outbound') };
 }

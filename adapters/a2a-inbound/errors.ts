@@ -116,3 +116,9 @@ export function jsonRpcErrorOf(error: RouterError): JsonRpcError {
     data: field ? [info, badRequest] : [info],
   };
 }
+
+export type RequestId = string | number | null;
+
+export function errorResponse(id: RequestId, error: RouterError): object {
+  return { jsonrpc: '2.0', id, error: jsonRpcErrorOf(error) };
+}

@@ -1,6 +1,10 @@
-import { ConfigError, defineFactory, type Plugin } from '../../core/index.js';
-import { DEFAULTS, needsToken, Options, unknownAgents } from './options.js';
-import type { Server } from './server.js';
+import { defineFactory, type Plugin } from '../../core/index.js';
+import { HttpEntry } from './http-entry.js';
+import { DEFAULT_PORT, Options } from './options.js';
+
+export { HttpEntry } from './http-entry.js';
+export { HttpOptions, Port } from './http-options.js';
+export { parseJsonBody } from './json-body.js';
 
 export interface A2aInbound extends Plugin {
   /** Where the entry listens, once it has started. */
@@ -14,34 +18,22 @@ export interface A2aInbound extends Plugin {
  * plugins: [a2aInbound({ port: 9910, agents: ['codex'] })]
  */
 export const a2aInbound = defineFactory(Options, (options): A2aInbound => {
-  const tokenEnv = options.tokenEnv ?? DEFAULTS.tokenEnv;
-  let token: string | undefined;
-  let server: Server | undefined;
+  const http = new HttpEntry({ ...options, port: options.port ?? DEFAULT_PORT });
   return {
     name: 'a2a-inbound',
-    secrets: [tokenEnv],
+    secrets: [http.tokenEnv],
     opensPort: true,
     get url() {
-      return server?.url;
+      return http.url;
     },
     setup(router, host) {
-      token = host.secret(tokenEnv);
-      const problems = [
-        ...unknownAgents(options.agents, router.agents),
-        ...(token ? [] : needsToken(options)),
-      ];
-      if (problems.length > 0) throw new ConfigError(problems);
+      router.assertAgents(options.agents);
+      http.setup(host);
     },
-    async start(router) {
-      const { startServer } = await import('./server.js');
-      server = await startServer(router, options, token);
-    },
-    stop: () => server?.close(),
-    facts: () => ({
-      'Agent Card': `${options.publicUrl?.replace(/\/+$/, '') ?? server?.url ?? ''}/.well-known/agent-card.json`,
-      ...(options.publicUrl && server && { 'Listening on': server.url }),
-      Token: token ? `required (${tokenEnv})` : 'none; programs on this machine only',
-    }),
+    start: (router) =>
+      http.start(router, async (app) => (await import('./routes.js')).addRoutes(app, router, options, http)),
+    stop: () => http.stop(),
+    facts: () => http.facts('Agent Card', '/.well-known/agent-card.json'),
   };
 });
 

@@ -1,17 +1,11 @@
 import type { FastifyReply, FastifyRequest } from 'fastify';
-import { errors, isRecord, publicError, type Router, type RouterError } from '../../core/index.js';
-import { httpStatusOf, inboundErrors, jsonRpcErrorOf } from './errors.js';
+import { errors, isRecord, publicError, type Router } from '../../core/index.js';
+import { errorResponse, httpStatusOf, inboundErrors, type RequestId } from './errors.js';
 import { sendEvents } from './event-stream.js';
 import { parseJsonBody } from './json-body.js';
 import { OPERATIONS } from './operations.js';
 
-type RequestId = string | number | null;
-
 const LEGACY_METHOD = /^(message|tasks|agent)\//;
-
-export function errorResponse(id: RequestId, error: RouterError): object {
-  return { jsonrpc: '2.0', id, error: jsonRpcErrorOf(error) };
-}
 
 function idOf(body: unknown): RequestId | undefined {
   const id = isRecord(body) ? body.id : undefined;

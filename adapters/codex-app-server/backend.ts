@@ -104,6 +104,7 @@ export class CodexBackend implements Backend<SavedTask, SavedContext> {
       skills: [SKILL],
       inputModes: INPUT_MODES,
       sandbox,
+      passesBaggage: true,
       facts: {
         Workspace: this.running?.settings.workspace ?? this.options.workspace,
         Sandbox: this.options.sandbox ?? `${sandbox} (your Codex setting)`,
@@ -174,7 +175,14 @@ export class CodexBackend implements Backend<SavedTask, SavedContext> {
         thread,
         connection: server.connection,
         transcript: new Transcript(turn.taskId, historyLost),
-        params: { threadId, input, cwd: this.started.settings.workspace, clientUserMessageId: clientId },
+        params: {
+          threadId,
+          input,
+          cwd: this.started.settings.workspace,
+          clientUserMessageId: clientId,
+          // Codex repeats these in every MCP call of the turn and of its sub-agents.
+          responsesapiClientMetadata: turn.baggage,
+        },
         providerRetrySeconds: this.started.settings.providerRetrySeconds,
       });
     } finally {

@@ -63,6 +63,7 @@ export interface OpenedThread {
 /** The result of each request. */
 export interface Results {
   initialize: unknown;
+  'config/read': { config: { mcp_servers?: Record<string, unknown> | null } };
   'account/read': { account: unknown; requiresOpenaiAuth: boolean };
   'thread/start': OpenedThread;
   'thread/resume': OpenedThread;

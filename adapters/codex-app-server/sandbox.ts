@@ -30,7 +30,11 @@ export async function chooseSandbox(
   workspace: string,
   sandbox?: Sandbox,
 ): Promise<SandboxChoice> {
-  const opened = await connection.request('thread/start', { sandbox, ephemeral: true });
+  // No MCP server is started for this. One of them may be the relay to this very router, which has yet to start.
+  const { config: found } = await connection.request('config/read', { cwd: workspace });
+  const off = Object.keys(found.mcp_servers ?? {}).map((name) => [name, { enabled: false }] as const);
+  const config = { mcp_servers: Object.fromEntries(off) };
+  const opened = await connection.request('thread/start', { sandbox, config, ephemeral: true });
   await connection.request('thread/unsubscribe', { threadId: opened.thread.id });
   assertSafe(host, workspace, opened);
 

@@ -1,0 +1,104 @@
+import { createHash, randomUUID } from 'node:crypto';
+import { errors, isSettled, type Message, textOf, Type } from '../../core/index.js';
+import { toolErrors } from './errors.js';
+import { Job } from './job.js';
+import { DEFAULTS } from './options.js';
+import { assertOrigin, defineTool, Origin, text, timeout } from './tool.js';
+
+const hex = (): string => randomUUID().replaceAll('-', '');
+
+/** A key stands for a message id, so the router's own deduplication serves. */
+function messageIdFor(key: string | undefined): string {
+  return key === undefined ? `message-${hex()}` : `key-${createHash('sha256').update(key).digest('hex')}`;
+}
+
+function promptOf(message: string, limit: number): string {
+  const prompt = message.trim();
+  if (prompt === '') throw toolErrors.badArgument({ path: 'message', message: 'is empty.' });
+  if (prompt.length > limit) throw toolErrors.messageTooLarge(limit);
+  return prompt;
+}
+
+/** A plugin's direct answer makes no job. */
+const replyOf = ({ parts, contextId }: Message) => ({
+  ok: true,
+  state: 'completed',
+  result: textOf(parts),
+  context_id: contextId,
+});
+
+export const chatTool = defineTool({
+  suffix: 'chat',
+  describe: (agent) =>
+    `Gives ${agent} a job, or with task_id answers its question. Waits a short while; if the job has not ended by then, ` +
+    `it goes on, so use ${agent}_task_wait and do not send it again.`,
+  hints: { readOnlyHint: false, destructiveHint: true, idempotentHint: false, openWorldHint: true },
+  input: {
+    message: Type.String({
+      description: 'All that the agent needs to know: it does not see your conversation.',
+    }),
+    conversation_key: text(
+      'Your name for the conversation. Use it again to go on; leave it out to start a new one.',
+    ),
+    context_id: text('Goes on in this context.'),
+    profile: Type.Optional(Type.Enum(['default'])),
+    mode: Type.Optional(
+      Type.Enum(['auto', 'sync', 'async'], {
+        default: 'auto',
+        description: 'async returns at once; sync waits longest.',
+      }),
+    ),
+    timeout: timeout(undefined, 300),
+    idempotency_key: text('A repeat with this key returns the same job and sends nothing.'),
+    origin: Origin,
+    task_id: text('The job whose question this message answers.'),
+  },
+  output: { ...Job.properties, timed_out: Type.Boolean(), deduplicated: Type.Boolean() },
+
+  async run(input, call) {
+    const { router, options } = call.box;
+    const { conversation_key: label, origin, mode = 'auto' } = input;
+    const prompt = promptOf(input.message, options.maxMessageChars ?? DEFAULTS.maxMessageChars);
+    const asking = input.task_id === undefined ? undefined : await call.task(input.task_id);
+    if (asking) assertOrigin(asking, origin);
+
+    const message = {
+      messageId: messageIdFor(input.idempotency_key),
+      role: 'ROLE_USER' as const,
+      parts: [{ text: prompt }],
+      contextId: input.context_id,
+      taskId: asking?.id,
+      metadata: { origin: asking?.metadata.origin ?? origin ?? {} },
+    };
+    const { source, baggage } = call.request;
+    const rules = {
+      label,
+      newContextId: `codex-${hex()}`,
+      exclusive: true,
+      private: true,
+      metadata: { mcp: source },
+    };
+    const params = { message, metadata: baggage, configuration: { historyLength: 0 } };
+    const admitted = await router.submit(params, { ...call.scope, ...rules });
+    if ('message' in admitted) return replyOf(admitted.message);
+
+    if (admitted.repeated) {
+      const { conversation_key: firstLabel } = await call.job(admitted.task);
+      if ((label ?? firstLabel) !== firstLabel) throw errors.idempotencyConflict();
+      return { ...(await call.show(admitted.task)), deduplicated: true };
+    }
+    if (mode === 'async') return { ...(await call.show(admitted.task)), timed_out: false };
+
+    const {
+      timeoutSeconds = DEFAULTS.timeoutSeconds,
+      autoWaitSeconds = DEFAULTS.autoWaitSeconds,
+      syncWaitSeconds = DEFAULTS.syncWaitSeconds,
+    } = options;
+    const seconds = Math.min(
+      input.timeout ?? timeoutSeconds,
+      mode === 'sync' ? syncWaitSeconds : autoWaitSeconds,
+    );
+    const task = await call.wait(seconds, admitted.task.id);
+    return { ...(await call.show(task)), timed_out: !isSettled(task.status.state) };
+  },
+});

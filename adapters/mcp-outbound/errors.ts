@@ -1,0 +1,48 @@
+import { type Problem, RouterError } from '../../core/index.js';
+
+/** The arguments that have an error code of their own. */
+const ARGUMENT_CODES: Record<string, string> = {
+  message: 'INVALID_MESSAGE',
+  profile: 'UNSUPPORTED_PROFILE',
+  mode: 'INVALID_MODE',
+  timeout: 'INVALID_TIMEOUT',
+  origin: 'INVALID_ORIGIN',
+  expected_origin: 'INVALID_ORIGIN',
+  conversation_key: 'INVALID_CONVERSATION_KEY',
+  status: 'INVALID_STATUS',
+  action: 'INVALID_ACTION',
+};
+
+export const toolErrors = {
+  badArgument: ({ path, message }: Problem) =>
+    new RouterError(ARGUMENT_CODES[path.split('.')[0] ?? ''] ?? 'INVALID_ARGUMENTS', `${path} ${message}`),
+  messageTooLarge: (limit: number) =>
+    new RouterError('MESSAGE_TOO_LARGE', `The message is longer than ${limit} characters. Shorten it.`),
+  originMismatch: () => new RouterError('ORIGIN_MISMATCH', 'The job has another origin.'),
+  resultMismatch: () =>
+    new RouterError(
+      'RESULT_MISMATCH',
+      "That is not the job's current result_id. Read the job again, then acknowledge.",
+    ),
+};
+
+/** The router's errors that the tools know under other names, and in their own terms. */
+const TRANSLATED: Record<string, { code: string; message: string }> = {
+  IDEMPOTENCY_CONFLICT: {
+    code: 'idempotency_conflict',
+    message: 'This idempotency_key was already used for a different request. Give each request its own key.',
+  },
+  TASK_NOT_ASKING: {
+    code: 'invalid_task_state',
+    message:
+      'The job does not wait for input. To go on, send the message with its conversation_key and no task_id.',
+  },
+  TASK_CONTEXT_MISMATCH: {
+    code: 'task_conflict',
+    message: 'The job belongs to another context. Leave out context_id.',
+  },
+};
+
+export function refusalOf({ code, message, retryable }: RouterError): Record<string, unknown> {
+  return { ok: false, error: { code: code.toLowerCase(), message, ...TRANSLATED[code] }, retryable };
+}

@@ -1,0 +1,140 @@
+import { once, setMaxListeners } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import spawn from 'cross-spawn';
+import pLimit from 'p-limit';
+import { handleOf, jobStateOf, mcpSourceOf, toolReplyHook } from '../../adapters/mcp-outbound/index.js';
+import {
+  defineFactory,
+  type Host,
+  type Plugin,
+  type Router,
+  type Static,
+  type Task,
+  Type,
+} from '../../core/index.js';
+import { Unread, type Watch, watchFor } from './unread.js';
+
+const QUEUE_MS = 30_000;
+const MAX_LISTED = 20;
+const DEFAULT_DELAY = 3;
+
+const Options = Type.Object({
+  enabled: Type.Optional(Type.Boolean({ default: true })),
+  bin: Type.Optional(
+    Type.String({
+      minLength: 1,
+      default: 'codex',
+      description: 'The Codex command: a name on PATH, or a path.',
+    }),
+  ),
+  env: Type.Optional(
+    Type.Record(Type.String(), Type.String(), {
+      description: 'Further variables for Codex, such as CODEX_HOME.',
+    }),
+  ),
+  delaySeconds: Type.Optional(
+    Type.Number({
+      minimum: 0,
+      maximum: 60,
+      default: DEFAULT_DELAY,
+      description: 'How long a thread has to read a result by itself.',
+    }),
+  ),
+});
+type Options = Static<typeof Options>;
+
+/** It arrives as the user's own words, so it holds none of the peer's. */
+function noticeOf({ id, metadata }: Task): string {
+  const agent = String(metadata.agent);
+  return `[a2a-router] The ${agent} job ${handleOf(id)} has a result or a question. Unless you have read it already, read it with ${agent}_task_get.`;
+}
+
+async function queueNotice(
+  { bin = 'codex', env }: Options,
+  host: Host,
+  threadId: string,
+  task: Task,
+): Promise<void> {
+  const command = /[/\\]/.test(bin) ? host.resolvePath(bin) : bin;
+  const options = {
+    cwd: host.stateDir,
+    env: host.childEnvironment(env),
+    stdio: 'ignore',
+    timeout: QUEUE_MS,
+  } as const;
+  const [status] = (await once(
+    spawn(command, ['queue', '--thread', threadId, '--message', noticeOf(task)], options),
+    'exit',
+  )) as unknown[];
+  if (status !== 0)
+    throw new Error(
+      `codex queue ended with status ${String(status)}. Check that CODEX_HOME is that of the thread.`,
+    );
+}
+
+function deliver(router: Router, host: Host, options: Options, stopped: AbortSignal): () => Promise<void> {
+  const unread = new Unread(host.records('codex-delivery'), router);
+  const limit = pLimit(2);
+  const wake = async (watch: Watch): Promise<void> => {
+    const task = await unread.unreadTask(watch);
+    const source = task && mcpSourceOf(task.metadata);
+    // A remote caller's thread is not on this machine, and a turn in a served thread would run outside any task.
+    if (source?.transport !== 'stdio' || source.served || !task || !(await unread.claimWake(watch, task)))
+      return;
+    await queueNotice(options, host, watch.threadId, task);
+    router.log.info({ taskId: task.id }, 'woke the Codex thread');
+  };
+  const wakeSoon = (watch: Watch): void => {
+    sleep((options.delaySeconds ?? DEFAULT_DELAY) * 1000, undefined, { signal: stopped })
+      .then(() => limit(() => wake(watch)))
+      .catch(
+        (err: unknown) =>
+          stopped.aborted ||
+          router.log.warn({ taskId: watch.taskId, err }, 'could not wake the Codex thread'),
+      );
+  };
+
+  router.hooks.task.prepare.tapPromise('codex-delivery', async ({ caller, taskId, metadata }) => {
+    const watch = watchFor(caller, taskId, metadata);
+    if (watch) await unread.watch(watch);
+  });
+  router.hooks.task.settled.tap('codex-delivery', ({ caller, task }) => {
+    const watch = watchFor(caller, task.id, task.metadata);
+    if (watch) wakeSoon(watch);
+  });
+  toolReplyHook(router).tapPromise('codex-delivery', async ({ caller, source, shown, result }) => {
+    const watch = shown && watchFor(caller, shown.id, shown.metadata);
+    if (watch) await unread.markRead(watch, shown);
+    const tasks = source.threadId === undefined ? [] : await unread.ofThread(caller, source.threadId);
+    const listed = tasks.slice(0, MAX_LISTED).map((task) => ({
+      agent: task.metadata.agent,
+      bridge_task_id: handleOf(task.id),
+      state: jobStateOf(task, false),
+    }));
+    if (listed.length > 0) result.unread = listed;
+  });
+  return async () => (await unread.all()).forEach(wakeSoon);
+}
+
+/**
+ * Wakes the Codex thread that started a job when the job ends or asks, once. A config with `mcpOutbound` gets it
+ * unless it lists one itself.
+ *
+ * @example
+ * plugins: [codexDelivery({ env: { CODEX_HOME: '/home/me/.codex' } })]
+ */
+export const codexDelivery = defineFactory(Options, (options): Plugin => {
+  const stopping = new AbortController();
+  setMaxListeners(0, stopping.signal);
+  let catchUp: (() => Promise<void>) | undefined;
+  return {
+    name: 'codex-delivery',
+    setup(router, host) {
+      if (options.enabled !== false) catchUp = deliver(router, host, options, stopping.signal);
+    },
+    start: () => catchUp?.(),
+    stop: () => stopping.abort(),
+  };
+});
+
+export default codexDelivery;

@@ -1,0 +1,84 @@
+import { mcpSourceOf } from '../../adapters/mcp-outbound/index.js';
+import {
+  hasCode,
+  isSettled,
+  isTerminal,
+  type Metadata,
+  type Records,
+  type Router,
+  type Task,
+} from '../../core/index.js';
+
+/** A job that a Codex thread has started and not yet read to its end. */
+export interface Watch {
+  caller: string;
+  threadId: string;
+  taskId: string;
+  /** The last result that the thread has read. */
+  read?: unknown;
+  /** The last result that the thread was woken for. */
+  woken?: unknown;
+}
+
+const prefixOf = (caller: string, threadId: string): string => JSON.stringify([caller, threadId]);
+const keyOf = ({ caller, threadId, taskId }: Watch): string => prefixOf(caller, threadId) + taskId;
+
+/** The watch for a task, if a Codex thread has sent its newest message. */
+export function watchFor(caller: string, taskId: string, metadata: Metadata): Watch | undefined {
+  const threadId = mcpSourceOf(metadata)?.threadId;
+  return threadId === undefined ? undefined : { caller, threadId, taskId };
+}
+
+/** Which results each Codex thread has yet to read. It is on disk, so it outlasts a restart. */
+export class Unread {
+  constructor(
+    private readonly records: Records<Watch>,
+    private readonly router: Router,
+  ) {}
+
+  async watch(watch: Watch): Promise<void> {
+    await this.records.update(keyOf(watch), (known) => known ?? watch);
+  }
+
+  async markRead(watch: Watch, { status, metadata }: Task): Promise<void> {
+    if (!isSettled(status.state) || !(await this.records.get(keyOf(watch)))) return;
+    await this.records.update(keyOf(watch), (known) =>
+      isTerminal(status.state) ? undefined : known && { ...known, read: metadata.resultId },
+    );
+  }
+
+  /** Notes that the thread is being woken for its task's result, and says whether this is the first time. */
+  async claimWake(watch: Watch, { metadata: { resultId } }: Task): Promise<boolean> {
+    let isFirst = false;
+    await this.records.update(keyOf(watch), (known) => {
+      isFirst = known !== undefined && known.woken !== resultId && known.read !== resultId;
+      return isFirst && known ? { ...known, woken: resultId } : known;
+    });
+    return isFirst;
+  }
+
+  async all(): Promise<Watch[]> {
+    return (await this.records.list()).map(([, watch]) => watch);
+  }
+
+  async ofThread(caller: string, threadId: string): Promise<Task[]> {
+    const watches = await this.records.list(prefixOf(caller, threadId));
+    return (await Promise.all(watches.map(([, watch]) => this.unreadTask(watch)))).flatMap(
+      (task) => task ?? [],
+    );
+  }
+
+  /** The watched task, if it has a result that the thread has not read. */
+  async unreadTask(watch: Watch): Promise<Task | undefined> {
+    const params = { id: watch.taskId, historyLength: 0, includeArtifacts: false };
+    const task = await this.router.getTask(params, { caller: watch.caller }).catch((error: unknown) => {
+      if (!hasCode(error, 'TASK_NOT_FOUND')) throw error;
+    });
+    if (task && mcpSourceOf(task.metadata)?.threadId === watch.threadId) {
+      return isSettled(task.status.state) && task.metadata.resultId !== watch.read ? task : undefined;
+    }
+    // The task is gone, or another thread has taken it over by answering it.
+    await this.records.update(keyOf(watch), () => undefined);
+    return undefined;
+  }
+}

@@ -1,0 +1,108 @@
+import { mcpSourceOf } from '../../adapters/mcp-outbound/index.js';
+import {
+  type AdmitRequest,
+  defineFactory,
+  isTerminal,
+  type Plugin,
+  type Router,
+  RouterError,
+  type Static,
+  Type,
+} from '../../core/index.js';
+import { chainIn, putChain } from './chain.js';
+import { Rounds } from './rounds.js';
+
+const DEFAULTS = { maxDepth: 4, maxRounds: 8, turnsPerHour: 100 };
+const DO_IT_YOURSELF = 'Nothing was started. Do the work yourself, or answer with what you have.';
+
+const limit = (description: string, fallback?: number) =>
+  Type.Optional(Type.Integer({ minimum: 1, default: fallback, description }));
+
+const Options = Type.Object({
+  enabled: Type.Optional(Type.Boolean({ default: true })),
+  maxDepth: limit('Agents that one request may pass.', DEFAULTS.maxDepth),
+  maxRounds: limit(
+    'Delegations in a row that each began during the one before, to an agent that drops the chain.',
+    DEFAULTS.maxRounds,
+  ),
+  turnsPerHour: limit('Tasks that a context may have in an hour.', DEFAULTS.turnsPerHour),
+  maxTurns: limit('Messages that a context may take in all.'),
+});
+type Options = Static<typeof Options>;
+
+const cycle = (why: string): RouterError => new RouterError('DELEGATION_CYCLE', `${why} ${DO_IT_YOURSELF}`);
+const overBudget = (why: string): RouterError => new RouterError('TURN_BUDGET_EXCEEDED', why);
+
+function extendChain(
+  request: AdmitRequest,
+  router: Router,
+  hop: string,
+  rounds: Rounds,
+  options: Options,
+): void {
+  const { maxDepth = DEFAULTS.maxDepth, maxRounds = DEFAULTS.maxRounds } = options;
+  const { agent, baggage } = request;
+  const chain = chainIn(baggage);
+  const { hops = [], since = Date.now() } = chain ?? {};
+  if (hops.includes(hop))
+    throw cycle(`This request came from "${agent}", so giving it back would go round in a circle.`);
+  if (hops.length >= maxDepth)
+    throw cycle(`This request has passed ${hops.length} agents, which is the limit.`);
+
+  const mayGetLost = chain && mcpSourceOf(request.metadata) && !router.describe(agent).passesBaggage;
+  const round = mayGetLost ? rounds.next(agent, since) : undefined;
+  if (round !== undefined && round > maxRounds) {
+    throw cycle(`"${agent}" and you seem to hand work to each other: this is round ${round} of that.`);
+  }
+  putChain(baggage, { hops: [...hops, hop], since, round });
+}
+
+async function checkBudget(
+  { turns, contextId, agent, caller }: AdmitRequest,
+  router: Router,
+  options: Options,
+): Promise<void> {
+  const { turnsPerHour = DEFAULTS.turnsPerHour, maxTurns = Infinity } = options;
+  if (turns >= maxTurns) throw overBudget(`This context has had its ${maxTurns} messages. Start a new one.`);
+  if (turns < turnsPerHour) return;
+
+  const count = async (filter: object): Promise<number> =>
+    (await router.listTasks({ contextId, pageSize: 1, ...filter }, { agent, caller })).totalSize;
+  const recent = await count({ statusTimestampAfter: new Date(Date.now() - 60 * 60 * 1000).toISOString() });
+  const isAnswer = recent >= turnsPerHour && (await count({ status: 'TASK_STATE_INPUT_REQUIRED' })) > 0;
+  if (recent >= turnsPerHour && !isAnswer) {
+    throw overBudget(
+      `This context has had ${turnsPerHour} turns within an hour, which looks like a loop. Wait before you go on.`,
+    );
+  }
+}
+
+/**
+ * Keeps agents from handing work to each other without end. A config gets it unless it lists one itself.
+ *
+ * @example
+ * plugins: [loopGuard({ turnsPerHour: 500 })]
+ */
+export const loopGuard = defineFactory(Options, (options): Plugin => ({
+  name: 'loop-guard',
+  setup(router, { routerId }) {
+    if (options.enabled === false) return;
+    const rounds = new Rounds();
+    const { admit, prepare, settled } = router.hooks.task;
+    admit.tapPromise('loop-guard', async (request) => {
+      extendChain(request, router, `${request.agent}@${routerId}`, rounds, options);
+      await checkBudget(request, router, options);
+    });
+    prepare.tap('loop-guard', ({ taskId, agent, baggage }) => {
+      const round = chainIn(baggage)?.round;
+      if (round !== undefined) rounds.began(taskId, agent, round);
+    });
+    settled.tap('loop-guard', ({ task: { id, status, metadata } }) => {
+      const mayWorkOn =
+        metadata.computationStopped === 'unknown' || metadata.bridgeState === 'outcome_unknown';
+      if (isTerminal(status.state)) rounds.ended(id, mayWorkOn);
+    });
+  },
+}));
+
+export default loopGuard;
