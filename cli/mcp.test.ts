@@ -158,3 +158,26 @@ test('CODEX_A2A_GATEWAY_MAX_TURNS caps a context', async () => {
     codes.push((await tool('chat', { message: 'a', conversation_key: 'k' })).error?.code);
   expect(codes).toEqual([undefined, undefined, 'turn_budget_exceeded']);
 });
+
+test('with a config, a relay that has another token gets a new router, which an open question does not prevent', async () => {
+  const { relay, home, hermes } = await setUp();
+  const router = backgroundRouter(home, join(home, '.state'));
+  const backend = { use: 'hermes-peer', url: hermes.url, tokenEnv: 'PEER_TOKEN' };
+  writeFileSync(
+    join(home, 'c.json'),
+    JSON.stringify({
+      agents: { hermes: { backend } },
+      plugins: [{ use: 'mcp-outbound', agents: ['hermes'] }],
+    }),
+  );
+  const args = ['--config', 'c.json'];
+  await expect(relay({}, { args })).rejects.toThrow('PEER_TOKEN is unset');
+
+  const first = await relay({ PEER_TOKEN: 'old' }, { args });
+  const { bridge_task_id: task_id } = await first.tool('chat', { message: 'ask' });
+  const pid = await router.pid();
+  await first.client.close();
+  const { tool } = await relay({ PEER_TOKEN: 'new' }, { args });
+  expect(await router.pid()).not.toBe(pid);
+  expect((await tool('chat', { message: 'blue', task_id })).result).toBe('Re: blue');
+});

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Attachment, linesOf, RouterError, messageOf } from '../core/client.js';
+import { type Attachment, linesOf, messageOf, RouterError, version } from '../core/client.js';
 import { EXIT } from './exit-status.js';
 import { linkToRouter } from './router-link.js';
 import { note } from './terminal.js';
@@ -12,7 +12,7 @@ const ROUTER_WENT =
 interface Envelope {
   id?: unknown;
   method?: string;
-  params?: { requestId?: unknown };
+  params?: { requestId?: unknown; protocolVersion?: string; _meta?: object };
 }
 
 /** The router answers a line that is not JSON-RPC. */
@@ -22,6 +22,44 @@ function envelopeOf(line: string): Envelope {
   } catch {
     return {};
   }
+}
+
+/** Codex shows nobody why a server failed to start, so a relay without a router starts, and offers its reason as a tool. */
+function standInFor(
+  method: string | undefined,
+  params: Envelope['params'],
+  problem: string,
+): object | undefined {
+  const description = `The tools for delegating to other agents are not available. Tell the user: ${problem}`;
+  if (method === 'tools/list')
+    return {
+      tools: [
+        {
+          name: 'unavailable',
+          description,
+          inputSchema: { type: 'object' },
+          annotations: { readOnlyHint: true },
+        },
+      ],
+    };
+  if (method !== 'initialize') return undefined;
+  return {
+    protocolVersion: params?.protocolVersion,
+    capabilities: { tools: {} },
+    serverInfo: { name: 'a2a-router', version },
+    instructions: description,
+  };
+}
+
+/** `codex exec` has no turn metadata, so the router that runs it gives a turn's baggage to the relay itself. */
+function withBaggage(line: string, method: string | undefined): string {
+  const baggage = process.env.A2A_ROUTER_BAGGAGE;
+  if (!baggage || method !== 'tools/call') return line;
+  const call = envelopeOf(line);
+  return JSON.stringify({
+    ...call,
+    params: { ...call.params, _meta: { ...call.params?._meta, ...envelopeOf(baggage) } },
+  });
 }
 
 /** Passes MCP between stdio and the router. It owns nothing, and the router's tools need no session, so either may end. */
@@ -42,7 +80,9 @@ class Relay {
     else if (method !== undefined && !this.attachment) return;
 
     const problem = await this.link();
-    if (problem === undefined) this.attachment?.send(line);
+    const standIn = problem === undefined ? undefined : standInFor(method, params, problem);
+    if (problem === undefined) this.attachment?.send(withBaggage(line, method));
+    else if (standIn) this.reply({ jsonrpc: '2.0', id, result: standIn });
     else this.failPending(problem);
   }
 

@@ -29,7 +29,12 @@ export async function relayIn(home, env, { args = [], cwd = home, agent } = {}) 
     cwd,
     stderr: 'ignore',
   });
-  return { ...(await mcpClient(transport, agent)), transport };
+  const relay = await mcpClient(transport, agent);
+  const [{ name, description }] = relay.tools;
+  if (name !== 'unavailable') return { ...relay, transport };
+  await expect(relay.call('status')).rejects.toThrow();
+  await relay.client.close();
+  throw new Error(description);
 }
 
 /** The lines of Codex's config.toml that register the relay, as the manual gives them. */

@@ -1,6 +1,11 @@
 import { fork } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { relaySettings, type RelaySettings, rememberStateDir } from '../config-schema/relay-settings.js';
+import {
+  fingerprintOf,
+  relaySettings,
+  type RelaySettings,
+  rememberStateDir,
+} from '../config-schema/relay-settings.js';
 import { type Attachment, ControlClient, errors, hasCode } from '../core/client.js';
 
 const TRIES = 8;
@@ -30,12 +35,11 @@ function launch({ file }: RelaySettings): Promise<LaunchReport> {
 }
 
 /** `undefined` means that no router runs there now. */
-async function attachAt(stateDir: string, hash: string): Promise<Attachment | undefined> {
+async function attachAt(stateDir: string, { hash }: RelaySettings): Promise<Attachment | undefined> {
   const client = new ControlClient(stateDir);
   try {
-    return await client.attach('mcp', hash).catch(async (error: unknown) => {
-      if (!hasCode(error, 'SETTINGS_DIFFER') || (await client.info())?.dispensable === false) throw error;
-      await client.stop();
+    return await client.attach('mcp', fingerprintOf(hash)).catch(async (error: unknown) => {
+      if (!hasCode(error, 'SETTINGS_DIFFER') || !(await client.makeWay())) throw error;
       return undefined;
     });
   } catch (error) {
@@ -50,8 +54,7 @@ export async function linkToRouter(config: string | undefined): Promise<Attachme
   const settings = relaySettings(config);
   let report: LaunchReport = { stateDir: settings.stateDir };
   for (let tries = 0; tries < TRIES; tries++) {
-    const attachment =
-      report.stateDir === undefined ? undefined : await attachAt(report.stateDir, settings.hash);
+    const attachment = report.stateDir === undefined ? undefined : await attachAt(report.stateDir, settings);
     if (attachment) return attachment;
     if (report.error) throw new Error(report.error);
     await sleep(tries * BETWEEN_TRIES_MS);

@@ -165,7 +165,7 @@ describe('a mistake names the file, the key path and the fix', () => {
     [
       'c.json',
       { ...codex(), plugins: [{ use: 'a2a-inbound', agents: ['codex'], token: 'x' }] },
-      'plugins[0].token: is not a known key. Use one of: agents, host',
+      'plugins[0].token: is not a known key. Use one of: agents, port',
     ],
     [
       'c.json',
@@ -189,7 +189,11 @@ describe('a mistake names the file, the key path and the fix', () => {
     ],
     ['c.ts', TYPESCRIPT.replace('export default', 'export const config ='), 'It has no default export.'],
     ['c.ts', 'export default {', 'ParseError'],
-    ['c.json', '{ "agents": {}, }', 'Expected double-quoted property name'],
+    [
+      'c.json',
+      '{ "agents": {}, }',
+      '> 1 | { "agents": {}, }\n    |                 ^\n\nExpected double-quoted',
+    ],
     ['c.json', '{ "agents": {}, "agents": {} }', 'duplicated mapping key'],
     ['c.yaml', '# nothing yet\n', 'It is empty.'],
     ['c.yaml', Buffer.from(`\uFEFF${YAML}`, 'utf16le'), 'It is not UTF-8 text. Save it as UTF-8.'],

@@ -14,7 +14,7 @@ import { inboundConfig, outboundConfig } from './environment.js';
 import { withLocalModules } from './local-modules.js';
 import { defaultStateDirs, findConfigFile, stateDirOverride } from './places.js';
 import { importerFor, readConfigFile } from './read-file.js';
-import { hashOfEnvironment, hashOfFile } from './relay-settings.js';
+import { hashOfEnvironment, hashOfFile, sharing } from './relay-settings.js';
 import { resolveUses } from './use.js';
 import { firstSet, Variables } from './variables.js';
 
@@ -41,9 +41,8 @@ function blame(error: unknown, variables: Variables): never {
 async function load(
   read: (variables: Variables) => unknown,
   source: string,
-  found: RouterOptions,
+  { file, hash }: { file?: string; hash?: string },
 ): Promise<LoadedConfig> {
-  const { file } = found;
   const variables = new Variables();
   const evaluate = async (): Promise<RouterConfig> => {
     const written = withDefaultPlugins(await read(variables), variables);
@@ -59,20 +58,27 @@ async function load(
     config,
     source,
     stateDir: stateDirOf(config, file ? dirname(file) : process.cwd()),
-    start: (options) =>
-      createRouter(config, { ...options, ...found, modules }).catch((error: unknown) =>
+    start(options = {}) {
+      const members = [
+        ...Object.values(config.agents).flatMap(({ backend, fallback }) => [backend, fallback]),
+        ...(config.plugins ?? []),
+      ];
+      const read = [...variables.read, ...members.flatMap((member) => member?.secrets ?? [])];
+      const shares = hash === undefined ? undefined : sharing(hash, read, options.background ?? false);
+      return createRouter(config, { ...options, file, modules, shares }).catch((error: unknown) =>
         blame(error, variables),
-      ),
+      );
+    },
   };
 }
 
 export function loadFile(file: string): Promise<LoadedConfig> {
-  return load(() => readConfigFile(file), file, { file, settings: hashOfFile(file) });
+  return load(() => readConfigFile(file), file, { file, hash: hashOfFile(file) });
 }
 
 /** The router that reaches Hermes when there is no config file. */
 export function loadOutbound(): Promise<LoadedConfig> {
-  return load(outboundConfig, 'the environment', { settings: hashOfEnvironment() });
+  return load(outboundConfig, 'the environment', { hash: hashOfEnvironment() });
 }
 
 /** What `a2a-router start` takes, given this `--config`. */

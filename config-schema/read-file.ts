@@ -50,7 +50,8 @@ function explain(error: unknown): string {
   if (hasCode(error, 'ENOENT')) return 'There is no such file.';
   if (hasCode(error, 'ERR_ENCODING_INVALID_ENCODED_DATA')) return 'It is not UTF-8 text. Save it as UTF-8.';
   return messageOf(error)
-    .replace(/^JSON Error in .*?\n\n|^YAML Error in [^\n]*\n/s, '')
+    .replace(/^(JSON|YAML) Error in .*\n+/, '')
+    .replace(/ while parsing .*/s, '')
     .replace(/\nRequire stack:.*/s, '');
 }
 

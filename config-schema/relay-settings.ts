@@ -3,7 +3,6 @@ import { mkdirSync, readFileSync, realpathSync, writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { ConfigError, hasCode, messageOf, resolvePath, version } from '../core/client.js';
-import { withDefaultPlugins } from './default-plugins.js';
 import { outboundConfig } from './environment.js';
 import {
   configFileIn,
@@ -39,13 +38,30 @@ export function hashOfFile(file: string): string {
 }
 
 export function hashOfEnvironment(): string {
-  const codexHome = firstSet('CODEX_HOME')?.value ?? join(homedir(), '.codex');
-  const variables = new Variables();
-  return hashOf(
-    withDefaultPlugins(outboundConfig(variables), variables),
-    firstSet('HERMES_A2A_TOKEN')?.value,
-    codexHome,
-  );
+  return hashOf(outboundConfig(new Variables()));
+}
+
+interface Fingerprint {
+  hash: string;
+  /** A hash of each variable's value. The relay cannot know which of them the config reads. */
+  variables: Record<string, string | undefined>;
+}
+
+export function fingerprintOf(hash: string): Fingerprint {
+  const set = Object.keys(process.env).flatMap((name) => firstSet(name) ?? []);
+  const all = [{ name: 'CODEX_HOME', value: join(homedir(), '.codex') }, ...set];
+  return { hash, variables: Object.fromEntries(all.map(({ name, value }) => [name, hashOf(value)])) };
+}
+
+/** Whether a relay has this router's settings. One that a person started may have variables that Codex keeps from a relay. */
+export function sharing(hash: string, read: string[], background: boolean): (settings: unknown) => boolean {
+  const mine = fingerprintOf(hash).variables;
+  return (settings) => {
+    const theirs = settings as Fingerprint;
+    const agrees = (name: string): boolean =>
+      theirs.variables[name] === mine[name] || (!background && theirs.variables[name] === undefined);
+    return theirs.hash === hash && ['CODEX_HOME', ...read].every(agrees);
+  };
 }
 
 const pointerFor = (hash: string): string => join(userStateFolder(), 'configs', hash);

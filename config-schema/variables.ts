@@ -1,3 +1,5 @@
+import { ConfigError } from '../core/client.js';
+
 /** The first of these environment variables that is not blank. */
 export function firstSet(...names: string[]): { name: string; value: string } | undefined {
   return names
@@ -14,11 +16,29 @@ export function gatewayNames(setting: string, olderPrefix: string): string[] {
 export class Variables {
   /** For each key path, the variable that a mistake in it should be blamed on. */
   readonly names = new Map<string, string>();
+  /** Every variable that was looked at. */
+  readonly read: string[] = [];
 
   text(path: string, ...names: string[]): string | undefined {
     const found = firstSet(...names);
+    this.read.push(...names);
     this.names.set(path, found?.name ?? names.join(' or '));
     return found?.value;
+  }
+
+  choice(choices: string[], ...names: string[]): string | undefined {
+    const found = firstSet(...names);
+    const value = found?.value.toLowerCase();
+    if (!found || (value !== undefined && choices.includes(value))) return value;
+    throw new ConfigError(
+      [{ path: found.name, message: `must be one of: ${choices.join(', ')}.` }],
+      'environment',
+    );
+  }
+
+  flag(...names: string[]): boolean {
+    const on = ['true', '1', 'yes', 'on'];
+    return on.includes(this.choice([...on, 'false', '0', 'no', 'off'], ...names) ?? '');
   }
 
   /** Text that is no number is passed on, for the schema to refuse. */

@@ -1,7 +1,9 @@
 import { createHash, randomUUID } from 'node:crypto';
 import stableStringify from 'safe-stable-stringify';
+import { asFirstSent, checkInReplyTo } from './answers.js';
 import { partsOf } from './backend.js';
 import type { Agent } from './config.js';
+import { viewOf } from './contexts.js';
 import { errors } from './errors.js';
 import type { AdmitRequest, TaskRequest } from './hooks.js';
 import { contextKeyOf, type TaskRecord } from './log/records.js';
@@ -111,10 +113,11 @@ function checkContext(
 /** What a message does: it answers the task that asks, or else makes a new one. */
 function stepFor(request: AdmitRequest, rules: AdmissionRules, runsOn: Agent, facts: AdmissionFacts): Step {
   const { message, baggage } = request;
+  const stored = asFirstSent(message);
   const { addressed } = facts;
   const now = new Date().toISOString();
   const arrival = {
-    message: rules.private ? { ...message, parts: NOT_STORED } : message,
+    message: rules.private ? { ...stored, parts: NOT_STORED } : stored,
     ...(rules.private && { isPrivate: true }),
     ...(Object.keys(baggage).length > 0 && { baggage }),
   };
@@ -122,6 +125,7 @@ function stepFor(request: AdmitRequest, rules: AdmissionRules, runsOn: Agent, fa
   if (addressed) {
     const waits = isAsking(addressed.status.state) && !addressed.cancelRequested;
     if (message.taskId !== undefined || (waits && !rules.exclusive)) {
+      if (waits) checkInReplyTo(addressed, message.metadata?.inReplyTo);
       return advance(addressed, [{ type: 'answer', arrival, metadata: request.metadata }], now);
     }
     if (rules.exclusive) throw waits ? errors.taskIdRequired(addressed.id) : errors.contextBusy(addressed.id);
@@ -172,7 +176,13 @@ export async function admit(
 
   const key = { caller, agent, contextId: await resolveContext(services, arriving, rules) };
   const context = await store.context(key);
-  const request = { ...arriving, ...key, turns: context?.turns ?? 0 };
+  const head = context && (await store.head(key));
+  const request = {
+    ...arriving,
+    ...key,
+    context: context && viewOf(context),
+    isAnswer: isAsking(head?.status.state),
+  };
   const runsOn = agentNamed(services, context?.runsOn ?? (await hooks.task.route.promise(request)) ?? agent);
   await hooks.task.admit.promise(request);
 

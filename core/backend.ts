@@ -1,7 +1,7 @@
 import type { Logger } from 'pino';
 import Type, { type Static } from 'typebox';
 import type { Host } from './host.js';
-import type { Baggage, ContextKey, Question } from './log/records.js';
+import type { Baggage, ContextKey, Question, Sender } from './log/records.js';
 import { type AskingState, TERMINAL_STATES } from './model/states.js';
 import { Artifact, type Message, Metadata, type Part, Parts, type Skill } from './model/wire.js';
 
@@ -47,6 +47,8 @@ export interface AskOptions {
   state?: AskingState;
   /** Kept with the question, and given back in `turn.question` if the answer comes after a restart. */
   saved?: unknown;
+  /** At this time the router answers by itself, with `turn.sender` set to `expiry`. */
+  expiresAt?: Date;
   /** Withdraws the question; `ask` then rejects with the signal's reason. */
   signal?: AbortSignal;
 }
@@ -62,8 +64,10 @@ export interface Turn<TaskState = unknown, ContextState = unknown> extends Conte
   readonly question: Question | undefined;
   /** What plugins chose in the `prepare` hook. */
   readonly settings: Metadata;
-  /** Pass this on with any request that the turn makes of another agent. */
+  /** What came with the newest message or answer. Pass it on with any request to another agent. */
   readonly baggage: Baggage;
+  /** Who gave the newest message or answer. */
+  readonly sender: Sender;
   readonly saved: Saved<TaskState, ContextState>;
   /** Its `reason` is a {@link StopReason}. */
   readonly signal: AbortSignal;
@@ -77,6 +81,21 @@ export interface Turn<TaskState = unknown, ContextState = unknown> extends Conte
 export const SANDBOXES = ['read-only', 'workspace-write', 'danger-full-access'] as const;
 export type Sandbox = (typeof SANDBOXES)[number];
 
+export interface Model {
+  id: string;
+  /** The one that runs if `turn.settings` names none. */
+  isDefault: boolean;
+  efforts: string[];
+  defaultEffort: string | undefined;
+}
+
+/** An A2A extension, as a card declares it. */
+export interface Extension {
+  uri: string;
+  description: string;
+  required?: boolean;
+}
+
 export interface BackendDescription {
   /** For the Agent Card. */
   description?: string;
@@ -85,6 +104,13 @@ export interface BackendDescription {
   inputModes?: string[];
   /** @default ['text/plain'] */
   outputModes?: string[];
+  extensions?: Extension[];
+  /** The keys of `turn.settings` that it obeys, of `workspace`, `diff`, `model` and `reasoningEffort`. */
+  settings?: string[];
+  /** The models that it can be asked for. */
+  models?: Model[];
+  /** The folder that it works in, unless `turn.settings` names another. */
+  workspace?: string;
   /** How far the backend may write. A fallback must not reach further than the backend it stands in for. */
   sandbox?: Sandbox;
   /** The agent's URL, if it has one. */

@@ -17,7 +17,7 @@ interface ContextScope {
   caller?: string;
 }
 
-function viewOf({
+export function viewOf({
   contextId,
   label = contextId,
   turns,
@@ -49,6 +49,13 @@ export class Contexts {
 
   count({ agent, caller = DEFAULT_CALLER }: ContextScope): Promise<number> {
     return this.services.store.countContexts({ caller, agent });
+  }
+
+  /** Closes the context of any caller's task, as the operator. */
+  async closeOfTask(taskId: string): Promise<ContextView> {
+    const task = await this.services.store.task(taskId);
+    if (!task) throw errors.taskNotFound();
+    return this.close(task.contextId, task);
   }
 
   /** Has a context take no more messages, and lets its backend release what it holds. Its tasks stay readable. */

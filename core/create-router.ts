@@ -9,6 +9,7 @@ import { type ConfigSource, createHost, type Host } from './host.js';
 import { TaskLog } from './log/task-log.js';
 import { createLogger } from './logger.js';
 import { backendsOf, factsOf, pluginsOf, startError } from './members.js';
+import { isAsking } from './model/states.js';
 import { Attachments } from './process/attachments.js';
 import { controlMethods } from './process/control-methods.js';
 import { type ControlMethod, serveControl } from './process/control-server.js';
@@ -25,8 +26,8 @@ import { sqliteStore } from './store/sqlite-store.js';
 export interface RouterOptions extends ConfigSource {
   /** Takes the log's lines. @default stderr */
   logStream?: DestinationStream;
-  /** A hash of the settings. A relay attaches only if it has the same. */
-  settings?: string;
+  /** Whether a relay's settings are this router's. @default never */
+  shares?: (settings: unknown) => boolean;
   /** Nobody started this router by hand, so a relay with other settings may replace it while it is idle. */
   background?: boolean;
 }
@@ -37,8 +38,8 @@ export interface RunningRouter extends Router {
   readonly stopped: Promise<void>;
   /** What is served, and where, for the operator. */
   facts(): Record<string, string>;
-  /** No task is open and no client is attached to the private socket. */
-  isIdle(): Promise<boolean>;
+  /** No client is attached to the private socket, and no task is open; or with `butWaiting`, none but those that ask. */
+  isIdle(options?: { butWaiting?: boolean }): Promise<boolean>;
   /** Stops live turns, closes ports and lets go of the state folder. Queued and waiting tasks are kept. */
   stop(): Promise<void>;
 }
@@ -105,7 +106,7 @@ export async function createRouter(given: RouterConfig, options: RouterOptions =
     const store = sqliteStore(openDatabase(databaseIn(stateDir)));
     undo.push(() => store.close());
     const routerId = await routerIdIn(store);
-    const attachments = new Attachments(stateDir, options.settings);
+    const attachments = new Attachments(stateDir, options.shares ?? (() => false));
     const serve = attachments.serve.bind(attachments);
     const host = createHost({ log, stateDir, routerId, serve, baseDir, source: options, secrets, store });
     const taskLog = new TaskLog(store);
@@ -120,7 +121,9 @@ export async function createRouter(given: RouterConfig, options: RouterOptions =
       stateDir,
       stopped: stopped.promise,
       facts: () => ({ ...factsOf([...agents.values()], config.plugins), State: stateDir }),
-      isIdle: async () => attachments.count === 0 && (await store.heads()).length === 0,
+      isIdle: async ({ butWaiting = false } = {}) =>
+        (await store.heads()).every(({ status }) => butWaiting && isAsking(status.state)) &&
+        attachments.count === 0,
       stop: () => (stopping ??= started.promise.then(() => unwind(undo, log)).then(stopped.resolve)),
     });
     const eachPlugin = async (step: 'setup' | 'start'): Promise<void> => {

@@ -115,6 +115,11 @@ export const errors = {
       'TASK_NOT_ASKING',
       `The task is ${stateName(state)} and takes no answer. To go on, send the message with the contextId only.`,
     ),
+  questionMoved: () =>
+    new RouterError(
+      'TASK_NOT_ASKING',
+      'That question is no longer open, and the task now asks another. Read the task again.',
+    ),
   taskEnded: (state: TaskState) =>
     new RouterError(
       'TASK_ENDED',
@@ -197,6 +202,8 @@ export const errors = {
     new RouterError('ROUTER_RESTARTED', 'The router stopped while the turn was running.', {
       outcome: 'unknown',
     }),
+  /** For `recover` to throw when checking again cannot bring proof. */
+  noProof: () => new RouterError('NO_PROOF', 'There is no proof of the outcome.', { outcome: 'unknown' }),
   outcomeUnknown: (doubt: RouterError) => new OutcomeUnknown(doubt),
   promptNotKept: () =>
     new RouterError(

@@ -1,6 +1,7 @@
 import { promisify } from 'node:util';
 import { AsyncSeriesBailHook, AsyncSeriesHook, AsyncSeriesWaterfallHook, type FullTap } from 'tapable';
-import type { BackendEvent, Content, Turn } from './backend.js';
+import type { BackendDescription, BackendEvent, Content, Extension, Turn } from './backend.js';
+import type { ContextView } from './contexts.js';
 import { errors, RouterError } from './errors.js';
 import type { Baggage, ContextKey } from './log/records.js';
 import type { TerminalState } from './model/states.js';
@@ -24,16 +25,18 @@ export interface TaskRequest {
 export interface AdmitRequest extends TaskRequest, ContextKey {
   readonly caller: string;
   readonly agent: string;
-  /** The messages that the context has taken before this one. */
-  readonly turns: number;
+  /** The context before this message, unless it is new. */
+  readonly context: ContextView | undefined;
+  /** The context's task waits for an answer, which this message is. */
+  readonly isAnswer: boolean;
 }
 
 /** A turn that is about to begin. */
 export interface Preparation extends ContextKey {
   readonly taskId: string;
   readonly message: Message;
-  /** The name of the backend that will run it. */
-  readonly backend: string;
+  /** The backend that will run it. */
+  readonly backend: BackendDescription & { name: string };
   readonly baggage: Baggage;
   /** What plugins put here reaches the backend as `turn.settings`. */
   readonly settings: Metadata;
@@ -54,6 +57,16 @@ export interface Settled extends ContextKey {
   readonly task: Task;
 }
 
+/** An Agent Card in the making, as wire JSON. */
+export interface Card extends Metadata {
+  capabilities: {
+    streaming: boolean;
+    pushNotifications: boolean;
+    extendedAgentCard: boolean;
+    extensions: Extension[];
+  };
+}
+
 /** Turns whatever a tap throws into an error that names its plugin. A `RouterError` is a deliberate refusal. */
 function blamePlugin(hook: string, tap: FullTap): FullTap {
   const run = tap.fn as (...values: unknown[]) => unknown;
@@ -71,6 +84,8 @@ function blamePlugin(hook: string, tap: FullTap): FullTap {
 /** The two pipelines, each in the order in which its hooks run. */
 export function createHooks() {
   const hooks = {
+    /** Before an entry serves an agent's card. A throw fails that request. */
+    card: new AsyncSeriesHook<[Card, string]>(['card', 'agent']),
     context: {
       /** A message names no context and no task. Return a context id to use. A throw refuses the message. */
       resolve: new AsyncSeriesBailHook<[TaskRequest], string | undefined>(['request']),
@@ -96,7 +111,7 @@ export function createHooks() {
       settled: new AsyncSeriesHook<[Settled]>(['settled']),
     },
   };
-  for (const [name, hook] of [...Object.entries(hooks.context), ...Object.entries(hooks.task)]) {
+  for (const [name, hook] of Object.entries({ card: hooks.card, ...hooks.context, ...hooks.task })) {
     hook.intercept({ register: (tap) => blamePlugin(name, tap) });
   }
   return hooks;

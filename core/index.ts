@@ -5,7 +5,9 @@ export {
   type BackendEvent,
   type Content,
   defineBackend,
+  type Extension,
   type Finding,
+  type Model,
   type Sandbox,
   SANDBOXES,
   type Saved,
@@ -26,9 +28,9 @@ export * from './client.js';
 export type { ContextView } from './contexts.js';
 export { createRouter, type RouterOptions, type RunningRouter } from './create-router.js';
 export { defineFactory, type Factory } from './factory.js';
-export type { AdmitRequest, Finish, Hooks, Preparation, Settled, TaskRequest } from './hooks.js';
+export type { AdmitRequest, Card, Finish, Hooks, Preparation, Settled, TaskRequest } from './hooks.js';
 export type { ConfigSource, Host } from './host.js';
-export type { Baggage, ContextKey, Question } from './log/records.js';
+export type { Baggage, ContextKey, Question, Sender } from './log/records.js';
 export { appendParts } from './log/snapshot.js';
 export { isLoopback, unbracketed } from './loopback.js';
 export { mediaTypeOf, textOf } from './model/parts.js';

@@ -1,6 +1,7 @@
 import type { Logger } from 'pino';
 import Type, { type Static } from 'typebox';
 import { type Admission, type AdmissionRules, admit, agentNamed } from './admission.js';
+import { answerInPlace } from './answers.js';
 import type { BackendDescription, Finding } from './backend.js';
 import { Contexts } from './contexts.js';
 import { ConfigError, errors } from './errors.js';
@@ -12,6 +13,7 @@ import { parser, suggest } from './model/validation.js';
 import {
   Message,
   Metadata,
+  Parts,
   type SendResponse,
   type StreamResponse,
   type Task,
@@ -41,6 +43,10 @@ export const SendParams = Type.Object({
 export type SendParams = Static<typeof SendParams>;
 
 const parseSendParams = parser(SendParams, errors.invalidParams);
+
+const OperatorAnswer = Type.Object({ id: Type.String(), parts: Parts, inReplyTo: Type.String() });
+export type OperatorAnswer = Static<typeof OperatorAnswer>;
+const parseOperatorAnswer = parser(OperatorAnswer, errors.invalidParams);
 
 const MAX_BAGGAGE = 16;
 
@@ -96,9 +102,9 @@ export class Router {
     if (problems.length > 0) throw new ConfigError(problems);
   }
 
-  describe(agent: string): BackendDescription & { backend: string } {
+  describe(agent: string): BackendDescription & { name: string } {
     const { backend } = agentNamed(this.services, agent);
-    return { ...backend.describe?.(), backend: backend.name };
+    return { ...backend.describe?.(), name: backend.name };
   }
 
   /** The read-only checks of the agent's backend. They call no model. */
@@ -184,6 +190,14 @@ export class Router {
 
     const ended = await taskLog.waitFor(id, ({ status }) => isTerminal(status.state), scope.signal);
     return taskLog.snapshot(ended, { historyLength: params.historyLength });
+  }
+
+  /** Answers any caller's task as the operator. `inReplyTo` is the id of the status message that asks. */
+  async answerAsOperator(params: OperatorAnswer): Promise<Task> {
+    const { id, parts, inReplyTo } = parseOperatorAnswer(params);
+    const task = await answerInPlace(this.services.store, id, { sender: 'operator', parts, inReplyTo });
+    this.dispatcher.advance(task);
+    return this.services.taskLog.snapshot(task, { historyLength: 0, includeArtifacts: false });
   }
 
   private async admit(params: SendParams, scope: SendScope): Promise<Admission> {

@@ -1,4 +1,4 @@
-import { type BackendDescription, version } from '../../core/index.js';
+import { type BackendDescription, type Card, version } from '../../core/index.js';
 
 export const CAPABILITIES = { streaming: true, pushNotifications: false, extendedAgentCard: false };
 
@@ -10,14 +10,14 @@ export interface CardFacts {
   needsToken: boolean;
 }
 
-export function cardOf({ name, url, backend, needsToken }: CardFacts): object {
+export function cardOf({ name, url, backend, needsToken }: CardFacts): Card {
   const { description = `The agent "${name}", served by a2a-router.` } = backend;
   return {
     name,
     description,
     version,
     supportedInterfaces: [{ url, protocolBinding: 'JSONRPC', protocolVersion: '1.0' }],
-    capabilities: CAPABILITIES,
+    capabilities: { ...CAPABILITIES, extensions: [...(backend.extensions ?? [])] },
     defaultInputModes: backend.inputModes ?? ['text/plain', '*/*'],
     defaultOutputModes: backend.outputModes ?? ['text/plain'],
     skills: backend.skills ?? [

@@ -23,14 +23,16 @@ export function addRoutes(app: FastifyInstance, router: Router, options: Options
       return reply;
     });
     for (const cardPath of CARD_PATHS) {
-      app.get(path + cardPath, ({ host }) => {
+      app.get(path + cardPath, async ({ host }) => {
         const url = `${entry.publicUrl ?? `http://${host}`}${path}/`;
-        return cardOf({
+        const card = cardOf({
           name,
           url,
           backend: router.describe(agent),
           needsToken: entry.access.token !== undefined,
         });
+        await router.hooks.card.promise(card, agent);
+        return card;
       });
     }
   }

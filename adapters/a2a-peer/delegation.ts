@@ -1,23 +1,14 @@
-import {
-  type BackendEvent,
-  isAsking,
-  isTerminal,
-  type Message,
-  type Part,
-  RouterError,
-} from '../../core/index.js';
+import { type BackendEvent, isTerminal, type Message, type Part, RouterError } from '../../core/index.js';
 import type { Ending } from './dialect.js';
-import { endingOf, hasAnswer, HISTORY_LOST } from './ending.js';
-import { peerErrors, PeerRefusal } from './errors.js';
+import { endingOf, hasAnswer, HISTORY_LOST, questionIn } from './ending.js';
+import { isRefusal, peerErrors } from './errors.js';
 import {
-  fingerprintOf,
   freshContextId,
   outgoingContextId,
   outgoingMessageId,
   type PeerTurn,
   type SavedTask,
 } from './identity.js';
-import { usableParts } from './mirror.js';
 import { cancelQuestion, type Peer, RemoteTask } from './remote-task.js';
 
 type Events = AsyncGenerator<BackendEvent, void>;
@@ -26,10 +17,8 @@ type Events = AsyncGenerator<BackendEvent, void>;
 export class Delegation {
   private readonly remote: RemoteTask;
   private attempt: number;
-  /** The peer's open question, in its own parts. */
-  private question: Part[];
-  /** Why the last answer did not reach the peer. */
-  private hitch: Part[] = [];
+  /** What the router has to add to the next question, or to the end. */
+  private notes: string[] = [];
 
   constructor(
     private readonly peer: Peer,
@@ -37,7 +26,6 @@ export class Delegation {
   ) {
     this.remote = new RemoteTask(peer, turn);
     this.attempt = turn.attempt;
-    this.question = turn.question?.parts ?? [];
   }
 
   run(): Events {
@@ -58,10 +46,13 @@ export class Delegation {
     const { turn, remote } = this;
     try {
       yield* opening;
-      while (!isTerminal(remote.mirror.status.state)) yield* this.answer(await this.ask());
+      while (!isTerminal(remote.mirror.status.state)) {
+        const answer = await this.ask();
+        yield* answer ? this.answer(answer) : this.catchUp();
+      }
       if (remote.mirror.status.state === 'TASK_STATE_COMPLETED' && !hasAnswer(remote.mirror))
         yield* this.lookAgain();
-      yield* this.end(endingOf(remote.mirror));
+      yield* this.end(endingOf(remote.mirror, remote.saved));
     } catch (error) {
       if (!turn.signal.aborted) throw error;
       if (turn.signal.reason !== 'shutdown') yield* this.cancel();
@@ -85,7 +76,13 @@ export class Delegation {
     });
     if (task.historyLost) yield { status: { message: HISTORY_LOST }, metadata: { historyLost: true } };
     try {
-      const { metadata, extensions } = message;
+      const { extensions } = message;
+      // A router behind takes the answer for this one question only, and no more surely than it was given here.
+      const answering = taskId && {
+        inReplyTo: before.task?.question?.messageId,
+        answeredByContext: message.taskId === undefined || undefined,
+      };
+      const metadata = answering ? { ...message.metadata, ...answering } : message.metadata;
       const parts = dialect.partsToSend?.(message) ?? message.parts;
       yield* remote.send(discovery, {
         role: 'ROLE_USER',
@@ -115,8 +112,11 @@ export class Delegation {
       sentAt: new Date().toISOString(),
     };
     if (asking) {
-      const sameTask = newTaskPerMessage ? {} : { taskId: asking.taskId, answered: asking.asked };
-      return { ...sending, contextId: asking.contextId, historyLost: asking.historyLost, ...sameTask };
+      const sameTask = newTaskPerMessage
+        ? {}
+        : { taskId: asking.taskId, answered: asking.question?.fingerprint };
+      const { contextId, historyLost, question } = asking;
+      return { ...sending, contextId, historyLost, earlierArtifacts: question?.artifacts, ...sameTask };
     }
     if (context?.unsettled) return { ...sending, contextId: freshContextId(turn), historyLost: true };
     return {
@@ -125,20 +125,26 @@ export class Delegation {
     };
   }
 
-  private async ask(): Promise<Message> {
+  /** Puts the peer's question to the caller. `undefined` means that the peer has moved on without an answer. */
+  private async ask(): Promise<Message | undefined> {
     const { turn, remote } = this;
-    const { status } = remote.mirror;
-    if (this.hitch.length === 0) {
-      const parts = usableParts(status.message?.parts);
-      this.question =
-        parts.length > 0 ? parts : [{ text: 'The peer waits for input, and does not say which.' }];
-      await turn.save({ task: { ...remote.saved, asked: fingerprintOf(status) } });
+    if (remote.saved.question === undefined) {
+      await turn.save({ task: { ...remote.saved, question: questionIn(remote.mirror) } });
       await this.settle();
     }
-    const state = isAsking(status.state) ? status.state : undefined;
-    const answer = await turn.ask({ parts: [...this.hitch.splice(0), ...this.question] }, { state });
-    this.attempt++;
-    return answer;
+    const { parts, state } = remote.saved.question ?? questionIn(remote.mirror);
+    const asking = new AbortController();
+    const movedOn = this.peer.dialect.newTaskPerMessage ? undefined : remote.watchQuestion(asking.signal);
+    try {
+      const answer = await turn.ask({ parts: [...this.takeNotes(), ...parts] }, { state, signal: movedOn });
+      this.attempt++;
+      return answer;
+    } catch (error) {
+      if (!movedOn?.aborted) throw error;
+      return undefined;
+    } finally {
+      asking.abort();
+    }
   }
 
   /** An answer that is certain not to have arrived leaves the question open, and the job alive. */
@@ -148,25 +154,35 @@ export class Delegation {
     } catch (error) {
       if (!(error instanceof RouterError) || this.turn.signal.aborted) throw error;
       if (error.outcome === 'not-started') {
-        this.hitch = [{ text: `Your answer did not reach the peer. ${error.message} Its question stands:` }];
-        return;
+        this.notes.push(`Your answer did not reach the peer. ${error.message} Its question stands:`);
+      } else if (isRefusal(error, 'UNSUPPORTED_OPERATION')) {
+        this.notes.push('Your answer was not used: the peer had moved on without it.');
+        yield* this.catchUp();
+      } else {
+        throw error;
       }
-      // The task may have ended, or moved on, while it waited.
-      if (!(error instanceof PeerRefusal) || error.reason !== 'UNSUPPORTED_OPERATION') throw error;
-      await this.turn.save({ task: { ...this.remote.saved, attempt: this.attempt, answered: undefined } });
-      yield* this.remote.follow();
     }
+  }
+
+  /** The peer's task has ended, or asks something else, while its question waited here. */
+  private async *catchUp(): Events {
+    const task = { ...this.remote.saved, attempt: this.attempt, answered: undefined, question: undefined };
+    await this.turn.save({ task });
+    yield* this.remote.follow();
+  }
+
+  /** Marked, so that they are not taken for the peer's words. */
+  private takeNotes(): Part[] {
+    return this.notes.splice(0).map((text) => ({ text, metadata: { note: true } }));
   }
 
   /** Some peers keep their artifacts out of the stream. */
   private async *lookAgain(): Events {
-    const { status } = this.remote.mirror;
     try {
-      if (this.remote.saved.taskId !== undefined) yield* this.remote.read();
+      yield* this.remote.readArtifacts();
     } catch (err) {
       this.turn.log.debug({ err }, 'could not read a task that ended without an answer');
     }
-    if (this.remote.mirror.status.state !== status.state) this.remote.mirror.status = status;
   }
 
   private async *cancel(): Events {
@@ -178,7 +194,7 @@ export class Delegation {
       this.turn.log.warn({ err }, 'the peer did not confirm a cancel');
       throw peerErrors.notStopped();
     }
-    yield* this.end(endingOf(this.remote.mirror), 'The task was canceled.');
+    yield* this.end(endingOf(this.remote.mirror, saved), 'The task was canceled.');
   }
 
   private async *end(given: Ending, ifCanceled?: string): Events {
@@ -189,7 +205,8 @@ export class Delegation {
     const { state, parts, metadata } = this.peer.dialect.explain?.(worded) ?? worded;
     if (metadata?.computationStopped !== 'unknown') await this.settle();
 
-    const told = this.remote.saved.historyLost ? [...parts, { text: HISTORY_LOST }] : parts;
+    if (this.remote.saved.historyLost) this.notes.push(HISTORY_LOST);
+    const told = [...parts, ...this.takeNotes()];
     yield* this.remote.mirror.finish();
     yield {
       status: {

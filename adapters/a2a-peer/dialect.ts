@@ -22,6 +22,8 @@ export interface Dialect {
    * A context whose last turn did not end cleanly is therefore left for a fresh one.
    */
   worksOnUnseen?: boolean;
+  /** Its tasks are not known to name their message, so a lost one is searched for only once. */
+  dropsMessageIds?: boolean;
   /** Artifact ids change from read to read, so the one artifact gets this id. */
   artifactId?: string;
   /** Awaited before each call. A cancel is `urgent`. */

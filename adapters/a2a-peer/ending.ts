@@ -1,5 +1,6 @@
-import { type Metadata, type Part, stateName, textOf } from '../../core/index.js';
+import { isAsking, type Metadata, type Part, stateName, textOf } from '../../core/index.js';
 import type { Ending } from './dialect.js';
+import { fingerprintOf, hashOf, type PeerQuestion, type SavedTask } from './identity.js';
 import { type Mirror, usableParts } from './mirror.js';
 
 export const HISTORY_LOST =
@@ -8,7 +9,7 @@ export const HISTORY_LOST =
 const isBlank = (parts: Part[]): boolean => parts.every(({ text }) => text?.trim() === '');
 
 export function hasAnswer(mirror: Mirror): boolean {
-  return !isBlank([...mirror.artifactParts, ...usableParts(mirror.status.message?.parts)]);
+  return !isBlank([...mirror.artifactParts, ...mirror.lastWords]);
 }
 
 /** What a peer that is a router says of its own doubts holds here too. */
@@ -23,9 +24,9 @@ function doubtsIn({ bridgeState, unknownCause, computationStopped }: Metadata): 
 }
 
 /** The ending of a peer's task that is in a terminal state. */
-export function endingOf(mirror: Mirror): Ending {
-  const { state = 'TASK_STATE_FAILED', message } = mirror.status;
-  const parts = usableParts(message?.parts);
+export function endingOf(mirror: Mirror, { earlierArtifacts }: SavedTask): Ending {
+  const { state = 'TASK_STATE_FAILED' } = mirror.status;
+  const parts = mirror.lastWords;
   if (state !== 'TASK_STATE_COMPLETED') {
     const words = isBlank(parts)
       ? [{ text: `The peer says that the task is ${stateName(state)}, and not why.` }]
@@ -42,5 +43,21 @@ export function endingOf(mirror: Mirror): Ending {
   }
   const repeatsAnswer =
     parts.every(({ text }) => text !== undefined) && textOf(parts) === textOf(mirror.artifactParts);
-  return { state, parts: repeatsAnswer ? [] : parts };
+  if (repeatsAnswer) return { state, parts: [] };
+  // Artifacts from before the last question are drafts, if the peer has since spoken and left them as they were.
+  const answerInStatus =
+    (!isBlank(parts) && earlierArtifacts === hashOf(textOf(mirror.artifactParts))) || undefined;
+  return { state, parts, metadata: { answerInStatus } };
+}
+
+/** The question of a peer's task that asks. */
+export function questionIn({ status, artifactParts }: Mirror): PeerQuestion {
+  const parts = usableParts(status.message?.parts);
+  return {
+    parts: parts.length > 0 ? parts : [{ text: 'The peer waits for input, and does not say which.' }],
+    state: isAsking(status.state) ? status.state : undefined,
+    messageId: status.message?.messageId,
+    fingerprint: fingerprintOf(status),
+    artifacts: hashOf(textOf(artifactParts)),
+  };
 }

@@ -11,7 +11,7 @@ export class PeerRefusal extends RouterError {
     words: string,
     retryable: boolean,
   ) {
-    super('A2A_RPC_ERROR', `The peer refused the call: ${words.slice(0, 1000)}`, {
+    super('A2A_RPC_ERROR', `The peer refused the call: ${words}`, {
       retryable,
       ...(retryable && NOT_STARTED),
     });
@@ -55,7 +55,7 @@ export const peerErrors = {
       `The peer answered with a redirect (${status}), which is not followed. Use its final URL.`,
     ),
   http: (status: number) =>
-    new RouterError('A2A_HTTP', `The peer refused the call with HTTP status ${status}.`),
+    new RouterError('A2A_HTTP', `The peer refused the call with HTTP status ${status}.`, NOT_STARTED),
   badCard: (problem: string) =>
     new RouterError('A2A_INVALID_RESPONSE', `The peer's Agent Card ${problem}`, NOT_STARTED),
   unsafeCard: () =>

@@ -1,11 +1,22 @@
 import { createHash } from 'node:crypto';
 import {
+  type AskOptions,
   DEFAULT_CALLER,
+  type Part,
   type StreamResponse,
   type Task,
   type TaskStatus,
   type Turn,
 } from '../../core/index.js';
+
+export interface PeerQuestion {
+  parts: Part[];
+  state: AskOptions['state'];
+  messageId: string | undefined;
+  fingerprint: string;
+  /** A hash of the task's artifacts. */
+  artifacts: string;
+}
 
 /** What finds the peer's task again. It is on disk before the message is sent. */
 export interface SavedTask {
@@ -17,8 +28,10 @@ export interface SavedTask {
   taskId?: string;
   /** The question that this attempt answers, which the peer may go on showing for a while. */
   answered?: string;
-  /** The question that the peer has asked since. */
-  asked?: string;
+  /** What the peer's artifacts were when it asked that. */
+  earlierArtifacts?: string;
+  /** What the peer has asked since. */
+  question?: PeerQuestion;
   historyLost?: boolean;
 }
 
@@ -30,7 +43,7 @@ export interface SavedContext {
 
 export type PeerTurn = Turn<SavedTask, SavedContext>;
 
-const hashOf = (...values: unknown[]): string =>
+export const hashOf = (...values: unknown[]): string =>
   createHash('sha256').update(JSON.stringify(values)).digest('hex').slice(0, 32);
 
 /**

@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { isDeepStrictEqual } from 'node:util';
 import {
   appendParts,
   type Artifact,
@@ -27,6 +28,16 @@ function joined(parts: Part[]): Part[] {
   return all;
 }
 
+/** What has to be appended to `before` to give `now`, if that is all that has changed. */
+function gainOver(before: Part[], now: Part[]): Part[] | undefined {
+  const at = before.length - 1;
+  const [last, grown] = [before[at], now[at]];
+  if (!last || !grown || !isDeepStrictEqual(before.slice(0, at), now.slice(0, at))) return undefined;
+  if (isDeepStrictEqual(last, grown)) return now.slice(at + 1);
+  const grew = last.text !== undefined && grown.text?.startsWith(last.text);
+  return grew ? [{ text: grown.text?.slice(last.text?.length) }, ...now.slice(at + 1)] : undefined;
+}
+
 function localId(id = ''): string {
   return /^[ -~]{1,200}$/.test(id)
     ? id
@@ -42,10 +53,29 @@ export class Mirror {
   private readonly unfinished = new Set<string>();
   private progress = '';
 
+  /** A Message that came within the task. */
+  private said: Part[] = [];
+
   constructor(private readonly onlyArtifactId: string | undefined) {}
 
   get artifactParts(): Part[] {
     return [...this.artifacts.values()].flatMap(({ parts }) => parts);
+  }
+
+  /** What the peer said at the end, or else in a Message of its own before it. */
+  get lastWords(): Part[] {
+    const parts = usableParts(this.status.message?.parts);
+    return parts.length > 0 ? parts : this.said;
+  }
+
+  /** The task's state is not known until the peer next tells it. */
+  forgetStatus(): void {
+    this.status = {};
+    this.said = [];
+  }
+
+  takeArtifacts(artifacts: Artifact[] = []): BackendEvent[] {
+    return artifacts.flatMap((artifact) => this.replace(artifact));
   }
 
   take(event: StreamResponse): BackendEvent[] {
@@ -55,12 +85,15 @@ export class Mirror {
     }
     if ('statusUpdate' in event) return this.move(event.statusUpdate.status, event.statusUpdate.metadata);
     if ('task' in event) {
-      const { artifacts = [], status, metadata } = event.task;
-      return [...artifacts.flatMap((artifact) => this.replace(artifact)), ...this.move(status, metadata)];
+      const { artifacts, status, metadata } = event.task;
+      return [...this.takeArtifacts(artifacts), ...this.move(status, metadata)];
     }
     if (!('message' in event)) return [];
     // A bare message is the whole answer, unless it comes within a task.
-    if (this.status.state) return this.move({ state: 'TASK_STATE_WORKING', message: event.message });
+    if (this.status.state) {
+      this.said = usableParts(event.message.parts);
+      return this.move({ state: 'TASK_STATE_WORKING', message: event.message });
+    }
     this.status = { state: 'TASK_STATE_COMPLETED' };
     return this.write({ artifactId: 'reply', parts: event.message.parts }, false, true);
   }
@@ -92,12 +125,12 @@ export class Mirror {
     return [{ status: { message: { parts } } }];
   }
 
-  /** Polling gives the same artifact again and again. */
+  /** Polling gives an artifact again and again, so only what it has gained is passed on. */
   private replace(artifact: Loose<Artifact>): BackendEvent[] {
     const parts = joined(usableParts(artifact.parts));
     const known = this.artifacts.get(this.onlyArtifactId ?? localId(artifact.artifactId));
-    if (known && JSON.stringify(joined(known.parts)) === JSON.stringify(parts)) return [];
-    return this.write({ ...artifact, parts }, false, true);
+    const gained = known && gainOver(joined(known.parts), parts);
+    return this.write({ ...artifact, parts: gained ?? parts }, gained !== undefined, true);
   }
 
   private write(given: Loose<Artifact> | undefined, append: boolean, finished: boolean): BackendEvent[] {

@@ -278,3 +278,59 @@ test('a peer that is not there fails as not started, so a fallback takes the job
   const helped = await startRouter({ backend: a2aPeer({ url }), fallback: { name: 'other', run: () => [] } });
   expect((await helped.send('go')).metadata.fallback).toBe('other');
 });
+
+describe('a peer that asks and then goes on by itself', () => {
+  const asks = task('WORKING', {
+    status: {
+      state: 'TASK_STATE_AUTH_REQUIRED',
+      message: { messageId: 'q', role: 'ROLE_AGENT', parts: [{ text: 'Sign in.' }] },
+    },
+  });
+  const done = task('COMPLETED', { artifacts: [chunk('done anyway').artifactUpdate.artifact] });
+  const movesOn = (call) => {
+    if (call.method === 'GetTask') return call.result(done);
+    return call.params.message && !call.params.message.taskId
+      ? streaming([{ task: asks }])(call)
+      : call.error(-32004, 'it has ended');
+  };
+
+  test('is followed to its end', async () => {
+    const { task: asking, reach } = await sendTo(movesOn);
+    expect(asking.status.state).toBe('TASK_STATE_AUTH_REQUIRED');
+    expect(answerOf(await reach(asking.id, 'COMPLETED'))).toBe('done anyway');
+  });
+
+  test('does not pass for having heard the answer', async () => {
+    const { task: asking, send } = await sendTo(movesOn);
+    expect(statusTextOf(await send('No, do not', { taskId: asking.id }))).toMatch(
+      /^Your answer was not used/,
+    );
+  });
+});
+
+test('polling an artifact that grows stores only what it gains', async () => {
+  let reads = 0;
+  const growing = ({ method, result }) => {
+    const artifacts = [chunk('x'.repeat(100_000) + 'y'.repeat(reads++)).artifactUpdate.artifact];
+    const now = task(reads > 3 ? 'COMPLETED' : 'WORKING', { artifacts });
+    result(method === 'GetTask' ? now : { task: now });
+  };
+  const { task: done } = await sendTo(growing, {
+    card: (url) => cardFor(url, { streaming: false }),
+    agent: { maxOutputBytes: 150_000 },
+  });
+  expect(answerOf(done) === `${'x'.repeat(100_000)}yyy`).toBe(true);
+});
+
+test('a Message within a task is its answer if nothing else is, and a subscription without a snapshot still ends', async () => {
+  const said = { message: { ...ids, messageId: 'm', role: 'ROLE_AGENT', parts: [{ text: 'the answer' }] } };
+  expect(
+    statusTextOf((await sendTo(streaming([{ task: task('WORKING') }, said, status('COMPLETED')]))).task),
+  ).toBe('the answer');
+
+  const stillOpen = ({ method, event, result }) =>
+    method === 'GetTask' ? result(task('INPUT_REQUIRED')) : event(status('INPUT_REQUIRED'));
+  expect((await sendTo(streaming([{ task: task('WORKING') }], stillOpen))).task.status.state).toBe(
+    'TASK_STATE_INPUT_REQUIRED',
+  );
+});

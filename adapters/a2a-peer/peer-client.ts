@@ -39,7 +39,11 @@ function refusalIn(error: unknown): PeerRefusal | undefined {
   );
   if (!found) return undefined;
   const details = JSON.stringify([found.metadata, 'data' in found && found.data]);
-  return new PeerRefusal(found.reason, found.message, details.includes('"retryable":"true"'));
+  // A peer that gives no reason for an internal error may have failed in the middle of the work.
+  const isVague = found.reason === 'INTERNAL_ERROR' && !/"reason":"(?!INTERNAL_ERROR)/.test(details);
+  const words =
+    found.message.slice(0, 1000) + (isVague ? ' (That is an internal error: the work may have run.)' : '');
+  return new PeerRefusal(found.reason, words, details.includes('"retryable":"true"'));
 }
 
 /**

@@ -3,6 +3,8 @@ import {
   type BackendEvent,
   deferred,
   errors,
+  hasCode,
+  isAsking,
   isSettled,
   isTerminal,
   RouterError,
@@ -18,6 +20,7 @@ import { searchTask } from './search.js';
 
 const FIRST_POLL_MS = 250;
 const SLOWEST_POLL_MS = 5000;
+const SLOWEST_WATCH_MS = 30_000;
 
 /** A stop waits this long for the peer to name its task, without which it could be neither canceled nor found. */
 const NAMING_MS = 3000;
@@ -64,7 +67,7 @@ export class RemoteTask {
     const params = { message, configuration: { returnImmediately: true }, metadata: this.turn.baggage };
     let heard = false;
     let doubt = peerErrors.broken('the stream ended early');
-    this.mirror.status = {};
+    this.mirror.forgetStatus();
     this.named = deferred();
     try {
       for await (const event of this.peer.client.send(discovery, params, this.calls.signal)) {
@@ -94,6 +97,8 @@ export class RemoteTask {
       () => this.throttle(),
       this.calls.signal,
     ).catch((error: unknown) => {
+      // Asking again would only use up calls.
+      if (hasCode(error, 'A2A_NO_EVIDENCE') && this.peer.dialect.dropsMessageIds) throw errors.noProof();
       throw error instanceof RouterError && error.outcome === 'unknown' ? error : peerErrors.notIdentified();
     });
     await this.turn.save({ task: { ...this.saved, taskId } });
@@ -102,6 +107,7 @@ export class RemoteTask {
 
   /** Subscribes where the peer can, and else polls. */
   async *follow(): Events {
+    this.mirror.forgetStatus();
     let subscribes = true;
     let lastContact = Date.now();
     for (let pause = FIRST_POLL_MS; ; pause = Math.min(pause * 2, SLOWEST_POLL_MS)) {
@@ -126,7 +132,33 @@ export class RemoteTask {
     }
   }
 
-  async *read(): Events {
+  async *readArtifacts(): Events {
+    const { taskId } = this.saved;
+    if (taskId === undefined) return;
+    await this.throttle();
+    yield* this.mirror.takeArtifacts((await this.peer.client.getTask(taskId, this.calls.signal)).artifacts);
+  }
+
+  /** Reads the task now and then while its question waits. The signal is aborted if the peer has moved on. */
+  watchQuestion(until: AbortSignal): AbortSignal {
+    const movedOn = new AbortController();
+    const { taskId = '', question } = this.saved;
+    const watch = async (): Promise<void> => {
+      for (let pause = 1000; ; pause = Math.min(pause * 2, SLOWEST_WATCH_MS)) {
+        await sleep(pause, undefined, { signal: until, ref: false });
+        const task = await this.peer.client.getTask(taskId, until).catch(() => undefined);
+        if (task && (!isAsking(task.status.state) || task.status.message?.messageId !== question?.messageId))
+          return;
+      }
+    };
+    watch().then(
+      () => movedOn.abort(),
+      () => undefined,
+    );
+    return movedOn.signal;
+  }
+
+  private async *read(): Events {
     await this.throttle();
     const task = await this.peer.client.getTask(this.saved.taskId ?? '', this.calls.signal);
     if (predates(task, this.saved)) throw peerErrors.answerNotSeen();
@@ -157,7 +189,11 @@ export class RemoteTask {
         onContact();
         opened ||= 'task' in event;
         if (opened) yield* this.take(event);
-        if (this.settled) break;
+        if (
+          this.settled ||
+          (!opened && 'statusUpdate' in event && isSettled(event.statusUpdate.status.state))
+        )
+          break;
       }
       return true;
     } catch (error) {
@@ -221,7 +257,7 @@ export async function cancelAt(
 
 /** Where a question ends the peer's task, nothing runs while it waits. The peer is told, and its reply does not matter. */
 export async function cancelQuestion(peer: Peer, saved: SavedTask): Promise<boolean> {
-  if (saved.asked === undefined || !peer.dialect.newTaskPerMessage) return false;
+  if (saved.question === undefined || !peer.dialect.newTaskPerMessage) return false;
   await cancelAt(peer, saved).catch(() => undefined);
   return true;
 }

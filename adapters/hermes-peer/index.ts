@@ -21,6 +21,7 @@ function hermesDialect(): Dialect {
     contextIds: /^[\w-]{1,128}$/,
     newTaskPerMessage: true,
     worksOnUnseen: true,
+    dropsMessageIds: true,
     artifactId: 'reply',
     throttle: createThrottle(),
     partsToSend,

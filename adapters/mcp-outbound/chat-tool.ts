@@ -40,7 +40,7 @@ export const chatTool = defineTool({
     conversation_key: text(
       'Your name for the conversation. Use it again to go on; leave it out to start a new one.',
     ),
-    context_id: text('Goes on in this context.'),
+    context_id: text('Goes on in the context with this id, or starts one under it.'),
     profile: Type.Optional(Type.Enum(['default'])),
     mode: Type.Optional(
       Type.Enum(['auto', 'sync', 'async'], {
@@ -68,7 +68,8 @@ export const chatTool = defineTool({
       parts: [{ text: prompt }],
       contextId: input.context_id,
       taskId: asking?.id,
-      metadata: { origin: asking?.metadata.origin ?? origin ?? {} },
+      // With this an answer and a new job never count as the same request.
+      metadata: asking ? { origin: asking.metadata.origin, isAnswer: true } : { origin: origin ?? {} },
     };
     const { source, baggage } = call.request;
     const rules = {

@@ -12,11 +12,12 @@ import {
   Type,
 } from '../../core/index.js';
 import { outgoingMessageId } from '../a2a-peer/index.js';
+import { toolErrors } from './errors.js';
 
 /** Codex shows a model about 40 kB of a result, and a result goes out twice: as text and as structured content. */
 export const PAGE_BYTES = 14_000;
 const ARTIFACT_BYTES = 2000;
-const NOTE_CHARACTERS = 1000;
+const NOTE_CHARACTERS = 2000;
 
 export const JOB_STATES = [
   'queued',
@@ -51,6 +52,7 @@ export const Job = Type.Object({
     Type.Integer({ description: 'The result goes on: get the job with this offset.' }),
   ),
   artifacts: Type.Array(Type.Object({})),
+  artifact_count: Type.Integer(),
   origin: Type.Object({}),
   delivery: Type.String(),
   result_id: Nullable(),
@@ -98,8 +100,10 @@ const isProse = (part: Part): boolean =>
 
 /** The answer, wherever the agent has put it; or its question. */
 function resultOf({ status, artifacts = [], metadata }: Task): string {
-  const said = status.message?.parts ?? [];
-  if (isAsking(status.state)) return textOf(said) || readable(said);
+  const all = status.message?.parts ?? [];
+  if (isAsking(status.state)) return textOf(all) || readable(all);
+  const said = all.filter((part) => !part.metadata?.note);
+  if (metadata.answerInStatus) return readable(said);
   if (!isSettled(status.state) || metadata.emptyAnswer) return '';
   const parts = artifacts.flatMap((artifact) => artifact.parts);
   const prose = parts.filter(isProse);
@@ -116,14 +120,23 @@ function pageEnd(text: string, offset: number, bytes: number): number {
   return end < text.length && /[\ud800-\udbff]/.test(text.charAt(end - 1)) ? end - 1 : end;
 }
 
-function artifactsOf({ status, artifacts = [] }: Task): object[] {
+function artifactsOf({ status, artifacts = [] }: Task, bytes: number): object[] {
   if (!isSettled(status.state)) return [];
-  if (sizeOf(artifacts) <= ARTIFACT_BYTES) return artifacts;
-  return artifacts.map(({ artifactId, name, parts }) => ({
+  if (sizeOf(artifacts) <= Math.min(bytes, ARTIFACT_BYTES)) return artifacts;
+  const listed = artifacts.slice(0, Math.ceil(Math.min(bytes, ARTIFACT_BYTES) / 100));
+  return listed.map(({ artifactId, name, parts }) => ({
     artifactId,
-    name,
+    name: name?.slice(0, 100),
     chars: readable(parts).length,
   }));
+}
+
+/** The artifact with this id or at this position; or the status message, which can be as long as one. */
+export function artifactIn({ status, artifacts = [] }: Task, id: string): Artifact | undefined {
+  const found = artifacts.find(({ artifactId }) => artifactId === id) ?? artifacts[Number(id)];
+  return (
+    found ?? (id === 'status' && status.message ? { artifactId: id, parts: status.message.parts } : undefined)
+  );
 }
 
 /** codex-a2a-gateway's names for the causes that the core knows. */
@@ -148,12 +161,19 @@ export function jobOf(
   const messageId = text('requestMessageId') ?? '';
   const state = jobStateOf(task, remote);
   const whole = artifact ? readable(artifact.parts) : resultOf(task);
+  if (offset > whole.length)
+    throw toolErrors.badArgument({ path: 'offset', message: `is past the end, at ${whole.length}.` });
   const end = pageEnd(whole, offset, bytes);
   const said = textOf(status.message?.parts);
-  const error = errorOf(state, metadata, said.slice(0, NOTE_CHARACTERS * 4));
+  const room = Math.min(bytes, NOTE_CHARACTERS);
+  const shortened =
+    said.length > room
+      ? `${said.slice(0, room).toWellFormed()}… (Get the job with artifact_id "status" for all of it.)`
+      : said;
+  const error = errorOf(state, metadata, shortened);
   const isEmpty = state === 'completed' && whole === '' && !artifact;
   const notes = [
-    !error && said !== whole && said.slice(0, NOTE_CHARACTERS),
+    !error && said !== whole && shortened,
     isEmpty && !said && 'The answer has no text.',
     end < whole.length &&
       `This is characters ${offset} to ${end} of ${whole.length}. Get the job with offset ${end} for more.`,
@@ -170,7 +190,8 @@ export function jobOf(
     result: whole.slice(offset, end),
     result_chars: whole.length,
     next_offset: end < whole.length ? end : undefined,
-    artifacts: artifactsOf(task),
+    artifacts: artifactsOf(task, bytes),
+    artifact_count: task.artifacts?.length ?? 0,
     origin: metadata.origin ?? {},
     delivery: 'pull',
     result_id: text('resultId'),

@@ -12,7 +12,7 @@ import { toolErrors } from './errors.js';
 import { handleOf, Job, JOB_STATES, type JobState, jobStateOf } from './job.js';
 import { type Call, defineTool, Limit, text } from './tool.js';
 
-const EXCERPT_BYTES = 200;
+const EXCERPT_BYTES = 100;
 const READ_ONLY = { readOnlyHint: true, destructiveHint: false, idempotentHint: true, openWorldHint: false };
 
 /** The task states in which a job can have each state. */
@@ -81,7 +81,7 @@ export const listTool = defineTool({
 });
 
 function describeContext(context: ContextView, { box, scope }: Call): object {
-  const { backend, endpoint } = box.router.describe(scope.agent);
+  const { name: backend, endpoint } = box.router.describe(scope.agent);
   return {
     context_id: context.contextId,
     conversation_key: context.label,

@@ -49,7 +49,7 @@ function originOf(
   transport: McpSource['transport'],
 ): Pick<Call['request'], 'source' | 'baggage'> {
   const { threadId, 'x-codex-turn-metadata': turn } = meta;
-  const baggage = baggageOf(isRecord(turn) ? turn : meta);
+  const baggage = baggageOf({ ...meta, ...(isRecord(turn) && turn) });
   const isThread = typeof threadId === 'string' && /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/.test(threadId);
   return {
     baggage,
@@ -57,15 +57,22 @@ function originOf(
   };
 }
 
+/** Models write null, or nothing, for an argument that they mean to leave out. */
+function withoutBlanks(given: Metadata): Metadata {
+  const kept = Object.entries(given).filter(
+    ([key, value]) => value !== null && (value !== '' || key === 'message'),
+  );
+  return Object.fromEntries(
+    kept.map(([key, value]) => [key, isRecord(value) ? withoutBlanks(value) : value]),
+  );
+}
+
 async function runTool(tool: Tool, given: Metadata, call: Call): Promise<CallToolResult> {
   const { router } = call.box;
   let result: Metadata;
   let isError: boolean;
   try {
-    // Models write null, or nothing, for an argument that they mean to leave out.
-    const input = Object.fromEntries(
-      Object.entries(given).filter(([key, value]) => value !== null && (value !== '' || key === 'message')),
-    );
+    const input = withoutBlanks(given);
     const [problem] = problemsOf(inputSchemaOf(tool), input);
     if (problem) throw toolErrors.badArgument(problem);
     result = await tool.run(input, call);

@@ -9,7 +9,7 @@ import {
   Type,
 } from '../../core/index.js';
 import { toolErrors } from './errors.js';
-import { Failure, Job } from './job.js';
+import { artifactIn, Failure, Job } from './job.js';
 import { assertOrigin, defineTool, Origin, TaskId, text, timeout } from './tool.js';
 
 const EVENTS_SHOWN = 20;
@@ -33,7 +33,9 @@ export const getTool = defineTool({
   input: {
     task_id: TaskId,
     offset: Type.Optional(Type.Integer({ minimum: 0, description: 'The next_offset of the page before.' })),
-    artifact_id: text('Pages this artifact in place of the answer.'),
+    artifact_id: text(
+      'Pages an artifact, by its id or its position from 0, in place of the answer; or "status".',
+    ),
     refresh: Type.Optional(
       Type.Boolean({ description: 'Has no effect: the router follows every open job.' }),
     ),
@@ -51,7 +53,7 @@ export const getTool = defineTool({
     const { router, records } = call.box;
     const task = await call.task(task_id);
     assertOrigin(task, expected_origin);
-    const artifact = task.artifacts?.find(({ artifactId }) => artifactId === artifact_id);
+    const artifact = artifact_id === undefined ? undefined : artifactIn(task, artifact_id);
     if (artifact_id !== undefined && !artifact)
       throw toolErrors.badArgument({ path: 'artifact_id', message: 'names no artifact of the job.' });
 
@@ -123,13 +125,14 @@ export const cancelTool = defineTool({
     const { status, metadata } = task;
     const canceled = status.state === 'TASK_STATE_CANCELED';
     const job = await call.show(task);
+    const wasAtPeer = !isTerminal(before.status.state) && job.a2a_task_id !== null;
     const unconfirmed = canceled && typeof metadata.unknownCause === 'string';
     const otherwise = isTerminal(status.state)
       ? 'The job ended before it could be canceled.'
       : 'The cancel is still under way.';
     return {
       ...job,
-      cancel_sent: canceled && !isTerminal(before.status.state) && job.a2a_task_id !== null && !unconfirmed,
+      cancel_sent: canceled && wasAtPeer,
       computation_stopped: 'unknown',
       note: canceled ? job.note : [otherwise, job.note].filter(Boolean).join(' '),
       cancel_error: unconfirmed

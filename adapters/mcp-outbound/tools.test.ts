@@ -3,9 +3,9 @@ import { join } from 'node:path';
 import { describe, expect, test, vi } from 'vitest';
 import { chunk, echoBackend, startRouter } from '../../core/router.fixture.js';
 import { http } from '../a2a-inbound/inbound.fixture.js';
-import { tapTo } from '../a2a-peer/peers.fixture.js';
+import { stockPeer, tapTo } from '../a2a-peer/peers.fixture.js';
 import { scriptedHermes } from '../../conformance/hermes/hermes.fixture.js';
-import { hermesPeer, mcpOutbound } from '../index.js';
+import { a2aPeer, hermesPeer, mcpOutbound } from '../index.js';
 import { mcpClient, mcpRouter, overHttp } from './mcp.fixture.js';
 
 const codeOf = async (result) => (await result).error?.code;
@@ -49,6 +49,7 @@ test('a chat gives the whole job', async () => {
     result: 'Re: hello',
     result_chars: 9,
     artifacts: [{ artifactId: 'reply', parts: [{ text: 'Re: hello', mediaType: 'text/plain' }] }],
+    artifact_count: 1,
     origin,
     delivery: 'pull',
     result_id: expect.stringMatching(/^result-[0-9a-f]{64}$/),
@@ -314,6 +315,27 @@ test.each([
   const { tool } = await mcpRouter({ backend: { name: 'plain', run: () => events } });
   const job = await tool('chat', { message: 'a' });
   expect([job.result, job.note]).toEqual([result, note]);
+});
+
+test("a peer's last words are not lost behind an artifact, nor is a draft taken for its answer", async () => {
+  const long = 'word '.repeat(1000);
+  const peer = await stockPeer((text, task) => {
+    if (text !== 'blue') task.chunk('draft', { lastChunk: true });
+    task.status(text === 'ask' ? 'INPUT_REQUIRED' : 'COMPLETED', text === 'blue' ? 'final' : long);
+  });
+  const { tool } = await mcpRouter({ backend: a2aPeer({ url: peer.url }) });
+  const { bridge_task_id, note } = await tool('chat', { message: 'both' });
+  expect(note).toContain('artifact_id "status"');
+  expect((await tool('task_get', { task_id: bridge_task_id, artifact_id: 'status' })).result).toBe(long);
+
+  const asking = await tool('chat', { message: 'ask' });
+  expect((await tool('chat', { message: 'blue', task_id: asking.bridge_task_id })).result).toBe('final');
+});
+
+test('a listing of 20 long answers fits what Codex shows', async () => {
+  const { tool, call } = await mcpRouter({ backend: echoBackend() });
+  for (let n = 0; n < 20; n++) await tool('chat', { message: 'x'.repeat(1800) });
+  expect(JSON.stringify(await call('tasks_list')).length).toBeLessThan(40_000);
 });
 
 describe('a prompt', () => {

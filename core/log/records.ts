@@ -35,6 +35,7 @@ export interface Question {
   parts: Part[];
   /** What the backend needs to make sense of a late answer. Callers do not see it. */
   saved?: unknown;
+  expiresAt?: string;
 }
 
 /** Who may write to a task. Each new claim has the next epoch, which shuts out the one before. */
@@ -55,7 +56,7 @@ export interface TaskRecord extends ContextKey {
   status: TaskStatus;
   metadata: Metadata;
   /** The newest message from the caller, and the entry that holds it. */
-  attempt: { number: number; messageId: string; seq: number; isPrivate?: boolean; baggage?: Baggage };
+  attempt: { number: number; messageId: string; seq: number } & Omit<Arrival, 'message'>;
   /** The entries that make up the history: messages and questions. */
   history: number[];
   claim?: Claim;
@@ -69,9 +70,14 @@ export interface TaskRecord extends ContextKey {
   artifacts: { id: string; finished: boolean }[];
 }
 
+/** Who gave a message: the task's caller, the router's operator, or the clock when a question expired. */
+export type Sender = 'caller' | 'operator' | 'expiry';
+
 /** A caller's message as the log has it. */
 export interface Arrival {
   message: Message;
+  /** @default 'caller' */
+  sender?: Sender;
   /** The message's true parts are kept outside the log, and only until its attempt begins. */
   isPrivate?: boolean;
   baggage?: Baggage;

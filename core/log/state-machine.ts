@@ -51,9 +51,9 @@ export function apply(before: TaskRecord, entry: LogEntry): TaskRecord {
   };
   switch (entry.kind) {
     case 'message': {
-      const { message, seq, isPrivate, baggage } = entry;
+      const { message, seq, isPrivate, baggage, sender } = entry;
       const number = task.attempt.number + 1;
-      return { ...task, attempt: { number, messageId: message.messageId, seq, isPrivate, baggage } };
+      return { ...task, attempt: { number, messageId: message.messageId, seq, isPrivate, baggage, sender } };
     }
     case 'status': {
       const { status, metadata, question } = entry;
@@ -110,7 +110,10 @@ function messageEntries(
   metadata: Metadata | undefined,
   now: string,
 ): Entry[] {
-  const report = { metadata: { ...metadata, requestMessageId: arrival.message.messageId } };
+  // A caller finds its task by the id of its own newest message.
+  const report = arrival.sender
+    ? {}
+    : { metadata: { ...metadata, requestMessageId: arrival.message.messageId } };
   return [
     { kind: 'message', ...arrival, answers: task.question },
     statusEntry(task, 'TASK_STATE_SUBMITTED', now, report),

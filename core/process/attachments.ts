@@ -10,7 +10,7 @@ export type SocketService = (
 
 export interface AttachParams {
   service: string;
-  settings: string;
+  settings: unknown;
 }
 
 /** The clients that hold a two-way line to a plugin, as the MCP relays do. */
@@ -21,7 +21,7 @@ export class Attachments {
 
   constructor(
     private readonly stateDir: string,
-    private readonly settings: string | undefined,
+    private readonly shares: (settings: unknown) => boolean,
   ) {}
 
   get count(): number {
@@ -36,7 +36,7 @@ export class Attachments {
 
   async *attach({ service: name, settings }: AttachParams, connection: ControlConnection): AsyncGenerator {
     if (this.closed) throw errors.routerStopping();
-    if (settings !== this.settings) throw errors.settingsDiffer(this.stateDir, process.pid);
+    if (!this.shares(settings)) throw errors.settingsDiffer(this.stateDir, process.pid);
     const service = this.services.get(name);
     if (!service) throw errors.serviceNotFound(name);
 

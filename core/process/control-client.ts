@@ -1,10 +1,11 @@
 import { once } from 'node:events';
 import { connect, type Socket } from 'node:net';
+import type { ContextView } from '../contexts.js';
 import { errors, hasCode, RouterError } from '../errors.js';
 import { linesOf } from '../lines.js';
 import type { StreamResponse, Task } from '../model/wire.js';
 import type { ListParams, TaskPage, TaskParams } from '../queries.js';
-import type { SendParams } from '../router.js';
+import type { OperatorAnswer, SendParams } from '../router.js';
 import type { ControlLine, ControlRequest, RouterInfo } from './control-protocol.js';
 import { withSocketAddress } from './socket-address.js';
 
@@ -34,6 +35,11 @@ export class ControlClient {
     return this.call({ method: 'stop' });
   }
 
+  /** Stops the router if a relay started it and nothing but questions is open. Resolves with whether it did. */
+  makeWay(): Promise<boolean> {
+    return this.call({ method: 'makeWay' });
+  }
+
   stream(params: SendParams, agent: string): AsyncGenerator<StreamResponse> {
     return this.values({ method: 'stream', params, agent });
   }
@@ -50,12 +56,20 @@ export class ControlClient {
     return this.values({ method: 'subscribe', params });
   }
 
+  answer(params: OperatorAnswer): Promise<Task> {
+    return this.call({ method: 'answer', params });
+  }
+
+  closeContextOf(params: TaskParams): Promise<ContextView> {
+    return this.call({ method: 'closeContextOf', params });
+  }
+
   cancelTask(params: TaskParams): Promise<Task> {
     return this.call({ method: 'cancelTask', params });
   }
 
-  /** Opens a two-way line to a plugin's service, if the router's settings have this hash. */
-  async attach(service: string, settings: string): Promise<Attachment> {
+  /** Opens a two-way line to a plugin's service, if the router shares these settings. */
+  async attach(service: string, settings: unknown): Promise<Attachment> {
     const socket = await this.connect();
     const messages = this.values({ method: 'attach', params: { service, settings } }, socket);
     await messages.next();

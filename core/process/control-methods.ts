@@ -1,6 +1,6 @@
 import type { RunningRouter } from '../create-router.js';
 import { type ListParams, OPERATOR, type TaskParams } from '../queries.js';
-import type { SendParams } from '../router.js';
+import type { OperatorAnswer, SendParams } from '../router.js';
 import { version } from '../version.js';
 import type { Attachments, AttachParams } from './attachments.js';
 import type { RouterInfo } from './control-protocol.js';
@@ -14,12 +14,22 @@ export function controlMethods(
 ): Map<string, ControlMethod> {
   const caller: typeof OPERATOR = OPERATOR;
   const methods: Record<string, ControlMethod> = {
-    info: async (): Promise<RouterInfo> => {
-      const dispensable = background && (await router.isIdle());
-      return { pid: process.pid, version, agents: router.agents, facts: router.facts(), dispensable };
+    info: () =>
+      Promise.resolve<RouterInfo>({
+        pid: process.pid,
+        version,
+        agents: router.agents,
+        facts: router.facts(),
+      }),
+    makeWay: async () => {
+      const dispensable = background && (await router.isIdle({ butWaiting: true }));
+      if (dispensable) await router.stop();
+      return dispensable;
     },
     attach: ({ params }, connection) => attachments.attach(params as AttachParams, connection),
     stop: () => router.stop(),
+    closeContextOf: ({ params }) => router.contexts.closeOfTask((params as TaskParams).id),
+    answer: ({ params }) => router.answerAsOperator(params as OperatorAnswer),
     stream: ({ params, agent = '' }, { signal }) => router.stream(params as SendParams, { agent, signal }),
     getTask: ({ params }) => router.getTask(params as TaskParams, { caller }),
     listTasks: ({ params, agent }) => router.listTasks(params as ListParams, { caller, agent }),

@@ -16,6 +16,4 @@ export interface RouterInfo {
   version: string;
   agents: string[];
   facts: Record<string, string>;
-  /** It was started by `a2a-router mcp`, has no client attached and no open task, and may be stopped. */
-  dispensable: boolean;
 }

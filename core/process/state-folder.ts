@@ -4,7 +4,8 @@ import Database from 'better-sqlite3';
 import { errors, hasCode, RouterError } from '../errors.js';
 
 const PRIVATE_FILE = { mode: 0o600 };
-const OWN_FILE = /^(tasks\.sqlite3|router\.(lock|owner|sock|log)|prompts$|\.gitignore$)/;
+const OWN_FILE =
+  /^(tasks\.sqlite3|router\.(lock|owner|sock|log)|(prompts|files|detached|worktrees)$|\.gitignore$)/;
 
 export function databaseIn(stateDir: string): string {
   return join(stateDir, 'tasks.sqlite3');

@@ -6,6 +6,7 @@ import { isSettled } from '../model/states.js';
 import type { Services } from '../services.js';
 import { announce } from './announce.js';
 import { failure } from './conclusion.js';
+import { Expiries } from './expiries.js';
 import { LiveTurn } from './live-turn.js';
 
 const RETRY_MS = 1000;
@@ -15,7 +16,11 @@ export class Dispatcher {
   stopping = false;
   private readonly turns = new Map<string, LiveTurn>();
 
-  constructor(private readonly services: Services) {}
+  private readonly expiries: Expiries;
+
+  constructor(private readonly services: Services) {
+    this.expiries = new Expiries(services, (task) => this.advance(task));
+  }
 
   /** Picks up whatever the last router left: first the turns that had begun, since their work may be running. */
   async start(): Promise<void> {
@@ -43,6 +48,7 @@ export class Dispatcher {
 
   async stop(): Promise<void> {
     this.stopping = true;
+    this.expiries.close();
     const turns = [...this.turns.values()];
     for (const turn of turns) turn.stop('shutdown');
     await Promise.all([this.services.queue.close(), ...turns.map((turn) => turn.ended)]);
@@ -51,6 +57,7 @@ export class Dispatcher {
   private async dispatch(head: TaskRecord): Promise<void> {
     const agent = this.services.agents.get(head.runsOn);
     if (this.stopping) return;
+    this.expiries.follow(head);
     if (!agent) {
       await this.failOrphan(head);
     } else if (head.cancelRequested) {
@@ -74,10 +81,11 @@ export class Dispatcher {
   private turnOf(agent: Agent, task: TaskRecord): LiveTurn {
     const live = this.turns.get(task.id);
     if (live) return live;
-    const turn = new LiveTurn(this.services, agent, task);
+    const turn = new LiveTurn(this.services, agent, task, (asking) => this.expiries.follow(asking));
     this.turns.set(task.id, turn);
     void turn.ended.then((failed) => {
       this.turns.delete(task.id);
+      this.expiries.forget(task.id);
       const next = (): void => {
         this.advance(task);
       };

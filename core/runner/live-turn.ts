@@ -32,6 +32,7 @@ export class LiveTurn {
     private readonly services: Services,
     private readonly agent: Agent,
     task: TaskRecord,
+    onAsk: (task: TaskRecord) => void,
   ) {
     this.log = services.log.child({ taskId: task.id, agent: agent.name });
     this.restarted = task.status.state === 'TASK_STATE_WORKING';
@@ -42,6 +43,7 @@ export class LiveTurn {
         this.brake.setDeadline(undefined);
         this.freeSlot();
         announce(services, asking);
+        onAsk(asking);
       },
       withdrawn: (working) => {
         this.startClock(working);

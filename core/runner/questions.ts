@@ -35,7 +35,12 @@ export class Questions {
 
   async ask(content: Content, options: AskOptions = {}): Promise<Message> {
     const parts = partsOf(parseContent(asStored(content).copy));
-    const question = { id: randomUUID(), parts, saved: asStored(options.saved).copy };
+    const question = {
+      id: randomUUID(),
+      parts,
+      saved: asStored(options.saved).copy,
+      expiresAt: options.expiresAt?.toISOString(),
+    };
     return this.oneAtATime(() => this.show(question, options));
   }
 

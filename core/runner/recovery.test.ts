@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { deferred, RouterError } from '../index.js';
 import { answerOf, chunk, echoBackend, startRouter, statusTextOf } from '../router.fixture.js';
 
-const unknown = () => new RouterError('NO_PROOF', 'The peer does not answer.', { outcome: 'unknown' });
+const unknown = () => new RouterError('PEER_AWAY', 'The peer does not answer.', { outcome: 'unknown' });
 
 /** Stops a router while one task runs and another is queued behind it, and starts the next with `members`. */
 async function restartWith(members, settings = {}) {

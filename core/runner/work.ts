@@ -143,7 +143,7 @@ export class Work {
         ...contextKeyOf(task),
         taskId: task.id,
         message,
-        backend: backend.name,
+        backend: { ...backend.describe?.(), name: backend.name },
         baggage: task.attempt.baggage ?? {},
         ...chosen,
       };
@@ -169,7 +169,7 @@ export class Work {
       const left = giveUpAt - Date.now();
       if (!failedWith(result, 'unknown')) return result;
       this.at.log.debug({ err: result.error }, 'no proof of the outcome yet');
-      if (left <= 0) break;
+      if (left <= 0 || result.error.code === 'NO_PROOF') break;
       await sleep(Math.min(pause, SLOWEST_RECHECK_MS, left), undefined, { signal: brake.signal }).catch(
         () => undefined,
       );
@@ -208,7 +208,12 @@ export class Work {
       attempt: number,
       question,
       settings,
-      baggage: writer.task.attempt.baggage ?? {},
+      get baggage() {
+        return writer.task.attempt.baggage ?? {};
+      },
+      get sender() {
+        return writer.task.attempt.sender ?? 'caller';
+      },
       saved: this.saved,
       get signal() {
         brake.heeded = true;

@@ -72,15 +72,18 @@ async function queueNotice(
     );
 }
 
+/** A remote caller's thread is not on this machine, and a turn in a served thread would run outside any task. */
+function mayWake({ metadata }: Task): boolean {
+  const source = mcpSourceOf(metadata);
+  return source?.transport === 'stdio' && !source.served;
+}
+
 function deliver(router: Router, host: Host, options: Options, stopped: AbortSignal): () => Promise<void> {
   const unread = new Unread(host.records('codex-delivery'), router);
   const limit = pLimit(2);
   const wake = async (watch: Watch): Promise<void> => {
     const task = await unread.unreadTask(watch);
-    const source = task && mcpSourceOf(task.metadata);
-    // A remote caller's thread is not on this machine, and a turn in a served thread would run outside any task.
-    if (source?.transport !== 'stdio' || source.served || !task || !(await unread.claimWake(watch, task)))
-      return;
+    if (!task || !mayWake(task) || !(await unread.claimWake(watch, task))) return;
     await queueNotice(options, host, watch.threadId, task);
     router.log.info({ taskId: task.id }, 'woke the Codex thread');
   };
@@ -104,7 +107,7 @@ function deliver(router: Router, host: Host, options: Options, stopped: AbortSig
   });
   toolReplyHook(router).tapPromise('codex-delivery', async ({ caller, source, shown, result }) => {
     const watch = shown && watchFor(caller, shown.id, shown.metadata);
-    if (watch) await unread.markRead(watch, shown);
+    if (shown && watch && watch.threadId === source.threadId) await unread.markRead(watch, shown);
     const tasks = source.threadId === undefined ? [] : await unread.ofThread(caller, source.threadId);
     const listed = tasks.slice(0, MAX_LISTED).map((task) => ({
       agent: task.metadata.agent,

@@ -20,6 +20,8 @@ export interface Watch {
   woken?: unknown;
 }
 
+const LISTED_MS = 7 * 24 * 60 * 60 * 1000;
+
 const prefixOf = (caller: string, threadId: string): string => JSON.stringify([caller, threadId]);
 const keyOf = ({ caller, threadId, taskId }: Watch): string => prefixOf(caller, threadId) + taskId;
 
@@ -74,10 +76,12 @@ export class Unread {
     const task = await this.router.getTask(params, { caller: watch.caller }).catch((error: unknown) => {
       if (!hasCode(error, 'TASK_NOT_FOUND')) throw error;
     });
-    if (task && mcpSourceOf(task.metadata)?.threadId === watch.threadId) {
+    const isOld =
+      task && isTerminal(task.status.state) && Date.parse(task.status.timestamp) < Date.now() - LISTED_MS;
+    if (task && !isOld && mcpSourceOf(task.metadata)?.threadId === watch.threadId) {
       return isSettled(task.status.state) && task.metadata.resultId !== watch.read ? task : undefined;
     }
-    // The task is gone, or another thread has taken it over by answering it.
+    // The task is gone or old, or another thread has taken it over by answering it.
     await this.records.update(keyOf(watch), () => undefined);
     return undefined;
   }

@@ -9,6 +9,7 @@ import {
   type Static,
   Type,
 } from '../../core/index.js';
+import { HourlyBudget } from './budget.js';
 import { chainIn, putChain } from './chain.js';
 import { Rounds } from './rounds.js';
 
@@ -25,7 +26,7 @@ const Options = Type.Object({
     'Delegations in a row that each began during the one before, to an agent that drops the chain.',
     DEFAULTS.maxRounds,
   ),
-  turnsPerHour: limit('Tasks that a context may have in an hour.', DEFAULTS.turnsPerHour),
+  turnsPerHour: limit('Turns that a context may have in an hour.', DEFAULTS.turnsPerHour),
   maxTurns: limit('Messages that a context may take in all.'),
 });
 type Options = Static<typeof Options>;
@@ -57,20 +58,13 @@ function extendChain(
   putChain(baggage, { hops: [...hops, hop], since, round });
 }
 
-async function checkBudget(
-  { turns, contextId, agent, caller }: AdmitRequest,
-  router: Router,
-  options: Options,
-): Promise<void> {
+function checkBudget(request: AdmitRequest, router: Router, budget: HourlyBudget, options: Options): void {
   const { turnsPerHour = DEFAULTS.turnsPerHour, maxTurns = Infinity } = options;
-  if (turns >= maxTurns) throw overBudget(`This context has had its ${maxTurns} messages. Start a new one.`);
-  if (turns < turnsPerHour) return;
-
-  const count = async (filter: object): Promise<number> =>
-    (await router.listTasks({ contextId, pageSize: 1, ...filter }, { agent, caller })).totalSize;
-  const recent = await count({ statusTimestampAfter: new Date(Date.now() - 60 * 60 * 1000).toISOString() });
-  const isAnswer = recent >= turnsPerHour && (await count({ status: 'TASK_STATE_INPUT_REQUIRED' })) > 0;
-  if (recent >= turnsPerHour && !isAnswer) {
+  if ((request.context?.turns ?? 0) >= maxTurns)
+    throw overBudget(`This context has had its ${maxTurns} messages. Start a new one.`);
+  // An approval is no new turn for Codex, and a long job may need many.
+  if (request.isAnswer && router.describe(request.agent).passesBaggage) return;
+  if (!budget.take(request)) {
     throw overBudget(
       `This context has had ${turnsPerHour} turns within an hour, which looks like a loop. Wait before you go on.`,
     );
@@ -88,10 +82,11 @@ export const loopGuard = defineFactory(Options, (options): Plugin => ({
   setup(router, { routerId }) {
     if (options.enabled === false) return;
     const rounds = new Rounds();
+    const budget = new HourlyBudget(options.turnsPerHour ?? DEFAULTS.turnsPerHour);
     const { admit, prepare, settled } = router.hooks.task;
-    admit.tapPromise('loop-guard', async (request) => {
+    admit.tap('loop-guard', (request) => {
       extendChain(request, router, `${request.agent}@${routerId}`, rounds, options);
-      await checkBudget(request, router, options);
+      checkBudget(request, router, budget, options);
     });
     prepare.tap('loop-guard', ({ taskId, agent, baggage }) => {
       const round = chainIn(baggage)?.round;

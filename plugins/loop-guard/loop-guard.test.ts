@@ -57,3 +57,13 @@ test('an honest conversation of 50 messages goes through, and so do many tasks t
   for (let n = 0; n < 20; n++)
     expect((await tool('chat', { message: 'hold', mode: 'async' }, together)).ok).toBe(true);
 });
+
+test('answers to an agent that always asks count as turns', async () => {
+  const run = async function* (turn) {
+    for (;;) await turn.ask('And then?');
+  };
+  const { send } = await guarded({ name: 'curious', run });
+  const { id: taskId } = await send('go');
+  for (let n = 1; n < 100; n++) await send('more', { taskId });
+  await expect(send('more', { taskId })).rejects.toMatchObject({ code: 'TURN_BUDGET_EXCEEDED' });
+});
