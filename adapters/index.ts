@@ -3,3 +3,4 @@ export { codexAppServer } from './codex-app-server/index.js';
 export { a2aPeer } from './a2a-peer/index.js';
 export { hermesPeer } from './hermes-peer/index.js';
 export { type McpOutbound, mcpOutbound } from './mcp-outbound/index.js';
+export { codexCli } from './codex-cli/index.js';

@@ -69,14 +69,14 @@ program
   )
   .action(run(async () => (await import('./send.js')).send));
 
-const tasks = program.command('tasks').description("list, show, watch or cancel the router's tasks");
+const tasks = program.command('tasks').description("see and steer the router's tasks");
 
 tasks
   .command('list', { isDefault: true })
   .description('list tasks, newest first')
   .allowExcessArguments()
   .hook('preAction', ({ args: [word] }) => {
-    if (word) tasks.error(`error: unknown command '${word}'. Use list, show, watch or cancel.`);
+    if (word) tasks.error(`error: unknown command '${word}'. See \`a2a-router tasks --help\`.`);
   })
   .option('--agent <name>', 'only those of this agent')
   .option('--context <id>', 'only those of this context')
@@ -89,6 +89,7 @@ for (const [name, description, printed] of [
   ['show', 'show a task with its messages and its answer', 'the task'],
   ['watch', 'stream a task until it ends; the exit status is that of `send`', 'each event'],
   ['cancel', 'cancel a task and wait until it has stopped', 'the task'],
+  ['close', "close a task's context, which releases its thread and its worktree", 'the context'],
 ] as const) {
   tasks
     .command(name)
@@ -96,6 +97,17 @@ for (const [name, description, printed] of [
     .argument('<id>', 'the task id')
     .addOption(json(printed))
     .action(run(async () => (await import('./tasks.js'))[name]));
+}
+
+for (const name of ['approve', 'deny'] as const) {
+  tasks
+    .command(name)
+    .description(`${name} the request that a task waits on, as the operator`)
+    .argument('<id>', 'the task id')
+    .argument('[code]', "the request's code, to be sure that it is the one you have read")
+    .option('--reason <text>', 'words to pass on to the agent')
+    .addOption(json('the task'))
+    .action(run(async () => (await import('./approvals.js'))[name]));
 }
 
 try {

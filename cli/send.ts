@@ -1,4 +1,6 @@
 import { randomUUID } from 'node:crypto';
+import { once } from 'node:events';
+import { createInterface } from 'node:readline/promises';
 import { text } from 'node:stream/consumers';
 import { errors, isAsking, RouterError, type SendParams, type StreamResponse } from '../core/index.js';
 import { EXIT } from './exit-status.js';
@@ -52,23 +54,58 @@ async function open(
     : errors.routerNotRunning(routers[0]?.client.stateDir ?? '');
 }
 
-export async function send(to: string, words: string[], options: SendOptions): Promise<number> {
-  const { context: contextId, task: taskId, messageId = randomUUID() } = options;
-  const parts = [{ text: await promptOf(words) }];
-  const message = { messageId, role: 'ROLE_USER' as const, parts, contextId, taskId };
-  const events = await open(to, { message, configuration: { historyLength: 0 } }, options);
+/** What the user types in reply to a question. Nothing leaves the task waiting. */
+async function typedAnswer(): Promise<string> {
+  const terminal = createInterface({ input: process.stdin, output: process.stderr });
+  const closed = once(terminal, 'close').then(() => '');
+  terminal.on('SIGINT', () => terminal.close());
+  return (
+    await Promise.race([terminal.question('> ').catch(() => ''), closed]).finally(() => terminal.close())
+  ).trim();
+}
 
+async function exchange(to: string, message: SendParams['message'], options: SendOptions): Promise<TaskView> {
+  const events = await open(to, { message, configuration: { historyLength: 0 } }, options);
   const view = new TaskView();
   const noteUnfinished = (): void => {
     if (!view.task || view.exitStatus !== EXIT.noResult) return;
-    note(`The task may still be running. To follow it, send the same message with --message-id ${messageId}`);
+    const way = message.metadata
+      ? `\`a2a-router tasks watch ${view.task.id}\``
+      : `the same message with --message-id ${message.messageId}`;
+    note(`The task may still be running. Follow it with ${way}`);
   };
-  process.once('SIGINT', () => {
+  const leave = (): void => {
     note('');
     noteUnfinished();
     process.exit(130);
-  });
+  };
+  process.once('SIGINT', leave);
   await follow(events, view, options.json).finally(noteUnfinished);
+  process.off('SIGINT', leave);
+  return view;
+}
+
+export async function send(to: string, words: string[], options: SendOptions): Promise<number> {
+  const { context: contextId, task: taskId, messageId = randomUUID() } = options;
+  const role = 'ROLE_USER';
+  let view = await exchange(
+    to,
+    { messageId, role, parts: [{ text: await promptOf(words) }], contextId, taskId },
+    options,
+  );
+
+  const canPrompt =
+    process.stdin.isTTY && process.stderr.isTTY && !process.stdin.readableEnded && !options.json;
+  while (canPrompt && view.task && isAsking(view.task.status.state)) {
+    const text = await typedAnswer();
+    if (text === '') break;
+    const metadata = { inReplyTo: view.task.status.message?.messageId };
+    view = await exchange(
+      to,
+      { messageId: randomUUID(), role, parts: [{ text }], taskId: view.task.id, metadata },
+      options,
+    );
+  }
 
   if (options.json) printJson(view.task ? { task: view.task } : { message: view.reply });
   else if (view.task && isAsking(view.task.status.state))

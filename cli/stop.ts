@@ -1,14 +1,17 @@
+import { endDetachedCodex } from '../adapters/codex-app-server/index.js';
 import { EXIT } from './exit-status.js';
 import { routersOf } from './routers.js';
-import { print, printJson } from './terminal.js';
+import { note, print, printJson } from './terminal.js';
 
 export async function stop(options: { config?: string; json?: boolean }): Promise<number> {
   const routers = await routersOf(options.config);
   const stopped = [];
   for (const { client, info } of routers) {
-    if (!info) continue;
-    await client.stop();
-    stopped.push({ pid: info.pid, stateDir: client.stateDir });
+    if (info) {
+      await client.stop();
+      stopped.push({ pid: info.pid, stateDir: client.stateDir });
+    }
+    if ((await endDetachedCodex(client.stateDir)) > 0) note('Ended the detached Codex.');
   }
 
   if (options.json) printJson({ stopped });

@@ -161,6 +161,7 @@ test.each([
   'tasks show',
   'tasks watch',
   'tasks cancel',
+  'tasks approve',
 ])('"%s" has help', async (command) => {
   const { status, stdout } = await commandIn(tempFolder()).run([...(command.match(/\w+/g) ?? []), '--help']);
   expect([status, stdout]).toEqual([0, expect.stringContaining(`Usage: a2a-router ${command}`)]);

@@ -74,7 +74,10 @@ function noteIfStale({ info }: KnownRouter, tasks: Task[]): void {
   note('The router is not running. Open tasks are shown as it left them, and go on when it starts.');
 }
 
-async function find(id: string, { config }: Options): Promise<{ router: KnownRouter; task: Task }> {
+export async function findTask(
+  id: string,
+  { config }: Options,
+): Promise<{ router: KnownRouter; task: Task }> {
   for (const router of await routersOf(config)) {
     const { client, info } = router;
     try {
@@ -138,7 +141,7 @@ function describeTask({ id, contextId, status, metadata, history = [], artifacts
 }
 
 export async function show(id: string, options: Options): Promise<number> {
-  const { router, task } = await find(id, options);
+  const { router, task } = await findTask(id, options);
   noteIfStale(router, [task]);
   if (options.json) printJson(task);
   else print(describeTask(task));
@@ -146,7 +149,7 @@ export async function show(id: string, options: Options): Promise<number> {
 }
 
 export async function watch(id: string, options: Options): Promise<number> {
-  const { router, task } = await find(id, options);
+  const { router, task } = await findTask(id, options);
   async function* events(): AsyncGenerator<StreamResponse> {
     try {
       yield* isTerminal(task.status.state) ? [{ task }] : router.client.subscribe({ id, historyLength: 0 });
@@ -167,8 +170,15 @@ export async function watch(id: string, options: Options): Promise<number> {
 }
 
 export async function cancel(id: string, options: Options): Promise<number> {
-  const task = await (await find(id, options)).router.client.cancelTask({ id });
+  const task = await (await findTask(id, options)).router.client.cancelTask({ id });
   if (options.json) printJson(task);
   else print(`[${stateName(task.status.state)}] ${describeParts(task.status.message?.parts)}`.trim());
   return task.status.state === 'TASK_STATE_CANCELED' ? EXIT.ok : EXIT.failed;
+}
+
+export async function close(id: string, options: Options): Promise<number> {
+  const context = await (await findTask(id, options)).router.client.closeContextOf({ id });
+  if (options.json) printJson(context);
+  else print(`Closed the context ${context.contextId}.`);
+  return EXIT.ok;
 }

@@ -8,11 +8,14 @@ export const BUILT_INS: Record<'backend' | 'plugin', Record<string, Load>> = {
     'a2a-peer': () => import('../adapters/a2a-peer/index.js'),
     'hermes-peer': () => import('../adapters/hermes-peer/index.js'),
     'codex-app-server': () => import('../adapters/codex-app-server/index.js'),
+    'codex-cli': () => import('../adapters/codex-cli/index.js'),
   },
   plugin: {
     'a2a-inbound': () => import('../adapters/a2a-inbound/index.js'),
     'mcp-outbound': () => import('../adapters/mcp-outbound/index.js'),
     'codex-delivery': () => import('../plugins/codex-delivery/index.js'),
+    'execution-preferences': () => import('../plugins/execution-preferences/index.js'),
+    'git-worktrees': () => import('../plugins/git-worktrees/index.js'),
     'loop-guard': () => import('../plugins/loop-guard/index.js'),
   },
 };

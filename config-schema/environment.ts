@@ -2,29 +2,48 @@ import { ConfigError } from '../core/client.js';
 import { defaultStateDirs } from './places.js';
 import { gatewayNames, type Variables } from './variables.js';
 
-function codexBackend(variables: Variables): object {
-  const at = 'agents.codex.backend';
+function codexOptions(variables: Variables, at: string): object {
   const workspace = variables.text(`${at}.workspace`, 'CODEX_WORKSPACE_ROOT');
   const sandbox = variables.text(`${at}.sandbox`, 'A2A_ROUTER_SANDBOX');
   if (workspace === undefined && sandbox !== undefined && sandbox !== 'read-only') {
     const message = 'Name the folder that Codex may write in CODEX_WORKSPACE_ROOT.';
     throw new ConfigError([{ path: 'A2A_ROUTER_SANDBOX', message }], 'environment');
   }
+  const place = workspace === undefined ? { workspace: '.', sandbox: 'read-only' } : { workspace, sandbox };
+  return { ...place, bin: variables.text(`${at}.bin`, 'CODEX_CLI_BIN') };
+}
+
+function codexBackends(variables: Variables): object {
+  const names = (setting: string): string[] => gatewayNames(setting, 'CODEX_BRIDGE_');
+  const cli = (at: string): object => ({ use: 'codex-cli', ...codexOptions(variables, at) });
+  const at = 'agents.codex.backend';
+  if (variables.choice(['app-server', 'cli'], ...names('BACKEND')) === 'cli') return { backend: cli(at) };
+
+  const approvalPolicy = variables.text(`${at}.approvalPolicy`, ...names('APPROVAL_POLICY'));
+  const backend = { use: 'codex-app-server', ...codexOptions(variables, at), approvalPolicy };
+  return variables.flag(...names('CLI_FALLBACK'))
+    ? { backend, fallback: cli('agents.codex.fallback') }
+    : { backend };
+}
+
+function preferences(variables: Variables, at: string): object {
+  const text = (key: string, setting: string): string | undefined =>
+    variables.text(`${at}.${key}`, `CODEX_A2A_GATEWAY_${setting}`);
+  const list = (key: string, setting: string): string[] | undefined =>
+    text(key, setting)?.match(/[^,\s]+/g) ?? undefined;
   return {
-    use: 'codex-app-server',
-    ...(workspace === undefined ? { workspace: '.', sandbox: 'read-only' } : { workspace, sandbox }),
-    bin: variables.text(`${at}.bin`, 'CODEX_CLI_BIN'),
-    approvalPolicy: variables.text(
-      `${at}.approvalPolicy`,
-      ...gatewayNames('APPROVAL_POLICY', 'CODEX_BRIDGE_'),
-    ),
+    use: 'execution-preferences',
+    defaultModel: text('defaultModel', 'DEFAULT_MODEL'),
+    defaultReasoningEffort: text('defaultReasoningEffort', 'DEFAULT_REASONING_EFFORT'),
+    allowedModels: list('allowedModels', 'ALLOWED_MODELS'),
+    allowedReasoningEfforts: list('allowedReasoningEfforts', 'ALLOWED_REASONING_EFFORTS'),
   };
 }
 
 /** The router that serves Codex when there is no config file, in the config's JSON spelling. */
 export function inboundConfig(variables: Variables): object {
   const codex = {
-    backend: codexBackend(variables),
+    ...codexBackends(variables),
     concurrency: variables.number(
       'agents.codex.concurrency',
       ...gatewayNames('MAX_CONCURRENCY', 'HERMES_BRIDGE_'),
@@ -48,7 +67,7 @@ export function inboundConfig(variables: Variables): object {
     stateDir: defaultStateDirs().inbound,
     logLevel: variables.text('logLevel', 'A2A_ROUTER_LOG_LEVEL'),
     agents: { codex },
-    plugins: [entry],
+    plugins: [entry, preferences(variables, 'plugins[1]')],
   };
 }
 

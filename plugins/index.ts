@@ -1,2 +1,4 @@
 export { codexDelivery } from './codex-delivery/index.js';
 export { loopGuard } from './loop-guard/index.js';
+export { executionPreferences } from './execution-preferences/index.js';
+export { gitWorktrees } from './git-worktrees/index.js';

@@ -12,7 +12,7 @@ function mayBeAnswer({ phase, delivery }: AgentMessage): boolean {
  * count: a stream that is cut leaves a message unfinished, and its retry may say a finished one again.
  */
 export class Answer {
-  private readonly finals: string[] = [];
+  private finals: string[] = [];
   /** For a model that marks no phases, the last message is the answer. */
   private unmarked = '';
   private draft: { id: string; before: string | undefined } | undefined;
@@ -22,6 +22,16 @@ export class Answer {
 
   get text(): string {
     return this.finals.length > 0 ? this.finals.join(BETWEEN_MESSAGES) : this.unmarked;
+  }
+
+  /** The last message alone. */
+  get last(): string {
+    return this.finals.at(-1) ?? this.unmarked;
+  }
+
+  clear(): void {
+    this.finals = [];
+    this.unmarked = '';
   }
 
   started(message: AgentMessage): void {

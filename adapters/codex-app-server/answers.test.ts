@@ -134,10 +134,7 @@ test('closing a stream leaves the task running, and a subscriber in mid-answer s
 
 test('all text parts reach Codex, also with half of a surrogate pair', async () => {
   const { send } = await serveCodex();
-  const parts = [
-    { text: 'one \ud83d' },
-    { raw: Buffer.from('twö').toString('base64'), mediaType: 'text/plain' },
-  ];
+  const parts = [{ text: 'one \ud83d' }, { text: 'twö' }];
   expect(answerOf(await send('', { parts }))).toBe('one \ufffd\ntwö');
 });
 

@@ -1,10 +1,10 @@
 import { statSync } from 'node:fs';
 import { type Host, version } from '../../core/index.js';
-import { CodexProcess } from './codex-process.js';
+import { type Channel, CodexProcess } from './codex-process.js';
 import { Connection, type Listener } from './connection.js';
+import type { Detachment } from './detached.js';
 import { codexErrors } from './errors.js';
 import type { Settings } from './options.js';
-import { refusalOf } from './requests.js';
 import { Threads } from './threads.js';
 
 /** Without this, Codex holds a released thread for another minute. */
@@ -22,25 +22,28 @@ export class AppServer {
   private loggedIn = false;
 
   private constructor(
-    readonly process: CodexProcess,
+    readonly process: Channel,
     private readonly settings: Settings,
     host: Host,
   ) {
     this.workspaceId = inodeOf(settings.workspace);
     const listener: Listener = {
       notified: (notification) => this.threads.notified(notification),
-      asked: refusalOf,
+      asked: (request) => this.threads.asked(request),
     };
     this.connection = new Connection(process, listener, host.log);
     this.threads = new Threads(this.connection, settings);
     void this.connection.closed.then((error) => this.threads.lost(error));
   }
 
-  static async start(settings: Settings, host: Host): Promise<AppServer> {
+  static async start(settings: Settings, host: Host, detachment?: Detachment): Promise<AppServer> {
     // Given a `cwd`, `thread/start` marks that folder as trusted in the user's config.toml, which widens their
     // own default sandbox for good. A thread therefore takes the folder from the process, or from its turn.
     const { bin, env, workspace: cwd } = settings;
-    const process = await CodexProcess.start({ bin, args: ARGUMENTS, cwd, env }, host);
+    const launch = { bin, args: ARGUMENTS, cwd, env };
+    const process = await (settings.detached && detachment
+      ? detachment.connect(launch)
+      : CodexProcess.start(launch, host));
     const server = new AppServer(process, settings, host);
     try {
       const clientInfo = { name: 'a2a-router', version };

@@ -1,10 +1,9 @@
-import type { ChildProcessWithoutNullStreams } from 'node:child_process';
+import type { ChildProcess, ChildProcessWithoutNullStreams } from 'node:child_process';
 import { createHash, randomUUID } from 'node:crypto';
 import { once } from 'node:events';
-import type { Readable, Writable } from 'node:stream';
 import { stripVTControlCharacters } from 'node:util';
 import spawn from 'cross-spawn';
-import type { Host } from '../../core/index.js';
+import { type Host, linesOf } from '../../core/index.js';
 import { codexErrors } from './errors.js';
 import { endLeftovers, kill, TAG_VARIABLE } from './leftovers.js';
 
@@ -19,10 +18,12 @@ const RUN = randomUUID();
 const ownerOf = ({ stateDir }: Host): string =>
   `${createHash('sha256').update(stateDir).digest('hex').slice(0, 16)}/`;
 
-/** Ends whatever the Codex of a router that was killed has left running. */
-export function endLeftoversOfEarlierRuns(host: Host): Promise<void> {
+/** Ends whatever the Codex of a router that was killed has left running, but for the `spared` tags. */
+export function endLeftoversOfEarlierRuns(host: Host, spared: string[]): Promise<void> {
   const owner = ownerOf(host);
-  return endLeftovers((tag) => tag.startsWith(owner) && !tag.startsWith(owner + RUN));
+  return endLeftovers(
+    (tag) => tag.startsWith(owner) && !tag.startsWith(owner + RUN) && !spared.includes(tag),
+  );
 }
 
 export interface Launch {
@@ -32,21 +33,55 @@ export interface Launch {
   env: Record<string, string> | undefined;
 }
 
-/** A child process of Codex, which takes all that it started with it when it goes. */
-export class CodexProcess {
+/** The line to a running Codex. */
+export interface Channel {
+  readonly tag: string;
+  /** It has exited, or has been asked to. */
+  readonly ending: boolean;
   /** Resolves once the process and its leftovers are gone, with how it ended. */
   readonly gone: Promise<string>;
-  readonly stdin: Writable;
-  readonly stdout: Readable;
   /** The end of what it wrote to stderr. That may quote a prompt, so it is for a failed start only. */
+  readonly lastWords: string;
+  lines(): AsyncIterable<string>;
+  write(line: string): void;
+  stop(): Promise<void>;
+  /** The router is stopping. A Codex that can outlive it does. */
+  leave(): Promise<void>;
+}
+
+export async function spawnCodex(
+  { bin, args, cwd, env }: Launch,
+  host: Host,
+  stdio: 'pipe' | 'ignore',
+): Promise<{ child: ChildProcess; tag: string }> {
+  const tag = `${ownerOf(host)}${RUN}/${randomUUID()}`;
+  // The user's policy may keep commands from inheriting the tag.
+  const tagged = args.toSpliced(1, 0, '-c', `shell_environment_policy.set.${TAG_VARIABLE}="${tag}"`);
+  // In a group of its own, a terminal's Ctrl-C reaches the router alone, which then stops Codex in order.
+  const child = spawn(bin, tagged, {
+    cwd,
+    env: { ...host.childEnvironment(env), [TAG_VARIABLE]: tag },
+    detached: HAS_GROUPS,
+    stdio,
+  });
+  try {
+    await once(child, 'spawn');
+  } catch (error) {
+    throw codexErrors.notFound(error);
+  }
+  return { child, tag };
+}
+
+/** A child process of Codex, which takes all that it started with it when it goes. */
+export class CodexProcess implements Channel {
+  readonly gone: Promise<string>;
   lastWords = '';
 
   private constructor(
     private readonly child: ChildProcessWithoutNullStreams,
     readonly tag: string,
   ) {
-    this.stdin = child.stdin.on('error', () => undefined);
-    this.stdout = child.stdout;
+    child.stdin.on('error', () => undefined);
     child.stderr.setEncoding('utf8').on('data', (text: string) => {
       this.lastWords = stripVTControlCharacters(this.lastWords + text).slice(-STDERR_KEPT);
     });
@@ -54,47 +89,49 @@ export class CodexProcess {
       child.once('exit', (code, signal) => resolve(signal ?? `exit status ${String(code)}`));
     }).then(async (how) => {
       await endLeftovers((found) => found === tag);
-      this.killGroup();
+      this.signal('SIGKILL');
       return how;
     });
   }
 
-  static async start({ bin, args, cwd, env }: Launch, host: Host): Promise<CodexProcess> {
-    const tag = `${ownerOf(host)}${RUN}/${randomUUID()}`;
-    // The user's policy may keep commands from inheriting the tag.
-    const tagging = ['-c', `shell_environment_policy.set.${TAG_VARIABLE}="${tag}"`];
-    // In a group of its own, a terminal's Ctrl-C reaches the router alone, which then stops Codex in order.
-    const options = {
-      cwd,
-      env: { ...host.childEnvironment(env), [TAG_VARIABLE]: tag },
-      detached: HAS_GROUPS,
-    };
-    const child = spawn(bin, [...args, ...tagging], options) as ChildProcessWithoutNullStreams;
-    try {
-      await once(child, 'spawn');
-    } catch (error) {
-      throw codexErrors.notFound(error);
-    }
-    return new CodexProcess(child, tag);
+  static async start(launch: Launch, host: Host): Promise<CodexProcess> {
+    const { child, tag } = await spawnCodex(launch, host, 'pipe');
+    return new CodexProcess(child as ChildProcessWithoutNullStreams, tag);
   }
 
-  /** It has exited, or has been asked to. */
   get ending(): boolean {
-    return !this.stdin.writable;
+    return !this.child.stdin.writable;
   }
 
-  /** Codex saves its threads and leaves when its stdin closes. */
+  lines(): AsyncIterable<string> {
+    return linesOf(this.child.stdout);
+  }
+
+  write(line: string): void {
+    this.child.stdin.write(`${line}\n`);
+  }
+
+  /** `codex exec` reads its prompt up to the end of stdin. */
+  endInput(text: string): void {
+    this.child.stdin.end(text);
+  }
+
+  /** An app-server saves its threads and leaves when its stdin closes. */
   async stop(): Promise<void> {
-    const timer = setTimeout(() => this.killGroup(), EXIT_MS);
-    this.stdin.end();
+    const timer = setTimeout(() => this.signal('SIGKILL'), EXIT_MS);
+    this.child.stdin.end();
     await this.gone;
     clearTimeout(timer);
   }
 
+  leave(): Promise<void> {
+    return this.stop();
+  }
+
   /** npm's `codex` is a wrapper, and killing that alone leaves the real binary running. */
-  private killGroup(): void {
+  signal(signal: NodeJS.Signals): void {
     const { pid } = this.child;
-    if (pid !== undefined && HAS_GROUPS) kill(-pid);
+    if (pid !== undefined && HAS_GROUPS) kill(-pid, signal);
     else this.child.kill();
   }
 }

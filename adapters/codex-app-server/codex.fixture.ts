@@ -18,3 +18,7 @@ export async function serveOn(rig, options = {}, agent = {}) {
 export async function serveCodex(options, rigOptions, agent) {
   return serveOn(await offlineCodex(rigOptions), options, agent);
 }
+
+/** A PNG of one pixel. */
+export const PIXEL =
+  'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==';

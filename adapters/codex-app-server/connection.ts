@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
-import { type Deferred, deferred, type Host, linesOf, type RouterError } from '../../core/index.js';
-import type { CodexProcess } from './codex-process.js';
+import { type Deferred, deferred, type Host, type RouterError } from '../../core/index.js';
+import type { Channel } from './codex-process.js';
 import { codexErrors, Refusal } from './errors.js';
 import type { Notification, Results, ServerRequest } from './protocol.js';
 
@@ -18,7 +18,7 @@ export type Reply = { result: unknown } | { error: { code: number; message: stri
 
 export interface Listener {
   notified(notification: Notification): void;
-  asked(request: ServerRequest): Reply;
+  asked(request: ServerRequest): void;
 }
 
 /** Codex's JSON-RPC: one object per line, without the `jsonrpc` member. */
@@ -33,7 +33,7 @@ export class Connection {
   private lastId = 0;
 
   constructor(
-    readonly codex: CodexProcess,
+    readonly codex: Channel,
     private readonly listener: Listener,
     private readonly log: Host['log'],
   ) {
@@ -63,7 +63,7 @@ export class Connection {
     const json = JSON.stringify(message, (_key, value: unknown) =>
       typeof value === 'string' ? value.toWellFormed() : value,
     );
-    this.codex.stdin.write(`${json}\n`);
+    this.codex.write(json);
   }
 
   private async exchange(method: string, params: object): Promise<unknown> {
@@ -85,7 +85,7 @@ export class Connection {
   }
 
   private async read(): Promise<void> {
-    for await (const line of linesOf(this.codex.stdout)) {
+    for await (const line of this.codex.lines()) {
       try {
         this.receive(JSON.parse(line) as object);
       } catch {
@@ -103,7 +103,7 @@ export class Connection {
       if ('error' in reply) response?.reject(new Refusal(reply.error.code, reply.error.message));
       else response?.resolve(reply.result);
     } else if ('id' in message) {
-      this.send({ id: message.id, ...this.listener.asked(message as ServerRequest) });
+      this.listener.asked({ params: {}, ...message } as ServerRequest);
     } else {
       this.listener.notified(message as Notification);
     }

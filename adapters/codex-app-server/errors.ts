@@ -124,3 +124,8 @@ export function turnFailure(error: TurnError | null): RouterError {
     `Codex could not finish the turn: ${quoted(error?.message ?? 'it gave no reason')}`,
   );
 }
+
+/** Whatever goes wrong before the turn is started, no work has begun. */
+export function notStarted(error: unknown): never {
+  throw error instanceof RouterError && error.outcome !== 'unknown' ? error : codexErrors.didNotStart(error);
+}

@@ -2,6 +2,24 @@ import { type Backend, defineFactory } from '../../core/index.js';
 import { CodexBackend } from './backend.js';
 import { Options } from './options.js';
 
+export { endDetachedCodex, endOrphans } from './detached.js';
+
+// What `codex-cli` shares with this backend.
+export { AppServer } from './app-server.js';
+export { CodexProcess } from './codex-process.js';
+export { describeCodex, validateMessage } from './description.js';
+export { codexErrors, notStarted, turnFailure } from './errors.js';
+export { inputOf, newTaskFolder } from './input.js';
+export { endLeftovers } from './leftovers.js';
+export { NOTE_ON_LOST_HISTORY } from './open-thread.js';
+export { CodexOptions, type Settings, settingsOf } from './options.js';
+export { outputSchemaOf } from './output-schema.js';
+export { Patience } from './patience.js';
+export { type Profile, profileOf } from './profile.js';
+export type { Item, Notification, TurnError, Usage } from './protocol.js';
+export { HISTORY_LOST, Transcript } from './transcript.js';
+export { assertWorkspace, choicesOf } from './turn-choices.js';
+
 /**
  * OpenAI Codex, through one warm `codex app-server`. A context is a Codex thread.
  *

@@ -1,17 +1,59 @@
-import type { Message, Part } from '../../core/index.js';
+import { mkdir, mkdtemp, writeFile } from 'node:fs/promises';
+import { extname, join } from 'node:path';
+import { type Host, mediaTypeOf, type Message, type Part } from '../../core/index.js';
 import { codexErrors } from './errors.js';
 
-export const INPUT_MODES = ['text/plain', 'text/markdown'];
+const IMAGES: Record<string, string> = {
+  'image/png': '.png',
+  'image/jpeg': '.jpg',
+  'image/gif': '.gif',
+  'image/webp': '.webp',
+};
+
+/** Whatever is not text, JSON or an image reaches Codex as a file. */
+export const INPUT_MODES = ['text/plain', 'application/json', ...Object.keys(IMAGES), '*/*'];
 
 const MAX_CHARACTERS = 1_048_576;
+const MAX_NAME_BYTES = 200;
 
-function textIn({ text, raw, url, data }: Part): string {
-  return text ?? url ?? (raw === undefined ? JSON.stringify(data) : Buffer.from(raw, 'base64').toString());
+/** Room for the line that points to a file. */
+const FILE_CHARACTERS = 700;
+
+export interface Input {
+  text: string;
+  /** Paths of image files. */
+  images: string[];
 }
 
-/** A message as the input of a Codex turn. */
-export function inputOf({ parts }: Message): object[] {
-  const text = parts.map(textIn).join('\n');
+/** A name that stays inside its folder on any system, and is as close to the given one as that allows. */
+export function safeName(filename: string | undefined, fallback: string): string {
+  const base = (filename ?? '').toWellFormed().split(/[/\\]/).at(-1) ?? '';
+  const name = base
+    .replace(/[\p{Cc}\p{Cf}<>:"|?*,]/gu, '_')
+    .replace(/^[\s-]+/, '')
+    .trimEnd();
+  if (/^\.*$/.test(name)) return fallback;
+  if (Buffer.byteLength(name) <= MAX_NAME_BYTES) return name;
+  return name.slice(0, 50).toWellFormed() + extname(name).slice(0, 10).toWellFormed();
+}
+
+function textIn({ text, url, data, filename }: Part): string {
+  if (text !== undefined) return text;
+  const named = filename ? ` ${JSON.stringify(filename)}` : '';
+  return url === undefined
+    ? `Attached JSON${named}:\n${JSON.stringify(data)}`
+    : `Attached link${named} (not fetched): ${url}`;
+}
+
+function isImage(part: Part, name: string): boolean {
+  return part.mediaType ? mediaTypeOf(part) in IMAGES : /\.(png|jpe?g|gif|webp)$/i.test(name);
+}
+
+/** Throws if Codex could not take the message. */
+export function checkInput({ parts }: Message): void {
+  const text = parts
+    .map((part) => (part.raw === undefined ? textIn(part) : 'x'.repeat(FILE_CHARACTERS)))
+    .join('\n');
   if (text.trim() === '') throw codexErrors.blankInput();
   // Codex counts code points, of which a string never has more than its length.
   if (
@@ -20,5 +62,29 @@ export function inputOf({ parts }: Message): object[] {
   ) {
     throw codexErrors.inputTooLarge(MAX_CHARACTERS);
   }
-  return [{ type: 'text', text }];
+}
+
+/** A new private folder within the task's own. */
+export async function newTaskFolder({ stateDir }: Host, taskId: string): Promise<string> {
+  const folder = join(stateDir, 'files', taskId);
+  await mkdir(folder, { recursive: true, mode: 0o700 });
+  return mkdtemp(join(folder, '_'));
+}
+
+/** Parts as Codex takes them. Each file is written to a folder of its own, so that none can replace another. */
+export async function inputOf(parts: Part[], host: Host, taskId: string): Promise<Input> {
+  const texts: string[] = [];
+  const images: string[] = [];
+  for (const part of parts) {
+    if (part.raw === undefined) {
+      texts.push(textIn(part));
+      continue;
+    }
+    const name = safeName(part.filename, `file${IMAGES[mediaTypeOf(part)] ?? ''}`);
+    const path = join(await newTaskFolder(host, taskId), name);
+    await writeFile(path, part.raw, { encoding: 'base64', mode: 0o600, flag: 'wx' });
+    if (isImage(part, name)) images.push(path);
+    texts.push(`Attached file (${JSON.stringify(mediaTypeOf(part).slice(0, 100))}), saved at: ${path}`);
+  }
+  return { text: texts.join('\n'), images };
 }

@@ -3,7 +3,7 @@ import type { SavedContext } from './saved.js';
 import type { Thread } from './thread.js';
 import type { ThreadSetup } from './threads.js';
 
-const NOTE_ON_LOST_HISTORY =
+export const NOTE_ON_LOST_HISTORY =
   'The earlier messages of this conversation were lost. If the user refers to them, say so and do not guess.';
 
 /** The context's thread, or a new one if it has none or Codex no longer has it. */
@@ -11,9 +11,9 @@ export async function openThread(
   { threads, connection }: AppServer,
   context: SavedContext | undefined,
   setup: ThreadSetup,
-): Promise<{ thread: Thread; hasHistory: boolean; historyLost: boolean }> {
+): Promise<{ thread: Thread; context: SavedContext; historyLost: boolean }> {
   const resumed = context && (await threads.resume(context.threadId, setup));
-  if (resumed) return { thread: resumed, hasHistory: context.hasHistory, historyLost: false };
+  if (resumed) return { thread: resumed, context, historyLost: false };
 
   const thread = await threads.start(setup);
   const historyLost = context?.hasHistory ?? false;
@@ -25,5 +25,5 @@ export async function openThread(
     };
     await connection.request('thread/inject_items', { threadId: thread.id, items: [note] });
   }
-  return { thread, hasHistory: false, historyLost };
+  return { thread, context: { threadId: thread.id, hasHistory: false }, historyLost };
 }

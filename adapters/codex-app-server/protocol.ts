@@ -8,14 +8,27 @@ export interface AgentMessage {
   phase: 'commentary' | 'final_answer' | null;
   /** `async` marks a remark or a question in passing, after which the turn goes on. */
   delivery?: 'async' | null;
+  questions?: unknown[] | null;
 }
+
+export interface FileChange {
+  path: string;
+  kind: { type: 'add' | 'delete' | 'update'; move_path?: string | null };
+  /** Hunks for an update, and else the file's text. */
+  diff: string;
+}
+
+export type Usage = Record<
+  'inputTokens' | 'cachedInputTokens' | 'outputTokens' | 'reasoningOutputTokens' | 'totalTokens',
+  number
+>;
 
 /** Codex has more kinds of item; they match no case of a switch and are ignored. */
 export type Item =
   | AgentMessage
   | { type: 'userMessage'; id: string; clientId: string | null }
   | { type: 'commandExecution'; id: string; command: string }
-  | { type: 'fileChange'; id: string; changes: { path: string; diff: string }[] }
+  | { type: 'fileChange'; id: string; changes: FileChange[]; status: string }
   | { type: 'mcpToolCall'; id: string; server: string; tool: string }
   | { type: 'webSearch'; id: string }
   | { type: 'subAgentActivity'; id: string; kind: string; agentThreadId: string }
@@ -43,12 +56,18 @@ export type Notification =
   | { method: 'item/started' | 'item/completed'; params: InThread & { item: Item } }
   | { method: 'item/agentMessage/delta'; params: InThread & { itemId: string; delta: string } }
   | { method: 'error'; params: InThread & { error: TurnError; willRetry: boolean } }
-  | { method: 'thread/closed'; params: InThread };
+  | { method: 'turn/diff/updated'; params: InThread & { diff: string } }
+  | { method: 'turn/plan/updated'; params: InThread & { plan: { step: string; status: string }[] } }
+  | { method: 'thread/tokenUsage/updated'; params: InThread & { tokenUsage: { last: Usage } } }
+  | { method: 'serverRequest/resolved'; params: InThread & { requestId: ServerRequest['id'] } }
+  | { method: 'thread/closed'; params: InThread }
+  /** The router's own remark, put among Codex's notifications to keep its place in their order. */
+  | { method: 'router/note'; params: InThread & { text: string } };
 
 export interface ServerRequest {
   id: number | string;
   method: string;
-  params?: Partial<InThread>;
+  params: Partial<InThread> & { itemId?: string } & Record<string, unknown>;
 }
 
 export interface OpenedThread {
@@ -56,14 +75,31 @@ export interface OpenedThread {
   sandbox: {
     type: 'readOnly' | 'workspaceWrite' | 'dangerFullAccess' | 'externalSandbox';
     writableRoots?: string[];
+    networkAccess?: unknown;
   };
+  model: string;
+  reasoningEffort: string | null;
   activePermissionProfile?: { id: string } | null;
 }
 
 /** The result of each request. */
 export interface Results {
   initialize: unknown;
-  'config/read': { config: { mcp_servers?: Record<string, unknown> | null } };
+  'config/read': {
+    config: {
+      mcp_servers?: Record<string, unknown> | null;
+      tools?: { update_plan?: { enabled?: boolean } | null } | null;
+    };
+  };
+  'model/list': {
+    data: {
+      model: string;
+      defaultReasoningEffort: string;
+      supportedReasoningEfforts: { reasoningEffort: string }[];
+    }[];
+    nextCursor: string | null;
+  };
+  'turn/steer': unknown;
   'account/read': { account: unknown; requiresOpenaiAuth: boolean };
   'thread/start': OpenedThread;
   'thread/resume': OpenedThread;

@@ -3,14 +3,24 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type Deferred, deferred, type RouterError } from '../../core/index.js';
 import type { Connection } from './connection.js';
 import { endCommands, processClock } from './leftovers.js';
-import type { Notification } from './protocol.js';
+import type { FileChange, Notification, ServerRequest } from './protocol.js';
 
 const STARTING_MS = 100;
+
+/** Takes the requests that Codex makes in a thread and in those of its sub-agents. */
+export interface RequestListener {
+  request(request: ServerRequest, changes: FileChange[] | undefined): void;
+  resolved(requestId: ServerRequest['id']): void;
+}
+
+export const NOT_TAKEN = { error: { code: -32601, message: 'Nobody is there to take this request.' } };
 
 /** What a loaded Codex thread is doing, as its notifications tell, and the means to stop it. */
 export class Thread {
   /** The threads of its sub-agents. Interrupting a thread does not stop them. */
   readonly children = new Set<Thread>();
+  parent: Thread | undefined;
+  turnBeganAt = Date.now();
   private readonly emitter = new EventEmitter().on('error', () => undefined);
   private active: { turnId: string; ended: Deferred<void> } | undefined;
   /** The items of commands that are running. */
@@ -18,6 +28,10 @@ export class Thread {
   /** Commands that earlier turns left running, such as a development server. */
   private spared = new Set<string>();
   private turnBegan = processClock();
+  /** The changes of edits that are under way, which a request for approval names by item only. */
+  private readonly edits = new Map<string, FileChange[]>();
+  /** A list holds requests back until the turn that is expected is being followed. */
+  private listener: RequestListener | ServerRequest[] | 'nobody' = 'nobody';
   private interrupted = false;
 
   constructor(
@@ -25,20 +39,52 @@ export class Thread {
     private readonly connection: Connection,
   ) {}
 
+  private get root(): Thread {
+    return this.parent?.root ?? this;
+  }
+
   notified(notification: Notification): void {
     const { method, params } = notification;
     if (method === 'turn/started') {
-      this.active = { turnId: params.turn.id, ended: this.active?.ended ?? deferred() };
-      if (this.interrupted) this.interrupt();
+      this.began(params.turn.id);
     } else if (method === 'turn/completed') {
-      this.active?.ended.resolve();
-      this.active = undefined;
+      this.ended();
+    } else if (method === 'serverRequest/resolved') {
+      const { listener } = this.root;
+      if (typeof listener === 'object' && 'resolved' in listener) listener.resolved(params.requestId);
+    } else if (method === 'item/started' && params.item.type === 'fileChange') {
+      this.edits.set(params.item.id, params.item.changes);
     } else if (method === 'item/started' && params.item.type === 'commandExecution') {
       this.commands.add(params.item.id);
     } else if (method === 'item/completed') {
       this.commands.delete(params.item.id);
+      this.edits.delete(params.item.id);
     }
     this.emitter.emit('notification', notification);
+  }
+
+  began(turnId: string): void {
+    this.active = { turnId, ended: this.active?.ended ?? deferred() };
+    if (this.interrupted) this.interrupt();
+  }
+
+  ended(): void {
+    this.active?.ended.resolve();
+    this.active = undefined;
+    this.edits.clear();
+  }
+
+  asked(request: ServerRequest, changes = this.edits.get(request.params.itemId ?? '')): void {
+    const { listener } = this.root;
+    if (listener === 'nobody') this.connection.send({ id: request.id, ...NOT_TAKEN });
+    else if (Array.isArray(listener)) listener.push(request);
+    else listener.request(request, changes);
+  }
+
+  listen(listener: RequestListener | 'nobody'): void {
+    const held = Array.isArray(this.listener) ? this.listener : [];
+    this.listener = listener;
+    for (const request of held) this.asked(request);
   }
 
   /** The process is gone. */
@@ -57,11 +103,14 @@ export class Thread {
     await this.active?.ended.promise;
   }
 
-  expectTurn(): void {
+  /** A turn begins, or has begun, at this time of the process clock. */
+  expectTurn(began: number): void {
     this.interrupted = false;
-    this.turnBegan = processClock();
+    this.turnBegan = began;
+    this.turnBeganAt = Date.now() - (processClock() - began) * 10 - 10;
+    this.listener = [];
     this.spared = new Set(this.commands);
-    for (const child of this.children) child.expectTurn();
+    for (const child of this.children) child.expectTurn(began);
   }
 
   /** Codex refuses to interrupt a turn before `turn/started`, so the wish is kept until then. */

@@ -3,8 +3,9 @@ import type { RouterError } from '../../core/index.js';
 import type { Connection } from './connection.js';
 import { codexErrors, isRefusal } from './errors.js';
 import type { Settings } from './options.js';
-import type { Item, Notification, OpenedThread } from './protocol.js';
-import { Thread } from './thread.js';
+import type { CodexTurn, Item, Notification, OpenedThread, ServerRequest } from './protocol.js';
+import type { SavedTask } from './saved.js';
+import { NOT_TAKEN, Thread } from './thread.js';
 
 const RESUME_TRIES = 100;
 const CLOSING_MS = 100;
@@ -40,9 +41,15 @@ export class Threads {
     const { method, params } = notification;
     const thread = this.known.get(params.threadId);
     if (!thread) return;
-    if ('item' in params) for (const id of childrenIn(params.item)) thread.children.add(this.track(id));
+    if ('item' in params) for (const id of childrenIn(params.item)) this.adopt(thread, id);
     if (method === 'thread/closed' && this.idle.has(thread)) this.release(thread);
     thread.notified(notification);
+  }
+
+  asked(request: ServerRequest): void {
+    const thread = this.known.get(request.params.threadId ?? '');
+    if (thread) thread.asked(request);
+    else this.connection.send({ id: request.id, ...NOT_TAKEN });
   }
 
   lost(error: RouterError): void {
@@ -75,6 +82,15 @@ export class Threads {
     }
   }
 
+  /** Takes a thread whose turn has run on without the router, with its sub-agents. Codex then makes its open requests again. */
+  async rejoin({ threadId, began }: SavedTask, turn: CodexTurn, setup: ThreadSetup): Promise<Thread> {
+    const thread = this.track(threadId);
+    this.wake(thread);
+    thread.expectTurn(began);
+    await this.subscribe(thread, turn, setup);
+    return thread;
+  }
+
   /** Keeps a thread warm for a follow-up, for a while. */
   rest(thread: Thread): void {
     const { idleSeconds, maxIdleThreads } = this.settings;
@@ -89,6 +105,31 @@ export class Threads {
     for (const child of thread.children) this.release(child);
     // It fails only if Codex no longer holds the thread.
     this.connection.request('thread/unsubscribe', { threadId: thread.id }).catch(() => undefined);
+  }
+
+  private async subscribe(thread: Thread, turn: CodexTurn | undefined, setup: ThreadSetup): Promise<void> {
+    if (turn?.status === 'inProgress') thread.began(turn.id);
+    await this.connection.request('thread/resume', {
+      ...setup.params,
+      threadId: thread.id,
+      excludeTurns: true,
+    });
+    for (const threadId of new Set(turn?.items.flatMap(childrenIn))) {
+      const { data } = await this.connection.request('thread/turns/list', {
+        threadId,
+        limit: 1,
+        itemsView: 'full',
+      });
+      if (data[0]?.status === 'inProgress')
+        await this.subscribe(this.adopt(thread, threadId), data[0], setup);
+    }
+  }
+
+  private adopt(parent: Thread, threadId: string): Thread {
+    const child = this.track(threadId);
+    child.parent = parent;
+    parent.children.add(child);
+    return child;
   }
 
   private wake(thread: Thread): void {

@@ -1,7 +1,8 @@
-import type { BackendEvent } from '../../core/index.js';
+import type { BackendEvent, Metadata } from '../../core/index.js';
 import { Answer } from './answer.js';
-import { codexErrors, turnFailure } from './errors.js';
-import type { CodexTurn, Item, Notification } from './protocol.js';
+import { diffOf } from './diff.js';
+import { checkedOutput } from './output-schema.js';
+import type { Item, Notification, Usage } from './protocol.js';
 
 /** A status is kept with its task's record and rewritten on every commit, so it stays short. */
 const STATUS_CHARACTERS = 4000;
@@ -9,7 +10,15 @@ const STATUS_CHARACTERS = 4000;
 export const HISTORY_LOST =
   'The earlier conversation of this context is gone from Codex, so this turn began a new one without its history.';
 
-function status(text: string): BackendEvent[] {
+export const USAGE_KEYS = [
+  'inputTokens',
+  'cachedInputTokens',
+  'outputTokens',
+  'reasoningOutputTokens',
+  'totalTokens',
+] as const;
+
+export function status(text: string): BackendEvent[] {
   const message =
     text.length > STATUS_CHARACTERS ? `${text.slice(0, STATUS_CHARACTERS).toWellFormed()}…` : text;
   return message.trim() ? [{ status: { message } }] : [];
@@ -32,14 +41,21 @@ function activityOf(item: Item): string {
   }
 }
 
-/** Turns what Codex says of one turn into the task's events. */
+/** What the end of a task depends on, besides what Codex says. */
+export interface Wishes {
+  historyLost: boolean;
+  outputSchema: Metadata | undefined;
+  /** A plugin that returns the changes itself turns this off. */
+  diff: boolean;
+}
+
+/** Turns what Codex says during a task, in one turn of its own or several, into the task's events. */
 export class Transcript {
   private readonly answer: Answer;
+  private readonly diffs = new Map<string | undefined, string>();
+  private usage: Partial<Usage> = {};
 
-  constructor(
-    taskId: string,
-    private readonly historyLost: boolean,
-  ) {
+  constructor(taskId: string) {
     this.answer = new Answer(`artifact-${taskId}`);
   }
 
@@ -56,27 +72,50 @@ export class Transcript {
         return params.item.phase === 'commentary' || params.item.delivery === 'async'
           ? status(params.item.text)
           : [];
+      case 'turn/diff/updated':
+        this.diffs.set(params.turnId, params.diff);
+        return [];
+      case 'turn/plan/updated':
+        return [{ status: {}, metadata: { plan: params.plan } }];
+      case 'thread/tokenUsage/updated':
+        // Its `total` is the thread's, over all tasks.
+        this.usage = Object.fromEntries(
+          USAGE_KEYS.map((key) => [key, (this.usage[key] ?? 0) + params.tokenUsage.last[key]]),
+        );
+        return [{ status: {}, metadata: { usage: this.usage } }];
       case 'error':
         return params.willRetry ? status('The model provider failed to answer. Codex is trying again.') : [];
+      case 'router/note':
+        return status(params.text);
       default:
         return [];
     }
   }
 
-  /** Takes the items of a turn that was not followed live. */
-  replay(items: Item[]): void {
+  /** Takes Codex's own record of a turn in place of what was seen of it. */
+  replay(turnId: string, items: Item[], workspace: string): void {
+    this.answer.clear();
     for (const item of items) if (item.type === 'agentMessage') this.answer.completed(item);
+    const changes = items.flatMap((item) =>
+      item.type === 'fileChange' && item.status === 'completed' ? item.changes : [],
+    );
+    this.diffs.set(turnId, diffOf(changes, workspace));
   }
 
-  /** The last events of a turn that completed. For any other, the error that says why not is thrown. */
-  ending(turn: CodexTurn): BackendEvent[] {
-    if (turn.status === 'failed') throw turnFailure(turn.error);
-    if (turn.status !== 'completed') throw codexErrors.interrupted();
+  /** The last events of a task whose turns have completed. */
+  ending({ historyLost, outputSchema, diff }: Wishes): BackendEvent[] {
+    const output = outputSchema ? [checkedOutput(outputSchema, this.answer.last)] : [];
+    const text = diff ? [...this.diffs.values()].join('') : '';
+    const changes = { artifactId: 'diff', name: 'Changes', parts: [{ text, mediaType: 'text/x-diff' }] };
     const notes = [
-      this.historyLost && HISTORY_LOST,
+      historyLost && HISTORY_LOST,
       this.answer.text === '' && 'Codex finished without an answer.',
     ];
-    const message = notes.filter(Boolean).join(' ') || undefined;
-    return [this.answer.finish(), { status: { state: 'TASK_STATE_COMPLETED', message } }];
+    return [
+      this.answer.finish(),
+      ...(text ? [{ artifact: changes, lastChunk: true }] : []),
+      ...output,
+      { status: { state: 'TASK_STATE_COMPLETED', message: notes.filter(Boolean).join(' ') || undefined } },
+    ];
   }
 }

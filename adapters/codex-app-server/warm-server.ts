@@ -1,6 +1,7 @@
 import pLimit from 'p-limit';
 import { errors, type Host } from '../../core/index.js';
 import { AppServer } from './app-server.js';
+import type { Detachment } from './detached.js';
 import type { Settings } from './options.js';
 
 /** Keeps one app-server for all contexts, and starts another when it is next needed after that one has gone. */
@@ -13,6 +14,7 @@ export class WarmServer {
   constructor(
     private readonly settings: Settings,
     private readonly host: Host,
+    private readonly detachment: Detachment,
   ) {}
 
   /** The running server, which is not replaced before it is released. */
@@ -31,7 +33,7 @@ export class WarmServer {
 
   stop(): Promise<void> {
     this.stopped = true;
-    return this.oneAtATime(() => this.current?.process.stop());
+    return this.oneAtATime(() => this.current?.process.leave());
   }
 
   private async running(): Promise<AppServer> {
@@ -44,7 +46,7 @@ export class WarmServer {
       await current.connection.closed;
       this.host.log.info('starting Codex again');
     }
-    this.current = await AppServer.start(this.settings, this.host);
+    this.current = await AppServer.start(this.settings, this.host, this.detachment);
     return this.current;
   }
 }

@@ -1,0 +1,22 @@
+import { relative } from 'node:path';
+import type { FileChange } from './protocol.js';
+
+function wholeFile(text: string, sign: '+' | '-'): string {
+  if (text === '') return '';
+  const lines = text.replace(/\n$/, '').split('\n');
+  const range = sign === '+' ? `-0,0 +1,${lines.length}` : `-1,${lines.length} +0,0`;
+  return `@@ ${range} @@\n${lines.map((line) => `${sign}${line}\n`).join('')}${text.endsWith('\n') ? '' : '\\ No newline at end of file\n'}`;
+}
+
+/** Codex does not keep a turn's diff, so for a turn that was not followed to its end it is put together from the changes. */
+export function diffOf(changes: FileChange[], workspace: string): string {
+  const patches = changes.map(({ path, kind, diff }) => {
+    const from = `a/${relative(workspace, path)}`;
+    const to = `b/${relative(workspace, kind.move_path ?? path)}`;
+    if (kind.type === 'add') return `--- /dev/null\n+++ ${to}\n${wholeFile(diff, '+')}`;
+    return kind.type === 'delete'
+      ? `--- ${from}\n+++ /dev/null\n${wholeFile(diff, '-')}`
+      : `--- ${from}\n+++ ${to}\n${diff}`;
+  });
+  return patches.join('');
+}

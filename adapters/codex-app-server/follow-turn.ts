@@ -1,0 +1,117 @@
+import { type BackendEvent, hasCode, type Part, RouterError } from '../../core/index.js';
+import type { Interview } from './asking/interview.js';
+import type { Connection } from './connection.js';
+import { codexErrors } from './errors.js';
+import { removeMountPoints } from './leftovers.js';
+import type { Settings } from './options.js';
+import { Patience } from './patience.js';
+import type { CodexTurn, Notification } from './protocol.js';
+import type { RouterTurn } from './saved.js';
+import type { Thread } from './thread.js';
+import type { Transcript } from './transcript.js';
+
+export interface TurnPlan {
+  turn: RouterTurn;
+  thread: Thread;
+  connection: Connection;
+  transcript: Transcript;
+  interview: Interview;
+  settings: Settings;
+  workspace: string;
+  /** Starts the Codex turn, or finds it again. */
+  begin(): Promise<CodexTurn>;
+  /** It was started under an earlier router. */
+  rejoined: boolean;
+  inputFor(parts: Part[]): Promise<object[]>;
+}
+
+function connectInterview(plan: TurnPlan, turnId: string): void {
+  const { turn, thread, connection, interview } = plan;
+  const steer = async (parts: Part[]): Promise<boolean> => {
+    const params = { threadId: thread.id, expectedTurnId: turnId, input: await plan.inputFor(parts) };
+    return connection.request('turn/steer', params).then(
+      () => true,
+      (err: unknown) => (turn.log.debug({ err }, 'the turn took no more input'), false),
+    );
+  };
+  const note = (text: string): void =>
+    thread.notified({ method: 'router/note', params: { threadId: thread.id, turnId, text } });
+  interview.connect(
+    {
+      isOpen: () => !connection.codex.ending,
+      respond: (id, reply) => connection.send({ id, ...reply }),
+      steer,
+      note,
+    },
+    plan.rejoined,
+  );
+  thread.listen(interview);
+}
+
+async function react({ turn, thread, interview }: TurnPlan, { method, params }: Notification): Promise<void> {
+  if (method !== 'item/completed') return;
+  const { item } = params;
+  if (item.type === 'agentMessage' && item.questions?.length) interview.remark(item.text, item.questions);
+  if (item.type === 'userMessage' && !turn.saved.context?.hasHistory) {
+    await turn.save({ context: { ...turn.saved.context, threadId: thread.id, hasHistory: true } });
+  }
+}
+
+export async function halt(thread: Thread, connection: Connection, workspace: string): Promise<void> {
+  try {
+    await thread.halt();
+    await removeMountPoints(connection.codex.tag, workspace, thread.turnBeganAt);
+  } catch (error) {
+    throw error instanceof RouterError ? error : codexErrors.noEvidence(error);
+  }
+}
+
+/**
+ * Yields the events of one Codex turn, and returns it as it ended. However this ends, the turn and its commands do
+ * not run on unseen, unless Codex is detached and the router is leaving.
+ */
+export async function* followTurn(plan: TurnPlan): AsyncGenerator<BackendEvent, CodexTurn> {
+  const { turn, thread, transcript, interview, settings } = plan;
+  const isLeaving = (): boolean => settings.detached && turn.signal.reason === 'shutdown';
+  const patience = new Patience(settings.providerRetrySeconds, () => thread.interrupt());
+  const notifications = thread.notifications();
+  const onAbort = (): void => (isLeaving() ? void notifications.return?.() : thread.interrupt());
+  let ended: CodexTurn | undefined;
+  let died = false;
+
+  turn.signal.addEventListener('abort', onAbort);
+  try {
+    if (turn.signal.aborted)
+      throw plan.rejoined ? codexErrors.noEvidence(undefined) : codexErrors.neverSent();
+    const begun = await plan.begin();
+    if (begun.status !== 'inProgress') return (ended = begun);
+    connectInterview(plan, begun.id);
+
+    for await (const [notification] of notifications) {
+      const { method, params } = notification;
+      if (('turn' in params ? params.turn.id : params.turnId) !== begun.id) continue;
+      if (method === 'turn/completed') {
+        ended = params.turn;
+        if (patience.failure && ended.status === 'interrupted') throw patience.failure;
+        return ended;
+      }
+      patience.notified(notification);
+      yield* transcript.eventsFor(notification);
+      await react(plan, notification);
+    }
+    throw codexErrors.noEvidence(undefined);
+  } catch (error) {
+    died = hasCode(error, 'CODEX_EXITED');
+    throw error;
+  } finally {
+    turn.signal.removeEventListener('abort', onAbort);
+    patience.reset();
+    interview.disconnect(died);
+    await notifications.return?.();
+    if (!isLeaving()) {
+      thread.listen('nobody');
+      if (!died && (ended?.status !== 'completed' || turn.signal.aborted))
+        await halt(thread, plan.connection, plan.workspace);
+    }
+  }
+}

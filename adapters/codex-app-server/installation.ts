@@ -1,0 +1,34 @@
+import type { Host } from '../../core/index.js';
+import type { AppServer } from './app-server.js';
+import type { Settings } from './options.js';
+import { assertSafe, type Profile, profileOf } from './profile.js';
+import type { ThreadSetup } from './threads.js';
+import { TurnLocks } from './turn-locks.js';
+import type { WarmServer } from './warm-server.js';
+
+/** What the tasks of one started backend share. */
+export class Installation {
+  readonly locks = new TurnLocks();
+  profile: Profile | undefined;
+  loggedIn = true;
+
+  constructor(
+    readonly host: Host,
+    readonly settings: Settings,
+    readonly warm: WarmServer,
+  ) {}
+
+  async setUp(server: AppServer): Promise<{ profile: Profile; setup: ThreadSetup }> {
+    const { host, settings } = this;
+    const profile = (this.profile ??= await profileOf(server.connection, host, settings));
+    this.loggedIn = await server.isLoggedIn();
+    const params = {
+      approvalPolicy: settings.approvalPolicy,
+      // The user's Codex may be set to have a model grant its approvals.
+      approvalsReviewer: 'user',
+      ...(profile.permissions ? { permissions: profile.permissions } : { sandbox: profile.sandbox }),
+      config: { 'tools.update_plan.enabled': profile.plans },
+    };
+    return { profile, setup: { params, verify: (opened) => assertSafe(host, settings, opened) } };
+  }
+}

@@ -1,0 +1,49 @@
+import { type Backend, defineFactory, errors } from '../../core/index.js';
+import {
+  assertWorkspace,
+  codexErrors,
+  CodexOptions,
+  describeCodex,
+  endLeftovers,
+  endOrphans,
+  settingsOf,
+  validateMessage,
+} from '../codex-app-server/index.js';
+import { execTurn, type SavedContext, type Setting } from './exec-turn.js';
+import { survey } from './survey.js';
+
+/**
+ * OpenAI Codex, through one `codex exec` for each turn. It streams no text, asks nothing and returns no diff, so it
+ * serves best as the fallback of `codexAppServer`.
+ *
+ * @example
+ * fallback: codexCli({ workspace: '../shop', sandbox: 'workspace-write' })
+ */
+export const codexCli = defineFactory(CodexOptions, (options): Backend => {
+  let setting: Setting | undefined;
+  const backend: Backend<string, SavedContext> = {
+    name: 'codex-cli',
+    async start(host) {
+      const settings = settingsOf(options, host);
+      await endOrphans(host);
+      setting = { settings, host, survey: await survey(settings, host) };
+    },
+    describe() {
+      const found = setting?.survey.confirmed ? setting.survey.sandbox : undefined;
+      return describeCodex(setting?.settings.workspace ?? options.workspace, options.sandbox, found);
+    },
+    validate: validateMessage,
+    run(turn) {
+      if (!setting) throw codexErrors.neverSent();
+      assertWorkspace(turn, setting.settings.workspace);
+      return execTurn(turn, setting);
+    },
+    recover({ saved }) {
+      throw saved.task === undefined ? codexErrors.neverSent() : errors.noProof();
+    },
+    cancel: ({ task }) => endLeftovers((tag) => tag === task),
+  };
+  return backend;
+});
+
+export default codexCli;

@@ -1,0 +1,55 @@
+import { type Host, RouterError, type Sandbox } from '../../core/index.js';
+import { AppServer, CodexProcess, profileOf, type Settings } from '../codex-app-server/index.js';
+
+const LIST_MS = 20_000;
+
+/** What `codex exec` has to be told on every turn, since a resumed thread keeps none of it. */
+export interface Survey {
+  sandbox: Sandbox;
+  /** Codex has said that this is the user's setting. */
+  confirmed: boolean;
+  permissions: string | undefined;
+  /** The MCP servers that are relays to a router. */
+  relays: string[];
+}
+
+/** Only the app-server tells the user's sandbox. This backend is for when that does not work, and then reads only. */
+async function sandboxOf(settings: Settings, host: Host): Promise<Omit<Survey, 'relays'>> {
+  let server: AppServer | undefined;
+  try {
+    server = await AppServer.start(settings, host);
+    const { sandbox, permissions } = await profileOf(server.connection, host, settings);
+    return { sandbox, permissions, confirmed: true };
+  } catch (error) {
+    if (error instanceof RouterError && error.code !== 'CODEX_DID_NOT_START' && error.outcome !== 'unknown')
+      throw error;
+    const { sandbox = 'read-only', workspace } = settings;
+    if (sandbox !== 'read-only') host.assertOutOfReach([workspace]);
+    return { sandbox, permissions: undefined, confirmed: false };
+  } finally {
+    await server?.process.stop();
+  }
+}
+
+async function relaysOf({ bin, env, workspace }: Settings, host: Host): Promise<string[]> {
+  const codex = await CodexProcess.start({ bin, env, cwd: workspace, args: ['mcp', 'list', '--json'] }, host);
+  const timer = setTimeout(() => codex.signal('SIGKILL'), LIST_MS);
+  try {
+    let json = '';
+    for await (const line of codex.lines()) json += line;
+    const servers = JSON.parse(json) as { name: string; transport: { args?: string[] } }[];
+    return servers
+      .filter(({ transport }) => transport.args?.some((word) => word === 'mcp' || word === 'serve'))
+      .map(({ name }) => name);
+  } catch {
+    host.log.warn('`codex mcp list` failed, so delegations by codex-cli carry no chain against loops');
+    return [];
+  } finally {
+    clearTimeout(timer);
+    await codex.stop();
+  }
+}
+
+export async function survey(settings: Settings, host: Host): Promise<Survey> {
+  return { ...(await sandboxOf(settings, host)), relays: await relaysOf(settings, host) };
+}
