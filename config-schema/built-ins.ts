@@ -16,6 +16,8 @@ export const BUILT_INS: Record<'backend' | 'plugin', Record<string, Load>> = {
     'codex-delivery': () => import('../plugins/codex-delivery/index.js'),
     'execution-preferences': () => import('../plugins/execution-preferences/index.js'),
     'git-worktrees': () => import('../plugins/git-worktrees/index.js'),
+    'bearer-auth': () => import('../plugins/bearer-auth/index.js'),
+    'push-notifications': () => import('../plugins/push-notifications/index.js'),
     'loop-guard': () => import('../plugins/loop-guard/index.js'),
   },
 };

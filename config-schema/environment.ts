@@ -60,7 +60,9 @@ export function inboundConfig(variables: Variables): object {
     host: variables.text('plugins[0].host', 'CODEX_A2A_HOST'),
     port: variables.number('plugins[0].port', 'CODEX_A2A_PORT'),
     publicUrl: variables.text('plugins[0].publicUrl', 'CODEX_A2A_PUBLIC_URL'),
-    name: variables.text('plugins[0].name', 'CODEX_A2A_AGENT_NAME') ?? 'Codex',
+    cards: {
+      codex: { name: variables.text('plugins[0].cards.codex.name', 'CODEX_A2A_AGENT_NAME') ?? 'Codex' },
+    },
     maxBodyBytes: variables.number('plugins[0].maxBodyBytes', 'CODEX_A2A_MAX_REQUEST_BYTES'),
   };
   return {

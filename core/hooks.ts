@@ -57,6 +57,19 @@ export interface Settled extends ContextKey {
   readonly task: Task;
 }
 
+/** What a request over the network shows of its sender. */
+export interface Credentials {
+  /** Its bearer token. */
+  readonly token: string | undefined;
+  readonly headers: Record<string, string | string[] | undefined>;
+}
+
+export interface Identity {
+  caller: string;
+  /** The agents that it may call. @default all */
+  agents?: string[];
+}
+
 /** An Agent Card in the making, as wire JSON. */
 export interface Card extends Metadata {
   capabilities: {
@@ -84,6 +97,8 @@ function blamePlugin(hook: string, tap: FullTap): FullTap {
 /** The two pipelines, each in the order in which its hooks run. */
 export function createHooks() {
   const hooks = {
+    /** For each request over the network. Return who sent it. Once this is tapped, an unknown sender is refused. A throw refuses too. */
+    authenticate: new AsyncSeriesBailHook<[Credentials], Identity | undefined>(['credentials']),
     /** Before an entry serves an agent's card. A throw fails that request. */
     card: new AsyncSeriesHook<[Card, string]>(['card', 'agent']),
     context: {
@@ -111,7 +126,12 @@ export function createHooks() {
       settled: new AsyncSeriesHook<[Settled]>(['settled']),
     },
   };
-  for (const [name, hook] of Object.entries({ card: hooks.card, ...hooks.context, ...hooks.task })) {
+  for (const [name, hook] of Object.entries({
+    authenticate: hooks.authenticate,
+    card: hooks.card,
+    ...hooks.context,
+    ...hooks.task,
+  })) {
     hook.intercept({ register: (tap) => blamePlugin(name, tap) });
   }
   return hooks;

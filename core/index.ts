@@ -28,7 +28,17 @@ export * from './client.js';
 export type { ContextView } from './contexts.js';
 export { createRouter, type RouterOptions, type RunningRouter } from './create-router.js';
 export { defineFactory, type Factory } from './factory.js';
-export type { AdmitRequest, Card, Finish, Hooks, Preparation, Settled, TaskRequest } from './hooks.js';
+export type {
+  AdmitRequest,
+  Card,
+  Credentials,
+  Finish,
+  Hooks,
+  Identity,
+  Preparation,
+  Settled,
+  TaskRequest,
+} from './hooks.js';
 export type { ConfigSource, Host } from './host.js';
 export type { Baggage, ContextKey, Question, Sender } from './log/records.js';
 export { appendParts } from './log/snapshot.js';
@@ -55,7 +65,7 @@ export { definePlugin, type Plugin } from './plugin.js';
 export type { SocketService } from './process/attachments.js';
 export { readStoredTasks } from './process/stored-tasks.js';
 export { DEFAULT_CALLER, ListParams, OPERATOR, type Scope, type TaskPage, TaskParams } from './queries.js';
-export { baggageOf, type Router, SendParams, type SendScope } from './router.js';
+export { type Admitted, baggageOf, type Router, SendParams, type SendScope } from './router.js';
 export { VariableName } from './secrets.js';
 export type { Records } from './store/records.js';
 export { default as Type, type Static } from 'typebox';

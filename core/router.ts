@@ -59,6 +59,14 @@ export function baggageOf(metadata: Metadata = {}): Baggage {
 
 const settled = (task: TaskRecord): boolean => isSettled(task.status.state);
 
+/** A message that is on disk. */
+export interface Admitted {
+  taskId: string;
+  /** The place in the task's log after which the events of this message come. */
+  seq: number;
+  repeated: boolean;
+}
+
 /** Who sends, and to whom. */
 export interface SendScope extends Scope, AdmissionRules {
   agent: string;
@@ -67,6 +75,8 @@ export interface SendScope extends Scope, AdmissionRules {
   extensions?: string[];
   /** What the entry adds to the task's metadata. */
   metadata?: Metadata;
+  /** Awaited once the message is on disk, before the caller is told. */
+  onAdmitted?: (admitted: Admitted) => Promise<void>;
 }
 
 /**
@@ -176,6 +186,21 @@ export class Router {
     return this.queries.subscribe(params, scope);
   }
 
+  /** How far the task's log goes now. */
+  async positionOf(params: TaskParams, scope: Scope = {}): Promise<{ seq: number; ended: boolean }> {
+    const { seq, status } = await this.queries.find(params, scope);
+    return { seq, ended: isTerminal(status.state) };
+  }
+
+  /** The task's events after a place in its log, each with its own place, until the task has ended. */
+  async *eventsAfter(
+    params: TaskParams,
+    seq: number,
+    scope: Scope = {},
+  ): AsyncGenerator<{ seq: number; event: StreamResponse }> {
+    yield* this.services.taskLog.eventsAfter(await this.queries.find(params, scope), seq, scope.signal);
+  }
+
   /** Resolves once the task has ended. Work that finished before the cancel reached it keeps its true state. */
   async cancelTask(params: TaskParams, scope: Scope = {}): Promise<Task> {
     const { store, taskLog } = this.services;
@@ -213,7 +238,10 @@ export class Router {
       baggage: baggageOf(metadata),
     };
     const admission = await admit(this.services, request, scope);
-    if ('task' in admission) this.dispatcher.advance(admission.task);
+    if ('message' in admission) return admission;
+    const { task, repeated } = admission;
+    this.dispatcher.advance(task);
+    await scope.onAdmitted?.({ taskId: task.id, seq: task.attempt.seq, repeated });
     return admission;
   }
 }

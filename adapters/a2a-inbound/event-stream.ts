@@ -5,7 +5,7 @@ const HEARTBEAT_MS = 5000;
 
 export interface Framing {
   success: (event: unknown) => object;
-  failure: (error: unknown) => object;
+  failure: (error: unknown) => EventMessage;
   /** Aborted when the caller has gone. */
   gone: AbortSignal;
 }
@@ -35,7 +35,7 @@ async function* frames(
       if (step) next = events.next();
     }
   } catch (error) {
-    if (!gone.aborted) yield { data: JSON.stringify(failure(error)) };
+    if (!gone.aborted) yield failure(error);
   }
 }
 

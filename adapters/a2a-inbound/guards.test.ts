@@ -81,7 +81,7 @@ describe('with a token', () => {
     const { url } = await serveWithToken();
     expect((await http(`${url}/health`, { method: 'GET' })).body.ok).toBe(true);
     expect((await http(`${url}/.well-known/agent-card.json`, { method: 'GET' })).body).toMatchObject({
-      supportedInterfaces: [{ url: 'https://agents.example/' }],
+      url: 'https://agents.example/',
       securitySchemes: { bearerAuth: { httpAuthSecurityScheme: { scheme: 'Bearer' } } },
     });
   });

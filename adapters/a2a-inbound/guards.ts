@@ -6,7 +6,8 @@ import { inboundErrors } from './errors.js';
 
 /** Who may call an HTTP entry. */
 export interface Access {
-  token: string | undefined;
+  /** Calls need a token. */
+  isProtected: boolean;
   /** Host names that this router answers to, besides loopback ones. */
   hosts: string[];
   publicUrl: string | undefined;
@@ -16,19 +17,18 @@ const PROXY_HEADER = /^(forwarded|via|x-forwarded-.+|x-real-ip|true-client-ip|cf
 const HOST_HEADER = /^(\[[\da-f:.]+\]|[\w.-]+)(:\d{1,5})?$/;
 
 /** A page that rebinds its own name to this machine still sends that name. An address cannot be rebound. */
-function namesThisRouter(header: string | undefined, { token, hosts }: Access): boolean {
+function namesThisRouter(header: string | undefined, { isProtected, hosts }: Access): boolean {
   const name = HOST_HEADER.exec(header?.toLowerCase() ?? '')?.[1];
   if (name === undefined) return false;
   const isAddress = isIP(unbracketed(name)) !== 0;
   return (
-    isLoopback(name) ||
-    (token !== undefined && (isAddress || hosts.some((host) => host.toLowerCase() === name)))
+    isLoopback(name) || (isProtected && (isAddress || hosts.some((host) => host.toLowerCase() === name)))
   );
 }
 
-function comesFromForeignPage(headers: IncomingHttpHeaders, { token, publicUrl }: Access): boolean {
+function comesFromForeignPage(headers: IncomingHttpHeaders, { isProtected, publicUrl }: Access): boolean {
   const { origin, host = '', 'sec-fetch-site': site = 'none' } = headers;
-  const ownOrigins = token === undefined ? [] : [`http://${host}`, publicUrl && new URL(publicUrl).origin];
+  const ownOrigins = isProtected ? [`http://${host}`, publicUrl && new URL(publicUrl).origin] : [];
   return (
     (site !== 'none' && site !== 'same-origin') || (origin !== undefined && !ownOrigins.includes(origin))
   );
@@ -39,22 +39,28 @@ export function placeRefusal(headers: IncomingHttpHeaders, access: Access): Rout
   if (!namesThisRouter(headers.host, access)) return inboundErrors.foreignHost();
   if (comesFromForeignPage(headers, access)) return inboundErrors.fromBrowser();
   const isProxied = Object.keys(headers).some((name) => PROXY_HEADER.test(name));
-  return isProxied && access.token === undefined ? inboundErrors.throughProxy() : undefined;
+  return isProxied && !access.isProtected ? inboundErrors.throughProxy() : undefined;
 }
 
 const digestOf = (text: string): Buffer => createHash('sha256').update(text).digest();
 
-export function tokenRefusal(
-  { authorization = '' }: IncomingHttpHeaders,
-  { token }: Access,
-): RouterError | undefined {
-  const given = /^bearer +(.+)$/i.exec(authorization)?.[1] ?? '';
-  const isAllowed = token === undefined || timingSafeEqual(digestOf(given), digestOf(token));
-  return isAllowed ? undefined : inboundErrors.unauthenticated();
+export function bearerIn({ authorization = '' }: IncomingHttpHeaders): string | undefined {
+  return /^bearer +(.+)$/i.exec(authorization)?.[1];
 }
 
-/** A web page can post plain text or a form without asking first, but not JSON. */
+/** Returns a function that finds a token's value, in a time that tells nothing of the tokens. */
+export function tokenMatcher<T>(known: [token: string, value: T][]): (token: string) => T | undefined {
+  const digests = known.map(([token, value]) => ({ digest: digestOf(token), value }));
+  return (token) => {
+    const given = digestOf(token);
+    return digests.find(({ digest }) => timingSafeEqual(given, digest))?.value;
+  };
+}
+
+/** A web page can post plain text or a form without asking first, but not JSON. A post with no body needs no type. */
 export function mediaTypeRefusal(headers: IncomingHttpHeaders): RouterError | undefined {
   const isJson = /^application\/(a2a\+)?json *(;|$)/i.test(headers['content-type'] ?? '');
-  return isJson ? undefined : inboundErrors.notJson();
+  const isEmpty =
+    !headers['content-type'] && !headers['transfer-encoding'] && (headers['content-length'] ?? '0') === '0';
+  return isJson || isEmpty ? undefined : inboundErrors.notJson();
 }

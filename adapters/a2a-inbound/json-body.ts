@@ -1,3 +1,4 @@
+import { RouterError } from '../../core/index.js';
 import { inboundErrors } from './errors.js';
 
 const MAX_DEPTH = 64;
@@ -17,12 +18,16 @@ function isTooDeep(json: string): boolean {
   return false;
 }
 
+export function checkDepth(json: string): void {
+  if (isTooDeep(json)) throw inboundErrors.tooDeep(MAX_DEPTH);
+}
+
 export function parseJsonBody(body: Buffer | undefined): unknown {
   try {
     const json = utf8.decode(body);
-    if (!isTooDeep(json)) return JSON.parse(json);
-  } catch {
-    throw inboundErrors.parseError();
+    checkDepth(json);
+    return JSON.parse(json);
+  } catch (error) {
+    throw error instanceof RouterError ? error : inboundErrors.parseError();
   }
-  throw inboundErrors.tooDeep(MAX_DEPTH);
 }

@@ -158,16 +158,22 @@ test('only listed agents are served, each with its own card and tasks', async ()
   const agents = Object.fromEntries(
     ['one', 'two', 'hidden'].map((name) => [name, { backend: echoBackend() }]),
   );
-  const { url, client } = await serve({ agents: ['one', 'two'], name: 'First' }, {}, agents);
+  const { url, client } = await serve(
+    { agents: ['one', 'two'], cards: { one: { name: 'First' } } },
+    {},
+    agents,
+  );
   const card = async (path) => (await http(`${url}${path}`, { method: 'GET' })).body;
 
   expect(await card('/.well-known/agent.json')).toMatchObject({
     name: 'First',
-    supportedInterfaces: [{ url: `${url}/` }],
+    url: `${url}/`,
   });
   expect(await card('/agents/two/.well-known/agent-card.json')).toMatchObject({
     name: 'two',
-    supportedInterfaces: [{ url: `${url}/agents/two/`, protocolBinding: 'JSONRPC', protocolVersion: '1.0' }],
+    supportedInterfaces: expect.arrayContaining([
+      { url: `${url}/agents/two/`, protocolBinding: 'JSONRPC', protocolVersion: '1.0' },
+    ]),
   });
   const { id } = await client.send('a');
   expect((await rpcClient(`${url}/agents/one`).get(id)).id).toBe(id);

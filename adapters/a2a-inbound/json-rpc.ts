@@ -1,18 +1,21 @@
 import type { FastifyReply, FastifyRequest } from 'fastify';
-import { errors, isRecord, publicError, type Router } from '../../core/index.js';
-import { errorResponse, httpStatusOf, inboundErrors, type RequestId } from './errors.js';
+import { errors, isRecord, isSettled, publicError, type StreamResponse } from '../../core/index.js';
+import { wireErrorOf } from './error-codes.js';
+import { inboundErrors } from './errors.js';
 import { sendEvents } from './event-stream.js';
+import { type Call, type Handler, OPERATIONS } from './handler.js';
+import { callOf, type Place, versionOf } from './http-call.js';
 import { parseJsonBody } from './json-body.js';
-import { OPERATIONS } from './operations.js';
+import { LEGACY_METHODS, type LegacyMethod } from './legacy.js';
 
-const LEGACY_METHOD = /^(message|tasks|agent)\//;
+type RequestId = string | number | null;
 
 function idOf(body: unknown): RequestId | undefined {
   const id = isRecord(body) ? body.id : undefined;
   return typeof id === 'string' || typeof id === 'number' || id === null ? id : undefined;
 }
 
-function readCall(body: unknown): { method: string; params: Record<string, unknown> } {
+function readEnvelope(body: unknown): { method: string; params: Record<string, unknown> } {
   if (!isRecord(body)) throw inboundErrors.badEnvelope('the body must be one object.');
   const { jsonrpc, method } = body;
   const params = body.params ?? {};
@@ -24,49 +27,62 @@ function readCall(body: unknown): { method: string; params: Record<string, unkno
   return { method, params };
 }
 
-/** With no version given, the method's name tells which one the caller speaks. */
-function checkVersion({ headers, query }: FastifyRequest, method: string): void {
-  const asked = headers['a2a-version'] ?? (query as Record<string, string | undefined>)['A2A-Version'] ?? '';
-  const isServed = asked === '' ? !LEGACY_METHOD.test(method) : /^1\.0(\.\d+)?$/.test(String(asked));
-  if (!isServed) throw inboundErrors.versionNotSupported();
+function methodOf(name: string, version: Call['version']): LegacyMethod {
+  const operation = OPERATIONS.find((known) => known === name);
+  const method = version === '0.3' ? LEGACY_METHODS.get(name) : operation && { operation };
+  if (!method)
+    throw inboundErrors.methodNotFound(
+      version,
+      version === '0.3' ? [...LEGACY_METHODS.keys()] : [...OPERATIONS],
+    );
+  return method;
 }
 
-function extensionsOf({ headers }: FastifyRequest): string[] {
-  return String(headers['a2a-extensions'] ?? '').match(/[^,\s]+/g) ?? [];
+/** In 0.3 every stream ends with the event that is marked final, a subscription too. */
+async function* untilFinal(events: AsyncGenerator<StreamResponse>): AsyncGenerator<StreamResponse> {
+  for await (const event of events) {
+    yield event;
+    if ('statusUpdate' in event && isSettled(event.statusUpdate.status.state)) return;
+  }
 }
 
-/** Answers one JSON-RPC request to `agent`. */
+/** Answers one JSON-RPC request, of 1.0 or 0.3. With no version given, the method's name tells which. */
 export async function serveJsonRpc(
-  router: Router,
-  agent: string,
+  handler: Handler,
+  place: Place,
   request: FastifyRequest,
   reply: FastifyReply,
 ): Promise<void> {
   const body = parseJsonBody(request.body as Buffer | undefined);
   const id = idOf(body) ?? null;
-  const gone = new AbortController();
-  reply.raw.on('close', () => gone.abort('the caller has gone'));
-  const success = (result: unknown): object => ({ jsonrpc: '2.0', id, result });
-  const failure = (error: unknown): object => errorResponse(id, publicError(error, router.log));
-
+  const wireError = (error: unknown) => wireErrorOf(publicError(error, handler.router.log)).jsonRpc;
   try {
-    const { method, params } = readCall(body);
-    checkVersion(request, method);
-    const operation = OPERATIONS.get(method);
-    if (!operation) throw inboundErrors.methodNotFound([...OPERATIONS.keys()]);
-
-    const outcome = operation(router, params, {
-      agent,
-      extensions: extensionsOf(request),
-      signal: gone.signal,
+    const envelope = readEnvelope(body);
+    const version = versionOf(request) ?? (envelope.method.includes('/') ? '0.3' : '1.0');
+    const method = methodOf(envelope.method, version);
+    const call = await callOf(handler, place, version, request, reply);
+    const success = (result: unknown): object => ({
+      jsonrpc: '2.0',
+      id,
+      result: method.result ? method.result(result as never) : result,
     });
-    if (outcome instanceof Promise) void reply.send(success(await outcome));
-    else await sendEvents(reply, outcome, { success, failure, gone: gone.signal });
-  } catch (error) {
-    if (gone.signal.aborted) return;
-    const shown = publicError(error, router.log);
-    void reply
-      .code(shown.code === 'INVALID_REQUEST' ? httpStatusOf(shown) : 200)
-      .send(errorResponse(id, shown));
+
+    const outcome = handler[method.operation](method.params?.(envelope.params) ?? envelope.params, call);
+    if (outcome instanceof Promise) {
+      void reply.send(success(await outcome));
+    } else {
+      const failure = (error: unknown) => ({
+        data: JSON.stringify({ jsonrpc: '2.0', id, error: wireError(error).error }),
+      });
+      await sendEvents(reply, version === '0.3' ? untilFinal(outcome) : outcome, {
+        success,
+        failure,
+        gone: call.signal,
+      });
+    }
+  } catch (thrown) {
+    if (reply.raw.destroyed) return;
+    const { status, error } = wireError(thrown);
+    void reply.code(status).send({ jsonrpc: '2.0', id, error });
   }
 }

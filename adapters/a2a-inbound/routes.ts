@@ -1,39 +1,47 @@
+import { createHash } from 'node:crypto';
 import type { FastifyInstance } from 'fastify';
 import { FastifySSEPlugin } from 'fastify-sse-v2';
-import { type Router, version } from '../../core/index.js';
-import { CAPABILITIES, cardOf } from './card.js';
-import type { HttpEntry } from './http-entry.js';
+import { version } from '../../core/index.js';
+import type { Cards } from './cards.js';
+import type { Handler } from './handler.js';
+import type { Place } from './http-call.js';
 import { serveJsonRpc } from './json-rpc.js';
-import type { Options } from './options.js';
+import { addRestRoutes } from './rest.js';
 
 const CARD_PATHS = ['/.well-known/agent-card.json', '/.well-known/agent.json'];
+const PUBLIC = { config: { public: true } };
 
-export function addRoutes(app: FastifyInstance, router: Router, options: Options, entry: HttpEntry): void {
-  const agents = [...new Set(options.agents)];
+function addCardRoutes(app: FastifyInstance, cards: Cards, place: Place): void {
+  const started = new Date().toUTCString();
+  for (const cardPath of CARD_PATHS) {
+    app.get(place.path + cardPath, PUBLIC, async ({ host, headers }, reply) => {
+      const card = await cards.of({ ...place, host });
+      const etag = `"${createHash('sha256').update(JSON.stringify(card)).digest('base64url')}"`;
+      void reply.headers({ etag, 'cache-control': 'max-age=300', 'last-modified': started });
+      return headers['if-none-match']?.includes(etag) ? reply.code(304).send() : card;
+    });
+  }
+}
+
+export function addRoutes(app: FastifyInstance, handler: Handler, cards: Cards, agents: string[]): void {
   const places = agents.flatMap((agent, at) =>
     [...(at === 0 ? [''] : []), `/agents/${agent}`].map((path) => ({ agent, path })),
   );
 
   void app.register(FastifySSEPlugin, { retryDelay: false });
-  app.get('/health', () => ({ ok: true, service: 'a2a-router', version, capabilities: CAPABILITIES }));
-  for (const { agent, path } of places) {
-    const name = (agent === agents[0] ? options.name : undefined) ?? agent;
-    app.post(`${path}/`, async (request, reply) => {
-      await serveJsonRpc(router, agent, request, reply);
+  app.get('/health', PUBLIC, async ({ host }) => {
+    const { capabilities } = await cards.unsigned({ agent: agents[0] ?? '', host, path: '' });
+    return { ok: true, service: 'a2a-router', version, capabilities };
+  });
+  const { signer } = cards;
+  if (signer) app.get('/.well-known/jwks.json', PUBLIC, () => signer.keys);
+
+  for (const place of places) {
+    addCardRoutes(app, cards, place);
+    addRestRoutes(app, handler, place);
+    app.post(`${place.path}/`, { config: { agent: place.agent } }, async (request, reply) => {
+      await serveJsonRpc(handler, place, request, reply);
       return reply;
     });
-    for (const cardPath of CARD_PATHS) {
-      app.get(path + cardPath, async ({ host }) => {
-        const url = `${entry.publicUrl ?? `http://${host}`}${path}/`;
-        const card = cardOf({
-          name,
-          url,
-          backend: router.describe(agent),
-          needsToken: entry.access.token !== undefined,
-        });
-        await router.hooks.card.promise(card, agent);
-        return card;
-      });
-    }
   }
 }

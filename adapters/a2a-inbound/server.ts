@@ -1,8 +1,31 @@
 import type { AddressInfo } from 'node:net';
-import Fastify, { type FastifyInstance, type FastifyReply } from 'fastify';
-import { hasCode, publicError, type Router, type RouterError, unbracketed } from '../../core/index.js';
-import { errorResponse, httpStatusOf, inboundErrors } from './errors.js';
-import { type Access, mediaTypeRefusal, placeRefusal, tokenRefusal } from './guards.js';
+import Fastify, { type FastifyInstance, type FastifyReply, type FastifyRequest } from 'fastify';
+import {
+  hasCode,
+  type Identity,
+  publicError,
+  type Router,
+  type RouterError,
+  unbracketed,
+} from '../../core/index.js';
+import { wireErrorOf } from './error-codes.js';
+import { inboundErrors } from './errors.js';
+import { mediaTypeRefusal } from './guards.js';
+import type { HttpEntry } from './http-entry.js';
+
+declare module 'fastify' {
+  interface FastifyContextConfig {
+    /** It needs no token. */
+    public?: boolean;
+    /** The agent that the caller must be allowed. */
+    agent?: string;
+    /** Errors have the shape of HTTP+JSON, and not that of JSON-RPC. */
+    rest?: boolean;
+  }
+  interface FastifyRequest {
+    identity: Identity;
+  }
+}
 
 /** The time to deliver a request. Its answer may take as long as the task does. */
 const REQUEST_TIMEOUT_MS = 120_000;
@@ -16,33 +39,48 @@ export interface Server {
   close(): Promise<void>;
 }
 
-function refuse(reply: FastifyReply, error: RouterError): void {
-  if (error.code === 'UNAUTHENTICATED') void reply.header('www-authenticate', 'Bearer');
-  void reply.code(httpStatusOf(error)).send(errorResponse(null, error));
+/** A2A's own media type, unless the caller takes plain JSON only. */
+export function restTypeFor({ headers: { accept = '' } }: FastifyRequest): string {
+  return accept.includes('application/json') && !accept.includes('a2a+json')
+    ? 'application/json'
+    : 'application/a2a+json';
 }
 
-export function createApp(router: Router, access: Access, bodyLimit: number): FastifyInstance {
+function refuse(reply: FastifyReply, thrown: RouterError): void {
+  const { request } = reply;
+  const { rest, jsonRpc } = wireErrorOf(thrown);
+  if (thrown.code === 'UNAUTHENTICATED') void reply.header('www-authenticate', 'Bearer');
+  if (request.is404 || request.routeOptions.config.rest) {
+    void reply.code(rest.status).type(restTypeFor(request)).send({ error: rest.error });
+  } else {
+    void reply.code(rest.status).send({ jsonrpc: '2.0', id: null, error: jsonRpc.error });
+  }
+}
+
+export function createApp(router: Router, entry: HttpEntry): FastifyInstance {
   const app = Fastify({
-    bodyLimit,
+    bodyLimit: entry.maxBodyBytes,
     requestTimeout: REQUEST_TIMEOUT_MS,
     return503OnClosing: false,
-    routerOptions: { ignoreTrailingSlash: true },
+    routerOptions: { ignoreTrailingSlash: true, maxParamLength: 4096 },
     frameworkErrors: (_error, _request, reply) => refuse(reply, inboundErrors.badHttp()),
   });
   app.removeAllContentTypeParsers();
   app.addContentTypeParser('*', { parseAs: 'buffer' }, (_request, body, done) => done(null, body));
 
-  app.addHook('onRequest', ({ method, headers }, reply, done) => {
-    const refusal =
-      method === 'POST'
-        ? (mediaTypeRefusal(headers) ?? placeRefusal(headers, access) ?? tokenRefusal(headers, access))
-        : placeRefusal(headers, access);
-    if (refusal) refuse(reply, refusal);
-    else done();
+  app.decorateRequest('identity');
+  app.addHook('onRequest', async (request) => {
+    const { method, headers, is404, routeOptions } = request;
+    const refusal = method === 'POST' ? mediaTypeRefusal(headers) : undefined;
+    if (refusal) throw refusal;
+    entry.checkPlace(headers);
+    if (is404) throw inboundErrors.notFound();
+    if (!routeOptions.config.public)
+      request.identity = await entry.identify(headers, routeOptions.config.agent);
   });
-  app.setNotFoundHandler((_request, reply) => refuse(reply, inboundErrors.notFound()));
   app.setErrorHandler<Error & { statusCode?: number }>((error, _request, reply) => {
-    if (error.statusCode === 413) refuse(reply, inboundErrors.bodyTooLarge(bodyLimit));
+    if (reply.raw.destroyed) return;
+    if (error.statusCode === 413) refuse(reply, inboundErrors.bodyTooLarge(entry.maxBodyBytes));
     else if (error.statusCode && error.statusCode < 500) refuse(reply, inboundErrors.badHttp());
     else refuse(reply, publicError(error, router.log));
   });

@@ -48,7 +48,7 @@ export const mcpOutbound = defineFactory(Options, (options): McpOutbound => {
     },
     setup(router, host) {
       router.assertAgents(options.agents);
-      if (http) http.setup(host);
+      if (http) http.setup(router, host);
       else assertNoHttpOptions(options);
       box = { router, options, records: host.records('mcp-outbound') };
       indexPeerTasks(box);

@@ -53,7 +53,13 @@ export async function addRoutes(app: FastifyInstance, box: Toolbox): Promise<voi
     await import('@modelcontextprotocol/sdk/server/streamableHttp.js');
   app.post('/mcp', async (request, reply) => {
     const body = parseJsonBody(request.body as Buffer | undefined);
-    const server = createServer(box, box.options.agents, DEFAULT_CALLER, 'http');
+    const { caller, agents } = request.identity;
+    const server = createServer(
+      box,
+      box.options.agents.filter((agent) => agents?.includes(agent) ?? true),
+      caller,
+      'http',
+    );
     const transport = new StreamableHTTPServerTransport();
     reply.hijack().raw.on('close', () => void server.close());
     await server.connect(transport);

@@ -1,5 +1,6 @@
 import { setImmediate } from 'node:timers/promises';
 import { errors } from '../errors.js';
+import { isTerminal } from '../model/states.js';
 import type { Message, StreamResponse, Task, TaskState, TaskStatus } from '../model/wire.js';
 import type { Store } from '../store/store.js';
 import type { LogEntry, Question, TaskRecord } from './records.js';
@@ -76,6 +77,19 @@ export class TaskLog {
       const event = eventOf(record, entry);
       if (event) yield event;
       if (entry.kind === 'status' && options.until(entry.status.state)) return;
+    }
+  }
+
+  async *eventsAfter(
+    record: TaskRecord,
+    seq: number,
+    signal?: AbortSignal,
+  ): AsyncGenerator<{ seq: number; event: StreamResponse }> {
+    if (isTerminal(record.status.state) && seq >= record.seq) return;
+    for await (const entry of this.entriesAfter({ ...record, seq }, signal)) {
+      const event = eventOf(record, entry);
+      if (event) yield { seq: entry.seq, event };
+      if (entry.kind === 'status' && isTerminal(entry.status.state)) return;
     }
   }
 

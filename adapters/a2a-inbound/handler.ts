@@ -1,0 +1,147 @@
+import {
+  type Extension,
+  isRecord,
+  ListParams,
+  type Router,
+  SendParams,
+  type SendScope,
+  type StreamResponse,
+  TaskParams,
+} from '../../core/index.js';
+import type { Cards, Vantage } from './cards.js';
+import { inboundErrors } from './errors.js';
+import { readProtoJson } from './proto-json.js';
+import { type Webhooks, type WebhookScope, webhooksOf } from './webhooks.js';
+
+/** One call of an operation, whichever binding has carried it. */
+export interface Call extends WebhookScope, Vantage {
+  caller: string;
+  extensions: string[];
+  signal: AbortSignal;
+}
+
+export type Params = Record<string, unknown>;
+export type Outcome = Promise<unknown> | AsyncGenerator<StreamResponse>;
+
+export const OPERATIONS = [
+  'SendMessage',
+  'SendStreamingMessage',
+  'GetTask',
+  'ListTasks',
+  'CancelTask',
+  'SubscribeToTask',
+  'CreateTaskPushNotificationConfig',
+  'GetTaskPushNotificationConfig',
+  'ListTaskPushNotificationConfigs',
+  'DeleteTaskPushNotificationConfig',
+  'GetExtendedAgentCard',
+] as const;
+export type Operation = (typeof OPERATIONS)[number];
+
+/** The version in an `A2A-Version` value, which may be empty. Only major and minor count. */
+export function versionIn(asked: unknown): '1.0' | '0.3' | undefined {
+  if (asked === undefined || asked === '') return undefined;
+  const version = typeof asked === 'string' ? /^(1\.0|0\.3)(\.\d+)?$/.exec(asked)?.[1] : undefined;
+  if (version === undefined) throw inboundErrors.versionNotSupported();
+  return version as '1.0' | '0.3';
+}
+
+export function extensionsIn(header: string | string[] | undefined): string[] {
+  return String(header ?? '').match(/[^,\s]+/g) ?? [];
+}
+
+const taskParams = (params: unknown): TaskParams => readProtoJson(TaskParams, params) as TaskParams;
+
+/** The operations of A2A on the JSON of 1.0. The router checks the params. */
+export class Handler implements Record<Operation, (params: Params, call: Call) => Outcome> {
+  private readonly required = new Map<string, string[]>();
+
+  constructor(
+    readonly router: Router,
+    private readonly cards: Cards,
+  ) {}
+
+  /** The extensions that the call asks for and the agent has. */
+  async activated(call: Call): Promise<string[]> {
+    if (call.extensions.length === 0) return [];
+    return (await this.extensionsOf(call))
+      .map(({ uri }) => uri)
+      .filter((uri) => call.extensions.includes(uri));
+  }
+
+  async SendMessage(params: Params, call: Call): Promise<unknown> {
+    return this.router.send(...(await this.sending(params, call)));
+  }
+
+  async *SendStreamingMessage(params: Params, call: Call): AsyncGenerator<StreamResponse> {
+    yield* this.router.stream(...(await this.sending(params, call)));
+  }
+
+  GetTask(params: Params, call: Call): Outcome {
+    return this.router.getTask(taskParams(params), call);
+  }
+
+  ListTasks(params: Params, call: Call): Outcome {
+    return this.router.listTasks(readProtoJson(ListParams, params) as ListParams, call);
+  }
+
+  CancelTask(params: Params, call: Call): Outcome {
+    return this.router.cancelTask(taskParams(params), call);
+  }
+
+  SubscribeToTask(params: Params, call: Call): Outcome {
+    return this.router.subscribe(taskParams(params), call);
+  }
+
+  CreateTaskPushNotificationConfig(params: Params, call: Call): Outcome {
+    return this.webhooks.create(params, call);
+  }
+
+  GetTaskPushNotificationConfig(params: Params, call: Call): Outcome {
+    return this.webhooks.get(params, call);
+  }
+
+  ListTaskPushNotificationConfigs(params: Params, call: Call): Outcome {
+    return this.webhooks.list(params, call);
+  }
+
+  DeleteTaskPushNotificationConfig(params: Params, call: Call): Outcome {
+    return this.webhooks.delete(params, call);
+  }
+
+  async GetExtendedAgentCard(_params: Params, call: Call): Promise<unknown> {
+    const card = await this.cards.of(call, { extended: true });
+    if (!card.capabilities.extendedAgentCard) throw inboundErrors.noExtendedCard();
+    return card;
+  }
+
+  private get webhooks(): Webhooks {
+    const webhooks = webhooksOf(this.router);
+    if (!webhooks) throw inboundErrors.pushNotSupported();
+    return webhooks;
+  }
+
+  private async extensionsOf(vantage: Vantage): Promise<Extension[]> {
+    return (await this.cards.unsigned(vantage)).capabilities.extensions;
+  }
+
+  private async sending(params: Params, call: Call): Promise<[SendParams, SendScope]> {
+    const required =
+      this.required.get(call.agent) ??
+      (await this.extensionsOf(call)).filter((one) => one.required).map(({ uri }) => uri);
+    this.required.set(call.agent, required);
+    const missing = required.find((uri) => !call.extensions.includes(uri));
+    if (missing !== undefined) throw inboundErrors.extensionRequired(missing);
+
+    const { configuration, message, contextId } = params;
+    const webhook = isRecord(configuration)
+      ? (configuration.taskPushNotificationConfig ?? configuration.task_push_notification_config)
+      : undefined;
+    const onAdmitted =
+      webhook === undefined || webhook === null ? undefined : this.webhooks.withMessage(webhook, call);
+    // Clients of codex-a2a-gateway may put the contextId beside the message.
+    const isBeside = contextId && isRecord(message) && !message.contextId && !message.context_id;
+    const placed = isBeside ? { ...params, message: { ...message, contextId } } : params;
+    return [readProtoJson(SendParams, placed) as SendParams, { ...call, onAdmitted }];
+  }
+}

@@ -1,0 +1,37 @@
+import type { FastifyReply, FastifyRequest } from 'fastify';
+import { type Call, extensionsIn, type Handler, versionIn } from './handler.js';
+
+export interface Place {
+  agent: string;
+  path: string;
+}
+
+export function versionOf({ headers, query }: FastifyRequest): ReturnType<typeof versionIn> {
+  return versionIn(headers['a2a-version'] ?? (query as Record<string, unknown>)['A2A-Version']);
+}
+
+/** The call that an HTTP request makes. Its signal is aborted when the caller goes before the reply is whole. */
+export async function callOf(
+  handler: Handler,
+  place: Place,
+  version: Call['version'],
+  request: FastifyRequest,
+  reply: FastifyReply,
+): Promise<Call> {
+  const gone = new AbortController();
+  reply.raw.once('close', () => reply.raw.writableFinished || gone.abort('the caller has gone'));
+  const header = version === '1.0' ? 'a2a-extensions' : 'x-a2a-extensions';
+  const extensions = extensionsIn(request.headers[header] ?? request.headers['a2a-extensions']);
+  const call = {
+    ...place,
+    host: request.host,
+    caller: request.identity.caller,
+    version,
+    extensions,
+    signal: gone.signal,
+  };
+
+  const activated = await handler.activated(call);
+  if (activated.length > 0) void reply.header(header, activated.join(', '));
+  return call;
+}

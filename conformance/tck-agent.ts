@@ -1,0 +1,83 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { a2aInbound } from '../adapters/index.js';
+import {
+  type BackendEvent,
+  createRouter,
+  defineBackend,
+  definePlugin,
+  type Message,
+  type Part,
+  RouterError,
+  type RunningRouter,
+  type Turn,
+} from '../core/index.js';
+import { pushNotifications } from '../plugins/index.js';
+
+const FILE = { filename: 'output.txt', mediaType: 'text/plain' };
+const BYTES = { raw: Buffer.from('Generated file content').toString('base64'), ...FILE };
+
+const artifact = (part: Part, fields = { append: false, lastChunk: true }): BackendEvent => ({
+  artifact: { artifactId: 'output', parts: [part] },
+  ...fields,
+});
+const text = (words: string): BackendEvent[] => [artifact({ text: words })];
+
+/** What the agent puts out for a message whose id starts with each prefix. */
+const OUTPUTS: Record<string, BackendEvent[]> = {
+  'tck-complete-task': [{ status: { state: 'TASK_STATE_COMPLETED', message: 'Hello from TCK' } }],
+  'tck-artifact-text': text('Generated text content'),
+  'tck-artifact-data': [artifact({ data: { key: 'value', count: 42 } })],
+  'tck-artifact-file-url': [artifact({ url: 'https://example.com/output.txt', ...FILE })],
+  'tck-artifact-file': [artifact(BYTES)],
+  'tck-stream-001': text('Stream hello from TCK'),
+  'tck-stream-003': text('Stream task lifecycle'),
+  'tck-stream-ordering-001': text('Ordered output'),
+  'tck-stream-artifact-text': text('Streamed text content'),
+  'tck-stream-artifact-file': [artifact(BYTES)],
+  'tck-stream-artifact-chunked': [
+    artifact({ text: 'chunk-1 ' }, { append: false, lastChunk: false }),
+    artifact({ text: 'chunk-2' }, { append: true, lastChunk: true }),
+  ],
+};
+
+async function* act(turn: Turn): AsyncGenerator<BackendEvent> {
+  let message: Message = turn.message;
+  const is = (prefix: string): boolean => message.messageId.startsWith(prefix);
+  while (is('tck-input-required')) message = await turn.ask('More input is needed.');
+  if (is('tck-reject-task')) throw new RouterError('REJECTED', 'rejected');
+  if (is('test-resubscribe-message-id')) await sleep(4000, undefined, { signal: turn.signal });
+  yield* Object.entries(OUTPUTS).find(([prefix]) => is(prefix))?.[1] ?? [];
+}
+
+const backend = defineBackend({
+  name: 'tck',
+  describe: () => ({
+    description: "The scripted agent that A2A's Technology Compatibility Kit expects.",
+    inputModes: ['text/plain', 'application/json'],
+  }),
+  run: act,
+});
+
+const directReplies = definePlugin({
+  name: 'tck-replies',
+  setup(router) {
+    router.hooks.task.reply.tap('tck-replies', ({ message }) =>
+      message.messageId.startsWith('tck-message-response') ? 'Direct message response' : undefined,
+    );
+  },
+});
+
+/** Serves the TCK's agent on loopback: HTTP on `port`, and gRPC on the next one. */
+export function serveTckAgent(port: number, stateDir: string): Promise<RunningRouter> {
+  return createRouter({
+    stateDir,
+    logLevel: 'warn',
+    // The TCK uses one message id for many messages.
+    agents: { tck: { backend, deduplicate: false, concurrency: 64 } },
+    plugins: [
+      a2aInbound({ agents: ['tck'], port, grpcPort: port && port + 1 }),
+      pushNotifications({ allowHosts: ['localhost', '127.0.0.1'], giveUpSeconds: 10 }),
+      directReplies,
+    ],
+  });
+}

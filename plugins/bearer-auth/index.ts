@@ -1,0 +1,104 @@
+import { tokenMatcher } from '../../adapters/a2a-inbound/index.js';
+import {
+  ConfigError,
+  defineFactory,
+  type Host,
+  type Plugin,
+  type Problem,
+  type Router,
+  RouterError,
+  type Static,
+  suggest,
+  Type,
+  VariableName,
+} from '../../core/index.js';
+
+const DEFAULT_RATE = 600;
+const MINUTE_MS = 60_000;
+
+const Caller = Type.Object(
+  {
+    tokenEnv: VariableName({ description: "The environment variable that holds the caller's token." }),
+    agents: Type.Optional(
+      Type.Array(Type.String(), {
+        minItems: 1,
+        description: 'The agents that it may call. By default, all.',
+      }),
+    ),
+    requestsPerMinute: Type.Optional(Type.Integer({ minimum: 1, default: DEFAULT_RATE })),
+  },
+  { additionalProperties: false },
+);
+const Options = Type.Object({ callers: Type.Record(Type.String(), Caller, { minProperties: 1 }) });
+type Callers = [name: string, Static<typeof Caller>][];
+
+/** A bucket that holds a minute's requests and fills evenly. Returns a function that throws when it is empty. */
+function rateLimit(perMinute: number): () => void {
+  let left = perMinute;
+  let at = Date.now();
+  return () => {
+    const now = Date.now();
+    left = Math.min(perMinute, left + (Math.max(0, now - at) * perMinute) / MINUTE_MS);
+    at = now;
+    if (left < 1) {
+      const seconds = Math.ceil(((1 - left) * 60) / perMinute);
+      throw new RouterError(
+        'RATE_LIMITED',
+        `You may make ${perMinute} requests a minute. Nothing was started; wait ${seconds} s.`,
+        { retryable: true },
+      );
+    }
+    left--;
+  };
+}
+
+function problemsOf(callers: Callers, router: Router, host: Host): Problem[] {
+  return callers.flatMap(([name, { tokenEnv, agents = [] }]) => {
+    const token = host.secret(tokenEnv);
+    const [first] = callers.find(([, other]) => host.secret(other.tokenEnv) === token) ?? [];
+    const problem = (key: string, message: string): Problem => ({ path: `callers.${name}.${key}`, message });
+    return [
+      ...(token === undefined
+        ? [problem('tokenEnv', `${tokenEnv} is unset or empty. Set it to a long random value.`)]
+        : []),
+      ...(token !== undefined && first !== name
+        ? [problem('tokenEnv', `holds the same token as that of "${first ?? ''}". Give each caller its own.`)]
+        : []),
+      ...agents
+        .filter((agent) => !router.agents.includes(agent))
+        .map((agent) => problem('agents', `"${agent}" is not an agent. ${suggest(agent, router.agents)}`)),
+    ];
+  });
+}
+
+/**
+ * Gives each caller a token, a list of agents and a rate limit. To one caller, the tasks of another do not exist.
+ *
+ * @example
+ * plugins: [bearerAuth({ callers: { alice: { tokenEnv: 'ALICE_TOKEN', agents: ['codex'] } } })]
+ */
+export const bearerAuth = defineFactory(Options, (options): Plugin => {
+  const callers = Object.entries(options.callers);
+  return {
+    name: 'bearer-auth',
+    secrets: callers.map(([, { tokenEnv }]) => tokenEnv),
+    setup(router, host) {
+      const problems = problemsOf(callers, router, host);
+      if (problems.length > 0) throw new ConfigError(problems);
+      const callerWith = tokenMatcher(
+        callers.map(([caller, { tokenEnv, agents, requestsPerMinute = DEFAULT_RATE }]) => [
+          host.secret(tokenEnv) ?? '',
+          { identity: { caller, agents }, count: rateLimit(requestsPerMinute) },
+        ]),
+      );
+      router.hooks.authenticate.tap('bearer-auth', ({ token }) => {
+        const found = token === undefined ? undefined : callerWith(token);
+        found?.count();
+        return found?.identity;
+      });
+    },
+    facts: () => ({ Callers: callers.map(([name]) => name).join(', ') }),
+  };
+});
+
+export default bearerAuth;

@@ -1,0 +1,104 @@
+import { legacyTaskOf, type WebhookScope } from '../../adapters/a2a-inbound/index.js';
+import { hasCode, type Host, messageOf, OPERATOR, type Records, type Router } from '../../core/index.js';
+import type { Webhook } from './config.js';
+import type { Courier } from './courier.js';
+
+/** Progress is saved at each status and after this many chunks, so a crash repeats no more than that. */
+const CHUNKS_PER_SAVE = 50;
+
+/** A webhook that has events to come. */
+interface Due {
+  webhook: Webhook;
+  version: WebhookScope['version'];
+  /** The last entry of the task's log that it has taken. */
+  seq: number;
+}
+
+export const keyOf = ({ taskId, id }: Pick<Webhook, 'taskId' | 'id'>): string => `${taskId}/${id}`;
+
+/** Gives each webhook its task's events from the log, in order and at least once. None waits for another. */
+export class Deliveries {
+  private readonly due: Records<Due>;
+  private readonly running = new Map<string, { stop: AbortController; ended: Promise<void> }>();
+  private closed = false;
+
+  constructor(
+    private readonly router: Router,
+    host: Host,
+    private readonly courier: Courier,
+  ) {
+    this.due = host.records('push-notifications/due');
+  }
+
+  async resume(): Promise<void> {
+    for (const [key, due] of await this.due.list()) if (!this.running.has(key)) this.run(due);
+  }
+
+  /** A webhook that replaces one of its id goes on where that one was. */
+  async add(due: Due): Promise<void> {
+    const key = keyOf(due.webhook);
+    await this.halt(key);
+    this.run((await this.due.update(key, (before) => ({ ...due, seq: before?.seq ?? due.seq }))) ?? due);
+  }
+
+  async remove(key: string): Promise<void> {
+    await this.halt(key);
+    await this.due.update(key, () => undefined);
+  }
+
+  async close(): Promise<void> {
+    this.closed = true;
+    await Promise.all([...this.running.keys()].map((key) => this.halt(key)));
+    await this.courier.close();
+  }
+
+  private async halt(key: string): Promise<void> {
+    const { stop, ended } = this.running.get(key) ?? {};
+    stop?.abort();
+    await ended;
+  }
+
+  private run(due: Due): void {
+    const key = keyOf(due.webhook);
+    if (this.closed) return;
+    this.running.get(key)?.stop.abort();
+    const stop = new AbortController();
+    const ended = this.follow(due, stop.signal)
+      .catch((err: unknown) =>
+        this.router.log.error({ taskId: due.webhook.taskId, err }, 'a webhook waits for the next start'),
+      )
+      .finally(() => this.running.get(key)?.stop === stop && this.running.delete(key));
+    this.running.set(key, { stop, ended });
+  }
+
+  private async follow(due: Due, signal: AbortSignal): Promise<void> {
+    const { webhook, version } = due;
+    const { taskId: id } = webhook;
+    const scope = { caller: OPERATOR, signal } as const;
+    let unsaved = 0;
+    try {
+      for await (const { seq, event } of this.router.eventsAfter({ id }, due.seq, scope)) {
+        const isStatus = 'statusUpdate' in event;
+        if (version === '1.0') await this.courier.deliver(webhook, event, 'application/a2a+json', signal);
+        else if (isStatus)
+          await this.courier.deliver(
+            webhook,
+            legacyTaskOf(await this.router.getTask({ id }, scope)),
+            'application/json',
+            signal,
+          );
+        if (!isStatus && ++unsaved % CHUNKS_PER_SAVE !== 0) continue;
+        // If this fails, the next save makes up for it.
+        await this.due.update(keyOf(webhook), (known) => known && { ...known, seq }).catch(() => undefined);
+      }
+    } catch (error) {
+      if (signal.aborted || hasCode(error, 'ROUTER_STOPPING')) return;
+      // The URL may hold a secret.
+      this.router.log.warn(
+        { taskId: id, host: new URL(webhook.url).host, cause: messageOf(error) },
+        'gave up on a webhook',
+      );
+    }
+    await this.due.update(keyOf(webhook), () => undefined);
+  }
+}

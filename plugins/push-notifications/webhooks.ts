@@ -1,0 +1,78 @@
+import { createHash, randomUUID } from 'node:crypto';
+import type { Webhooks, WebhookScope } from '../../adapters/a2a-inbound/index.js';
+import { errors, type Host, type Router, RouterError } from '../../core/index.js';
+import { CreateParams, ListParams, OneParams, read, Webhook } from './config.js';
+import { type Deliveries, keyOf } from './deliveries.js';
+import type { Targets } from './targets.js';
+
+const MAX_PER_TASK = 10;
+
+const notFound = (): RouterError =>
+  new RouterError('TASK_NOT_FOUND', 'The task has no webhook with this id.');
+
+/** The four config methods. Each looks the task up first, so another caller's webhooks do not exist. */
+export function webhooksFor(router: Router, host: Host, targets: Targets, deliveries: Deliveries): Webhooks {
+  const configs = host.records<Webhook>('push-notifications/configs');
+  const ofTask = async (taskId: string): Promise<Webhook[]> =>
+    (await configs.list(`${taskId}/`)).map(([, webhook]) => webhook);
+
+  /** Without `seq`, the task has ended and there is nothing to deliver. */
+  async function store(webhook: Webhook, seq: number | undefined, { version }: WebhookScope): Promise<void> {
+    const others = (await ofTask(webhook.taskId)).filter(({ id }) => id !== webhook.id);
+    if (others.length >= MAX_PER_TASK)
+      throw errors.invalidParams({
+        path: 'taskId',
+        message: `has ${MAX_PER_TASK} webhooks, which is the limit.`,
+      });
+    // In this order a crash between the two leaves a webhook that is called, and never one that only seems to be.
+    if (seq !== undefined) await deliveries.add({ webhook, version, seq });
+    await configs.update(keyOf(webhook), () => webhook);
+  }
+
+  return {
+    async create(params, scope) {
+      const webhook = { id: randomUUID(), ...read(CreateParams, params) };
+      const { seq, ended } = await router.positionOf({ id: webhook.taskId }, scope);
+      targets.checkUrl(webhook.url);
+      await store(webhook, ended ? undefined : seq, scope);
+      return webhook;
+    },
+    async get(params, scope) {
+      const ids = read(OneParams, params);
+      await router.positionOf({ id: ids.taskId }, scope);
+      const webhook = await configs.get(keyOf(ids));
+      if (!webhook) throw notFound();
+      return webhook;
+    },
+    async list(params, scope) {
+      const { taskId, pageSize = 0, pageToken = '' } = read(ListParams, params);
+      await router.positionOf({ id: taskId }, scope);
+      const rest = (await ofTask(taskId)).filter(
+        ({ id }) => Buffer.compare(Buffer.from(id), Buffer.from(pageToken)) >= 0,
+      );
+      const size = pageSize || MAX_PER_TASK;
+      return { configs: rest.slice(0, size), nextPageToken: rest[size]?.id ?? '' };
+    },
+    async delete(params, scope) {
+      const ids = read(OneParams, params);
+      await router.positionOf({ id: ids.taskId }, scope);
+      await deliveries.remove(keyOf(ids));
+      await configs.update(keyOf(ids), () => undefined);
+      return {};
+    },
+    withMessage(config, scope) {
+      const given = read(Webhook, config);
+      targets.checkUrl(given.url);
+      return async ({ taskId, seq, repeated }) => {
+        // A repeat of the message must come to the same webhook. 0.3 knows one without an id by its task's.
+        const id =
+          given.id ??
+          (scope.version === '0.3'
+            ? taskId
+            : createHash('sha256').update(given.url).digest('hex').slice(0, 32));
+        const webhook = { ...given, id, taskId };
+        if (!repeated || !(await configs.get(keyOf(webhook)))) await store(webhook, seq, scope);
+      };
+    },
+  };
+}
