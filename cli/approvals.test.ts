@@ -5,14 +5,15 @@ import { rawPeer } from '../adapters/a2a-peer/peers.fixture.js';
 import { COUNT, escalating, requestIn, runsIn } from '../adapters/codex-app-server/asking/asking.fixture.js';
 import { endDetachedCodex } from '../adapters/codex-app-server/index.js';
 import { appServersOf, offlineCodex, processesOf } from '../conformance/codex/codex.fixture.js';
+import { deferred } from '../core/index.js';
 import { answerOf, statusTextOf } from '../core/router.fixture.js';
 import { commandFor, commandIn, launch, MAIN } from './cli.fixture.js';
 import { backgroundRouter, registration, toolCaller } from './relay.fixture.js';
 
-async function configured(options, plugins = []) {
+async function configured(options, plugins = [], script = undefined) {
   const rig = await offlineCodex({
     script: (request, reply) =>
-      (request.prompt.startsWith('codex_') ? toolCaller : escalating)(request, reply),
+      (script ?? (request.prompt.startsWith('codex_') ? toolCaller : escalating))(request, reply),
   });
   const backend = {
     use: 'codex-app-server',
@@ -160,13 +161,75 @@ describe('a detached Codex', () => {
   test('works on through a SIGTERM of the router', async () => {
     const { start, run, rig } = await configured({ detached: true });
     const first = await start();
+    const waiting = await first.client.send(COUNT);
     const { id } = await first.client.submit('hold');
     await expect.poll(async () => answerOf(await first.client.get(id))).toBe('before ');
     first.child.kill();
     expect((await first.exited).status).toBe(0);
-    await start();
+    const { client } = await start();
     rig.release('hold');
     expect((await run(['tasks', 'watch', id])).stdout).toBe('before after\n');
+    expect((await client.get(waiting.id)).status).toEqual(waiting.status);
+  });
+
+  /** Kills the router once the model has been called, and lets `script` go on while none runs. */
+  async function whileAway(script, calls) {
+    const away = deferred();
+    const cli = await configured({ detached: true, sandbox: 'read-only' }, [], (...call) =>
+      away.promise.then(() => script(...call)),
+    );
+    const first = await cli.start();
+    const { id } = await first.client.submit('go');
+    await expect.poll(() => cli.rig.model.requests.length).toBe(1);
+    first.child.kill('SIGKILL');
+    await first.exited;
+    away.resolve();
+    await expect.poll(() => cli.rig.model.requests.length).toBe(calls);
+    const second = await cli.start();
+    const asking = async (client) => {
+      await expect.poll(async () => isAsking(await client.get(id))).toBe(true);
+      return statusTextOf(await client.get(id));
+    };
+    return { ...cli, second, id, asking };
+  }
+
+  test.each(['ends', 'goes on'])(
+    'has a question in passing put to the caller once, if its turn %s while no router runs',
+    async (what) => {
+      const questions = JSON.stringify({ questions: [{ title: 'Which colour?', options: ['red', 'blue'] }] });
+      const painted = deferred();
+      const { start, run, rig, second, id, asking } = await whileAway(
+        async ({ prompt, toolOutputs }, reply) => {
+          if (prompt !== 'go') return painted.promise.then(() => reply.say('Painted.'));
+          if (toolOutputs.length === 0)
+            return reply.item({
+              type: 'function_call',
+              name: 'request_user_input_async',
+              call_id: 'q',
+              arguments: questions,
+            });
+          if (what === 'goes on') await new Promise(() => reply.open('commentary').write('Meanwhile'));
+        },
+        2,
+      );
+      expect(await asking(second.client)).toContain('Which colour?');
+      await second.client.submit('blue', { taskId: id });
+      await expect.poll(() => rig.model.requests.at(-1).prompt).toMatch(/blue$/);
+      second.child.kill('SIGKILL');
+      await second.exited;
+      await start();
+      painted.resolve();
+      expect((await run(['tasks', 'watch', id])).stdout).toBe('Painted.\n');
+    },
+  );
+
+  test('has a file change shown before it can be approved, though it was asked for while no router ran', async () => {
+    const patch = JSON.stringify('*** Begin Patch\n*** Add File: a.txt\n+a new line\n*** End Patch\n');
+    const { second, asking } = await whileAway(
+      (_, reply) => reply.code(`await tools.apply_patch(${patch})`),
+      1,
+    );
+    expect(await asking(second.client)).toContain('a new line');
   });
 });
 

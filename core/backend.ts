@@ -113,6 +113,8 @@ export interface BackendDescription {
   workspace?: string;
   /** How far the backend may write. A fallback must not reach further than the backend it stands in for. */
   sandbox?: Sandbox;
+  /** It asks before it acts, even within its sandbox. Its fallback has to do so too. */
+  asksFirst?: boolean;
   /** The agent's URL, if it has one. */
   endpoint?: string;
   /** Whatever the agent delegates carries `turn.baggage`, for certain. */

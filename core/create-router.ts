@@ -70,7 +70,8 @@ async function startBackends(agents: Agent[], host: Host, undo: Undo[], file?: s
       host.log.warn({ backend: use.path, err: error }, 'backend did not start; its fallback stands in');
     }
   }
-  const message = 'has a wider sandbox than the backend that it stands in for. Give both the same sandbox.';
+  const message =
+    'has a wider sandbox than the backend that it stands in for, or acts where that one asks first. Give both the same limits, or remove it.';
   const problems = agents
     .filter(({ backend, fallback }) => fallback && started.has(backend) && reachesFurther(fallback, backend))
     .map(({ name }) => ({ path: `agents.${name}.fallback`, message }));

@@ -1,6 +1,7 @@
 import type { Logger } from 'pino';
 import { errors } from './errors.js';
 import { isInside, resolvePath } from './paths.js';
+import { privatePathsIn } from './process/state-folder.js';
 import type { SocketService } from './process/attachments.js';
 import type { Secrets } from './secrets.js';
 import { type Records, recordsIn } from './store/records.js';
@@ -11,6 +12,8 @@ export interface Host {
   log: Logger;
   /** The router's private folder. */
   stateDir: string;
+  /** What in that folder holds tasks or gives access to them. A backend should keep its agent from these. */
+  privatePaths: string[];
   /** Names this router among others, the same on every start. */
   routerId: string;
   /** Durable JSON values of the plugin called `name`. */
@@ -56,6 +59,7 @@ export function createHost({ baseDir, source, secrets, store, ...given }: HostPa
   ];
   return {
     ...given,
+    privatePaths: privatePathsIn(given.stateDir),
     records: (name) => recordsIn(store, `plugin:${name}`),
     resolvePath: (path) => resolvePath(baseDir, path),
     secret: (name) => secrets.value(name),

@@ -1,3 +1,5 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
 import { GetTaskRequest, SendMessageRequest, StreamResponse, Task } from '@a2a-js/sdk';
 import { ClientFactory } from '@a2a-js/sdk/client';
 import { expect, test } from 'vitest';
@@ -145,4 +147,21 @@ test.each([
   const { send, list } = await serveCodex();
   await expect(send(text)).rejects.toThrow(complaint);
   expect((await list()).totalSize).toBe(0);
+});
+
+test('a task does not end while a sub-agent that its turn has started still works', async () => {
+  const script = ({ prompt, toolOutputs }, reply) => {
+    if (toolOutputs.length > 0) return reply.say('over');
+    if (prompt !== 'delegate') return reply.command('sleep 2; touch late', { login: false });
+    const task = JSON.stringify({ task_name: 'helper', message: 'work', fork_turns: 'none' });
+    reply.item({
+      type: 'function_call',
+      namespace: 'collaboration',
+      name: 'spawn_agent',
+      call_id: 'c',
+      arguments: task,
+    });
+  };
+  const { send, workspace } = await serveCodex({ sandbox: 'workspace-write' }, { script });
+  expect([answerOf(await send('delegate')), existsSync(join(workspace, 'late'))]).toEqual(['over', true]);
 });

@@ -65,6 +65,7 @@ export class CodexBackend implements Backend<SavedTask, SavedContext> {
     return {
       ...description,
       models: profile?.models,
+      asksFirst: options.approvalPolicy === 'untrusted',
       facts: {
         ...description.facts,
         ...(asks && {

@@ -6,6 +6,7 @@ import {
   readdirSync,
   readFileSync,
   realpathSync,
+  renameSync,
   rmSync,
   writeFileSync,
 } from 'node:fs';
@@ -175,7 +176,8 @@ export class Detachment {
       await sleep(POLL_MS);
       const socket = await open(noteFile);
       if (!socket) continue;
-      writeFileSync(noteFile, JSON.stringify(note), { mode: 0o600, flush: true });
+      writeFileSync(`${noteFile}.new`, JSON.stringify(note), { mode: 0o600, flush: true });
+      renameSync(`${noteFile}.new`, noteFile);
       return channelOver(socket, noteFile, note);
     }
     if (child.exitCode === null) kill(-note.pid);

@@ -1,14 +1,14 @@
 import type { Connection } from './connection.js';
 import { isRefusal } from './errors.js';
 import type { CodexTurn } from './protocol.js';
-import type { SavedTask } from './saved.js';
+import type { SavedTurn } from './saved.js';
 
 const UNKNOWN_THREAD = /thread not loaded|not materialized|no rollout found/;
 
 /** A task's turn in Codex's own record of its thread. */
 export async function findTurn(
   connection: Connection,
-  { threadId, clientId }: SavedTask,
+  { threadId, clientId }: SavedTurn,
 ): Promise<CodexTurn | undefined> {
   const isOurs = ({ items }: CodexTurn): boolean =>
     items.some((item) => item.type === 'userMessage' && item.clientId === clientId);

@@ -1,5 +1,7 @@
+import { once } from 'node:events';
 import { type BackendEvent, hasCode, type Part, RouterError } from '../../core/index.js';
 import type { Interview } from './asking/interview.js';
+import { isRemark, openRemarksIn } from './asking/prompt.js';
 import type { Connection } from './connection.js';
 import { codexErrors } from './errors.js';
 import { removeMountPoints } from './leftovers.js';
@@ -27,8 +29,13 @@ export interface TurnPlan {
 
 function connectInterview(plan: TurnPlan, turnId: string): void {
   const { turn, thread, connection, interview } = plan;
-  const steer = async (parts: Part[]): Promise<boolean> => {
-    const params = { threadId: thread.id, expectedTurnId: turnId, input: await plan.inputFor(parts) };
+  const steer = async (parts: Part[], clientUserMessageId: string | undefined): Promise<boolean> => {
+    const params = {
+      threadId: thread.id,
+      expectedTurnId: turnId,
+      clientUserMessageId,
+      input: await plan.inputFor(parts),
+    };
     return connection.request('turn/steer', params).then(
       () => true,
       (err: unknown) => (turn.log.debug({ err }, 'the turn took no more input'), false),
@@ -36,25 +43,31 @@ function connectInterview(plan: TurnPlan, turnId: string): void {
   };
   const note = (text: string): void =>
     thread.notified({ method: 'router/note', params: { threadId: thread.id, turnId, text } });
-  interview.connect(
-    {
-      isOpen: () => !connection.codex.ending,
-      respond: (id, reply) => connection.send({ id, ...reply }),
-      steer,
-      note,
-    },
-    plan.rejoined,
-  );
+  interview.connect({
+    isOpen: () => !connection.codex.ending,
+    respond: (id, reply) => connection.send({ id, ...reply }),
+    steer,
+    note,
+  });
   thread.listen(interview);
 }
 
 async function react({ turn, thread, interview }: TurnPlan, { method, params }: Notification): Promise<void> {
   if (method !== 'item/completed') return;
   const { item } = params;
-  if (item.type === 'agentMessage' && item.questions?.length) interview.remark(item.text, item.questions);
+  if (isRemark(item)) interview.remark(item);
   if (item.type === 'userMessage' && !turn.saved.context?.hasHistory) {
     await turn.save({ context: { ...turn.saved.context, threadId: thread.id, hasHistory: true } });
   }
+}
+
+/** Sub-agents can outlive the turn that started them, and would change files after the task had ended. */
+async function* waitForSubAgents({ turn, thread }: TurnPlan): AsyncGenerator<BackendEvent> {
+  if (!thread.isAtWork) return;
+  yield { status: { message: 'Waiting for sub-agents.' } };
+  const stopped = once(turn.signal, 'abort');
+  if (!turn.signal.aborted) await Promise.race([thread.allIdle(), stopped]);
+  turn.signal.throwIfAborted();
 }
 
 export async function halt(thread: Thread, connection: Connection, workspace: string): Promise<void> {
@@ -84,8 +97,9 @@ export async function* followTurn(plan: TurnPlan): AsyncGenerator<BackendEvent, 
     if (turn.signal.aborted)
       throw plan.rejoined ? codexErrors.noEvidence(undefined) : codexErrors.neverSent();
     const begun = await plan.begin();
+    if (begun.status === 'inProgress') connectInterview(plan, begun.id);
+    for (const remark of openRemarksIn(begun.items)) interview.remark(remark);
     if (begun.status !== 'inProgress') return (ended = begun);
-    connectInterview(plan, begun.id);
 
     for await (const [notification] of notifications) {
       const { method, params } = notification;
@@ -93,6 +107,7 @@ export async function* followTurn(plan: TurnPlan): AsyncGenerator<BackendEvent, 
       if (method === 'turn/completed') {
         ended = params.turn;
         if (patience.failure && ended.status === 'interrupted') throw patience.failure;
+        if (ended.status === 'completed') yield* waitForSubAgents(plan);
         return ended;
       }
       patience.notified(notification);
@@ -109,7 +124,7 @@ export async function* followTurn(plan: TurnPlan): AsyncGenerator<BackendEvent, 
     interview.disconnect(died);
     await notifications.return?.();
     if (!isLeaving()) {
-      thread.listen('nobody');
+      thread.listen(undefined);
       if (!died && (ended?.status !== 'completed' || turn.signal.aborted))
         await halt(thread, plan.connection, plan.workspace);
     }

@@ -149,4 +149,12 @@ describe('an output schema', () => {
       'must be a JSON Schema',
     );
   });
+
+  test.each([
+    [{ required: 'n' }, 'required must be of type array'],
+    [{ properties: { n: { pattern: '(' } } }, 'properties.n.pattern must match format "regex"'],
+  ])('with %j is refused before any work', async (fields, problem) => {
+    const broken = { [SCHEMA_URI]: { type: 'object', ...fields } };
+    await expect((await serveCodex()).send('a', { metadata: broken })).rejects.toThrow(problem);
+  });
 });

@@ -3,15 +3,14 @@ import { extname, join } from 'node:path';
 import { type Host, mediaTypeOf, type Message, type Part } from '../../core/index.js';
 import { codexErrors } from './errors.js';
 
-const IMAGES: Record<string, string> = {
-  'image/png': '.png',
-  'image/jpeg': '.jpg',
-  'image/gif': '.gif',
-  'image/webp': '.webp',
-};
-
+const IMAGES = new Map([
+  ['image/png', '.png'],
+  ['image/jpeg', '.jpg'],
+  ['image/gif', '.gif'],
+  ['image/webp', '.webp'],
+]);
 /** Whatever is not text, JSON or an image reaches Codex as a file. */
-export const INPUT_MODES = ['text/plain', 'application/json', ...Object.keys(IMAGES), '*/*'];
+export const INPUT_MODES = ['text/plain', 'application/json', ...IMAGES.keys(), '*/*'];
 
 const MAX_CHARACTERS = 1_048_576;
 const MAX_NAME_BYTES = 200;
@@ -46,7 +45,7 @@ function textIn({ text, url, data, filename }: Part): string {
 }
 
 function isImage(part: Part, name: string): boolean {
-  return part.mediaType ? mediaTypeOf(part) in IMAGES : /\.(png|jpe?g|gif|webp)$/i.test(name);
+  return part.mediaType ? IMAGES.has(mediaTypeOf(part)) : /\.(png|jpe?g|gif|webp)$/i.test(name);
 }
 
 /** Throws if Codex could not take the message. */
@@ -80,7 +79,7 @@ export async function inputOf(parts: Part[], host: Host, taskId: string): Promis
       texts.push(textIn(part));
       continue;
     }
-    const name = safeName(part.filename, `file${IMAGES[mediaTypeOf(part)] ?? ''}`);
+    const name = safeName(part.filename, `file${IMAGES.get(mediaTypeOf(part)) ?? ''}`);
     const path = join(await newTaskFolder(host, taskId), name);
     await writeFile(path, part.raw, { encoding: 'base64', mode: 0o600, flag: 'wx' });
     if (isImage(part, name)) images.push(path);

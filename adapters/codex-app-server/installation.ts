@@ -1,6 +1,7 @@
 import type { Host } from '../../core/index.js';
 import type { AppServer } from './app-server.js';
 import type { Settings } from './options.js';
+import { PROFILE_NAME } from './permissions.js';
 import { assertSafe, type Profile, profileOf } from './profile.js';
 import type { ThreadSetup } from './threads.js';
 import { TurnLocks } from './turn-locks.js';
@@ -26,9 +27,13 @@ export class Installation {
       approvalPolicy: settings.approvalPolicy,
       // The user's Codex may be set to have a model grant its approvals.
       approvalsReviewer: 'user',
-      ...(profile.permissions ? { permissions: profile.permissions } : { sandbox: profile.sandbox }),
-      config: { 'tools.update_plan.enabled': profile.plans },
+      ...(profile.permissions ? { permissions: PROFILE_NAME } : { sandbox: profile.sandbox }),
+      config: {
+        'tools.update_plan.enabled': profile.plans,
+        [`permissions.${PROFILE_NAME}`]: profile.permissions,
+      },
     };
-    return { profile, setup: { params, verify: (opened) => assertSafe(host, settings, opened) } };
+    const profiles = profile.permissions && { own: PROFILE_NAME, base: profile.permissions.extends };
+    return { profile, setup: { params, profiles, verify: (opened) => assertSafe(host, settings, opened) } };
   }
 }

@@ -1,7 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { type BackendEvent, errors, hasCode, type Part, RouterError } from '../../core/index.js';
 import type { AppServer } from './app-server.js';
+import { codeIn } from './asking/decision.js';
 import { Interview, marked } from './asking/interview.js';
+import { openRemarksIn } from './asking/prompt.js';
 import { codexErrors, notStarted, Refusal, turnFailure } from './errors.js';
 import { findTurn } from './evidence.js';
 import { followTurn, type TurnPlan } from './follow-turn.js';
@@ -36,34 +38,47 @@ export class Job {
 
   async *run(): Events {
     const { turn, interview } = this;
+    const code = codeIn(turn.message);
     if (turn.question) {
       await interview.resume();
-      const saved = turn.saved.task;
-      if (saved?.process === this.codex.warm.current?.process.tag)
-        yield* this.outlasting((server) => this.rejoin(server, true));
+      yield* this.catchUp();
+    } else if (code !== undefined && code === turn.saved.context?.decided) {
+      // Hermes repeats a reply that has timed out, under a new id.
+      throw codexErrors.alreadyDecided();
     } else {
-      yield* this.outlasting((server) => this.start(server, turn.message.parts));
+      yield* this.withServer((server) => this.start(server, turn.message.parts));
     }
     yield* this.finish();
   }
 
-  /** Goes on following a turn that still runs, or else reads from Codex's own record how it ended. */
   async *recover(): Events {
-    if (!this.turn.saved.task) throw codexErrors.neverSent();
+    this.interview.replyMayBeLate = true;
+    const found = yield* this.catchUp();
+    if (!this.interview.waiting || found?.status === 'failed') {
+      // Codex does not sync its record to disk, so a turn that is missing from it may still have run.
+      if (!found) throw errors.outcomeUnknown(codexErrors.noRecord());
+      assertCompleted(found);
+    }
+    yield* this.finish();
+  }
+
+  /** Follows the task's newest turn if it still runs, and then reads the task's work so far from Codex's own record. */
+  private async *catchUp(): Events<CodexTurn | undefined> {
+    const saved = this.turn.saved.task;
+    if (!saved) throw codexErrors.neverSent();
     try {
-      yield* this.outlasting((server) => this.rejoin(server, false));
+      return yield* this.withServer((server) => this.rejoin(server, saved));
     } catch (error) {
       throw error instanceof RouterError && error.outcome !== 'not-started'
         ? error
         : codexErrors.noEvidence(error);
     }
-    yield* this.finish();
   }
 
   private async *finish(): Events {
     for (let parts; (parts = await this.interview.nextInput()).length > 0;) {
       const input = parts;
-      yield* this.outlasting((server) => this.start(server, input));
+      yield* this.withServer((server) => this.start(server, input));
     }
     if (this.interview.cutShort) this.turn.signal.throwIfAborted();
     const { historyLost = false, outputSchema } = this.turn.saved.task ?? {};
@@ -71,15 +86,18 @@ export class Job {
   }
 
   /** Has `work` use the app-server. A question that is open when Codex dies stays open, and the task with it. */
-  private async *outlasting(work: (server: AppServer) => Events): Events {
+  private async *withServer<T>(work: (server: AppServer) => Events<T>): Events<T | undefined> {
     const { caller, agent, contextId } = this.turn;
     const unlock = await this.codex.locks.take(JSON.stringify([caller, agent, contextId]));
-    const lease = await this.codex.warm.lease().catch((error: unknown) => (unlock(), notStarted(error)));
+    const lease = await this.codex.warm
+      .lease(() => this.interview.blocked)
+      .catch((error: unknown) => (unlock(), notStarted(error)));
     try {
-      yield* work(lease.server);
+      return yield* work(lease.server);
     } catch (error) {
       lease.server.lacksCredentials ||= hasCode(error, 'PROVIDER_UNAUTHORIZED');
       if (!hasCode(error, 'CODEX_EXITED') || !this.interview.waiting) throw error;
+      return undefined;
     } finally {
       lease.release();
       unlock();
@@ -100,13 +118,15 @@ export class Job {
         status: { message: historyLost ? HISTORY_LOST : undefined },
         metadata: { codexThreadId: thread.id, ...(historyLost && { historyLost }) },
       };
+      const before = turn.saved.task;
       const task: SavedTask = {
         threadId: thread.id,
         clientId: randomUUID(),
+        earlier: before ? [...before.earlier, { threadId: before.threadId, clientId: before.clientId }] : [],
         process: server.process.tag,
         began: processClock(),
-        historyLost: historyLost || (turn.saved.task?.historyLost ?? false),
-        outputSchema: turn.saved.task?.outputSchema ?? outputSchemaOf(turn.message),
+        historyLost: historyLost || (before?.historyLost ?? false),
+        outputSchema: before?.outputSchema ?? outputSchemaOf(turn.message),
       };
       const hadOtherModel = context.hadOtherModel ?? (choices.model ?? choices.effort) !== undefined;
       await turn.save({ task, context: { ...context, hadOtherModel: hadOtherModel || undefined } });
@@ -150,37 +170,42 @@ export class Job {
     };
   }
 
-  /** With `mayBeGone`, a turn that did not complete is no failure: the reply that the job was resumed with starts another. */
-  private async *rejoin(server: AppServer, mayBeGone: boolean): Events {
-    const { turn, codex } = this;
-    const saved = turn.saved.task;
-    if (!saved) throw codexErrors.neverSent();
+  private async *rejoin(server: AppServer, saved: SavedTask): Events<CodexTurn | undefined> {
+    const { turn, interview } = this;
     if (saved.process !== server.process.tag) await endLeftovers((tag) => tag === saved.process);
 
     let found = await findTurn(server.connection, saved);
     if (found?.status === 'inProgress') {
-      const thread = await server.threads.rejoin(saved, found, (await codex.setUp(server)).setup);
-      const refound = async (): Promise<CodexTurn> => {
-        const current = await findTurn(server.connection, saved);
-        if (!current) throw codexErrors.noEvidence(undefined);
-        if (current.status !== 'inProgress') thread.ended();
-        return current;
-      };
-      try {
-        yield { status: {} };
-        const ended = yield* followTurn(this.plan(server, thread, refound, true));
-        assertCompleted(ended);
-        found = await refound();
-      } finally {
-        server.threads.rest(thread);
-      }
+      found = yield* this.followAgain(server, saved, found);
+    } else if (found?.status === 'completed') {
+      for (const remark of openRemarksIn(found.items)) interview.remark(remark);
     }
-    if (mayBeGone && found?.status !== 'completed') return;
-    // Codex does not sync its record to disk, so a turn that is missing from it may still have run.
-    if (!found) throw errors.outcomeUnknown(codexErrors.noRecord());
-    await turn.save({ context: { ...turn.saved.context, threadId: saved.threadId, hasHistory: true } });
-    assertCompleted(found);
-    this.transcript.replay(found.id, found.items, this.choices.workspace);
+
+    if (found)
+      await turn.save({ context: { ...turn.saved.context, threadId: saved.threadId, hasHistory: true } });
+    const earlier = await Promise.all(saved.earlier.map((one) => findTurn(server.connection, one)));
+    this.transcript.replay(
+      [...earlier, found].flatMap((one) => one ?? []),
+      this.choices.workspace,
+    );
+    return found;
+  }
+
+  private async *followAgain(server: AppServer, saved: SavedTask, running: CodexTurn): Events<CodexTurn> {
+    const thread = await server.threads.rejoin(saved, running, (await this.codex.setUp(server)).setup);
+    const findAgain = async (): Promise<CodexTurn> => {
+      const found = await findTurn(server.connection, saved);
+      if (!found) throw codexErrors.noEvidence(undefined);
+      if (found.status !== 'inProgress') thread.ended();
+      return found;
+    };
+    try {
+      yield { status: {} };
+      assertCompleted(yield* followTurn(this.plan(server, thread, findAgain, true)));
+      return await findAgain();
+    } finally {
+      server.threads.rest(thread);
+    }
   }
 
   private plan(

@@ -1,4 +1,5 @@
 import { runInNewContext } from 'node:vm';
+import { Meta } from 'typebox/schema';
 import {
   type BackendEvent,
   isRecord,
@@ -32,9 +33,13 @@ function problemIn(schema: Metadata, value: unknown): string | undefined {
 export function outputSchemaOf({ metadata }: Message): Metadata | undefined {
   const schema = metadata?.[URI];
   if (schema === undefined) return undefined;
-  if (isRecord(schema) && schema.type === 'object' && JSON.stringify(schema).length <= MAX_CHARACTERS)
-    return schema;
-  const message = `message.metadata["${URI}"] must be a JSON Schema with "type": "object", of up to ${MAX_CHARACTERS} characters.`;
+  const fits =
+    isRecord(schema) && schema.type === 'object' && JSON.stringify(schema).length <= MAX_CHARACTERS;
+  const [problem] = fits ? problemsOf(Meta['http://json-schema.org/draft-07/schema#'], schema) : [];
+  if (fits && !problem) return schema;
+  const message = problem
+    ? `message.metadata["${URI}"] is no JSON Schema: ${problem.path} ${problem.message}`
+    : `message.metadata["${URI}"] must be a JSON Schema with "type": "object", of up to ${MAX_CHARACTERS} characters.`;
   throw new RouterError('INVALID_EXTENSION', message, { field: 'message.metadata' });
 }
 

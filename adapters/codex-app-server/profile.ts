@@ -1,6 +1,7 @@
 import { ConfigError, type Host, type Model, type Sandbox } from '../../core/index.js';
 import type { Connection } from './connection.js';
 import type { Settings } from './options.js';
+import { type Permissions, permissionsOf } from './permissions.js';
 import type { OpenedThread, Results } from './protocol.js';
 
 const MODES: Record<OpenedThread['sandbox']['type'], Sandbox> = {
@@ -13,8 +14,8 @@ const MODES: Record<OpenedThread['sandbox']['type'], Sandbox> = {
 /** How Codex works in the workspace. It is found out once, so that what `start` has printed stays true. */
 export interface Profile {
   sandbox: Sandbox;
-  /** The user's permission profile, whose further rules would be dropped by naming the sandbox. */
-  permissions: string | undefined;
+  /** Stands in for the sandbox, unless that is full access. */
+  permissions: Permissions | undefined;
   model: string;
   effort: string | null;
   models: Model[];
@@ -84,7 +85,7 @@ export async function profileOf(connection: Connection, host: Host, settings: Se
 
   return {
     sandbox: MODES[opened.sandbox.type],
-    permissions: sandbox ? undefined : opened.activePermissionProfile?.id,
+    permissions: permissionsOf(opened, host),
     model: opened.model,
     effort: opened.reasoningEffort,
     models: await catalogOf(connection, opened),

@@ -76,6 +76,8 @@ export interface OpenedThread {
     type: 'readOnly' | 'workspaceWrite' | 'dangerFullAccess' | 'externalSandbox';
     writableRoots?: string[];
     networkAccess?: unknown;
+    excludeSlashTmp?: boolean;
+    excludeTmpdirEnvVar?: boolean;
   };
   model: string;
   reasoningEffort: string | null;
@@ -105,6 +107,7 @@ export interface Results {
   'thread/resume': OpenedThread;
   'thread/unarchive': unknown;
   'thread/unsubscribe': unknown;
+  'thread/settings/update': unknown;
   'thread/inject_items': unknown;
   'thread/turns/list': { data: CodexTurn[]; nextCursor: string | null };
   'thread/backgroundTerminals/list': { data: { itemId: string; processId: string }[] };

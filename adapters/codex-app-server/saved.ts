@@ -1,10 +1,16 @@
 import type { Metadata, Turn } from '../../core/index.js';
 
-/** What finds a task's Codex turn again. It is on disk before the turn is started. */
-export interface SavedTask {
+/** What finds a Codex turn again. */
+export interface SavedTurn {
   threadId: string;
   /** Codex stores this with the turn's user message. */
   clientId: string;
+}
+
+/** A task's newest turn. It is on disk before that is started. */
+export interface SavedTask extends SavedTurn {
+  /** The task's other turns, oldest first. */
+  earlier: SavedTurn[];
   /** The tag of the Codex process that was given the turn. */
   process: string;
   /** When, on the clock of process start times. */
@@ -19,6 +25,8 @@ export interface SavedContext {
   hasHistory: boolean;
   /** A turn has run with a model or an effort of a plugin's choice. */
   hadOtherModel?: boolean;
+  /** The code of the approval that was decided last. */
+  decided?: string;
 }
 
 export type RouterTurn = Turn<SavedTask, SavedContext>;

@@ -6,6 +6,7 @@ import { endCommands, processClock } from './leftovers.js';
 import type { FileChange, Notification, ServerRequest } from './protocol.js';
 
 const STARTING_MS = 100;
+const SUB_AGENT_START_MS = 10_000;
 
 /** Takes the requests that Codex makes in a thread and in those of its sub-agents. */
 export interface RequestListener {
@@ -22,7 +23,7 @@ export class Thread {
   parent: Thread | undefined;
   turnBeganAt = Date.now();
   private readonly emitter = new EventEmitter().on('error', () => undefined);
-  private active: { turnId: string; ended: Deferred<void> } | undefined;
+  private active: { turnId?: string; ended: Deferred<void> } | undefined;
   /** The items of commands that are running. */
   private readonly commands = new Set<string>();
   /** Commands that earlier turns left running, such as a development server. */
@@ -30,8 +31,9 @@ export class Thread {
   private turnBegan = processClock();
   /** The changes of edits that are under way, which a request for approval names by item only. */
   private readonly edits = new Map<string, FileChange[]>();
-  /** A list holds requests back until the turn that is expected is being followed. */
-  private listener: RequestListener | ServerRequest[] | 'nobody' = 'nobody';
+  private listener: RequestListener | undefined;
+  /** Requests that wait until the turn that is expected is being followed. */
+  private held: Parameters<RequestListener['request']>[] | undefined;
   private interrupted = false;
 
   constructor(
@@ -50,8 +52,7 @@ export class Thread {
     } else if (method === 'turn/completed') {
       this.ended();
     } else if (method === 'serverRequest/resolved') {
-      const { listener } = this.root;
-      if (typeof listener === 'object' && 'resolved' in listener) listener.resolved(params.requestId);
+      this.root.listener?.resolved(params.requestId);
     } else if (method === 'item/started' && params.item.type === 'fileChange') {
       this.edits.set(params.item.id, params.item.changes);
     } else if (method === 'item/started' && params.item.type === 'commandExecution') {
@@ -61,6 +62,12 @@ export class Thread {
       this.edits.delete(params.item.id);
     }
     this.emitter.emit('notification', notification);
+  }
+
+  /** Codex tells of a sub-agent before that has a turn, and the parent's turn may end in between. */
+  starting(): void {
+    const expected = (this.active = { ended: deferred() });
+    setTimeout(() => this.active === expected && this.ended(), SUB_AGENT_START_MS).unref();
   }
 
   began(turnId: string): void {
@@ -75,16 +82,18 @@ export class Thread {
   }
 
   asked(request: ServerRequest, changes = this.edits.get(request.params.itemId ?? '')): void {
-    const { listener } = this.root;
-    if (listener === 'nobody') this.connection.send({ id: request.id, ...NOT_TAKEN });
-    else if (Array.isArray(listener)) listener.push(request);
-    else listener.request(request, changes);
+    const { listener, held } = this.root;
+    if (listener) listener.request(request, changes);
+    else if (held) held.push([request, changes]);
+    else this.connection.send({ id: request.id, ...NOT_TAKEN });
   }
 
-  listen(listener: RequestListener | 'nobody'): void {
-    const held = Array.isArray(this.listener) ? this.listener : [];
+  /** With no listener, requests are refused. */
+  listen(listener: RequestListener | undefined): void {
+    const { held = [] } = this;
     this.listener = listener;
-    for (const request of held) this.asked(request);
+    this.held = undefined;
+    for (const [request, changes] of held) this.asked(request, changes);
   }
 
   /** The process is gone. */
@@ -103,12 +112,23 @@ export class Thread {
     await this.active?.ended.promise;
   }
 
+  /** It or one of its sub-agents has an active turn. */
+  get isAtWork(): boolean {
+    return this.active !== undefined || [...this.children].some((child) => child.isAtWork);
+  }
+
+  async allIdle(): Promise<void> {
+    while (this.isAtWork)
+      await Promise.all([this.idle(), ...[...this.children].map((child) => child.allIdle())]);
+  }
+
   /** A turn begins, or has begun, at this time of the process clock. */
   expectTurn(began: number): void {
     this.interrupted = false;
     this.turnBegan = began;
     this.turnBeganAt = Date.now() - (processClock() - began) * 10 - 10;
-    this.listener = [];
+    this.listener = undefined;
+    this.held = [];
     this.spared = new Set(this.commands);
     for (const child of this.children) child.expectTurn(began);
   }
@@ -116,9 +136,10 @@ export class Thread {
   /** Codex refuses to interrupt a turn before `turn/started`, so the wish is kept until then. */
   interrupt(): void {
     this.interrupted = true;
-    const params = this.active && { threadId: this.id, turnId: this.active.turnId };
+    const turnId = this.active?.turnId;
     // It fails only if the turn has just ended, or the process has.
-    if (params) this.connection.request('turn/interrupt', params).catch(() => undefined);
+    if (turnId)
+      this.connection.request('turn/interrupt', { threadId: this.id, turnId }).catch(() => undefined);
     for (const child of this.children) child.interrupt();
   }
 

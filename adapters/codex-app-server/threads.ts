@@ -15,6 +15,8 @@ export interface ThreadSetup {
   params: object;
   /** Throws if the thread must not be used as Codex has opened it. */
   verify(opened: OpenedThread): void;
+  /** The router's permission profile, and the one that it extends. */
+  profiles: { own: string; base: string } | undefined;
 }
 
 function childrenIn(item: Item): string[] {
@@ -27,6 +29,8 @@ export class Threads {
   private readonly known = new Map<string, Thread>();
   /** The release timer of each idle thread, longest idle first. */
   private readonly idle = new Map<Thread, NodeJS.Timeout>();
+  private readonly releases = new Map<string, Promise<unknown>>();
+  private profiles: ThreadSetup['profiles'];
 
   constructor(
     private readonly connection: Connection,
@@ -41,7 +45,8 @@ export class Threads {
     const { method, params } = notification;
     const thread = this.known.get(params.threadId);
     if (!thread) return;
-    if ('item' in params) for (const id of childrenIn(params.item)) this.adopt(thread, id);
+    if ('item' in params)
+      for (const id of childrenIn(params.item)) if (!this.known.has(id)) this.adopt(thread, id).starting();
     if (method === 'thread/closed' && this.idle.has(thread)) this.release(thread);
     thread.notified(notification);
   }
@@ -68,10 +73,11 @@ export class Threads {
       this.wake(held);
       return held;
     }
+    await this.releases.get(threadId);
     for (let tries = 1; ; tries++) {
       try {
         const params = { ...setup.params, threadId, excludeTurns: true };
-        return this.accept(await this.connection.request('thread/resume', params), setup);
+        return await this.accept(await this.connection.request('thread/resume', params), setup);
       } catch (error) {
         if (isRefusal(error, /no rollout found/)) return undefined;
         if (isRefusal(error, /active writer/)) throw codexErrors.threadBusy(threadId);
@@ -85,6 +91,7 @@ export class Threads {
   /** Takes a thread whose turn has run on without the router, with its sub-agents. Codex then makes its open requests again. */
   async rejoin({ threadId, began }: SavedTask, turn: CodexTurn, setup: ThreadSetup): Promise<Thread> {
     const thread = this.track(threadId);
+    this.profiles = setup.profiles;
     this.wake(thread);
     thread.expectTurn(began);
     await this.subscribe(thread, turn, setup);
@@ -100,11 +107,28 @@ export class Threads {
   }
 
   release(thread: Thread): void {
+    const threadId = thread.id;
     this.wake(thread);
-    this.known.delete(thread.id);
+    this.known.delete(threadId);
     for (const child of thread.children) this.release(child);
-    // It fails only if Codex no longer holds the thread.
-    this.connection.request('thread/unsubscribe', { threadId: thread.id }).catch(() => undefined);
+    // Codex saves the name of a thread's profile, and would not open the thread for its owner, who lacks the router's.
+    // Either request fails only if Codex no longer holds the thread.
+    const released = this.useProfile(threadId, this.profiles?.base)
+      .catch(() => undefined)
+      .then(() => this.connection.request('thread/unsubscribe', { threadId }))
+      .catch(() => undefined)
+      .finally(() => this.releases.delete(threadId));
+    this.releases.set(threadId, released);
+  }
+
+  async releaseIdle(): Promise<void> {
+    for (const thread of this.idle.keys()) if (!thread.isAtWork) this.release(thread);
+    await Promise.all(this.releases.values());
+  }
+
+  private async useProfile(threadId: string, permissions: string | undefined): Promise<void> {
+    if (permissions !== undefined)
+      await this.connection.request('thread/settings/update', { threadId, permissions });
   }
 
   private async subscribe(thread: Thread, turn: CodexTurn | undefined, setup: ThreadSetup): Promise<void> {
@@ -137,10 +161,14 @@ export class Threads {
     this.idle.delete(thread);
   }
 
-  private accept(opened: OpenedThread, setup: ThreadSetup): Thread {
+  private async accept(opened: OpenedThread, setup: ThreadSetup): Promise<Thread> {
     const thread = this.track(opened.thread.id);
+    this.profiles = setup.profiles;
     try {
       setup.verify(opened);
+      // A thread that had yet to be unloaded is resumed with the settings that it had.
+      if (opened.activePermissionProfile?.id !== setup.profiles?.own)
+        await this.useProfile(thread.id, setup.profiles?.own);
     } catch (error) {
       this.release(thread);
       throw error;

@@ -2,7 +2,7 @@ import type { BackendEvent, Metadata } from '../../core/index.js';
 import { Answer } from './answer.js';
 import { diffOf } from './diff.js';
 import { checkedOutput } from './output-schema.js';
-import type { Item, Notification, Usage } from './protocol.js';
+import type { CodexTurn, Item, Notification, Usage } from './protocol.js';
 
 /** A status is kept with its task's record and rewritten on every commit, so it stays short. */
 const STATUS_CHARACTERS = 4000;
@@ -92,14 +92,17 @@ export class Transcript {
     }
   }
 
-  /** Takes Codex's own record of a turn in place of what was seen of it. */
-  replay(turnId: string, items: Item[], workspace: string): void {
+  /** Takes Codex's own record of the task's turns in place of what was seen of them. */
+  replay(turns: CodexTurn[], workspace: string): void {
     this.answer.clear();
-    for (const item of items) if (item.type === 'agentMessage') this.answer.completed(item);
-    const changes = items.flatMap((item) =>
-      item.type === 'fileChange' && item.status === 'completed' ? item.changes : [],
-    );
-    this.diffs.set(turnId, diffOf(changes, workspace));
+    this.diffs.clear();
+    for (const { id, items } of turns) {
+      for (const item of items) if (item.type === 'agentMessage') this.answer.completed(item);
+      const changes = items.flatMap((item) =>
+        item.type === 'fileChange' && item.status === 'completed' ? item.changes : [],
+      );
+      this.diffs.set(id, diffOf(changes, workspace));
+    }
   }
 
   /** The last events of a task whose turns have completed. */

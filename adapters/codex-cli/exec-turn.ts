@@ -12,6 +12,7 @@ import {
   notStarted,
   outputSchemaOf,
   Patience,
+  PROFILE_NAME,
   type Settings,
   Transcript,
   turnFailure,
@@ -35,8 +36,15 @@ export interface Setting {
   survey: Survey;
 }
 
-/** A JSON string is also a TOML one. */
-const override = (key: string, value: string): string[] => ['-c', `${key}=${JSON.stringify(value)}`];
+/** JSON's strings and booleans are also TOML's. */
+function toml(value: unknown): string {
+  if (!isRecord(value)) return JSON.stringify(value);
+  return `{${Object.entries(value)
+    .map(([key, field]) => `${JSON.stringify(key)}=${toml(field)}`)
+    .join(',')}}`;
+}
+
+const override = (key: string, value: unknown): string[] => ['-c', `${key}=${toml(value)}`];
 
 async function optionsFor(turn: ExecTurn, { settings, host, survey }: Setting): Promise<string[]> {
   const { model, effort } = choicesOf(turn, settings.workspace);
@@ -46,7 +54,10 @@ async function optionsFor(turn: ExecTurn, { settings, host, survey }: Setting): 
   return [
     ...['--json', '--skip-git-repo-check', ...override('approval_policy', 'never')],
     ...(survey.permissions
-      ? override('default_permissions', survey.permissions)
+      ? [
+          ...override(`permissions.${PROFILE_NAME}`, survey.permissions),
+          ...override('default_permissions', PROFILE_NAME),
+        ]
       : ['--sandbox', survey.sandbox]),
     ...(model ? [`--model=${model}`] : []),
     ...(effort ? override('model_reasoning_effort', effort) : []),

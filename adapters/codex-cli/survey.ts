@@ -1,5 +1,11 @@
 import { type Host, RouterError, type Sandbox } from '../../core/index.js';
-import { AppServer, CodexProcess, profileOf, type Settings } from '../codex-app-server/index.js';
+import {
+  AppServer,
+  CodexProcess,
+  type Permissions,
+  profileOf,
+  type Settings,
+} from '../codex-app-server/index.js';
 
 const LIST_MS = 20_000;
 
@@ -8,7 +14,7 @@ export interface Survey {
   sandbox: Sandbox;
   /** Codex has said that this is the user's setting. */
   confirmed: boolean;
-  permissions: string | undefined;
+  permissions: Permissions | undefined;
   /** The MCP servers that are relays to a router. */
   relays: string[];
 }

@@ -38,7 +38,11 @@ function explain(schema: TSchema, error: TLocalizedValidationError): Problem[] {
         message: 'is required.',
       }));
     case 'additionalProperties': {
-      const known = Object.keys((Pointer.Get(schema, error.schemaPath.slice(1)) as TObject).properties);
+      const { properties, additionalProperties } = (Pointer.Get(schema, error.schemaPath.slice(1)) ??
+        {}) as Partial<TObject> & { additionalProperties?: unknown };
+      // Where further keys are allowed, the problems of their values are reported by themselves.
+      if (additionalProperties) return [];
+      const known = Object.keys(properties ?? {});
       return error.params.additionalProperties.map((key) => ({
         path: joinPath(path, key),
         message: `is not a known key. ${suggest(key, known)}`,

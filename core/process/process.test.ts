@@ -24,7 +24,7 @@ describe('the state folder', () => {
     await send('a');
     expect(modeOf(stateDir)).toBe(0o700);
     expect(new Set(readdirSync(stateDir).map((name) => modeOf(join(stateDir, name))))).toEqual(
-      new Set([0o600]),
+      new Set([0o600, 0o700]),
     );
   });
 

@@ -1,14 +1,34 @@
-import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import {
+  chmodSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  realpathSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import Database from 'better-sqlite3';
 import { errors, hasCode, RouterError } from '../errors.js';
+import { socketIn } from './socket-address.js';
 
 const PRIVATE_FILE = { mode: 0o600 };
 const OWN_FILE =
-  /^(tasks\.sqlite3|router\.(lock|owner|sock|log)|(prompts|files|detached|worktrees)$|\.gitignore$)/;
+  /^(tasks\.sqlite3|router\.(lock|owner|sock|log)|(prompts|files|detached|worktrees|outbound)$|\.gitignore$)/;
 
 export function databaseIn(stateDir: string): string {
   return join(stateDir, 'tasks.sqlite3');
+}
+
+/** All of these exist while a router runs. */
+export function privatePathsIn(stateDir: string): string[] {
+  const folder = realpathSync(stateDir);
+  return [
+    ...['', '-wal', '-shm'].map((suffix) => databaseIn(folder) + suffix),
+    join(folder, 'prompts'),
+    socketIn(folder),
+  ];
 }
 
 function ownerOf(ownerFile: string): string {

@@ -6,5 +6,6 @@ function reachOf(backend: Backend): number {
 }
 
 export function reachesFurther(fallback: Backend, backend: Backend): boolean {
-  return reachOf(fallback) > reachOf(backend);
+  const skipsAsking = backend.describe?.().asksFirst === true && !fallback.describe?.().asksFirst;
+  return skipsAsking || reachOf(fallback) > reachOf(backend);
 }

@@ -61,6 +61,8 @@ export class Questions {
     };
     const asker = this.writer.task.attempt.number;
     const withdraw = async (): Promise<void> => {
+      // A question outlasts a shutdown, whatever the backend does as it winds down.
+      if (this.stopSignal.aborted) return;
       const task = await this.writer.write([{ type: 'withdraw', questionId: question.id }]);
       // An answer that was on disk first wins, and is delivered as usual.
       if (task.attempt.number !== asker) return;

@@ -154,3 +154,22 @@ test('a backend that never looks at the signal and finishes during a shutdown ha
     artifacts: [{ parts: [{ text: 'whole' }] }],
   });
 });
+
+test('a task that is canceled after a restart still gets the artifacts of the finish hook', async () => {
+  const backend = {
+    name: 'asker',
+    async *run(turn) {
+      await turn.ask('Sure?');
+    },
+  };
+  const setup = ({ hooks }) =>
+    hooks.task.finish.tap('last', ({ artifacts }) => void artifacts.push(chunk('so far').artifact));
+  const before = await startRouter({ backend });
+  const { id } = await before.send('go');
+  await before.router.stop();
+  const { cancel } = await startRouter(
+    { backend },
+    { stateDir: before.stateDir, plugins: [{ name: 'last', setup }] },
+  );
+  expect(answerOf(await cancel(id))).toBe('so far');
+});

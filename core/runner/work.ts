@@ -61,7 +61,11 @@ export class Work {
       const began = stageOf(task) === 'running';
       const backend = context.fallback ? agent.fallback : agent.backend;
       if (!backend) throw errors.agentRemoved(agent.name, began);
-      if (task.cancelRequested) return await this.cancel(backend, stageOf(task));
+      if (task.cancelRequested) {
+        // Work that had begun may have results for the `finish` hook.
+        if (task.claim) this.turnFor(attempt, task.claim.settings);
+        return await this.cancel(backend, stageOf(task));
+      }
       if (!began) return await this.runOrFallBack(backend, context, attempt);
 
       const { claim } = await writer.write([{ type: 'claim', owner: services.owner }]);

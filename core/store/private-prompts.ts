@@ -37,7 +37,6 @@ export class PrivatePrompts {
   /** On disk before the commit that refers to it. */
   keep(task: TaskRecord, parts: Part[]): void {
     try {
-      mkdirSync(this.folder, { recursive: true, mode: 0o700 });
       writeFileSync(join(this.folder, nameOf(task)), JSON.stringify(parts), { mode: 0o600, flush: true });
       syncFolder(this.folder);
     } catch (error) {
@@ -55,9 +54,10 @@ export class PrivatePrompts {
     if (task.attempt.isPrivate && moved && !isQueued(task)) this.erase(nameOf(task));
   }
 
-  /** Erases what a crash or a failed commit has left. */
+  /** Makes the folder, or erases what a crash or a failed commit has left in it. */
   sweep(taskWithId: (id: string) => TaskRecord | undefined): void {
-    for (const name of existsSync(this.folder) ? readdirSync(this.folder) : []) {
+    mkdirSync(this.folder, { recursive: true, mode: 0o700 });
+    for (const name of readdirSync(this.folder)) {
       const task = taskWithId(name.split('.')[0] ?? '');
       if (!task || !isQueued(task) || nameOf(task) !== name) this.erase(name);
     }

@@ -14,7 +14,11 @@ export type Choice =
   | { effective: { model: string | null; reasoningEffort: string | null }; fallbackApplied: boolean }
   | {
       rejected: true;
-      reason: 'requested_model_unavailable' | 'requested_reasoning_effort_unavailable' | 'no_allowed_model';
+      reason:
+        | 'requested_model_unavailable'
+        | 'requested_reasoning_effort_unavailable'
+        | 'no_allowed_model'
+        | 'no_allowed_reasoning_effort';
     };
 
 /** Chooses from the backend's catalog, which the allow-lists only narrow. */
@@ -36,6 +40,10 @@ export function choose(requested: Requested | undefined, policy: Policy, catalog
   );
   if (effort !== wantedEffort && exact && requested?.reasoningEffort)
     return { rejected: true, reason: 'requested_reasoning_effort_unavailable' };
+
+  // With no effort given, the model would run at one that is not allowed.
+  if (effort === undefined && model.efforts.length > 0 && policy.allowedReasoningEfforts)
+    return { rejected: true, reason: 'no_allowed_reasoning_effort' };
 
   const fallbackApplied = (wantedModel !== undefined && !found) || effort !== wantedEffort;
   return { effective: { model: model.id, reasoningEffort: effort ?? null }, fallbackApplied };

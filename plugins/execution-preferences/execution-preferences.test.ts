@@ -110,7 +110,7 @@ test.each([
   [{ model: 'small', reasoningEffort: 'high' }, {}, 'small low true'],
   [{ model: 'big' }, { allowedModels: ['small', 'unknown'] }, 'small low true'],
   [{ model: 'big' }, { allowedReasoningEfforts: ['high'] }, 'big high true'],
-  [{ model: 'small' }, { allowedReasoningEfforts: ['high'] }, 'small null true'],
+  [{ model: 'small' }, { allowedReasoningEfforts: ['high'] }, 'no_allowed_reasoning_effort'],
   [{ reasoningEffort: 'low', requireExact: true }, { defaultModel: 'none' }, 'big low true'],
   [undefined, { defaultModel: 'small' }, 'small low false'],
   [

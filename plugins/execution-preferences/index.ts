@@ -29,6 +29,7 @@ const WHY = {
   requested_reasoning_effort_unavailable:
     'The requested reasoning effort is not supported by the model, or not allowed here.',
   no_allowed_model: "None of the agent's models is in allowedModels. Its operator has to correct that list.",
+  no_allowed_reasoning_effort: 'The model supports none of allowedReasoningEfforts. Ask for another model.',
 };
 
 const unsupported = (): RouterError =>

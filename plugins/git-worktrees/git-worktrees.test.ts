@@ -1,6 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { codexAppServer } from '../../adapters/index.js';
 import { CODEX_BIN, offlineCodex } from '../../conformance/codex/codex.fixture.js';
@@ -132,10 +132,55 @@ test('closing a context removes its worktree and loses no work, and one deleted 
   rmSync(folder, { recursive: true });
   expect(answerOf(await send('$ cat one.txt', mine))).toMatch(/one\s*$/);
 
-  writeFileSync(join(folder, 'tree/late.txt'), 'late\n');
+  writeFileSync(join(folder, basename(folder), 'late.txt'), 'late\n');
   await router.contexts.close('c', { agent: 'agent' });
   expect([existsSync(folder), git(['worktree', 'list']).trim().split('\n').length]).toEqual([false, 1]);
   expect(git(['show', `${branch}:one.txt`, `${branch}:late.txt`])).toBe('one\nlate\n');
+});
+
+test("the owner's commit to a context's branch is kept and is in no patch, and a renamed branch is made again", async () => {
+  const { send, git } = await inWorktrees();
+  const { branch } = (await send('$ echo one > one.txt', mine)).metadata;
+  const clone = tempFolder();
+  git(['clone', '-q', '-b', branch, '.', clone]);
+  writeFileSync(join(clone, 'shared.txt'), 'by the owner\n');
+  rmSync(join(clone, 'gone.txt'));
+  gitIn(clone)(['commit', '-qam', 'mine']);
+  git(['fetch', '-q', clone, branch]);
+  git(['update-ref', `refs/heads/${branch}`, 'FETCH_HEAD']);
+
+  const second = await send('$ cat shared.txt > copy.txt', mine);
+  expect(patchOf(second).match(/^diff .*/gm)).toEqual(['diff --git a/copy.txt b/copy.txt']);
+  expect(git(['show', `${branch}:shared.txt`, `${branch}:copy.txt`])).toBe('by the owner\n'.repeat(2));
+  expect(git(['ls-tree', '--name-only', branch])).not.toContain('gone.txt');
+
+  git(['branch', '-m', branch, 'kept']);
+  expect(patchOf(await send('$ echo two > two.txt', mine)).match(/^diff .*/gm)).toHaveLength(1);
+  expect(git(['show', `${branch}:one.txt`])).toBe('one\n');
+});
+
+test("a pipe, a nested repository's ignored files and files in a submodule neither wedge a context nor are lost", async () => {
+  const { send, git, router } = await inWorktrees();
+  git(['update-index', '--add', '--cacheinfo', `160000,${git(['rev-parse', 'HEAD']).trim()},lib`]);
+  git(['commit', '-qm', 'a submodule']);
+  const task = await send(
+    '$ rm gone.txt; mkfifo gone.txt; git init -q n; git init -q n/m; touch n/ignored n/m/f; echo work > lib/new.txt',
+    mine,
+  );
+  expect(patchOf(task).match(/(?<=^diff --git a\/)\S+/gm)).toEqual(['gone.txt', 'n/m/f']);
+  expect(task.artifacts.at(-1).parts[0].data.submodules).toEqual(['lib']);
+  await router.contexts.close('c', { agent: 'agent' });
+  expect(git(['ls-tree', '-r', '--name-only', task.metadata.branch, 'lib'])).toBe('lib/new.txt\n');
+});
+
+test("closing a context whose entry was pruned leaves other contexts' worktrees alone", async () => {
+  const { send, git, router, stateDir } = await inWorktrees();
+  await send('$ true', mine);
+  rmSync(join(stateDir, 'worktrees'), { recursive: true });
+  git(['worktree', 'prune']);
+  const other = await send('$ true');
+  await router.contexts.close('c', { agent: 'agent' });
+  expect(git(['worktree', 'list'])).toContain(other.metadata.branch);
 });
 
 test('nothing that the agent writes makes the router run a program', async () => {

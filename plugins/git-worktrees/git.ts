@@ -25,9 +25,11 @@ export function gitIn(environment: NodeJS.ProcessEnv): Git {
     GIT_CONFIG_GLOBAL: devNull,
     GIT_CONFIG_NOSYSTEM: '1',
     GIT_NO_LAZY_FETCH: '1',
+    GIT_LITERAL_PATHSPECS: '1',
     LC_ALL: 'C',
   };
-  const inert = ['-c', `core.hooksPath=${devNull}`, '-c', 'core.fsmonitor=false'];
+  // With nothing to run, it does not matter who owns the repository.
+  const inert = ['-c', `core.hooksPath=${devNull}`, '-c', 'core.fsmonitor=false', '-c', 'safe.directory=*'];
   return (args, { cwd, env, input }) =>
     new Promise((resolve, reject) => {
       const options = {

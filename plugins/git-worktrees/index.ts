@@ -12,6 +12,7 @@ import {
   type Finish,
   hasCode,
   type Host,
+  messageOf,
   type Plugin,
   type Preparation,
   type Records,
@@ -27,6 +28,9 @@ const Options = Type.Object({
     Type.Array(Type.String(), { minItems: 1, description: 'By default, every agent that has a workspace.' }),
   ),
 });
+
+const LEFT_OUT =
+  'The patch cannot hold files in these submodules. Closing the context commits them to its branch.';
 
 interface Note {
   place: Place;
@@ -67,6 +71,17 @@ function artifactOf(patch: Buffer, completed: boolean): Artifact {
   };
 }
 
+function explain(error: unknown): never {
+  if (error instanceof RouterError) throw error;
+  const [, words = "The router's log has the cause."] =
+    /^(?:error|fatal): (.*)$/m.exec(messageOf(error)) ?? [];
+  throw new RouterError(
+    'WORKTREE_FAILED',
+    `git failed in this context's worktree, whose files are left as they are. ${words}`,
+    { cause: error },
+  );
+}
+
 class Worktrees {
   private readonly git: Git;
   private readonly notes: Records<Note>;
@@ -92,12 +107,18 @@ class Worktrees {
     const id = idOf(preparation, this.host.routerId);
     const known = await this.notes.get(id);
     const note =
-      known && existsSync(join(known.place.folder, 'tree')) ? known : await this.create(id, workspace, known);
-    await this.notes.update(id, () =>
-      note.task?.id === taskId ? note : { ...note, task: { id: taskId, from: note.returned } },
-    );
+      known && existsSync(new Worktree(this.git, known.place).path)
+        ? known
+        : await this.create(id, workspace, known);
+    const worktree = new Worktree(this.git, note.place);
+    if (note.task?.id !== taskId) {
+      const from = (await worktree.isBehind())
+        ? await worktree.commit('Work that was left between tasks')
+        : note.returned;
+      await this.notes.update(id, () => ({ ...note, task: { id: taskId, from } }));
+    }
 
-    const folder = resolve(new Worktree(this.git, note.place).path, note.prefix);
+    const folder = resolve(worktree.path, note.prefix);
     await mkdir(folder, { recursive: true });
     Object.assign(settings, { workspace: folder, diff: false });
     metadata.branch = note.place.branch;
@@ -119,6 +140,15 @@ class Worktrees {
       );
     });
     if (patch.length > 0) artifacts.push(artifactOf(patch, state === 'TASK_STATE_COMPLETED'));
+    const submodules = (await worktree.filledSubmodules()).map((name) =>
+      Buffer.from(name, 'latin1').toString(),
+    );
+    if (submodules.length > 0)
+      artifacts.push({
+        artifactId: 'left-out',
+        name: 'Not in the patch',
+        parts: [{ data: { submodules, note: LEFT_OUT } }],
+      });
   }
 
   async close(context: ContextKey): Promise<void> {
@@ -126,7 +156,8 @@ class Worktrees {
     const note = await this.notes.get(id);
     if (!note) return;
     const worktree = new Worktree(this.git, note.place);
-    if (existsSync(worktree.path)) await worktree.commit('Work that was left when the context was closed');
+    if (existsSync(worktree.path))
+      await worktree.commit('Work that was left when the context was closed', { flatten: true });
     await this.oneAtATime(() => worktree.remove());
     await this.notes.update(id, () => undefined);
   }
@@ -159,10 +190,14 @@ export const gitWorktrees = defineFactory(Options, (options): Plugin => {
       router.hooks.task.prepare.tapPromise('git-worktrees', async (preparation) => {
         const { agent, backend } = preparation;
         if (backend.workspace !== undefined && agentsOf(router).includes(agent))
-          await worktrees.prepare(preparation, backend.workspace);
+          await worktrees.prepare(preparation, backend.workspace).catch(explain);
       });
-      router.hooks.task.finish.tapPromise('git-worktrees', (finish) => worktrees.finish(finish));
-      router.hooks.context.close.tapPromise('git-worktrees', (context) => worktrees.close(context));
+      router.hooks.task.finish.tapPromise('git-worktrees', (finish) =>
+        worktrees.finish(finish).catch(explain),
+      );
+      router.hooks.context.close.tapPromise('git-worktrees', (context) =>
+        worktrees.close(context).catch(explain),
+      );
     },
     async start(router) {
       for (const agent of agentsOf(router)) {

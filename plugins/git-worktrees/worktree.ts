@@ -1,20 +1,26 @@
 import { existsSync } from 'node:fs';
-import { copyFile, mkdir, rm } from 'node:fs/promises';
-import { join } from 'node:path';
-import { type Git, type GitOptions, lineOf } from './git.js';
+import { copyFile, lstat, mkdir, readdir, rm } from 'node:fs/promises';
+import { basename, join } from 'node:path';
+import { type Git, lineOf } from './git.js';
 
 /** Where a context's worktree is. Each path is settled before the agent first runs, and never read from its files. */
 export interface Place {
   /** The owner's `.git` folder. */
   repository: string;
   branch: string;
-  /** Holds `tree`, which the agent may write, and the router's own git folder beside it. */
+  /** Holds the files, which the agent may write, and the router's own git folder beside them. */
   folder: string;
   /** The worktree's entry in the owner's repository. */
   entry: string;
 }
 
 const NUL = '\0';
+/** The last commit that the files have been brought level with. */
+const LEVEL = 'refs/level';
+const PLACEHOLDER = '.a2a-router';
+
+/** Git names a worktree's entry after this folder, so no two may share a name. */
+const filesIn = (folder: string): string => join(folder, basename(folder));
 
 /** File names are bytes, and Latin-1 carries any of them there and back. */
 const namesIn = (output: Buffer): string[] => output.toString('latin1').split(NUL).slice(0, -1);
@@ -32,7 +38,7 @@ export class Worktree {
     private readonly git: Git,
     readonly place: Place,
   ) {
-    this.path = join(place.folder, 'tree');
+    this.path = filesIn(place.folder);
     this.own = join(place.folder, 'git');
   }
 
@@ -45,7 +51,7 @@ export class Worktree {
     await mkdir(folder, { recursive: true, mode: 0o700 });
 
     const exists = lineOf(await inRepository('for-each-ref', `refs/heads/${branch}`)) !== '';
-    const path = join(folder, 'tree');
+    const path = filesIn(folder);
     await inRepository(
       'worktree',
       'add',
@@ -60,36 +66,55 @@ export class Worktree {
     await git(['init', '--quiet', '--bare', '--template=', `--object-format=${format}`, worktree.own], {
       cwd: folder,
     });
-    await worktree.onFiles(['read-tree', '--reset', '-u', await worktree.tip()]);
-    await worktree.shareIndex();
+    const tip = await worktree.tip();
+    await worktree.onFiles(['read-tree', '--reset', '-u', tip]);
+    await worktree.levelWith(tip);
     return worktree;
   }
 
-  tip(): Promise<string> {
-    return this.inRepository('rev-parse', '--verify', `refs/heads/${this.place.branch}^{commit}`);
+  /** A branch that has been renamed or deleted is made again. */
+  async tip(): Promise<string> {
+    const ref = `refs/heads/${this.place.branch}`;
+    const found = await this.inRepository('for-each-ref', '--format=%(objectname)', ref);
+    if (found !== '') return found;
+    const level = await this.level();
+    await this.inRepository('update-ref', ref, level);
+    return level;
   }
 
-  /** Commits the files as they are to the branch, unless it has them already. Resolves with the branch's tip. */
-  async commit(message: string): Promise<string> {
-    const tracked = namesIn(await this.onFiles(['ls-files', '-z', '--cached']));
-    // Deleted files go first, to make room for a folder or a link of the same name.
-    const deleted = namesIn(
-      await this.onFiles(['diff-files', '-z', '--name-only', '--diff-filter=D', '--ignore-submodules']),
-    );
-    await this.onFiles(['update-index', '--force-remove', '-z', '--stdin'], { input: toInput(deleted) });
-    const gone = new Set(deleted);
-    const present = [...tracked.filter((name) => !gone.has(name)), ...(await this.untracked(''))];
-    await this.onFiles(['update-index', '--add', '--remove', '--replace', '-z', '--stdin'], {
-      input: toInput(present),
-    });
+  /** Someone else has committed to the branch. */
+  async isBehind(): Promise<boolean> {
+    return (await this.tip()) !== (await this.level());
+  }
+
+  /**
+   * Commits the files as they are to the branch, unless it has them already. Resolves with the branch's tip.
+   * With `flatten`, a submodule whose folder holds files is replaced by those.
+   */
+  async commit(message: string, { flatten = false } = {}): Promise<string> {
+    const parent = await this.tip();
+    await this.stageChanges();
+    await this.stageNewFiles(flatten ? await this.filledSubmodules() : []);
+    await this.takeChangesOf(parent);
 
     const tree = lineOf(await this.onFiles(['write-tree']));
-    const parent = await this.tip();
-    if (tree === lineOf(await this.onFiles(['rev-parse', `${parent}^{tree}`]))) return parent;
-    const commit = lineOf(await this.onFiles(['commit-tree', '-p', parent, '-m', message, tree]));
-    await this.inRepository('update-ref', `refs/heads/${this.place.branch}`, commit, parent);
-    await this.shareIndex();
-    return commit;
+    let tip = parent;
+    if (tree !== lineOf(await this.onFiles(['rev-parse', `${parent}^{tree}`]))) {
+      tip = lineOf(await this.onFiles(['commit-tree', '-p', parent, '-m', message, tree]));
+      await this.inRepository('update-ref', `refs/heads/${this.place.branch}`, tip, parent);
+    }
+    await this.levelWith(tip);
+    return tip;
+  }
+
+  /** Submodules start empty, and no commit or patch of this repository holds what is put there. */
+  async filledSubmodules(): Promise<string[]> {
+    const filled: string[] = [];
+    for (const entry of namesIn(await this.onFiles(['ls-files', '-z', '--stage']))) {
+      const [, name] = /^160000 [^\t]+\t(.*)$/s.exec(entry) ?? [];
+      if (name && (await readdir(this.pathOf(name)).catch(() => [])).length > 0) filled.push(name);
+    }
+    return filled;
   }
 
   patch(from: string, to: string): Promise<Buffer> {
@@ -102,42 +127,96 @@ export class Worktree {
       await rm(path, { recursive: true, force: true });
   }
 
-  /** Git lists a nested repository as one name. Its files are work too, so they are listed in turn. */
-  private async untracked(within: string): Promise<string[]> {
+  private async stageChanges(): Promise<void> {
+    const changed = namesIn(await this.onFiles(['diff-files', '-z', '--name-only', '--ignore-submodules']));
+    const deleted = namesIn(
+      await this.onFiles(['diff-files', '-z', '--name-only', '--ignore-submodules', '--diff-filter=D']),
+    );
+    const gone = new Set(deleted);
+    for (const name of changed) {
+      // Git cannot store a pipe or a socket, and takes a repository in a file's place for a submodule.
+      const found = await lstat(this.pathOf(name)).catch(() => undefined);
+      if (!found?.isFile() && !found?.isSymbolicLink()) gone.add(name);
+    }
+    await this.updateIndex(['--force-remove', '-z', '--stdin'], [...gone]);
+    await this.updateIndex(
+      ['--remove', '-z', '--stdin'],
+      changed.filter((name) => !gone.has(name)),
+    );
+  }
+
+  /** Git lists a nested repository as one name, unless the index has an entry within it. Its files are work too. */
+  private async stageNewFiles(submodules: string[]): Promise<void> {
     const excludes = join(this.place.repository, 'info', 'exclude');
-    const args = [
+    const list = [
       'ls-files',
       '-z',
       '--others',
       '--exclude-standard',
       ...(existsSync(excludes) ? [`--exclude-from=${excludes}`] : []),
     ];
-    const cwd = join(this.path, Buffer.from(within, 'latin1').toString());
-    const nested =
-      within === '' ? {} : { cwd, env: { GIT_WORK_TREE: cwd, GIT_INDEX_FILE: join(this.own, 'none') } };
-    const names: string[] = [];
-    for (const name of namesIn(await this.onFiles(args, nested))) {
-      for (const file of name.endsWith('/') ? await this.untracked(within + name) : [within + name])
-        names.push(file);
-    }
-    return names;
+    const empty = lineOf(await this.onFiles(['hash-object', '-w', '--stdin']));
+    const placeholders: string[] = [];
+    let nested = submodules.map((name) => `${name}/`);
+    let names: string[];
+    do {
+      const added = nested.map((folder) => folder + PLACEHOLDER);
+      placeholders.push(...added);
+      await this.updateIndex(
+        ['-z', '--index-info'],
+        added.map((name) => `100644 ${empty}\t${name}`),
+      );
+      names = namesIn(await this.onFiles(list));
+      nested = names.filter((name) => name.endsWith('/') && !placeholders.includes(name + PLACEHOLDER));
+    } while (nested.length > 0);
+    await this.updateIndex(['--add', '--remove', '--replace', '-z', '--stdin'], [...names, ...placeholders]);
   }
 
-  /** So that `git status` in the worktree agrees with the branch. */
-  private shareIndex(): Promise<void> {
-    return copyFile(join(this.own, 'index'), join(this.place.entry, 'index'));
+  /** Brings in what others have committed to the branch. Of a file that both have changed, this worktree's version stands. */
+  private async takeChangesOf(tip: string): Promise<void> {
+    const level = await this.level();
+    if (level === tip) return;
+    const ours = new Set(namesIn(await this.onFiles(['diff-index', '-z', '--name-only', '--cached', level])));
+    const theirs = namesIn(await this.onFiles(['diff-tree', '-z', '--name-only', '-r', level, tip])).filter(
+      (name) => !ours.has(name),
+    );
+    const restore = [
+      'restore',
+      `--source=${tip}`,
+      '--staged',
+      '--worktree',
+      '--pathspec-from-file=-',
+      '--pathspec-file-nul',
+    ];
+    if (theirs.length > 0) await this.onFiles(restore, toInput(theirs));
   }
 
-  private onFiles(
-    args: string[],
-    { cwd = this.path, env, input }: Partial<GitOptions> = {},
-  ): Promise<Buffer> {
-    const place = {
+  private async level(): Promise<string> {
+    return lineOf(await this.onFiles(['rev-parse', LEVEL]));
+  }
+
+  private async levelWith(commit: string): Promise<void> {
+    await this.onFiles(['update-ref', LEVEL, commit]);
+    // So that `git status` in the worktree agrees with the branch. The owner may have pruned the entry.
+    if (existsSync(this.place.entry))
+      await copyFile(join(this.own, 'index'), join(this.place.entry, 'index'));
+  }
+
+  private async updateIndex(options: string[], lines: string[]): Promise<void> {
+    if (lines.length > 0) await this.onFiles(['update-index', ...options], toInput(lines));
+  }
+
+  private pathOf(name: string): Buffer {
+    return Buffer.concat([Buffer.from(`${this.path}/`), Buffer.from(name, 'latin1')]);
+  }
+
+  private onFiles(args: string[], input?: Buffer): Promise<Buffer> {
+    const env = {
       GIT_DIR: this.own,
       GIT_WORK_TREE: this.path,
       GIT_OBJECT_DIRECTORY: join(this.place.repository, 'objects'),
     };
-    return this.git(args, { cwd, env: { ...place, ...env }, input });
+    return this.git(args, { cwd: this.path, env, input });
   }
 
   private async inRepository(...args: string[]): Promise<string> {

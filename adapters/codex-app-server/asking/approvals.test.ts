@@ -1,11 +1,16 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { appServersOf, processesOf } from '../../../conformance/codex/codex.fixture.js';
+import {
+  appServersOf,
+  CODEX_BIN,
+  offlineCodex,
+  processesOf,
+} from '../../../conformance/codex/codex.fixture.js';
 import { callAsHermes } from '../../../conformance/index.js';
 import { answerOf, statusTextOf } from '../../../core/router.fixture.js';
 import { serve } from '../../a2a-inbound/inbound.fixture.js';
-import { a2aPeer } from '../../index.js';
+import { a2aPeer, codexCli } from '../../index.js';
 import { serveCodex, serveOn } from '../codex.fixture.js';
 import { COUNT, escalating, requestIn, runsIn } from './asking.fixture.js';
 
@@ -76,6 +81,7 @@ test("Hermes' retries get the request again, its code decides it, and an earlier
     state: 'TASK_STATE_COMPLETED',
     text: 'over',
   });
+  expect((await callAsHermes(url, `approve ${code}`, 'c')).text).toMatch(/^ALREADY_DECIDED/);
   expect([runsIn(workspace), turnsOf(COUNT)]).toEqual([1, 1]);
 
   const [asker, behind] = [
@@ -107,6 +113,35 @@ test('a wait expires as a refusal, also when its router has been restarted', asy
   const { reach } = await serveOn(first.rig, ON_REQUEST);
   expect(answerOf(await reach(waiting.id, 'COMPLETED'))).toContain('That is refused');
   expect(runsIn(first.workspace)).toBe(0);
+});
+
+test('a bare yes that comes after its request has closed does not grant the next', async () => {
+  const { send, get, router, workspace } = await asking();
+  const { id, status } = await send(`! true ; echo ran >> count`);
+  await router.answerAsOperator({ id, parts: [{ text: 'deny' }], inReplyTo: status.message.messageId });
+  await expect.poll(async () => statusTextOf(await get(id))).toContain('echo ran');
+  const again = await send('yes', { taskId: id });
+  expect([statusTextOf(again), runsIn(workspace)]).toEqual([expect.stringMatching(/^The request before/), 0]);
+  await send(`yes ${requestIn(again).code}`, { taskId: id });
+  expect(runsIn(workspace)).toBe(1);
+});
+
+test('a waiting task does not keep a Codex whose workspace was made anew from being replaced', async () => {
+  const { send, workspace } = await asking();
+  const { id } = await send(COUNT);
+  renameSync(workspace, `${workspace}.old`);
+  mkdirSync(workspace);
+  writeFileSync(join(workspace, 'fresh'), '');
+  expect(answerOf(await send('$ ls'))).toContain('fresh');
+  expect(answerOf(await send('deny', { taskId: id }))).toContain('That is refused');
+});
+
+test('a fallback that would act where the backend asks first is refused', async () => {
+  const rig = await offlineCodex();
+  const fallback = codexCli({ bin: CODEX_BIN, workspace: rig.workspace, env: rig.env });
+  await expect(serveOn(rig, { approvalPolicy: 'untrusted' }, { fallback })).rejects.toThrow(
+    /fallback: .*asks first/,
+  );
 });
 
 test.each(['the router is restarted', 'Codex is killed'])(

@@ -22,6 +22,8 @@ test.each([
   ['Reply "approve abc123" to allow it once. Reply "deny abc123" to refuse.', 'refuse', 'undecided'],
   [{ approve: 'maybe' }, 'refuse', 'undecided'],
   ['approve def456', 'undecided', 'undecided'],
+  ['approve abc12', 'undecided', 'undecided'],
+  ['approve abc123 thanks', 'undecided', 'undecided'],
   [{ decision: 'approve', code: 'def456' }, 'undecided', 'undecided'],
   [['deny', { decision: 'approve', code: 'abc123' }], 'undecided', 'undecided'],
 ])('%j is %s with the task id, and %s without', (content, withTask, without) => {

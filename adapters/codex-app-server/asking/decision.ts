@@ -15,6 +15,8 @@ export interface Undecided {
 const GRANTS = /^(?:approve|yes)(?:\s+([\da-f]{6}))?$/;
 const REFUSES = /^(?:deny|no)(?:\s+([\da-f]{6}))?$/;
 const REFUSES_WITH_WORDS = /^deny\s+([\da-f]{6})\b/;
+/** A grant with a mistyped code, or with words after it. Taking that for a refusal would surprise. */
+const NEARLY_GRANTS = /^approve\s+[\da-f]{4,8}\b/;
 
 const undecided = (note: string): Undecided => ({ type: 'undecided', note });
 
@@ -33,11 +35,25 @@ function verdictIn(part: Part): { grants: boolean; code: string | undefined; say
   return found ? { grants: granted !== null, code: found[1], saysMore: found[0] !== words } : undefined;
 }
 
+export interface Conditions {
+  /** A grant has to name the request, by its code or by `inReplyTo`. */
+  needsCode?: boolean;
+  /** Why this sender may not grant, if it may not. */
+  barred?: string;
+}
+
+/** The code of the request that a message decides, if it names one. */
+export function codeIn({ parts }: Message): string | undefined {
+  return parts.flatMap((part) => verdictIn(part)?.code ?? [])[0];
+}
+
 function decideApproval(
   prompt: Prompt,
-  { parts, taskId }: Message,
-  barred: string | undefined,
+  { parts, taskId, metadata }: Message,
+  { needsCode, barred }: Conditions,
 ): Decision | Undecided {
+  if (parts.some((part) => !verdictIn(part) && NEARLY_GRANTS.test(bare(part.text ?? ''))))
+    return undecided('That reply was not taken. To allow, give only the word and the code.');
   const verdicts = parts.flatMap((part) => verdictIn(part) ?? []);
   const rest = parts.filter((part) => verdictIn(part)?.saysMore ?? true);
   const codes = verdicts.flatMap(({ code }) => code ?? []);
@@ -50,6 +66,8 @@ function decideApproval(
   const grants = verdicts.filter((verdict) => verdict.grants).length;
   if (grants === 0) return { type: 'refuse', rest };
   if (grants < verdicts.length) return undecided('That reply both allows and refuses.');
+  if (needsCode && codes.length === 0 && typeof metadata?.inReplyTo !== 'string')
+    return undecided('The request before this one has closed. To allow this one, give its code.');
   return barred === undefined ? { type: 'grant', rest } : undecided(barred);
 }
 
@@ -85,9 +103,8 @@ function formIn({ schema }: Extract<Prompt, { kind: 'form' }>, text: string, dat
   return { [name]: type === 'string' ? (data ?? text) : type === 'boolean' ? (yesOrNo ?? value) : value };
 }
 
-/** `barred` is why this sender may not grant, if it may not. */
-export function decide(prompt: Prompt, message: Message, barred?: string): Decision | Undecided {
-  if (isApproval(prompt)) return decideApproval(prompt, message, barred);
+export function decide(prompt: Prompt, message: Message, conditions: Conditions = {}): Decision | Undecided {
+  if (isApproval(prompt)) return decideApproval(prompt, message, conditions);
   if (prompt.kind !== 'questions' && prompt.kind !== 'form')
     return { type: 'answer', value: undefined, rest: message.parts };
 

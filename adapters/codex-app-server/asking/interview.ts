@@ -1,12 +1,15 @@
+import pLimit from 'p-limit';
 import type { Baggage, Message, Part } from '../../../core/index.js';
 import type { Reply } from '../connection.js';
 import type { Settings } from '../options.js';
-import type { FileChange, ServerRequest } from '../protocol.js';
+import type { AgentMessage, FileChange, ServerRequest } from '../protocol.js';
 import type { RouterTurn } from '../saved.js';
 import { asideOf, carried, decide, type Decision, replyFor } from './decision.js';
-import { partsFor, type Prompt, promptFor, remarkOf } from './prompt.js';
+import { isApproval, partsFor, type Prompt, promptFor, remarkOf, replyIdOf } from './prompt.js';
 
 const SELF = 'a2a_router_codex';
+const UNKNOWN_CHANGES =
+  'Its changes could not be shown to me, since the router had restarted. Make the request again.';
 
 /** Marks all that a Codex which can ask for approvals sends to other agents, so that it cannot answer itself. */
 export function marked(baggage: Baggage, routerId: string): Baggage {
@@ -14,12 +17,12 @@ export function marked(baggage: Baggage, routerId: string): Baggage {
 }
 
 /** The Codex turn that is running now. */
-export interface Line {
+export interface RunningTurn {
   /** A process that has died is noticed here a moment before its turn ends. */
   isOpen(): boolean;
   respond(requestId: ServerRequest['id'], reply: Reply): void;
   /** Adds to the turn's input. Resolves with whether the turn was still there to take it. */
-  steer(parts: Part[]): Promise<boolean>;
+  steer(parts: Part[], clientId: string | undefined): Promise<boolean>;
   note(text: string): void;
 }
 
@@ -32,18 +35,26 @@ interface Open {
 interface SavedQuestion {
   prompt: Prompt;
   expiresAt: number;
+  /** A reply may be meant for the request before, so a grant has to name this one. */
+  needsCode: boolean;
 }
 
-/** Puts what Codex asks during a task to the caller, and takes each decision back to Codex. */
+const isSame = (a: Prompt, b: Prompt): boolean =>
+  a.requestId === b.requestId && replyIdOf(a) === replyIdOf(b);
+
+/** Puts what Codex asks during a task to the caller, one at a time, and takes each decision back to Codex. */
 export class Interview {
   /** A question was left unanswered because the task was stopped. */
   cutShort = false;
-  private line: Line | undefined;
+  /** A question has closed without the caller's reply, which may thus be on its way. */
+  replyMayBeLate = false;
+  private running: RunningTurn | undefined;
   private readonly open = new Set<Open>();
+  private readonly oneAtATime = pLimit(1);
   /** What was decided when no turn was there to hear it. It starts the next one. */
-  private readonly late: Part[] = [];
-  /** A decision from after a restart, for the request that a Codex which has run on will make again. */
-  private early: { prompt: Prompt; decision: Decision } | undefined;
+  private readonly unheard: Part[] = [];
+  /** The decision on an earlier router's question, until Codex is found to ask that still. */
+  private resumed: { prompt: Prompt; decision: Decision } | undefined;
 
   constructor(
     private readonly turn: RouterTurn,
@@ -51,53 +62,49 @@ export class Interview {
   ) {}
 
   get waiting(): boolean {
-    return this.open.size > 0 || this.late.length > 0;
+    return this.open.size > 0 || this.unheard.length > 0;
+  }
+
+  /** Codex cannot go on without a reply. */
+  get blocked(): boolean {
+    return [...this.open].some(({ prompt }) => prompt.requestId !== undefined);
   }
 
   /** Decides the question that an earlier router had asked, by the message that this turn was started with. */
   async resume(): Promise<void> {
     const saved = this.turn.question?.saved as SavedQuestion;
-    this.early = { prompt: saved.prompt, decision: await this.askUntilDecided(saved, this.turn.message) };
+    this.resumed = { prompt: saved.prompt, decision: await this.askUntilDecided(saved, this.turn.message) };
   }
 
-  /** `same` says that this is the very turn that had asked before the restart. */
-  connect(line: Line, same: boolean): void {
-    this.line = line;
-    const { early } = this;
-    if (same && early?.prompt.kind === 'remark')
-      this.track(early.prompt, () => Promise.resolve(early.decision));
-    if (!same || early?.prompt.kind === 'remark') this.early = undefined;
+  connect(running: RunningTurn): void {
+    this.running = running;
   }
 
   /** The turn has ended. If its process died, the question on show stays; else only questions in passing do. */
   disconnect(died: boolean): void {
-    this.line = undefined;
-    this.early = undefined;
+    this.running = undefined;
+    if (!died) this.resumed = undefined;
     for (const [at, { prompt, withdrawal }] of [...this.open].entries()) {
       if (prompt.kind !== 'remark' && !(died && at === 0)) withdrawal.abort();
     }
   }
 
   request(request: ServerRequest, changes: FileChange[] | undefined): void {
-    const { early } = this;
     const prompt = promptFor(request, changes);
-    if (!prompt) {
-      this.line?.respond(request.id, {
-        error: { code: -32601, message: 'a2a-router does not take this request.' },
-      });
-      this.line?.note(
-        `Codex made a request that the router does not know (${request.method}). It was refused.`,
-      );
-    } else if (early?.prompt.requestId === request.id) {
-      this.early = undefined;
-      this.track(early.prompt, () => Promise.resolve(early.decision));
-    } else {
-      this.ask(prompt);
+    if (prompt) {
+      this.raise(prompt);
+      return;
     }
+    const error = { code: -32601, message: 'a2a-router does not take this request.' };
+    this.running?.respond(request.id, { error });
+    this.running?.note(
+      `Codex made a request that the router does not know (${request.method}). It was refused.`,
+    );
   }
 
-  remark(text: string, questions: unknown): void {
-    this.ask(remarkOf(text, questions));
+  remark(message: AgentMessage): void {
+    const prompt = remarkOf(message);
+    if (![...this.open].some((open) => isSame(open.prompt, prompt))) this.raise(prompt);
   }
 
   /** Codex no longer waits for this request. */
@@ -107,15 +114,25 @@ export class Interview {
 
   /** Waits for the questions that outlast their turn. Resolves with the input for another turn, or with nothing. */
   async nextInput(): Promise<Part[]> {
-    if (this.early) this.late.push(...carried(this.early.prompt, this.early.decision));
-    this.early = undefined;
+    if (this.resumed) this.unheard.push(...carried(this.resumed.prompt, this.resumed.decision));
+    this.resumed = undefined;
     await Promise.all([...this.open].map(({ done }) => done));
-    return this.late.splice(0);
+    return this.unheard.splice(0);
   }
 
-  private ask(prompt: Prompt): void {
-    const expiresAt = Date.now() + this.rules.answerSeconds * 1000;
-    this.track(prompt, (signal) => this.askUntilDecided({ prompt, expiresAt }, undefined, signal));
+  private raise(prompt: Prompt): void {
+    const { resumed } = this;
+    if (resumed && isSame(resumed.prompt, prompt)) {
+      this.resumed = undefined;
+      this.track(resumed.prompt, () => Promise.resolve(resumed.decision));
+    } else if (prompt.kind === 'file_change' && !prompt.details.changes) {
+      this.track(prompt, () => Promise.resolve({ type: 'refuse', rest: [{ text: UNKNOWN_CHANGES }] }));
+    } else {
+      const expiresAt = Date.now() + this.rules.answerSeconds * 1000;
+      const ask = (signal: AbortSignal): Promise<Decision> =>
+        this.askUntilDecided({ prompt, expiresAt, needsCode: this.replyMayBeLate }, undefined, signal);
+      this.track(prompt, (signal) => this.oneAtATime(ask, signal));
+    }
   }
 
   private track(prompt: Prompt, decided: (withdrawn: AbortSignal) => Promise<Decision>): void {
@@ -127,7 +144,7 @@ export class Interview {
         if (withdrawal.signal.aborted || this.turn.signal.aborted) return;
         this.turn.log.error({ err }, 'a request of Codex could not be put to the caller, and is refused');
         if (prompt.requestId !== undefined)
-          this.line?.respond(prompt.requestId, replyFor(prompt, { type: 'refuse', rest: [] }));
+          this.running?.respond(prompt.requestId, replyFor(prompt, { type: 'refuse', rest: [] }));
       })
       .finally(() => this.open.delete(entry));
     const entry = { prompt, withdrawal, done };
@@ -140,14 +157,23 @@ export class Interview {
     signal?: AbortSignal,
   ): Promise<Decision> {
     const { turn, rules } = this;
-    const { prompt } = saved;
+    const { prompt, needsCode } = saved;
     let note: string | undefined;
     for (let reply = first; ; reply = undefined) {
       const parts = partsFor(prompt, { approver: rules.approver, taskId: turn.taskId, note });
+      this.replyMayBeLate = true;
       reply ??= await turn.ask({ parts }, { saved, signal, expiresAt: new Date(saved.expiresAt) });
-      if (turn.sender === 'expiry') return { type: 'refuse', rest: [] };
-      const decision = decide(prompt, reply, this.whyBarred());
-      if (decision.type !== 'undecided') return decision;
+      this.replyMayBeLate = turn.sender !== 'caller';
+
+      const decision: ReturnType<typeof decide> =
+        turn.sender === 'expiry'
+          ? { type: 'refuse', rest: [] }
+          : decide(prompt, reply, { needsCode, barred: this.whyBarred() });
+      if (decision.type !== 'undecided') {
+        const { context } = turn.saved;
+        if (context && isApproval(prompt)) await turn.save({ context: { ...context, decided: prompt.code } });
+        return decision;
+      }
       note = decision.note;
     }
   }
@@ -160,11 +186,12 @@ export class Interview {
   }
 
   private async deliver(prompt: Prompt, decision: Decision): Promise<void> {
-    const line = this.line?.isOpen() ? this.line : undefined;
+    const running = this.running?.isOpen() ? this.running : undefined;
     const aside = asideOf(prompt, decision);
     // The words go first, so that the model reads them together with the decision.
-    const heard = line !== undefined && (aside.length === 0 || (await line.steer(aside)));
-    if (prompt.requestId !== undefined) line?.respond(prompt.requestId, replyFor(prompt, decision));
-    if (!heard) this.late.push(...carried(prompt, decision));
+    const heard =
+      running !== undefined && (aside.length === 0 || (await running.steer(aside, replyIdOf(prompt))));
+    if (prompt.requestId !== undefined) running?.respond(prompt.requestId, replyFor(prompt, decision));
+    if (!heard) this.unheard.push(...carried(prompt, decision));
   }
 }

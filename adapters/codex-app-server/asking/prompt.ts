@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import type { Metadata, Part } from '../../../core/index.js';
-import type { FileChange, ServerRequest } from '../protocol.js';
+import type { AgentMessage, FileChange, Item, ServerRequest } from '../protocol.js';
 
 const SHOWN_CHARACTERS = 20_000;
 
@@ -17,7 +17,7 @@ export type Subject =
   | { kind: 'questions'; questions: CodexQuestion[] }
   | { kind: 'form'; schema: { properties?: Record<string, { type?: string }> } }
   /** The model asked in passing, and its turn went on. */
-  | { kind: 'remark' };
+  | { kind: 'remark'; itemId: string };
 
 /** Something that Codex asks. It is kept with the task's question, so that it can be decided after a restart. */
 export type Prompt = Subject & {
@@ -115,7 +115,7 @@ function subjectOf(
       return { kind: 'command', summary, details: { command, cwd, additionalPermissions, network, reason } };
     }
     case 'item/fileChange/requestApproval': {
-      const shown = changes?.map(describeChange) ?? ['(The changes are not known here.)'];
+      const shown = changes?.map(describeChange) ?? [];
       const summary = lines(
         'Codex asks to change files:',
         ...shown,
@@ -156,8 +156,29 @@ export function promptFor(request: ServerRequest, changes?: FileChange[]): Promp
   return subject && { ...subject, code: newCode(), requestId: request.id };
 }
 
-export function remarkOf(text: string, questions: unknown): Prompt {
-  return { kind: 'remark', code: newCode(), summary: lines('Codex asks:', text), details: { questions } };
+export function isRemark(item: Item): item is AgentMessage {
+  return item.type === 'agentMessage' && Boolean(item.questions?.length);
+}
+
+export function remarkOf({ id: itemId, text, questions }: AgentMessage): Prompt {
+  return {
+    kind: 'remark',
+    itemId,
+    code: newCode(),
+    summary: lines('Codex asks:', text),
+    details: { questions },
+  };
+}
+
+/** The reply to a remark goes into Codex's record under this id. */
+export function replyIdOf(subject: Subject): string | undefined {
+  return subject.kind === 'remark' ? `reply:${subject.itemId}` : undefined;
+}
+
+/** The remarks of a recorded turn that it has had no reply to. */
+export function openRemarksIn(items: Item[]): AgentMessage[] {
+  const replies = new Set<unknown>(items.map((item) => item.type === 'userMessage' && item.clientId));
+  return items.filter(isRemark).filter((message) => !replies.has(replyIdOf(remarkOf(message))));
 }
 
 function howToReply(prompt: Prompt, approver: string, taskId: string): string {

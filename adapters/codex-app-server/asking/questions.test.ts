@@ -1,7 +1,8 @@
+import { execFileSync } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
 import { expect, test } from 'vitest';
 import { answerOf, statusTextOf } from '../../../core/router.fixture.js';
-import { serveCodex } from '../codex.fixture.js';
+import { serveCodex, serveOn } from '../codex.fixture.js';
 import { Interview } from './interview.js';
 
 const SHOP = [
@@ -62,6 +63,41 @@ test.each([
   expect(new Set(model.requests.map(({ body }) => body.client_metadata.turn_id)).size).toBe(turns);
 });
 
+test('the answer and the diff from before a restart are kept, as they would be without one', async () => {
+  const script = ({ prompt, toolOutputs }, reply) => {
+    if (!prompt.endsWith('.txt')) return reply.say('Second.');
+    [
+      () =>
+        reply.code(
+          `await tools.apply_patch("*** Begin Patch\\n*** Add File: ${prompt}\\n+a\\n*** End Patch\\n")`,
+        ),
+      () =>
+        reply.item(
+          call('request_user_input_async', {}, { questions: [{ title: 'Which?', options: ['a', 'b'] }] }),
+        ),
+      () => reply.say('First.'),
+    ][toolOutputs.length]();
+  };
+  const options = { sandbox: 'workspace-write' };
+  const first = await serveCodex(options, { script });
+  execFileSync('git', ['init', '-q', first.root]);
+  const asked = async (name) => {
+    const { id, metadata } = await first.send(name);
+    await expect.poll(() => first.recordOf(metadata.codexThreadId)).toContain('task_complete');
+    return { taskId: id };
+  };
+  const outcome = (task) => [answerOf(task), /^\+\+\+ .*/m.exec(task.artifacts[1].parts[0].text)[0]];
+  expect(outcome(await first.send('a', await asked('live.txt')))).toEqual([
+    'First.\n\nSecond.',
+    '+++ b/workspace/live.txt',
+  ]);
+
+  const waiting = await asked('late.txt');
+  await first.router.stop();
+  const { send } = await serveOn(first.rig, options);
+  expect(outcome(await send('a', waiting))).toEqual(['First.\n\nSecond.', '+++ b/workspace/late.txt']);
+});
+
 const shopping = ({ prompt, toolOutputs }, reply) =>
   toolOutputs.length
     ? reply.say(toolOutputs[0])
@@ -90,7 +126,7 @@ test("an MCP server's form is asked again until the reply fits it", async () => 
 test('a request that the router does not know is refused at once and noted', () => {
   const [replies, notes] = [[], []];
   const interview = new Interview({}, {});
-  interview.connect({ respond: (...reply) => replies.push(reply), note: (text) => notes.push(text) }, false);
+  interview.connect({ respond: (...reply) => replies.push(reply), note: (text) => notes.push(text) });
   interview.request({ id: 4, method: 'item/future/request', params: {} });
   expect(replies).toMatchObject([[4, { error: { code: -32601 } }]]);
   expect(notes).toEqual([expect.stringContaining('item/future/request')]);
