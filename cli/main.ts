@@ -110,6 +110,41 @@ for (const name of ['approve', 'deny'] as const) {
     .action(run(async () => (await import('./approvals.js'))[name]));
 }
 
+program
+  .command('conform')
+  .description('check an A2A server, or each agent of --config through a router, against the specification')
+  .argument('[url]', "the server's URL, or that of its card")
+  .option('--prompt <text>', 'makes a task that completes soon')
+  .option('--long-prompt <text>', 'makes a task that works until it is canceled')
+  .option('--ask-prompt <text>', 'makes a task that asks for input')
+  .option('--answer <text>', 'answers that question (default: "no")')
+  .option('--direct-prompt <text>', 'is answered with a message and no task')
+  .option('--auth-prompt <text>', 'makes a task that asks for credentials')
+  .option('--only <checks...>', 'only these checks, or groups of them such as push')
+  .addOption(
+    new Option('--binding <names...>', 'only these bindings').choices([
+      'JSONRPC',
+      'HTTP+JSON',
+      'GRPC',
+      'JSONRPC 0.3',
+      'HTTP+JSON 0.3',
+      'MCP',
+    ]),
+  )
+  .option('--agent <names...>', 'only these agents of the config')
+  .option('--token-env <name>', "the environment variable that holds a caller's bearer token")
+  .option('--other-token-env <name>', "the one that holds a second caller's, for the scoping checks")
+  .option('--card-key <file>', 'the public JSON Web Key that the card is signed with')
+  .option('--webhook-url <url>', 'a URL that the server can reach, and that you forward to --webhook-port')
+  .option('--webhook-port <port>', 'the loopback port on which to take webhooks', positiveInteger)
+  .option('--timeout <seconds>', 'the longest wait for a reply or a task (default: 120)', positiveInteger)
+  .option('--list', 'list the checks and run none')
+  .option('--verbose', 'also name the checks that pass')
+  .option('--junit <file>', 'also write a JUnit report')
+  .addOption(json('the report'))
+  .addHelpText('after', '\nExit status: 0 no MUST failed, 1 a MUST failed, 2 the suite could not run.')
+  .action(run(async () => (await import('./conform.js')).conform));
+
 try {
   await program.parseAsync();
 } catch (error) {

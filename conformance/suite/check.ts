@@ -1,0 +1,65 @@
+/** One request and what came back, as text. */
+export interface Exchange {
+  request: string;
+  reply: string;
+}
+
+/** Anything that a failure can show. */
+export interface Evidence {
+  readonly exchange: Exchange;
+}
+
+export type Level = 'MUST' | 'SHOULD';
+
+/** What to say to the agent to bring about each behaviour. */
+export interface Prompts {
+  /** Makes a task that completes soon. */
+  complete: string;
+  /** Makes a task that works until it is canceled, or for a minute. */
+  long?: string;
+  /** Makes a task go to INPUT_REQUIRED. */
+  ask?: string;
+  /** Answers that question, so that the task ends. */
+  answer: string;
+  /** Is answered with a Message and no task. */
+  direct?: string;
+  /** Makes a task go to AUTH_REQUIRED. */
+  auth?: string;
+}
+
+export interface CheckInfo {
+  id: string;
+  /** A section of the A2A specification, or the page of this manual that makes the promise. */
+  section: string;
+  level: Level;
+  title: string;
+}
+
+export interface Check<Subject> extends CheckInfo {
+  /** The most turns that it spends, besides those of the two tasks that a binding's checks share. */
+  turns?: number;
+  /** Without this prompt it is skipped. */
+  needs?: keyof Prompts;
+  run(subject: Subject): Promise<void> | void;
+}
+
+export class Failure extends Error {
+  constructor(
+    readonly expected: string,
+    readonly evidence: Evidence[],
+  ) {
+    super(`Expected ${expected}`);
+  }
+}
+
+export class Skip extends Error {}
+
+/** Fails the check unless `holds`. `expected` completes the sentence "Expected …". */
+export function demand(holds: unknown, expected: string, ...evidence: Evidence[]): asserts holds {
+  if (!holds) throw new Failure(expected, evidence);
+}
+
+/** Skips the check unless its precondition `holds`. */
+export function assume(holds: unknown, reason: string): asserts holds {
+  if (!holds) throw new Skip(reason);
+}
