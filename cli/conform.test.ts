@@ -1,10 +1,22 @@
+import { once } from 'node:events';
+import { createServer } from 'node:net';
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { rpcClient } from '../adapters/a2a-inbound/inbound.fixture.js';
 import { rawPeer } from '../adapters/a2a-peer/peers.fixture.js';
 import { goodServer, TOKENS } from '../conformance/suite/suite.fixture.js';
-import { tempFolder } from '../core/router.fixture.js';
+import { answerOf, tempFolder } from '../core/router.fixture.js';
 import { commandIn } from './cli.fixture.js';
+
+async function freePortPair() {
+  const [first, second] = [createServer(), createServer()];
+  await once(first.listen(0, '127.0.0.1'), 'listening');
+  const { port } = first.address();
+  const isFree = await once(second.listen(port + 1, '127.0.0.1'), 'listening').catch(() => false);
+  await Promise.all([first, second].map((server) => new Promise((closed) => server.close(closed))));
+  return isFree ? port : freePortPair();
+}
 
 test('a good server gives status 0, and the turns are announced on stderr', async () => {
   const { url } = await goodServer();
@@ -68,4 +80,21 @@ test.each([
 test('--list names each check with its level and section', async () => {
   const { stdout } = await commandIn(tempFolder()).run(['conform', '--list']);
   expect(stdout).toMatch(/^send\.blocks +MUST +§3\.2\.2 /m);
+});
+
+test("--serve gives the TCK's agent, with gRPC on the next port, and stops on a signal", async () => {
+  const port = await freePortPair();
+  const server = commandIn(tempFolder()).begin(['conform', '--serve', '--port', String(port)]);
+  await expect.poll(() => server.stdout + server.stderr).toContain(`127.0.0.1:${port + 1}`);
+  const { send } = rpcClient(`http://127.0.0.1:${port}`);
+  const tasks = [
+    await send('a', { messageId: 'tck-artifact-text' }),
+    await send('b', { messageId: 'tck-artifact-text' }),
+  ];
+  expect([new Set(tasks.map(({ id }) => id)).size, answerOf(tasks[1])]).toEqual([
+    2,
+    'Generated text content',
+  ]);
+  server.child.kill();
+  expect((await server.exited).status).toBe(0);
 });

@@ -1,14 +1,18 @@
 import type { JsonWebKey } from 'node:crypto';
-import { readFile, writeFile } from 'node:fs/promises';
+import { mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import {
   CHECKS,
   conform as runSuite,
   type ConformOptions,
   junitReport,
+  serveTckAgent,
   textReport,
 } from '../conformance/index.js';
 import { messageOf, RouterError } from '../core/index.js';
 import { EXIT } from './exit-status.js';
+import { runUntilStopped } from './start.js';
 import { note, print, printJson, table } from './terminal.js';
 
 interface Flags {
@@ -29,6 +33,8 @@ interface Flags {
   webhookPort?: number;
   timeout?: number;
   list?: boolean;
+  serve?: boolean;
+  port: number;
   verbose?: boolean;
   json?: boolean;
   junit?: string;
@@ -76,7 +82,18 @@ function interruption(): AbortSignal {
   return controller.signal;
 }
 
+async function serve({ port, json }: Flags): Promise<number> {
+  // The TCK sends no token.
+  delete process.env.CODEX_A2A_BEARER_TOKEN;
+  const stateDir = await mkdtemp(join(tmpdir(), 'a2a-tck-'));
+  const start = () => serveTckAgent(port, stateDir);
+  return runUntilStopped(() => Promise.resolve({ start, source: "the TCK's scripted agent" }), json).finally(
+    () => rm(stateDir, { recursive: true }),
+  );
+}
+
 export async function conform(url: string | undefined, flags: Flags): Promise<number> {
+  if (flags.serve) return serve(flags);
   if (flags.list) {
     if (flags.json) printJson(CHECKS);
     else print(table(CHECKS.map(({ id, level, section, title }) => [id, level, section, title])));

@@ -139,6 +139,8 @@ program
   .option('--webhook-port <port>', 'the loopback port on which to take webhooks', positiveInteger)
   .option('--timeout <seconds>', 'the longest wait for a reply or a task (default: 120)', positiveInteger)
   .option('--list', 'list the checks and run none')
+  .option('--serve', "check nothing, and serve the scripted agent that A2A's TCK expects")
+  .option('--port <port>', 'where --serve listens; gRPC takes the next port', positiveInteger, 9999)
   .option('--verbose', 'also name the checks that pass')
   .option('--junit <file>', 'also write a JUnit report')
   .addOption(json('the report'))

@@ -1,4 +1,4 @@
-import { loadConfig } from '../config-schema/index.js';
+import { loadConfig, type LoadedConfig } from '../config-schema/index.js';
 import { deferred, version } from '../core/index.js';
 import { EXIT } from './exit-status.js';
 import { note, print, printJson, table } from './terminal.js';
@@ -17,16 +17,19 @@ function stopSignal(): Promise<void> {
   return received.promise;
 }
 
-export async function start(options: { config?: string; json?: boolean }): Promise<number> {
+export async function runUntilStopped(
+  load: () => Promise<Pick<LoadedConfig, 'start' | 'source'>>,
+  json = false,
+): Promise<number> {
   const signalled = stopSignal();
-  const loaded = await loadConfig(options.config);
+  const loaded = await load();
   const router = await loaded.start();
   process.on('unhandledRejection', (err) =>
     router.log.error({ err }, 'a promise was rejected and nothing handled it'),
   );
 
   const facts = { ...router.facts(), Config: loaded.source };
-  if (options.json) {
+  if (json) {
     printJson({ version, pid: process.pid, agents: router.agents, facts });
   } else {
     const rows = Object.entries(facts).map(([label, value]) => ['', label, value]);
@@ -39,4 +42,8 @@ export async function start(options: { config?: string; json?: boolean }): Promi
   });
   await router.stopped;
   return EXIT.ok;
+}
+
+export function start({ config, json }: { config?: string; json?: boolean }): Promise<number> {
+  return runUntilStopped(() => loadConfig(config), json);
 }

@@ -15,3 +15,4 @@ export type { ConformOptions } from './suite/options.js';
 export type { CheckResult, Report } from './suite/report.js';
 export { junitReport } from './suite/reports/junit.js';
 export { textReport } from './suite/reports/text.js';
+export { serveTckAgent } from './tck-agent.js';

@@ -19,10 +19,9 @@ const NO_QUESTIONS = ['question.answer', 'question.history-newest', 'task.messag
 const ANY_MEDIA_TYPE = ['send.media-type'];
 const NO_EXTENSION = ['extension.no-substitute'];
 
-/** No MUST fails, exactly these checks are skipped, and exactly those SHOULDs fail. */
-function expectClean(report, skipped, warned = []) {
-  expect(failuresOf(report).filter(({ id, level }) => level === 'MUST' || !warned.includes(id))).toEqual([]);
-  expect(idsOf(report, 'failed')).toEqual(warned);
+/** No check fails, and exactly these are skipped. */
+function expectClean(report, skipped) {
+  expect(failuresOf(report)).toEqual([]);
   expect(idsOf(report, 'skipped')).toEqual(skipped.flat().sort());
   expect(report.counts.passed).toBeGreaterThan(0);
 }
@@ -34,11 +33,11 @@ describe('entries', () => {
   test.each([
     ['JSONRPC', [ALWAYS, NO_TENANT, NO_PREFERENCES]],
     ['HTTP+JSON', [ALWAYS, NO_TENANT, NO_PREFERENCES]],
-    ['GRPC', [ALWAYS, NO_PREFERENCES], ['errors.names-field']],
+    ['GRPC', [ALWAYS, NO_PREFERENCES]],
     ['JSONRPC 0.3', [UNSIGNED_ON_LOOPBACK]],
     ['MCP', [UNSIGNED_ON_LOOPBACK]],
-  ])('the router conforms on %s', async (binding, skipped, warned) => {
-    expectClean(await conform(obliging, { prompts: PROMPTS, bindings: [binding] }), skipped, warned);
+  ])('the router conforms on %s', async (binding, skipped) => {
+    expectClean(await conform(obliging, { prompts: PROMPTS, bindings: [binding] }), skipped);
   });
 });
 

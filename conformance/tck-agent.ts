@@ -53,15 +53,20 @@ const backend = defineBackend({
   name: 'tck',
   describe: () => ({
     description: "The scripted agent that A2A's Technology Compatibility Kit expects.",
-    inputModes: ['text/plain', 'application/json'],
+    // The TCK fails an agent that refuses a media type.
+    inputModes: ['text/plain', '*/*'],
   }),
   run: act,
 });
 
-const directReplies = definePlugin({
-  name: 'tck-replies',
+const expectations = definePlugin({
+  name: 'tck',
   setup(router) {
-    router.hooks.task.reply.tap('tck-replies', ({ message }) =>
+    // The TCK takes no field in a card that 1.0 does not define. The card's interfaces still list 0.3.
+    router.hooks.card.tap('tck', (card) => {
+      Object.assign(card, { url: undefined, protocolVersion: undefined, preferredTransport: undefined });
+    });
+    router.hooks.task.reply.tap('tck', ({ message }) =>
       message.messageId.startsWith('tck-message-response') ? 'Direct message response' : undefined,
     );
   },
@@ -77,7 +82,7 @@ export function serveTckAgent(port: number, stateDir: string): Promise<RunningRo
     plugins: [
       a2aInbound({ agents: ['tck'], port, grpcPort: port && port + 1 }),
       pushNotifications({ allowHosts: ['localhost', '127.0.0.1'], giveUpSeconds: 10 }),
-      directReplies,
+      expectations,
     ],
   });
 }

@@ -11,7 +11,7 @@ const OF_TRANSPORT: Record<string, Codes> = {
   FORBIDDEN: [-32600, 403, 'PERMISSION_DENIED'],
   NOT_FOUND: [-32600, 404, 'NOT_FOUND'],
   REQUEST_TOO_LARGE: [-32600, 413, 'INVALID_ARGUMENT'],
-  UNSUPPORTED_MEDIA_TYPE: [-32600, 415, 'INVALID_ARGUMENT'],
+  UNSUPPORTED_MEDIA_TYPE: [-32005, 415, 'INVALID_ARGUMENT'],
   RATE_LIMITED: [-32000, 429, 'RESOURCE_EXHAUSTED'],
 };
 
@@ -65,6 +65,6 @@ export function wireErrorOf(error: RouterError) {
       error: { code: jsonRpc, message, data: details },
     },
     rest: { status: http, error: { code: http, status, message, details } },
-    grpc: { status, message, reason, metadata },
+    grpc: { status, message, reason, metadata, field },
   };
 }

@@ -1,12 +1,11 @@
 import { once } from 'node:events';
 import type { IncomingHttpHeaders } from 'node:http';
 import * as sdk from '@a2a-js/sdk';
-import { encodeGrpcStatusDetails, GRPC_STATUS_DETAILS_BIN } from '@a2a-js/sdk/errors/grpc';
 import { A2AService } from '@a2a-js/sdk/server/grpc';
 import * as grpc from '@grpc/grpc-js';
-import { publicError, type StreamResponse, unbracketed } from '../../core/index.js';
-import { wireErrorOf } from './error-codes.js';
+import { type StreamResponse, unbracketed } from '../../core/index.js';
 import { inboundErrors } from './errors.js';
+import { statusOf } from './grpc-status.js';
 import {
   type Call,
   extensionsIn,
@@ -57,16 +56,6 @@ export interface GrpcSetting {
   agents: string[];
 }
 
-function statusOf(thrown: unknown, { handler }: GrpcSetting): Partial<grpc.StatusObject> {
-  const { status, message, reason, metadata } = wireErrorOf(publicError(thrown, handler.router.log)).grpc;
-  const trailers = new grpc.Metadata();
-  trailers.set(
-    GRPC_STATUS_DETAILS_BIN,
-    encodeGrpcStatusDetails(grpc.status[status], message, reason, metadata),
-  );
-  return { code: grpc.status[status], details: message, metadata: trailers };
-}
-
 async function begin(operation: Operation, rpc: Unary | Streaming, { handler, http, agents }: GrpcSetting) {
   const gone = new AbortController();
   rpc.once('cancelled', () => gone.abort('the caller has gone'));
@@ -98,12 +87,13 @@ async function begin(operation: Operation, rpc: Unary | Streaming, { handler, ht
 }
 
 function methodFor(operation: Operation, setting: GrpcSetting): grpc.UntypedHandleCall {
+  const { log } = setting.handler.router;
   const encode = (json: unknown): unknown => CODECS[operation][1]?.fromJSON(json) ?? {};
   if (CODECS[operation][1] !== sdk.StreamResponse) {
     return (rpc: Unary, done: grpc.sendUnaryData<unknown>) => {
       begin(operation, rpc, setting)
         .then(async ({ outcome }) => done(null, encode(await (outcome as Promise<unknown>))))
-        .catch((error: unknown) => rpc.cancelled || done(statusOf(error, setting)));
+        .catch((error: unknown) => rpc.cancelled || done(statusOf(error, log)));
     };
   }
   const stream = async (rpc: Streaming): Promise<void> => {
@@ -114,7 +104,7 @@ function methodFor(operation: Operation, setting: GrpcSetting): grpc.UntypedHand
     rpc.end();
   };
   return (rpc: Streaming) =>
-    void stream(rpc).catch((error: unknown) => rpc.cancelled || rpc.emit('error', statusOf(error, setting)));
+    void stream(rpc).catch((error: unknown) => rpc.cancelled || rpc.emit('error', statusOf(error, log)));
 }
 
 export async function serveGrpc(
