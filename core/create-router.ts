@@ -109,7 +109,18 @@ export async function createRouter(given: RouterConfig, options: RouterOptions =
     const routerId = await routerIdIn(store);
     const attachments = new Attachments(stateDir, options.shares ?? (() => false));
     const serve = attachments.serve.bind(attachments);
-    const host = createHost({ log, stateDir, routerId, serve, baseDir, source: options, secrets, store });
+    const command = attachments.command.bind(attachments);
+    const host = createHost({
+      log,
+      stateDir,
+      routerId,
+      serve,
+      command,
+      baseDir,
+      source: options,
+      secrets,
+      store,
+    });
     const taskLog = new TaskLog(store);
     const owner = `${hostname()}:${process.pid}`;
     const services = { agents, hooks: createHooks(), log, queue: inProcessQueue(), store, taskLog, owner };

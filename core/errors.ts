@@ -261,6 +261,8 @@ export const errors = {
       'SERVICE_NOT_FOUND',
       `The router's config has no plugin that serves "${service}". Add mcpOutbound({ agents: [...] }).`,
     ),
+  commandNotFound: (name: string) =>
+    new RouterError('COMMAND_NOT_FOUND', `The router's config has no plugin for "${name}".`),
   routerGone: () =>
     new RouterError(
       'ROUTER_GONE',

@@ -2,7 +2,7 @@ import type { Logger } from 'pino';
 import { errors } from './errors.js';
 import { isInside, resolvePath } from './paths.js';
 import { privatePathsIn } from './process/state-folder.js';
-import type { SocketService } from './process/attachments.js';
+import type { OperatorCommand, SocketService } from './process/attachments.js';
 import type { Secrets } from './secrets.js';
 import { type Records, recordsIn } from './store/records.js';
 import type { Store } from './store/store.js';
@@ -20,6 +20,8 @@ export interface Host {
   records<T>(name: string): Records<T>;
   /** Lets clients of the private socket attach to `service` by this name. */
   serve(name: string, service: SocketService): void;
+  /** Lets the operator call `command` by this name, over the private socket. */
+  command(name: string, command: OperatorCommand): void;
   /** Makes a path from the config absolute. */
   resolvePath(path: string): string;
   /** The value of an environment variable that is listed in `secrets`; `undefined` if it is unset or empty. */
@@ -38,7 +40,7 @@ export interface ConfigSource {
   modules?: string[];
 }
 
-export interface HostParts extends Pick<Host, 'log' | 'stateDir' | 'routerId' | 'serve'> {
+export interface HostParts extends Pick<Host, 'log' | 'stateDir' | 'routerId' | 'serve' | 'command'> {
   baseDir: string;
   source: ConfigSource;
   secrets: Secrets;

@@ -8,16 +8,20 @@ export type SocketService = (
   gone: AbortSignal,
 ) => Promise<(line: string) => void>;
 
+/** Answers one call of the operator's. Its params and its result are JSON. */
+export type OperatorCommand = (params: unknown) => Promise<unknown>;
+
 export interface AttachParams {
   service: string;
   settings: unknown;
 }
 
-/** The clients that hold a two-way line to a plugin, as the MCP relays do. */
+/** What plugins offer on the private socket: commands, and two-way lines such as the MCP relays hold. */
 export class Attachments {
   private readonly services = new Map<string, SocketService>();
   private readonly outputs = new Set<PassThrough>();
   private closed = false;
+  private readonly commands = new Map<string, OperatorCommand>();
 
   constructor(
     private readonly stateDir: string,
@@ -32,6 +36,17 @@ export class Attachments {
     if (this.services.has(name))
       throw new Error(`Another plugin serves "${name}" already. List all agents in one.`);
     this.services.set(name, service);
+  }
+
+  command(name: string, command: OperatorCommand): void {
+    if (this.commands.has(name)) throw new Error(`Another plugin has the command "${name}" already.`);
+    this.commands.set(name, command);
+  }
+
+  async call({ name, params }: { name: string; params: unknown }): Promise<unknown> {
+    const command = this.commands.get(name);
+    if (!command) throw errors.commandNotFound(name);
+    return command(params);
   }
 
   async *attach({ service: name, settings }: AttachParams, connection: ControlConnection): AsyncGenerator {

@@ -68,6 +68,11 @@ export class ControlClient {
     return this.call({ method: 'cancelTask', params });
   }
 
+  /** Calls what a plugin has offered with `host.command`. */
+  command(name: string, params?: unknown): Promise<unknown> {
+    return this.call({ method: 'command', params: { name, params } });
+  }
+
   /** Opens a two-way line to a plugin's service, if the router shares these settings. */
   async attach(service: string, settings: unknown): Promise<Attachment> {
     const socket = await this.connect();

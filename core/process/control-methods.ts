@@ -27,6 +27,7 @@ export function controlMethods(
       return dispensable;
     },
     attach: ({ params }, connection) => attachments.attach(params as AttachParams, connection),
+    command: ({ params }) => attachments.call(params as { name: string; params: unknown }),
     stop: () => router.stop(),
     closeContextOf: ({ params }) => router.contexts.closeOfTask((params as TaskParams).id),
     answer: ({ params }) => router.answerAsOperator(params as OperatorAnswer),
