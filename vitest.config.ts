@@ -2,9 +2,9 @@ import { defineConfig } from 'vitest/config';
 
 export default defineConfig(({ mode }) => ({
   test: {
-    // A test that needs a program besides Codex is named `<mode>.opt-in.ts`, and has its own npm script.
+    // A test that needs the network or a program besides Codex is named `<mode>.opt-in.ts`, and has its own npm script.
     include: [mode === 'test' ? '**/*.test.ts' : `**/*${mode}.opt-in.ts`],
-    exclude: ['node_modules', 'dist'],
+    exclude: ['node_modules', 'dist', 'docs'],
     // Tests start real processes. These limits only end a test that hangs; none of them measures speed.
     testTimeout: 60_000,
     hookTimeout: 60_000,

@@ -7,7 +7,7 @@ import { endDetachedCodex } from '../adapters/codex-app-server/index.js';
 import { appServersOf, offlineCodex, processesOf } from '../conformance/codex/codex.fixture.js';
 import { deferred } from '../core/index.js';
 import { answerOf, statusTextOf } from '../core/router.fixture.js';
-import { commandFor, commandIn, launch, MAIN } from './cli.fixture.js';
+import { commandFor, commandIn, inTerminal } from './cli.fixture.js';
 import { backgroundRouter, registration, toolCaller } from './relay.fixture.js';
 
 async function configured(options, plugins = [], script = undefined) {
@@ -77,20 +77,8 @@ test('Codex cannot approve a request of its own through its MCP tools, even with
 test('send prompts in a terminal', async () => {
   const { start, rig } = await configured();
   await start();
-  const command = [process.execPath, MAIN, 'send', 'codex', COUNT];
-  const typist = `
-import os, pty, sys
-pid, terminal = pty.fork()
-if pid == 0: os.execv(sys.argv[1], sys.argv[1:])
-seen = b''
-while b'to refuse' not in seen or b'> ' not in seen.split(b'to refuse')[-1]: seen += os.read(terminal, 1000)
-os.write(terminal, b'yes\\r')
-while b'[completed]' not in seen: seen += os.read(terminal, 1000)
-sys.exit(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))`;
-  expect(
-    (await launch('python3', ['-c', typist, ...command], { env: { HOME: rig.root }, cwd: rig.root }).exited)
-      .status,
-  ).toBe(0);
+  const options = { env: { HOME: rig.root }, cwd: rig.root };
+  expect((await inTerminal(['send', 'codex', COUNT], [['> \x1b[3G', 'yes']], options)).status).toBe(0);
   expect(runsIn(rig.workspace)).toBe(1);
 });
 

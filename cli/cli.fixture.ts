@@ -1,5 +1,6 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { createServer } from 'node:net';
 import { dirname } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { expect, onTestFinished } from 'vitest';
@@ -30,9 +31,9 @@ export function launch(command, args, { env, cwd, input = '' }) {
 }
 
 /** The command as a user has it whose home folder is `home`. */
-export function commandIn(home, baseEnv = {}) {
+export function commandIn(home, baseEnv = {}, main = MAIN) {
   const begin = (args, { env, ...options } = {}) =>
-    launch(process.execPath, [MAIN, ...args], {
+    launch(process.execPath, [main, ...args], {
       cwd: home,
       ...options,
       env: { HOME: home, ...baseEnv, ...env },
@@ -55,3 +56,32 @@ export function commandIn(home, baseEnv = {}) {
 /** The command of a user who has set CODEX_WORKSPACE_ROOT and has no config. */
 export const commandFor = (rig, env = {}) =>
   commandIn(rig.root, { ...rig.env, CODEX_WORKSPACE_ROOT: rig.workspace, CODEX_A2A_PORT: '0', ...env });
+
+const TYPIST = `
+import json, os, pty, sys
+pid, terminal = pty.fork()
+if pid == 0: os.execv(sys.argv[2], sys.argv[2:])
+seen = b''
+for prompt, keys in json.loads(sys.argv[1]):
+    while prompt.encode() not in seen: seen += os.read(terminal, 1000)
+    os.write(terminal, keys.encode() + b'\\r')
+    seen = b''
+try:
+    while os.read(terminal, 1000): pass
+except OSError: pass
+sys.exit(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))`;
+
+/** Runs the command in a terminal, and types each answer once its prompt is there. */
+export const inTerminal = (args, dialogue, options) =>
+  launch('python3', ['-c', TYPIST, JSON.stringify(dialogue), process.execPath, MAIN, ...args], options)
+    .exited;
+
+/** A free port whose successor is free too. */
+export async function freePortPair() {
+  const [first, second] = [createServer(), createServer()];
+  await once(first.listen(0, '127.0.0.1'), 'listening');
+  const { port } = first.address();
+  const isFree = await once(second.listen(port + 1, '127.0.0.1'), 'listening').catch(() => false);
+  await Promise.all([first, second].map((server) => new Promise((closed) => server.close(closed))));
+  return isFree ? port : freePortPair();
+}

@@ -1,5 +1,3 @@
-import { once } from 'node:events';
-import { createServer } from 'node:net';
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
@@ -7,16 +5,7 @@ import { rpcClient } from '../adapters/a2a-inbound/inbound.fixture.js';
 import { rawPeer } from '../adapters/a2a-peer/peers.fixture.js';
 import { goodServer, TOKENS } from '../conformance/suite/suite.fixture.js';
 import { answerOf, tempFolder } from '../core/router.fixture.js';
-import { commandIn } from './cli.fixture.js';
-
-async function freePortPair() {
-  const [first, second] = [createServer(), createServer()];
-  await once(first.listen(0, '127.0.0.1'), 'listening');
-  const { port } = first.address();
-  const isFree = await once(second.listen(port + 1, '127.0.0.1'), 'listening').catch(() => false);
-  await Promise.all([first, second].map((server) => new Promise((closed) => server.close(closed))));
-  return isFree ? port : freePortPair();
-}
+import { commandIn, freePortPair } from './cli.fixture.js';
 
 test('a good server gives status 0, and the turns are announced on stderr', async () => {
   const { url } = await goodServer();

@@ -25,12 +25,75 @@ function positiveInteger(text: string): number {
 }
 
 /** Calls a command with its arguments and then its options, the global ones included, and takes its exit status. */
-function run(load: () => Promise<(...values: never[]) => Promise<number>>) {
+function run(load: () => Promise<(...values: never[]) => Promise<number> | number>) {
   return async function (this: Command): Promise<void> {
-    const command = (await load()) as (...values: unknown[]) => Promise<number>;
+    const command = (await load()) as (...values: unknown[]) => Promise<number> | number;
     process.exitCode = await command(...(this.processedArgs as unknown[]), this.optsWithGlobals());
   };
 }
+
+program
+  .command('init')
+  .description('write a config, and print or add what Codex needs to use it; it asks for what is not given')
+  .addOption(
+    new Option('--direction <direction>', 'serve Codex, let it delegate, or both').choices([
+      'inbound',
+      'outbound',
+      'both',
+    ]),
+  )
+  .option('--workspace <folder>', 'the folder that a served Codex works in')
+  .addOption(
+    new Option('--sandbox <mode>', 'how far it may write (default: your Codex setting)').choices([
+      'read-only',
+      'workspace-write',
+    ]),
+  )
+  .option('--port <port>', 'where to serve it (default: 9910)', positiveInteger)
+  .option('--hermes-url <url>', "Hermes' address (default: http://127.0.0.1:9900)")
+  .option('--register', "add the router's MCP tools to Codex's config.toml")
+  .addOption(json('what was done'))
+  .action(run(async () => (await import('./init.js')).init));
+
+program
+  .command('doctor')
+  .description('check the config, Codex and the peers, and give a fix for each failure; it calls no model')
+  .addOption(
+    new Option('--mode <mode>', 'which direction (default: all that is configured)').choices([
+      'outbound',
+      'inbound',
+      'both',
+    ]),
+  )
+  .addOption(json('the checks'))
+  .action(run(async () => (await import('./doctor.js')).doctor));
+
+program
+  .command('smoke')
+  .description('send one real task, with or without a running router')
+  .argument('[message...]', 'the text; by default it asks for the word "ok"')
+  .option('--agent <name>', 'the agent (default: the first)')
+  .option('--conversation-key <key>', 'go on in the context of this id (default: a new one)')
+  .addOption(json('the task'))
+  .addHelpText('after', '\nExit status: 0 completed, 1 did not complete, 2 refused.')
+  .action(run(async () => (await import('./smoke.js')).smoke));
+
+const installer = (name: string, description: string): Command =>
+  program
+    .command(name)
+    .description(description)
+    .addOption(new Option('--check', 'only say whether it is up to date').conflicts('dryRun'))
+    .option('--dry-run', 'only say what would be done')
+    .option('--replace', 'replace another version, or an edited copy, which is kept')
+    .addOption(json('what was found and done'));
+
+installer('install-skills', 'install the set-up skill and the usage skill for Codex')
+  .option('--dest <folder>', 'the skills folder (default: $CODEX_HOME/skills, or ~/.agents/skills)')
+  .action(run(async () => (await import('./install.js')).installSkills));
+
+installer('install-hermes-plugin', 'install the plugin with which Hermes gives Codex long jobs').action(
+  run(async () => (await import('./install.js')).installHermesPlugin),
+);
 
 program
   .command('start')

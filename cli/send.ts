@@ -1,12 +1,10 @@
 import { randomUUID } from 'node:crypto';
-import { once } from 'node:events';
-import { createInterface } from 'node:readline/promises';
 import { text } from 'node:stream/consumers';
 import { errors, isAsking, RouterError, type SendParams, type StreamResponse } from '../core/index.js';
 import { EXIT } from './exit-status.js';
 import { routersOf } from './routers.js';
 import { follow, TaskView } from './task-view.js';
-import { note, printJson } from './terminal.js';
+import { note, printJson, typedLine } from './terminal.js';
 
 interface SendOptions {
   config?: string;
@@ -54,16 +52,6 @@ async function open(
     : errors.routerNotRunning(routers[0]?.client.stateDir ?? '');
 }
 
-/** What the user types in reply to a question. Nothing leaves the task waiting. */
-async function typedAnswer(): Promise<string> {
-  const terminal = createInterface({ input: process.stdin, output: process.stderr });
-  const closed = once(terminal, 'close').then(() => '');
-  terminal.on('SIGINT', () => terminal.close());
-  return (
-    await Promise.race([terminal.question('> ').catch(() => ''), closed]).finally(() => terminal.close())
-  ).trim();
-}
-
 async function exchange(to: string, message: SendParams['message'], options: SendOptions): Promise<TaskView> {
   const events = await open(to, { message, configuration: { historyLength: 0 } }, options);
   const view = new TaskView();
@@ -97,8 +85,8 @@ export async function send(to: string, words: string[], options: SendOptions): P
   const canPrompt =
     process.stdin.isTTY && process.stderr.isTTY && !process.stdin.readableEnded && !options.json;
   while (canPrompt && view.task && isAsking(view.task.status.state)) {
-    const text = await typedAnswer();
-    if (text === '') break;
+    const text = await typedLine('> ');
+    if (!text) break;
     const metadata = { inReplyTo: view.task.status.message?.messageId };
     view = await exchange(
       to,

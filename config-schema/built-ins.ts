@@ -18,6 +18,7 @@ export const BUILT_INS: Record<'backend' | 'plugin', Record<string, Load>> = {
     'git-worktrees': () => import('../plugins/git-worktrees/index.js'),
     'bearer-auth': () => import('../plugins/bearer-auth/index.js'),
     'push-notifications': () => import('../plugins/push-notifications/index.js'),
+    telemetry: () => import('../plugins/telemetry/index.js'),
     'loop-guard': () => import('../plugins/loop-guard/index.js'),
   },
 };

@@ -3,6 +3,8 @@ import {
   checkConfig,
   ConfigError,
   createRouter,
+  diagnose,
+  type Diagnosis,
   isRecord,
   type RouterConfig,
   type RouterOptions,
@@ -24,7 +26,9 @@ export interface LoadedConfig {
   stateDir: string;
   /** Where the settings came from, in words. */
   source: string;
-  start(options?: RouterOptions): Promise<RunningRouter>;
+  /** Starts a router on the config, or on one that is derived from it. */
+  start(options?: RouterOptions, derived?: RouterConfig): Promise<RunningRouter>;
+  diagnose(): Promise<Diagnosis[]>;
 }
 
 /** A mistake in a setting that a variable gave is told by that variable's name. */
@@ -58,14 +62,15 @@ async function load(
     config,
     source,
     stateDir: stateDirOf(config, file ? dirname(file) : process.cwd()),
-    start(options = {}) {
+    diagnose: () => diagnose(config, { file, modules }),
+    start(options = {}, derived = config) {
       const members = [
         ...Object.values(config.agents).flatMap(({ backend, fallback }) => [backend, fallback]),
         ...(config.plugins ?? []),
       ];
       const read = [...variables.read, ...members.flatMap((member) => member?.secrets ?? [])];
       const shares = hash === undefined ? undefined : sharing(hash, read, options.background ?? false);
-      return createRouter(config, { ...options, file, modules, shares }).catch((error: unknown) =>
+      return createRouter(derived, { ...options, file, modules, shares }).catch((error: unknown) =>
         blame(error, variables),
       );
     },

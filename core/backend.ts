@@ -127,6 +127,8 @@ export interface BackendDescription {
 export interface Finding {
   id: string;
   ok: boolean;
+  /** It is ok, but may not be what the user wants. */
+  warning?: boolean;
   /** What was found and, if it is not ok, the fix. */
   message: string;
   /** The code of the error, if it is not ok. */
@@ -151,7 +153,8 @@ export interface Backend<TaskState = unknown, ContextState = unknown> {
   /** Cancels work that has no live turn. Returning says that the work has stopped. */
   cancel?(saved: Saved<TaskState, ContextState>): Promise<void> | void;
   describe?(): BackendDescription;
-  check?(): Promise<Finding[]>;
+  /** Read-only checks that call no model. `doctor` calls this on a backend that has not been started. */
+  check?(host: Host): Promise<Finding[]>;
   /** A throw stops the router, unless it says `not-started` and the agent has a fallback. */
   start?(host: Host): Promise<void> | void;
   /** Also called after a `start` that threw. */

@@ -1,33 +1,20 @@
-import { hostname } from 'node:os';
-import { dirname, resolve } from 'node:path';
-import type { DestinationStream, Logger } from 'pino';
-import { type Agent, agentsOf, checkConfig, type RouterConfig, stateDirOf } from './config.js';
+import type { Logger } from 'pino';
+import { assemble, type AssemblyOptions, planOf } from './assembly.js';
+import type { Agent, RouterConfig } from './config.js';
 import { deferred } from './deferred.js';
 import { ConfigError, errors, hasCode, RouterError } from './errors.js';
-import { createHooks } from './hooks.js';
-import { type ConfigSource, createHost, type Host } from './host.js';
-import { TaskLog } from './log/task-log.js';
-import { createLogger } from './logger.js';
-import { backendsOf, factsOf, pluginsOf, startError } from './members.js';
+import type { Host } from './host.js';
+import { backendsOf, factsOf, startError } from './members.js';
 import { isAsking } from './model/states.js';
-import { Attachments } from './process/attachments.js';
 import { controlMethods } from './process/control-methods.js';
 import { type ControlMethod, serveControl } from './process/control-server.js';
 import { databaseIn, ownStateFolder } from './process/state-folder.js';
-import { inProcessQueue } from './queue.js';
-import { Router } from './router.js';
-import { Dispatcher } from './runner/dispatcher.js';
+import type { Router } from './router.js';
 import { reachesFurther } from './runner/fallback.js';
-import { Secrets } from './secrets.js';
 import { openDatabase } from './store/database.js';
-import { routerIdIn } from './store/records.js';
 import { sqliteStore } from './store/sqlite-store.js';
 
-export interface RouterOptions extends ConfigSource {
-  /** Takes the log's lines. @default stderr */
-  logStream?: DestinationStream;
-  /** Whether a relay's settings are this router's. @default never */
-  shares?: (settings: unknown) => boolean;
+export interface RouterOptions extends AssemblyOptions {
   /** Nobody started this router by hand, so a relay with other settings may replace it while it is idle. */
   background?: boolean;
 }
@@ -89,14 +76,8 @@ async function startBackends(agents: Agent[], host: Host, undo: Undo[], file?: s
  */
 export async function createRouter(given: RouterConfig, options: RouterOptions = {}): Promise<RunningRouter> {
   const { file } = options;
-  const config = checkConfig(given, file);
-  const agents = agentsOf(config);
-  const plugins = pluginsOf(config.plugins);
-  const members = [...backendsOf(agents.values()), ...plugins];
-  const secrets = new Secrets(members.flatMap(({ member }) => member.secrets ?? []));
-  const log = createLogger(config.logLevel ?? 'info', secrets, options.logStream);
-  const baseDir = file ? dirname(resolve(file)) : process.cwd();
-  const stateDir = stateDirOf(config, baseDir);
+  const plan = planOf(given, options);
+  const { agents, plugins, log, stateDir } = plan;
 
   const folder = ownStateFolder(stateDir);
   const undo: Undo[] = [folder.release];
@@ -106,33 +87,15 @@ export async function createRouter(given: RouterConfig, options: RouterOptions =
     undo.push(await serveControl(stateDir, methods.promise, log));
     const store = sqliteStore(openDatabase(databaseIn(stateDir)));
     undo.push(() => store.close());
-    const routerId = await routerIdIn(store);
-    const attachments = new Attachments(stateDir, options.shares ?? (() => false));
-    const serve = attachments.serve.bind(attachments);
-    const command = attachments.command.bind(attachments);
-    const host = createHost({
-      log,
-      stateDir,
-      routerId,
-      serve,
-      command,
-      baseDir,
-      source: options,
-      secrets,
-      store,
-    });
-    const taskLog = new TaskLog(store);
-    const owner = `${hostname()}:${process.pid}`;
-    const services = { agents, hooks: createHooks(), log, queue: inProcessQueue(), store, taskLog, owner };
-    const dispatcher = new Dispatcher(services);
+    const { host, attachments, taskLog, dispatcher, ...parts } = await assemble(plan, store);
 
     const started = deferred();
     const stopped = deferred();
     let stopping: Promise<void> | undefined;
-    const router: RunningRouter = Object.assign(new Router(services, dispatcher), {
+    const router: RunningRouter = Object.assign(parts.router, {
       stateDir,
       stopped: stopped.promise,
-      facts: () => ({ ...factsOf([...agents.values()], config.plugins), State: stateDir }),
+      facts: () => ({ ...factsOf([...agents.values()], given.plugins), State: stateDir }),
       isIdle: async ({ butWaiting = false } = {}) =>
         (await store.heads()).every(({ status }) => butWaiting && isAsking(status.state)) &&
         attachments.count === 0,

@@ -1,3 +1,4 @@
+import { brand } from './brand.js';
 import type { Logger } from 'pino';
 import { stateName } from './model/states.js';
 import type { Problem } from './model/validation.js';
@@ -275,3 +276,6 @@ export const errors = {
       `The router's ${what} (${path}) lies in ${folder}, which the agent may write. ${fix}`,
     ),
 };
+
+brand(RouterError, 'RouterError');
+brand(ConfigError, 'ConfigError');

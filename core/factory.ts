@@ -1,5 +1,6 @@
 import type { Static, TObject } from 'typebox';
 import type { Backend } from './backend.js';
+import { brand } from './brand.js';
 import { type Problem, problemsOf } from './model/validation.js';
 import type { Plugin } from './plugin.js';
 
@@ -18,6 +19,8 @@ export interface Factory<Schema extends TObject, Product> {
 export class BadOptions {
   constructor(readonly problems: Problem[]) {}
 }
+
+brand(BadOptions, 'BadOptions');
 
 /**
  * Defines a factory whose options go through `schema`, in TypeScript, JSON and YAML alike.

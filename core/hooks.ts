@@ -7,6 +7,11 @@ import type { Baggage, ContextKey } from './log/records.js';
 import type { TerminalState } from './model/states.js';
 import type { Artifact, Message, Metadata, Task } from './model/wire.js';
 
+export interface TraceContext {
+  traceparent?: string;
+  tracestate?: string;
+}
+
 /** A message on its way in. */
 export interface TaskRequest {
   readonly caller: string;
@@ -15,6 +20,8 @@ export interface TaskRequest {
   readonly message: Message;
   /** The extension URIs that the caller asked for. */
   readonly extensions: string[];
+  /** The caller's W3C trace headers, unchecked. */
+  readonly trace: TraceContext;
   /** What plugins put here becomes task metadata. */
   readonly metadata: Metadata;
   /** What came with the request from the agents before. Plugins may change it; it becomes `turn.baggage`. */

@@ -42,12 +42,14 @@ export interface ConfigSource {
 
 export interface HostParts extends Pick<Host, 'log' | 'stateDir' | 'routerId' | 'serve' | 'command'> {
   baseDir: string;
+  /** The config's state folder. While a config is only checked, `stateDir` is a scratch one. */
+  guardedStateDir: string;
   source: ConfigSource;
   secrets: Secrets;
   store: Store;
 }
 
-export function createHost({ baseDir, source, secrets, store, ...given }: HostParts): Host {
+export function createHost({ baseDir, guardedStateDir, source, secrets, store, ...given }: HostParts): Host {
   const moveIt =
     'Move it out of there, for example to ~/.config/a2a-router/, or set the sandbox to read-only.';
   const guarded = [
@@ -55,7 +57,7 @@ export function createHost({ baseDir, source, secrets, store, ...given }: HostPa
     ...(source.modules ?? []).map((path) => ({ what: 'plugin', path, fix: moveIt })),
     {
       what: 'state',
-      path: given.stateDir,
+      path: guardedStateDir,
       fix: 'Set stateDir or A2A_ROUTER_STATE_DIR to a folder outside it.',
     },
   ];

@@ -27,6 +27,7 @@ export {
 export * from './client.js';
 export type { ContextView } from './contexts.js';
 export { createRouter, type RouterOptions, type RunningRouter } from './create-router.js';
+export { type Diagnosis, diagnose, failedFinding } from './diagnose.js';
 export { defineFactory, type Factory } from './factory.js';
 export type {
   AdmitRequest,
@@ -38,6 +39,7 @@ export type {
   Preparation,
   Settled,
   TaskRequest,
+  TraceContext,
 } from './hooks.js';
 export type { ConfigSource, Host } from './host.js';
 export type { Baggage, ContextKey, Question, Sender } from './log/records.js';
@@ -61,11 +63,12 @@ export {
   TaskState,
   type TaskStatus,
 } from './model/wire.js';
+export { isInside } from './paths.js';
 export { definePlugin, type Plugin } from './plugin.js';
-export type { SocketService } from './process/attachments.js';
+export type { OperatorCommand, SocketService } from './process/attachments.js';
 export { readStoredTasks } from './process/stored-tasks.js';
 export { DEFAULT_CALLER, ListParams, OPERATOR, type Scope, type TaskPage, TaskParams } from './queries.js';
-export { type Admitted, baggageOf, type Router, SendParams, type SendScope } from './router.js';
+export { type Admitted, baggageOf, type Router, SendParams, type SendScope, traceIn } from './router.js';
 export { VariableName } from './secrets.js';
 export type { Records } from './store/records.js';
 export { default as Type, type Static } from 'typebox';

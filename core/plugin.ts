@@ -1,3 +1,4 @@
+import type { Finding } from './backend.js';
 import type { Host } from './host.js';
 import type { Router } from './router.js';
 
@@ -8,10 +9,14 @@ export interface Plugin {
   secrets?: string[];
   /** It listens on the network, so `a2a-router mcp` never starts its router by itself. */
   opensPort?: boolean;
+  /** For an entry: the agents that it lets callers reach. */
+  exposes?: string[];
   /** Taps hooks and checks options. It runs before any backend starts. */
   setup?(router: Router, host: Host): Promise<void> | void;
   /** Opens ports and the like. It runs once the backends have started, and before any task does. */
   start?(router: Router, host: Host): Promise<void> | void;
+  /** Read-only checks for `doctor`, which calls `setup` and no `start`. `running` says whether the real router runs. */
+  check?(router: Router, host: Host, state: { running: boolean }): Promise<Finding[]> | Finding[];
   /** Runs once no turn is live and while tasks can still be read. Also called after a `start` that threw. */
   stop?(): Promise<void> | void;
   /** Shown to the operator at start, such as `{ 'Agent Card': url }`. */

@@ -5,7 +5,8 @@ import { answerInPlace } from './answers.js';
 import type { BackendDescription, Finding } from './backend.js';
 import { Contexts } from './contexts.js';
 import { ConfigError, errors } from './errors.js';
-import type { Hooks } from './hooks.js';
+import type { Hooks, TraceContext } from './hooks.js';
+import type { Host } from './host.js';
 import type { Baggage, TaskRecord } from './log/records.js';
 import { advance } from './log/state-machine.js';
 import { isSettled, isTerminal } from './model/states.js';
@@ -57,6 +58,13 @@ export function baggageOf(metadata: Metadata = {}): Baggage {
   return Object.fromEntries(Object.entries(metadata).filter(isBaggage).slice(0, MAX_BAGGAGE));
 }
 
+/** The trace context among a request's headers, or the like. */
+export function traceIn({ traceparent, tracestate }: Metadata): TraceContext {
+  return typeof traceparent === 'string'
+    ? { traceparent, tracestate: typeof tracestate === 'string' ? tracestate : undefined }
+    : {};
+}
+
 const settled = (task: TaskRecord): boolean => isSettled(task.status.state);
 
 /** A message that is on disk. */
@@ -75,6 +83,8 @@ export interface SendScope extends Scope, AdmissionRules {
   extensions?: string[];
   /** What the entry adds to the task's metadata. */
   metadata?: Metadata;
+  /** The caller's W3C trace headers. */
+  trace?: TraceContext;
   /** Awaited once the message is on disk, before the caller is told. */
   onAdmitted?: (admitted: Admitted) => Promise<void>;
 }
@@ -94,6 +104,7 @@ export class Router {
   constructor(
     private readonly services: Services,
     private readonly dispatcher: Dispatcher,
+    private readonly host: Host,
   ) {
     this.hooks = services.hooks;
     this.log = services.log;
@@ -119,7 +130,7 @@ export class Router {
 
   /** The read-only checks of the agent's backend. They call no model. */
   async check(agent: string): Promise<Finding[]> {
-    return (await agentNamed(this.services, agent).backend.check?.()) ?? [];
+    return (await agentNamed(this.services, agent).backend.check?.(this.host)) ?? [];
   }
 
   /** Resolves once the message is on disk, and tells whether it was there before. */
@@ -228,12 +239,13 @@ export class Router {
   private async admit(params: SendParams, scope: SendScope): Promise<Admission> {
     if (this.dispatcher.stopping) throw errors.routerStopping();
     const { message, metadata } = parseSendParams(params);
-    const { agent, caller = DEFAULT_CALLER, extensions = [] } = scope;
+    const { agent, caller = DEFAULT_CALLER, extensions = [], trace = {} } = scope;
     const request = {
       caller,
       agent,
       message,
       extensions,
+      trace,
       metadata: { ...scope.metadata },
       baggage: baggageOf(metadata),
     };

@@ -4,3 +4,4 @@ export { executionPreferences } from './execution-preferences/index.js';
 export { gitWorktrees } from './git-worktrees/index.js';
 export { bearerAuth } from './bearer-auth/index.js';
 export { pushNotifications } from './push-notifications/index.js';
+export { telemetry } from './telemetry/index.js';

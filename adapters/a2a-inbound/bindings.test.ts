@@ -3,6 +3,7 @@ import { createServer, request } from 'node:http';
 import { ClientFactory as LegacyClientFactory } from 'a2a-sdk-v03/client';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { answerOf, collect, echoBackend, streamedAnswer } from '../../core/router.fixture.js';
+import { a2aPeer } from '../index.js';
 import { BINDINGS, sdkClient } from './clients.fixture.js';
 import { http, serve } from './inbound.fixture.js';
 
@@ -100,4 +101,12 @@ describe('behind a proxy with a path', () => {
         .map(({ url }) => url),
     ).toEqual(listed);
   });
+});
+
+test('a data part that holds null is kept over gRPC, and on its way to a peer', async () => {
+  const parts = [{ text: 'a' }, { data: null }];
+  const behind = await serve({ grpcPort: 0 });
+  const { client } = await serve({}, { backend: a2aPeer({ url: behind.url }) });
+  const { peerTaskId: id } = (await client.send('', { parts })).metadata;
+  expect((await (await sdkClient(behind.url, 'GRPC')).get({ id })).history[0].parts).toEqual(parts);
 });

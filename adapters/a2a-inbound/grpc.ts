@@ -3,7 +3,7 @@ import type { IncomingHttpHeaders } from 'node:http';
 import * as sdk from '@a2a-js/sdk';
 import { A2AService } from '@a2a-js/sdk/server/grpc';
 import * as grpc from '@grpc/grpc-js';
-import { type StreamResponse, unbracketed } from '../../core/index.js';
+import { type StreamResponse, traceIn, unbracketed } from '../../core/index.js';
 import { inboundErrors } from './errors.js';
 import { statusOf } from './grpc-status.js';
 import {
@@ -17,6 +17,7 @@ import {
 } from './handler.js';
 import type { HttpEntry } from './http-entry.js';
 import { checkDepth } from './json-body.js';
+import { withNullData } from './null-data.js';
 
 const FAREWELL_MS = 1000;
 
@@ -78,6 +79,7 @@ async function begin(operation: Operation, rpc: Unary | Streaming, { handler, ht
     caller,
     version: '1.0',
     extensions,
+    trace: traceIn(headers),
     signal: gone.signal,
   };
   const activated = new grpc.Metadata();
@@ -88,7 +90,7 @@ async function begin(operation: Operation, rpc: Unary | Streaming, { handler, ht
 
 function methodFor(operation: Operation, setting: GrpcSetting): grpc.UntypedHandleCall {
   const { log } = setting.handler.router;
-  const encode = (json: unknown): unknown => CODECS[operation][1]?.fromJSON(json) ?? {};
+  const encode = (json: unknown): unknown => withNullData(CODECS[operation][1]?.fromJSON(json) ?? {});
   if (CODECS[operation][1] !== sdk.StreamResponse) {
     return (rpc: Unary, done: grpc.sendUnaryData<unknown>) => {
       begin(operation, rpc, setting)

@@ -1,4 +1,5 @@
 import type { FastifyReply, FastifyRequest } from 'fastify';
+import { traceIn } from '../../core/index.js';
 import { type Call, extensionsIn, type Handler, versionIn } from './handler.js';
 
 export interface Place {
@@ -28,6 +29,7 @@ export async function callOf(
     caller: request.identity.caller,
     version,
     extensions,
+    trace: traceIn(request.headers),
     signal: gone.signal,
   };
 

@@ -52,13 +52,16 @@ export class HttpEntry {
     this.ownToken = token === undefined ? undefined : tokenMatcher([[token, ANYONE]]);
   }
 
-  async start(router: Router, addRoutes: (app: FastifyInstance) => Promise<void> | void): Promise<void> {
-    // Only now is it known whether another plugin authenticates callers.
+  /** Only once every plugin is set up is it known whether one of them authenticates callers. */
+  assertProtected(): void {
     const problems = needsToken(this.options).filter(({ path }) =>
       path === 'tokenEnv' ? !this.ownToken : !this.isProtected,
     );
     if (problems.length > 0) throw new ConfigError(problems);
+  }
 
+  async start(router: Router, addRoutes: (app: FastifyInstance) => Promise<void> | void): Promise<void> {
+    this.assertProtected();
     const { createApp, listen } = await import('./server.js');
     const app = createApp(router, this);
     await addRoutes(app);

@@ -1,5 +1,6 @@
 import { ConfigError, defineFactory, type Plugin, type Router, suggest } from '../../core/index.js';
 import { Cards } from './cards.js';
+import { checkEntry } from './findings.js';
 import { Handler } from './handler.js';
 import { HttpEntry } from './http-entry.js';
 import { DEFAULT_PORT, Options } from './options.js';
@@ -10,6 +11,7 @@ export { HttpEntry } from './http-entry.js';
 export { HttpOptions, Port } from './http-options.js';
 export { parseJsonBody } from './json-body.js';
 export { legacyTaskOf } from './legacy.js';
+export { withNullData } from './null-data.js';
 export { readProtoJson } from './proto-json.js';
 export { provideWebhooks, type Webhooks, type WebhookScope } from './webhooks.js';
 
@@ -44,6 +46,7 @@ export const a2aInbound = defineFactory(Options, (options): A2aInbound => {
     name: 'a2a-inbound',
     secrets: [http.tokenEnv, ...(signingKeyEnv ? [signingKeyEnv] : [])],
     opensPort: true,
+    exposes: agents,
     get url() {
       return http.url;
     },
@@ -51,6 +54,10 @@ export const a2aInbound = defineFactory(Options, (options): A2aInbound => {
       checkOptions(router, options);
       http.setup(router, host);
       signer = signingKeyEnv === undefined ? undefined : signerFor(signingKeyEnv, host.secret(signingKeyEnv));
+    },
+    check(_router, _host, { running }) {
+      http.assertProtected();
+      return checkEntry(http.host, options.port ?? DEFAULT_PORT, running);
     },
     async start(router) {
       const cards = new Cards(router, options, http, signer);

@@ -1,4 +1,11 @@
-import { type Backend, ConfigError, type Finding, isTerminal, RouterError } from '../../core/index.js';
+import {
+  type Backend,
+  ConfigError,
+  type Finding,
+  type Host,
+  isTerminal,
+  RouterError,
+} from '../../core/index.js';
 import { Delegation } from './delegation.js';
 import type { Dialect } from './dialect.js';
 import { peerErrors } from './errors.js';
@@ -62,20 +69,24 @@ export function peerBackend(kind: PeerKind, options: PeerOptions): Backend<Saved
     return started;
   };
 
+  const connect = async (host: Host): Promise<Peer> => {
+    const token = tokenEnv && host.secret(tokenEnv);
+    if (options.tokenEnv && !token) {
+      throw new ConfigError([
+        { path: 'tokenEnv', message: `${options.tokenEnv} is unset or empty. Set it to the peer's token.` },
+      ]);
+    }
+    return { client: await loadPeerClient({ url, token, silenceSeconds }), dialect, patienceSeconds };
+  };
+
   return {
     name,
     secrets: tokenEnv === undefined ? [] : [tokenEnv],
     async start(host) {
-      const token = tokenEnv && host.secret(tokenEnv);
-      if (options.tokenEnv && !token) {
-        throw new ConfigError([
-          { path: 'tokenEnv', message: `${options.tokenEnv} is unset or empty. Set it to the peer's token.` },
-        ]);
-      }
-      started = { client: await loadPeerClient({ url, token, silenceSeconds }), dialect, patienceSeconds };
+      started = await connect(host);
     },
     describe: () => ({ description, inputModes: dialect.inputModes, endpoint: url, facts: { Peer: url } }),
-    check: async () => [await checkPeer(peer(), url)],
+    check: async (host) => [await checkPeer(started ?? (await connect(host)), url)],
     run: (turn) => new Delegation(peer(), turn).run(),
     recover: (turn) => new Delegation(peer(), turn).recover(),
     async cancel({ task }) {

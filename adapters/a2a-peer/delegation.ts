@@ -194,7 +194,10 @@ export class Delegation {
       this.turn.log.warn({ err }, 'the peer did not confirm a cancel');
       throw peerErrors.notStopped();
     }
-    yield* this.end(endingOf(this.remote.mirror, saved), 'The task was canceled.');
+    const ending = endingOf(this.remote.mirror, saved);
+    // Hermes may fail the task over the stream that the cancel has cut, before the cancel itself arrives.
+    const gaveUp = this.peer.dialect.explain?.(ending).metadata?.computationStopped === 'unknown';
+    yield* this.end(gaveUp ? { ...ending, state: 'TASK_STATE_CANCELED' } : ending, 'The task was canceled.');
   }
 
   private async *end(given: Ending, ifCanceled?: string): Events {

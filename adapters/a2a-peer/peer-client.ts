@@ -14,6 +14,7 @@ import {
   type StreamResponse,
   type Task,
 } from '../../core/index.js';
+import { withNullData } from '../a2a-inbound/index.js';
 import { cardUrlsOf, usableCard } from './card.js';
 import { isRefusal, peerErrors, PeerRefusal } from './errors.js';
 import { guardedFetch, transportError } from './guarded-fetch.js';
@@ -31,6 +32,8 @@ export interface Discovery {
   card: sdk.AgentCard;
   client: Client;
 }
+
+const isHeaderText = (value: unknown): boolean => typeof value === 'string' && /^[ -~]+$/.test(value);
 
 function refusalIn(error: unknown): PeerRefusal | undefined {
   // The SDK wraps an error that arrives as an event of a stream.
@@ -107,8 +110,12 @@ export class PeerClient {
       configuration: { ...params.configuration, returnImmediately },
     });
     const extensions = params.message.extensions?.filter((uri) => /^[!-+\--~]+$/.test(uri)).join(',');
-    const serviceParameters = extensions ? { 'A2A-Extensions': extensions } : undefined;
-    yield* this.events(client.sendMessageStream(request, { signal, serviceParameters }));
+    const { a2a_router_traceparent: traceparent, a2a_router_tracestate: tracestate } = params.metadata ?? {};
+    const headers = Object.entries({ 'A2A-Extensions': extensions, traceparent, tracestate });
+    const serviceParameters = Object.fromEntries(
+      headers.filter((header): header is [string, string] => isHeaderText(header[1])),
+    );
+    yield* this.events(client.sendMessageStream(withNullData(request), { signal, serviceParameters }));
   }
 
   async *subscribe(id: string, signal?: AbortSignal): AsyncGenerator<StreamResponse> {

@@ -4,14 +4,14 @@ import {
   type BackendEvent,
   type Host,
   type Message,
-  messageOf,
-  RouterError,
+  type Finding,
   type Saved,
 } from '../../core/index.js';
 import { describeCodex, validateMessage } from './description.js';
 import { Detachment } from './detached.js';
 import { codexErrors, notStarted } from './errors.js';
 import { findTurn } from './evidence.js';
+import { checkCodex, rethrowQuotingCodex } from './findings.js';
 import { halt } from './follow-turn.js';
 import { Installation } from './installation.js';
 import { Job } from './job.js';
@@ -42,15 +42,14 @@ export class CodexBackend implements Backend<SavedTask, SavedContext> {
       new WarmServer(settings, host, detachment),
     ));
     await detachment.endUnwanted();
-    try {
-      await codex.warm.use((server) => codex.setUp(server)).catch(notStarted);
-    } catch (error) {
-      if (!(error instanceof RouterError) || error.code !== 'CODEX_DID_NOT_START') throw error;
-      // This reaches the operator and no caller, so it can quote Codex.
-      throw new RouterError(error.code, `Codex did not start: ${messageOf(error.cause)}`, {
-        outcome: 'not-started',
-      });
-    }
+    await codex.warm
+      .use((server) => codex.setUp(server))
+      .catch(notStarted)
+      .catch(rethrowQuotingCodex);
+  }
+
+  check(host: Host): Promise<Finding[]> {
+    return checkCodex(this.options, host);
   }
 
   async stop(): Promise<void> {

@@ -9,6 +9,7 @@ export { AppServer } from './app-server.js';
 export { CodexProcess } from './codex-process.js';
 export { describeCodex, validateMessage } from './description.js';
 export { codexErrors, notStarted, turnFailure } from './errors.js';
+export { checkCodex } from './findings.js';
 export { inputOf, newTaskFolder } from './input.js';
 export { endLeftovers } from './leftovers.js';
 export { NOTE_ON_LOST_HISTORY } from './open-thread.js';

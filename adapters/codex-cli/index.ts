@@ -1,6 +1,7 @@
 import { type Backend, defineFactory, errors } from '../../core/index.js';
 import {
   assertWorkspace,
+  checkCodex,
   codexErrors,
   CodexOptions,
   describeCodex,
@@ -32,6 +33,7 @@ export const codexCli = defineFactory(CodexOptions, (options): Backend => {
       const found = setting?.survey.confirmed ? setting.survey.sandbox : undefined;
       return describeCodex(setting?.settings.workspace ?? options.workspace, options.sandbox, found);
     },
+    check: (host) => checkCodex(options, host),
     validate: validateMessage,
     run(turn) {
       if (!setting) throw codexErrors.neverSent();

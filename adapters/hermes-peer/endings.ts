@@ -27,8 +27,7 @@ export function explain(ending: Ending): Ending {
   });
 
   if (state === 'TASK_STATE_CANCELED') {
-    const words =
-      'Hermes marked the task canceled, but does not stop its agent. The work may still be running.';
+    const words = 'The task was canceled, but Hermes does not stop its agent. The work may still be running.';
     return reworded(words, { computationStopped: 'unknown' });
   }
   if (state === 'TASK_STATE_REJECTED' && text.startsWith('Anti-loop protection')) {

@@ -2,7 +2,7 @@ import { expect, onTestFinished, test, vi } from 'vitest';
 import { scriptedHermes } from '../../conformance/hermes/hermes.fixture.js';
 import { answerOf, startRouter, statusTextOf } from '../../core/router.fixture.js';
 import { serve } from '../a2a-inbound/inbound.fixture.js';
-import { tapTo } from '../a2a-peer/peers.fixture.js';
+import { rawPeer, tapTo } from '../a2a-peer/peers.fixture.js';
 import { hermesPeer } from './index.js';
 
 const mine = { contextId: 'mine' };
@@ -157,4 +157,24 @@ test('70 jobs at once stay under the rate limit, and all complete', async () => 
   vi.useFakeTimers({ toFake: ['Date'], now: Date.now() + 63_000 });
   onTestFinished(() => void vi.useRealTimers());
   await expect.poll(() => count('COMPLETED')).toBe(70);
+});
+
+test('a cancel is a cancel also if Hermes notices the cut stream first', async () => {
+  const task = (state, text) => ({
+    id: 't',
+    contextId: 'mine',
+    status: { state, message: { parts: [{ text }] } },
+  });
+  const { url } = await rawPeer(({ method, event, result, error }) => {
+    if (method === 'CancelTask') error(-32002, 'It has ended.');
+    else if (method === 'GetTask') result(task('TASK_STATE_FAILED', '[client disconnected]'));
+    else event({ task: task('TASK_STATE_WORKING', 'At work.') });
+  });
+  const { submit, get, cancel } = await startRouter({ backend: hermesPeer({ url }) });
+  const { id } = await submit('hold', mine);
+  await expect.poll(async () => (await get(id)).metadata.peerTaskId).toBe('t');
+  expect(await cancel(id)).toMatchObject({
+    status: { state: 'TASK_STATE_CANCELED' },
+    metadata: { computationStopped: 'unknown' },
+  });
 });

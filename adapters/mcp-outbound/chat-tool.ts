@@ -71,12 +71,13 @@ export const chatTool = defineTool({
       // With this an answer and a new job never count as the same request.
       metadata: asking ? { origin: asking.metadata.origin, isAnswer: true } : { origin: origin ?? {} },
     };
-    const { source, baggage } = call.request;
+    const { source, baggage, trace } = call.request;
     const rules = {
       label,
       newContextId: `codex-${hex()}`,
       exclusive: true,
       private: true,
+      trace,
       metadata: { mcp: source },
     };
     const params = { message, metadata: baggage, configuration: { historyLength: 0 } };

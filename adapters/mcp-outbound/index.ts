@@ -43,6 +43,7 @@ export const mcpOutbound = defineFactory(Options, (options): McpOutbound => {
     name: 'mcp-outbound',
     secrets: http && [http.tokenEnv],
     opensPort: http !== undefined,
+    exposes: options.agents,
     get url() {
       return http?.url && `${http.url}/mcp`;
     },
@@ -57,6 +58,10 @@ export const mcpOutbound = defineFactory(Options, (options): McpOutbound => {
     start: (router) =>
       http?.start(router, async (app) => (await import('./transports.js')).addRoutes(app, box)),
     stop: () => http?.stop(),
+    check() {
+      http?.assertProtected();
+      return [];
+    },
     facts: () => ({
       'MCP tools': `${options.agents.join(', ')} (through \`a2a-router mcp\`)`,
       ...http?.facts('MCP over HTTP', '/mcp'),

@@ -11,6 +11,7 @@ import {
 } from '@modelcontextprotocol/sdk/types.js';
 import {
   baggageOf,
+  traceIn,
   isRecord,
   type Metadata,
   problemsOf,
@@ -47,12 +48,15 @@ function instructionsFor({ router }: Toolbox, agents: string[]): string {
 function originOf(
   meta: Metadata = {},
   transport: McpSource['transport'],
-): Pick<Call['request'], 'source' | 'baggage'> {
+  headers: Metadata = {},
+): Pick<Call['request'], 'source' | 'baggage' | 'trace'> {
   const { threadId, 'x-codex-turn-metadata': turn } = meta;
   const baggage = baggageOf({ ...meta, ...(isRecord(turn) && turn) });
   const isThread = typeof threadId === 'string' && /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/.test(threadId);
   return {
     baggage,
+    // A served turn's trace is in its baggage, and any other is Codex's own.
+    trace: baggage.a2a_router_traceparent ? {} : traceIn({ ...headers, ...meta }),
     source: { transport, threadId: isThread ? threadId : undefined, served: Object.keys(baggage).length > 0 },
   };
 }
@@ -115,7 +119,7 @@ export function createServer(
       annotations: tool.hints,
     })),
   }));
-  server.setRequestHandler(CallToolRequestSchema, ({ params }, { signal, sendNotification }) => {
+  server.setRequestHandler(CallToolRequestSchema, ({ params }, { signal, sendNotification, requestInfo }) => {
     const found = tools.get(params.name);
     if (!found)
       throw new McpError(
@@ -123,7 +127,7 @@ export function createServer(
         `There is no such tool. Use one of: ${[...tools.keys()].join(', ')}.`,
       );
     const request = {
-      ...originOf(params._meta, transport),
+      ...originOf(params._meta, transport, requestInfo?.headers),
       signal,
       progress: progressOf(params, sendNotification),
     };

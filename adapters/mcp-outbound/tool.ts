@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { TObject, TProperties } from 'typebox';
 import {
   type Baggage,
+  type TraceContext,
   errors,
   type Metadata,
   type Records,
@@ -37,6 +38,7 @@ export class Call {
     readonly request: {
       source: McpSource;
       baggage: Baggage;
+      trace: TraceContext;
       signal: AbortSignal;
       progress: (message: string) => void;
     },

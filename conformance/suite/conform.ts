@@ -43,11 +43,7 @@ async function blueprintOf(target: Exclude<ConformTarget, string>): Promise<Blue
   if ('configFile' in target) {
     const loaded = await loadFile(resolve(target.configFile));
     // Only the loader's own start knows the config's local modules, which have to be out of an agent's reach.
-    const start: Blueprint['start'] = (derived, options) => {
-      Object.assign(loaded.config, derived);
-      return loaded.start(options);
-    };
-    return { config: loaded.config, start };
+    return { config: loaded.config, start: (derived, options) => loaded.start(options, derived) };
   }
   const given = typeof target === 'function' ? await target() : target;
   const config = 'agents' in given ? given : { agents: { agent: { backend: given } } };

@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { mkdtemp, realpath, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { endDetachedCodex } from '../../adapters/codex-app-server/index.js';
 import { a2aInbound, mcpOutbound } from '../../adapters/index.js';
 import type { Plugin, RouterConfig, RouterOptions, RunningRouter } from '../../core/index.js';
 import { bearerAuth, pushNotifications } from '../../plugins/index.js';
@@ -70,6 +71,7 @@ export async function checkThroughRouter(
   } finally {
     if (router) await closeContexts(router, agent, Object.keys(callers)).finally(() => router?.stop());
     for (const { tokenEnv } of [own, other]) Reflect.deleteProperty(process.env, tokenEnv);
+    await endDetachedCodex(stateDir);
     await rm(stateDir, { recursive: true, force: true, maxRetries: 5 });
   }
 }

@@ -1,5 +1,7 @@
 import {
+  accessSync,
   chmodSync,
+  constants,
   existsSync,
   mkdirSync,
   readdirSync,
@@ -8,7 +10,7 @@ import {
   rmSync,
   writeFileSync,
 } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import Database from 'better-sqlite3';
 import { errors, hasCode, RouterError } from '../errors.js';
 import { socketIn } from './socket-address.js';
@@ -58,6 +60,17 @@ function lock(stateDir: string): () => void {
     rmSync(ownerFile, { force: true });
     database.close();
   };
+}
+
+/** Throws if a router could not write the folder, or make it. */
+export function checkStateFolder(stateDir: string): void {
+  let nearest = stateDir;
+  while (!existsSync(nearest)) nearest = dirname(nearest);
+  try {
+    accessSync(`${nearest}/`, constants.W_OK);
+  } catch (error) {
+    throw errors.stateUnusable(stateDir, error);
+  }
 }
 
 export interface StateFolder {

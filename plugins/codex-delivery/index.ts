@@ -14,6 +14,9 @@ import {
 } from '../../core/index.js';
 import { Unread, type Watch, watchFor } from './unread.js';
 
+/** Only set-up and `doctor` read Codex's config. */
+export const loadRegistration = () => import('./registration.js');
+
 const QUEUE_MS = 30_000;
 const MAX_LISTED = 20;
 const DEFAULT_DELAY = 3;
@@ -134,6 +137,11 @@ export const codexDelivery = defineFactory(Options, (options): Plugin => {
     name: 'codex-delivery',
     setup(router, host) {
       if (options.enabled !== false) catchUp = deliver(router, host, options, stopping.signal);
+    },
+    async check(_router, host) {
+      return options.enabled === false
+        ? []
+        : [(await loadRegistration()).checkRegistration(host.childEnvironment(options.env))];
     },
     start: () => catchUp?.(),
     stop: () => stopping.abort(),

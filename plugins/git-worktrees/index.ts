@@ -9,6 +9,7 @@ import {
   ConfigError,
   type ContextKey,
   defineFactory,
+  type Finding,
   type Finish,
   hasCode,
   type Host,
@@ -93,13 +94,15 @@ class Worktrees {
     this.notes = host.records('git-worktrees');
   }
 
-  async check(agent: string, workspace: string): Promise<void> {
+  async check(agent: string, given: string): Promise<Finding> {
+    const workspace = this.host.resolvePath(given);
     await repositoryOf(this.git, workspace).catch((error: unknown) => {
       const problem = hasCode(error, 'ENOENT')
         ? 'git is not installed'
         : `the workspace of "${agent}" (${workspace}) is not a git repository with a commit`;
       throw new ConfigError([{ path: '', message: `Worktrees cannot be made: ${problem}.` }]);
     });
+    return { id: 'git_repository', ok: true, message: `${workspace} is in a git repository.` };
   }
 
   async prepare(preparation: Preparation, workspace: string): Promise<void> {
@@ -182,6 +185,14 @@ class Worktrees {
 export const gitWorktrees = defineFactory(Options, (options): Plugin => {
   let worktrees: Worktrees;
   const agentsOf = (router: Router): string[] => options.agents ?? router.agents;
+  const checkAll = async (router: Router): Promise<Finding[]> => {
+    const findings: Finding[] = [];
+    for (const agent of agentsOf(router)) {
+      const { workspace } = router.describe(agent);
+      if (workspace !== undefined) findings.push(await worktrees.check(agent, workspace));
+    }
+    return findings;
+  };
   return {
     name: 'git-worktrees',
     setup(router, host) {
@@ -200,11 +211,9 @@ export const gitWorktrees = defineFactory(Options, (options): Plugin => {
       );
     },
     async start(router) {
-      for (const agent of agentsOf(router)) {
-        const { workspace } = router.describe(agent);
-        if (workspace !== undefined) await worktrees.check(agent, workspace);
-      }
+      await checkAll(router);
     },
+    check: checkAll,
   };
 });
 

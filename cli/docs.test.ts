@@ -1,0 +1,124 @@
+import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { expect, test } from 'vitest';
+import { loadFile } from '../config-schema/index.js';
+import { CODEX_BIN, offlineCodex } from '../conformance/codex/codex.fixture.js';
+import { scriptedHermes } from '../conformance/hermes/hermes.fixture.js';
+import { createHooks } from '../core/hooks.js';
+import { tempFolder } from '../core/router.fixture.js';
+import { commandIn, freePortPair, launch, MAIN } from './cli.fixture.js';
+
+const ROOT = fileURLToPath(new URL('..', import.meta.url));
+const PAGES = [
+  'README.md',
+  ...readdirSync(join(ROOT, 'docs'))
+    .filter((name) => name.endsWith('.md'))
+    .map((name) => `docs/${name}`),
+];
+const read = (page) => readFileSync(join(ROOT, page), 'utf8');
+const blocksIn = (text, language) =>
+  [...text.matchAll(new RegExp(`^\`\`\`${language}\\n(.*?)^\`\`\``, 'gms'))].map(([, code]) => code);
+const section = (title) =>
+  read('README.md')
+    .split(/^## /m)
+    .find((text) => text.startsWith(`${title}\n`));
+
+/** Runs a section's commands in order, as its reader would, and gives all that they print. */
+async function follow(title, prepare = () => {}) {
+  const [rig, hermes, port] = [await offlineCodex(), await scriptedHermes(), await freePortPair()];
+  mkdirSync(join(rig.root, 'code/shop'), { recursive: true });
+  symlinkSync(MAIN, join(rig.root, 'a2a-router'));
+  const env = {
+    ...rig.env,
+    HERMES_A2A_ENDPOINT: hermes.url,
+    PATH: [rig.root, dirname(CODEX_BIN), process.env.PATH].join(':'),
+  };
+  const local = (text) => text.replaceAll('9910', String(port));
+  prepare(rig.root, local);
+
+  let printed = '';
+  for (const command of blocksIn(section(title), 'sh').flatMap((block) => block.split(/\n(?=[a-z])/))) {
+    const line = local(
+      command.replace(/^a2a-router init --workspace/, 'a2a-router init --port 9910 --workspace'),
+    );
+    const run = launch('sh', ['-c', `exec ${line}`], { env, cwd: rig.root });
+    if (line.startsWith('a2a-router start'))
+      await expect.poll(() => run.stdout + run.stderr).toContain('is running');
+    else expect({ line, ...(await run.exited) }).toMatchObject({ status: 0 });
+    printed += run.stdout;
+  }
+  return printed;
+}
+
+test("the README's quick start serves Codex", async () => {
+  const printed = await follow('Serve Codex');
+  expect(printed).toMatch(
+    /No problem found.*TASK_STATE_COMPLETED.*Add a test for the cart \| Now run it.*Stopped the router/s,
+  );
+});
+
+test("the README's quick start lets Codex delegate", async () => {
+  expect(await follow('Let Codex delegate')).toMatch(
+    /Added the router's tools.*No problem found.*connection test/s,
+  );
+});
+
+test("the README's own agent answers", async () => {
+  const [config] = blocksIn(section('Add your own agent'), 'ts');
+  const home = tempFolder();
+  writeFileSync(join(home, 'a2a-router.config.ts'), config.replace('9910', '0'));
+  const { start, run } = commandIn(home);
+  await start();
+  expect((await run(['send', 'shout', 'hello'])).stdout).toBe('HELLO\n');
+});
+
+const configs = PAGES.flatMap((page) => [
+  ...blocksIn(read(page), 'ts')
+    .filter((code) => code.includes('export default defineConfig('))
+    .map((code) => [page, 'ts', code]),
+  // The example package's config is loaded where that is installed, in package.opt-in.ts.
+  ...blocksIn(read(page), 'yaml')
+    .filter((code) => code.includes('use: ') && !code.includes('word-count'))
+    .map((code) => [page, 'yaml', code]),
+]);
+
+test.each(configs)('a config in %s (%s) loads', async (_, extension, code) => {
+  const file = join(tempFolder(), `config.${extension}`);
+  const agents =
+    extension === 'yaml' && !/^agents:/m.test(code)
+      ? 'agents: { codex: { backend: { use: codex-app-server, workspace: . } } }\n'
+      : '';
+  writeFileSync(file, agents + code);
+  expect(Object.keys((await loadFile(file)).config.agents)).not.toEqual([]);
+});
+
+test('every hook has its entry in the reference', () => {
+  const { context, task, ...single } = createHooks();
+  const names = [
+    ...Object.keys(single),
+    ...Object.entries({ context, task }).flatMap(([group, hooks]) =>
+      Object.keys(hooks).map((name) => `${group}.${name}`),
+    ),
+  ];
+  expect([...read('docs/hooks.md').matchAll(/^\| `([a-z.]+)\(/gm)].map(([, name]) => name).sort()).toEqual(
+    names.sort(),
+  );
+});
+
+test.each(PAGES)('the links of %s lead somewhere', (page) => {
+  const anchorsOf = (text) =>
+    [...text.matchAll(/^#+ (.*)/gm)].map(([, title]) =>
+      title
+        .toLowerCase()
+        .replace(/[^\w -]/g, '')
+        .replaceAll(' ', '-'),
+    );
+  const broken = [...read(page).matchAll(/\]\((?!https?:)([^)#]*)#?([^)]*)\)/g)].filter(
+    ([, path, anchor]) => {
+      const target = path ? join(dirname(page), path) : page;
+      return !existsSync(join(ROOT, target)) || (anchor && !anchorsOf(read(target)).includes(anchor));
+    },
+  );
+  expect(broken.map(([link]) => link)).toEqual([]);
+});

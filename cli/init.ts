@@ -1,0 +1,136 @@
+import { existsSync, mkdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { dirname, extname, join } from 'node:path';
+import { isatty } from 'node:tty';
+import { loadFile } from '../config-schema/index.js';
+import { configFileIn, EXTENSIONS, userConfigFolder, userStateFolder } from '../config-schema/places.js';
+import { firstSet } from '../config-schema/variables.js';
+import { isInside, messageOf, resolvePath, RouterError } from '../core/index.js';
+import { EXIT } from './exit-status.js';
+import { configText, DIRECTIONS, type Wishes } from './init-config.js';
+import { codexConfigFile, register, registrationFor } from './registration.js';
+import { note, print, printJson, typedLine } from './terminal.js';
+
+interface Flags extends Partial<Wishes> {
+  config?: string;
+  register?: boolean;
+  json?: boolean;
+}
+
+const usage = (message: string): RouterError => new RouterError('USAGE', message);
+const canAsk = (): boolean => isatty(0) && isatty(2);
+
+async function ask(question: string, flag: string): Promise<string> {
+  const typed = canAsk() ? await typedLine(question) : undefined;
+  if (typed === undefined) throw usage(`Give ${flag}. Nothing was written.`);
+  return typed;
+}
+
+const agrees = async (question: string): Promise<boolean> =>
+  canAsk() && /^y/i.test(await ask(`${question} [y/N] `, 'an answer'));
+
+async function askDirection(): Promise<Wishes['direction']> {
+  const menu =
+    '1  Serve Codex to other agents (inbound)\n2  Let Codex delegate to Hermes (outbound)\n3  Both\nWhich? [1] ';
+  const typed = (await ask(menu, '--direction inbound, outbound or both')).toLowerCase() || '1';
+  return DIRECTIONS.find((name, at) => typed === name || typed === String(at + 1)) ?? askDirection();
+}
+
+async function workspaceOf(flags: Flags): Promise<string> {
+  const given =
+    flags.workspace ??
+    (await ask(`Which folder should Codex work in? [${process.cwd()}] `, '--workspace FOLDER'));
+  // A folder that is dropped on a terminal comes in quotes.
+  const workspace = resolvePath(process.cwd(), given.replace(/^(['"])(.*)\1$/, '$2'));
+  if (existsSync(workspace) && statSync(workspace).isDirectory()) return workspace;
+  if (flags.workspace !== undefined) throw usage(`${workspace} is not a folder. Nothing was written.`);
+  note(`${workspace} is not a folder.`);
+  return workspaceOf(flags);
+}
+
+async function wishesOf(flags: Flags, file: string): Promise<Wishes> {
+  const implied =
+    flags.workspace === undefined ? flags.register && 'outbound' : flags.register ? 'both' : 'inbound';
+  const direction = flags.direction ?? (implied ? implied : await askDirection());
+  const stateDir = flags.config === undefined ? join(userStateFolder(), 'main') : undefined;
+  const hermesUrl = flags.hermesUrl ?? firstSet('HERMES_A2A_ENDPOINT')?.value;
+  if (direction === 'outbound') return { direction, stateDir, hermesUrl };
+
+  const workspace = await workspaceOf(flags);
+  const mayWrite =
+    flags.workspace === undefined &&
+    flags.sandbox === undefined &&
+    (await agrees('May Codex change files there?'));
+  const sandbox =
+    flags.sandbox ?? (flags.workspace !== undefined ? undefined : mayWrite ? 'workspace-write' : 'read-only');
+  const reached = [file, stateDir ?? file].find((path) => isInside(path, workspace));
+  if (reached !== undefined && sandbox !== 'read-only')
+    throw usage(
+      `${reached} would lie in the workspace, where Codex could rewrite it. Choose a narrower workspace, or --sandbox read-only.`,
+    );
+  return { direction, workspace, sandbox, port: flags.port, stateDir, hermesUrl };
+}
+
+/** Returns whether the file is new. */
+async function writeConfig(file: string, flags: Flags): Promise<boolean> {
+  const wantsSomething = [flags.direction, flags.workspace, flags.sandbox, flags.port, flags.hermesUrl].some(
+    (flag) => flag !== undefined,
+  );
+  if (existsSync(file) && !wantsSomething) return false;
+  if (!EXTENSIONS.includes(extname(file)))
+    throw usage(`Name the config with one of: ${EXTENSIONS.join(', ')}.`);
+  const text = configText(file, await wishesOf(flags, file));
+  if (existsSync(file)) {
+    if (readFileSync(file, 'utf8') === text) return false;
+    throw new RouterError(
+      'CONFIG_EXISTS',
+      `${file} says something else, and was left as it is. Edit it, or remove it first.`,
+    );
+  }
+  try {
+    mkdirSync(dirname(file), { recursive: true });
+    writeFileSync(file, text, { flag: 'wx', mode: 0o600 });
+  } catch (error) {
+    throw new RouterError('NOT_WRITTEN', `The config was not written: ${messageOf(error)}`);
+  }
+  return true;
+}
+
+export async function init(flags: Flags): Promise<number> {
+  const file =
+    flags.config === undefined
+      ? (configFileIn(userConfigFolder()) ?? join(userConfigFolder(), 'a2a-router.config.ts'))
+      : resolvePath(process.cwd(), flags.config);
+  const written = await writeConfig(file, flags);
+  const { config } = await loadFile(file).catch((error: unknown) => {
+    if (written) rmSync(file);
+    throw error;
+  });
+  const say = flags.json ? () => undefined : print;
+  say(written ? `Wrote ${file}.` : `${file} is there already, and was left as it is.`);
+
+  const { plugins = [], agents } = config;
+  const delegates = plugins.some(({ name }) => name === 'mcp-outbound');
+  if (flags.register && !delegates)
+    throw usage('The config gives Codex no tools to register. Add mcpOutbound to its plugins.');
+  const secrets = Object.values(agents).flatMap(({ backend }) => backend.secrets ?? []);
+  const registration = delegates ? registrationFor(file, secrets) : undefined;
+  const registered =
+    registration !== undefined &&
+    (flags.register ?? (await agrees(`Add the router's tools to ${codexConfigFile()}?`)));
+  if (registered)
+    say(
+      register(registration)
+        ? `Added the router's tools to ${codexConfigFile()}.`
+        : `${codexConfigFile()} has the router's tools already.`,
+    );
+  else if (registration)
+    say(`\nAdd this to ${codexConfigFile()}, or run this again with --register:\n\n${registration}`);
+
+  const suffix = flags.config === undefined ? '' : ` --config ${JSON.stringify(file)}`;
+  const steps = ['doctor', 'smoke', ...(plugins.some(({ opensPort }) => opensPort) ? ['start'] : [])];
+  say(`\nNext:\n${steps.map((step) => `  a2a-router ${step}${suffix}`).join('\n')}`);
+  if (flags.config === undefined && firstSet('CODEX_WORKSPACE_ROOT'))
+    note('Unset CODEX_WORKSPACE_ROOT: while it is set, `start` takes no config.');
+  if (flags.json) printJson({ config: file, written, registration, registered });
+  return EXIT.ok;
+}

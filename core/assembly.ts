@@ -1,0 +1,58 @@
+import { hostname } from 'node:os';
+import { dirname, resolve } from 'node:path';
+import type { DestinationStream } from 'pino';
+import { agentsOf, checkConfig, type RouterConfig, stateDirOf } from './config.js';
+import { createHooks } from './hooks.js';
+import { type ConfigSource, createHost } from './host.js';
+import { TaskLog } from './log/task-log.js';
+import { createLogger } from './logger.js';
+import { backendsOf, pluginsOf } from './members.js';
+import { Attachments } from './process/attachments.js';
+import { inProcessQueue } from './queue.js';
+import { Router } from './router.js';
+import { Dispatcher } from './runner/dispatcher.js';
+import { Secrets } from './secrets.js';
+import { routerIdIn } from './store/records.js';
+import type { Store } from './store/store.js';
+
+export interface AssemblyOptions extends ConfigSource {
+  /** Takes the log's lines. @default stderr */
+  logStream?: DestinationStream;
+  /** Whether a relay's settings are this router's. @default never */
+  shares?: (settings: unknown) => boolean;
+}
+
+/** What follows from a config alone. Nothing is opened or started for it. */
+export function planOf(given: RouterConfig, options: AssemblyOptions) {
+  const config = checkConfig(given, options.file);
+  const agents = agentsOf(config);
+  const plugins = pluginsOf(config.plugins);
+  const members = [...backendsOf(agents.values()), ...plugins];
+  const secrets = new Secrets(members.flatMap(({ member }) => member.secrets ?? []));
+  const log = createLogger(config.logLevel ?? 'info', secrets, options.logStream);
+  const baseDir = options.file ? dirname(resolve(options.file)) : process.cwd();
+  return { options, agents, plugins, secrets, log, baseDir, stateDir: stateDirOf(config, baseDir) };
+}
+
+/** Puts a router's parts together on a store. `ownFolder` is where its backends and plugins may keep files. */
+export async function assemble(plan: ReturnType<typeof planOf>, store: Store, ownFolder = plan.stateDir) {
+  const { options, agents, secrets, log, baseDir, stateDir } = plan;
+  const attachments = new Attachments(stateDir, options.shares ?? (() => false));
+  const host = createHost({
+    log,
+    stateDir: ownFolder,
+    guardedStateDir: stateDir,
+    routerId: await routerIdIn(store),
+    serve: attachments.serve.bind(attachments),
+    command: attachments.command.bind(attachments),
+    baseDir,
+    source: options,
+    secrets,
+    store,
+  });
+  const taskLog = new TaskLog(store);
+  const owner = `${hostname()}:${process.pid}`;
+  const services = { agents, hooks: createHooks(), log, queue: inProcessQueue(), store, taskLog, owner };
+  const dispatcher = new Dispatcher(services);
+  return { router: new Router(services, dispatcher, host), host, attachments, taskLog, dispatcher };
+}

@@ -1,0 +1,76 @@
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { assemble, planOf } from './assembly.js';
+import type { Backend, Finding } from './backend.js';
+import type { RouterConfig } from './config.js';
+import { ConfigError, messageOf, RouterError } from './errors.js';
+import type { ConfigSource } from './host.js';
+import { backendsOf, type Member, startError } from './members.js';
+import type { Plugin } from './plugin.js';
+import { ControlClient } from './process/control-client.js';
+import { checkStateFolder } from './process/state-folder.js';
+import { readStoredTasks } from './process/stored-tasks.js';
+import { openDatabase } from './store/database.js';
+import { sqliteStore } from './store/sqlite-store.js';
+
+export interface Diagnosis extends Finding {
+  /** The key path of the backend or plugin that it is about, or `stateDir`. */
+  path: string;
+}
+
+/** The finding for a check that has thrown. */
+export function failedFinding(id: string, error: unknown): Finding {
+  const code = error instanceof RouterError ? error.code : undefined;
+  const lines =
+    error instanceof ConfigError
+      ? error.problems.map(({ path, message }) => `${path}: ${message}`)
+      : [messageOf(error)];
+  return { id, ok: false, code, message: lines.join('\n') };
+}
+
+async function checkState(stateDir: string): Promise<Finding> {
+  const info = await new ControlClient(stateDir).info();
+  checkStateFolder(stateDir);
+  if (!info) await readStoredTasks(stateDir, (queries) => queries.listTasks({ pageSize: 1 }));
+  const message = info
+    ? `A router runs on ${stateDir} (process ${info.pid}).`
+    : `No router runs on ${stateDir} now.`;
+  return { id: 'state', ok: true, message, details: { running: info !== undefined } };
+}
+
+/** Runs the read-only checks of a config's backends and plugins. None is started, and the state folder is only read. */
+export async function diagnose(config: RouterConfig, source: ConfigSource = {}): Promise<Diagnosis[]> {
+  const plan = planOf({ ...config, logLevel: 'silent' }, source);
+  const state = await checkState(plan.stateDir).catch((error: unknown) => failedFinding('state', error));
+  const found: Diagnosis[] = [{ path: 'stateDir', ...state }];
+
+  const scratch = await mkdtemp(join(tmpdir(), 'a2a-doctor-'));
+  const store = sqliteStore(openDatabase(join(scratch, 'tasks.sqlite3')));
+  try {
+    const { router, host } = await assemble(plan, store, scratch);
+    const broken = new Set<unknown>();
+    const attempt = async (use: Member<Backend | Plugin>, step: () => unknown): Promise<void> => {
+      try {
+        const findings = broken.has(use.member) ? undefined : await step();
+        if (Array.isArray(findings))
+          found.push(...(findings as Finding[]).map((one) => ({ path: use.path, ...one })));
+      } catch (error) {
+        broken.add(use.member);
+        const told = startError(error, use, source.file);
+        found.push({
+          path: use.path,
+          ...failedFinding(told instanceof ConfigError ? 'config' : 'check', told),
+        });
+      }
+    };
+    for (const use of plan.plugins) await attempt(use, () => use.member.setup?.(router, host));
+    for (const use of backendsOf(plan.agents.values())) await attempt(use, () => use.member.check?.(host));
+    const running = state.details?.running === true;
+    for (const use of plan.plugins) await attempt(use, () => use.member.check?.(router, host, { running }));
+    return found;
+  } finally {
+    await store.close();
+    await rm(scratch, { recursive: true, force: true });
+  }
+}
