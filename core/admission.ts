@@ -6,6 +6,7 @@ import type { Agent } from './config.js';
 import { viewOf } from './contexts.js';
 import { errors } from './errors.js';
 import type { AdmitRequest, TaskRequest } from './hooks.js';
+import { newId } from './ids.js';
 import { contextKeyOf, type TaskRecord } from './log/records.js';
 import { advance, create, type Step } from './log/state-machine.js';
 import { acceptsMediaType, mediaTypeOf } from './model/parts.js';
@@ -60,6 +61,7 @@ function repeatedTask(
   { receipt, task }: NonNullable<AdmissionFacts['repeat']>,
   message: Message,
 ): TaskRecord {
+  if (!task) throw errors.taskPruned();
   const { contextId = task.contextId, taskId = task.id } = message;
   if (receipt.hash !== hashOf(message) || contextId !== task.contextId || taskId !== task.id) {
     throw errors.idempotencyConflict();
@@ -93,7 +95,7 @@ async function resolveContext(
   const { label, newContextId } = rules;
   const [labelled] = label === undefined ? [] : await store.contexts({ caller, agent, label }, 1);
   if (labelled && !labelled.closedAt) return labelled.contextId;
-  return (await hooks.context.resolve.promise(request)) ?? newContextId ?? randomUUID();
+  return (await hooks.context.resolve.promise(request)) ?? newContextId ?? newId();
 }
 
 function checkContext(
@@ -132,7 +134,7 @@ function stepFor(request: AdmitRequest, rules: AdmissionRules, runsOn: Agent, fa
   }
 
   if (facts.queued >= runsOn.maxQueued) throw errors.serverOverloaded(runsOn.maxQueued);
-  const task = { ...contextKeyOf(request), runsOn: facts.context?.runsOn ?? runsOn.name, id: randomUUID() };
+  const task = { ...contextKeyOf(request), runsOn: facts.context?.runsOn ?? runsOn.name, id: newId() };
   const fixed = { agent: request.agent, origin: originOf(message), resultDelivery: 'pull', createdAt: now };
   return create(task, arrival, { ...request.metadata, ...fixed }, now);
 }
@@ -195,10 +197,11 @@ export async function admit(
   checkMediaTypes(runsOn, message);
   runsOn.backend.validate?.(message);
   const query = { ...key, messageId, taskId: message.taskId, label: rules.label, runsOn: runsOn.name };
-  const receipt = messageId === undefined ? undefined : { messageId, hash: hashOf(message) };
-  const { task, entries } = await store.admit(query, (facts) => ({
-    ...decide(request, rules, runsOn, facts),
-    receipt,
-  }));
+  const { task, entries } = await store.admit(query, (facts) => {
+    const change = decide(request, rules, runsOn, facts);
+    if (messageId !== undefined && !facts.repeat)
+      change.receipt = { messageId, hash: hashOf(message), taskId: change.task.id };
+    return change;
+  });
   return { task, repeated: entries.length === 0 };
 }

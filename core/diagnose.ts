@@ -32,7 +32,7 @@ export function failedFinding(id: string, error: unknown): Finding {
 async function checkState(stateDir: string): Promise<Finding> {
   const info = await new ControlClient(stateDir).info();
   checkStateFolder(stateDir);
-  if (!info) await readStoredTasks(stateDir, (queries) => queries.listTasks({ pageSize: 1 }));
+  await readStoredTasks(stateDir, (queries) => queries.listTasks({ pageSize: 1 }), { verify: true });
   const message = info
     ? `A router runs on ${stateDir} (process ${info.pid}).`
     : `No router runs on ${stateDir} now.`;

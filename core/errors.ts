@@ -96,6 +96,11 @@ export const errors = {
       `There is no agent ${JSON.stringify(agent)}. Use one of: ${known.join(', ')}.`,
     ),
   taskNotFound: () => new RouterError('TASK_NOT_FOUND', 'There is no task with this id.'),
+  taskPruned: () =>
+    new RouterError(
+      'TASK_NOT_FOUND',
+      'This messageId was used for a task that has ended and been pruned. Nothing was run again.',
+    ),
   contextNotFound: () => new RouterError('CONTEXT_NOT_FOUND', 'There is no context with this id.'),
   taskContextMismatch: () =>
     new RouterError(
@@ -223,8 +228,14 @@ export const errors = {
   storeUnavailable: (cause: unknown) =>
     new RouterError(
       'STORE_UNAVAILABLE',
-      'The router cannot write to its store; its disk may be full. Send the same request again later.',
+      'The router cannot use its store, which may be full or away. Send the same request again later.',
       { retryable: true, cause },
+    ),
+  storeDamaged: (cause: unknown) =>
+    new RouterError(
+      'STORE_DAMAGED',
+      "The router's store is damaged, and nothing more is written to it. Its operator has to restore a backup.",
+      { cause },
     ),
   storeTooNew: (file: string, found: number, known: number) =>
     new RouterError(

@@ -24,6 +24,7 @@ export function createLogger(level: string, secrets: Secrets, stream?: Destinati
       serializers: { err: describeError },
       hooks: { streamWrite: (line) => secrets.redactJson(line) },
     },
-    stream ?? destination({ fd: 2, sync: true }),
+    // A full disk must not stop the router over a line of its log.
+    stream ?? destination({ fd: 2, sync: true, maxLength: 1024 * 1024 }).on('error', () => undefined),
   );
 }

@@ -9,9 +9,10 @@ import { databaseIn } from './state-folder.js';
 export async function readStoredTasks<T>(
   stateDir: string,
   read: (queries: Queries) => Promise<T>,
+  options?: { verify: boolean },
 ): Promise<T | undefined> {
   if (!existsSync(databaseIn(stateDir))) return undefined;
-  const store = sqliteStore(readDatabase(databaseIn(stateDir)));
+  const store = sqliteStore(readDatabase(databaseIn(stateDir), options));
   try {
     return await read(new Queries(store, new TaskLog(store)));
   } finally {

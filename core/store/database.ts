@@ -1,10 +1,26 @@
-import { existsSync, writeFileSync } from 'node:fs';
+import { existsSync, statSync, writeFileSync } from 'node:fs';
 import Database from 'better-sqlite3';
 import { errors, RouterError } from '../errors.js';
 import { MIGRATIONS } from './migrations.js';
 
 /** "A2AR" in ASCII: marks the file as the router's, so that no other database is migrated by mistake. */
 const APPLICATION_ID = 0x41324152;
+
+/** A larger file would make the start slow. `doctor` checks one of any size. */
+const CHECKED_BYTES = 32 * 1024 * 1024;
+
+export function isDamage(error: unknown): boolean {
+  return (
+    error instanceof SyntaxError ||
+    (error instanceof Database.SqliteError && /^SQLITE_(CORRUPT|NOTADB)/.test(error.code))
+  );
+}
+
+/** Reads the whole database, and throws if it is damaged. */
+export function assertIntact(database: Database.Database): void {
+  const verdict = database.pragma('quick_check(1)', { simple: true }) as string;
+  if (verdict !== 'ok') throw new Error(`it is damaged: ${verdict.split('\n').at(-1) ?? ''}`);
+}
 
 function formatOf(database: Database.Database): number {
   const format = database.pragma('user_version', { simple: true }) as number;
@@ -34,17 +50,24 @@ function open(
 }
 
 /** Opens an existing database of the current format without the means to change it. */
-export function readDatabase(file: string): Database.Database {
+export function readDatabase(file: string, { verify = false } = {}): Database.Database {
   return open(file, true, (database) => {
     if (formatOf(database) < MIGRATIONS.length)
       throw new Error('start the router once to upgrade its format');
+    if (verify) assertIntact(database);
+    // All that is read from here on is of one moment.
+    database.exec('BEGIN');
   });
 }
 
 /** Opens the database for writing, creating or migrating it as needed. */
 export function openDatabase(file: string): Database.Database {
-  // Even closing a writable connection can rewrite the file, so a foreign format is detected on a read-only one.
-  if (existsSync(file)) open(file, true, formatOf).close();
+  // Even closing a writable connection can rewrite the file, so a foreign format or damage is detected on a read-only one.
+  const inspect = (database: Database.Database): void => {
+    formatOf(database);
+    if (statSync(file).size <= CHECKED_BYTES) assertIntact(database);
+  };
+  if (existsSync(file)) open(file, true, inspect).close();
   // SQLite gives its -wal and -shm files the mode of the database.
   else writeFileSync(file, '', { mode: 0o600 });
 

@@ -1,28 +1,30 @@
 /** Migration n takes the database from format n - 1 to format n. A released one is never edited. */
 export const MIGRATIONS = [
   `
+  -- The tasks of one caller and agent that are in one state. Listing and counting go by these.
+  CREATE TABLE lanes (
+    lane INTEGER PRIMARY KEY,
+    caller TEXT NOT NULL,
+    agent TEXT NOT NULL,
+    state TEXT NOT NULL,
+    tasks INTEGER NOT NULL
+  ) STRICT;
+
   CREATE TABLE tasks (
     num INTEGER PRIMARY KEY,
     id TEXT NOT NULL UNIQUE,
-    caller TEXT NOT NULL,
-    agent TEXT NOT NULL,
     context_id TEXT NOT NULL,
-    runs_on TEXT NOT NULL,
-    state TEXT NOT NULL,
-    open INTEGER NOT NULL,
+    lane INTEGER NOT NULL,
     status_time INTEGER NOT NULL,
     record TEXT NOT NULL
   ) STRICT;
-  CREATE INDEX tasks_by_time ON tasks (status_time, id);
+  CREATE INDEX tasks_by_lane ON tasks (lane, status_time);
   CREATE INDEX tasks_by_context ON tasks (context_id);
-  CREATE INDEX tasks_open ON tasks (caller, agent, context_id, num) WHERE open = 1;
-  CREATE INDEX tasks_queued ON tasks (runs_on) WHERE state = 'TASK_STATE_SUBMITTED';
 
+  -- A row is a JSON array of one task's entries. Its place is (the task's num << 28) + the seq of its last entry.
   CREATE TABLE entries (
-    task INTEGER NOT NULL,
-    seq INTEGER NOT NULL,
-    entry TEXT NOT NULL,
-    PRIMARY KEY (task, seq)
+    place INTEGER PRIMARY KEY,
+    entries TEXT NOT NULL
   ) STRICT;
 
   CREATE TABLE receipts (
@@ -30,7 +32,7 @@ export const MIGRATIONS = [
     agent TEXT NOT NULL,
     message_id TEXT NOT NULL,
     hash TEXT NOT NULL,
-    task INTEGER NOT NULL,
+    task_id TEXT NOT NULL,
     PRIMARY KEY (caller, agent, message_id)
   ) STRICT, WITHOUT ROWID;
 

@@ -1,95 +1,139 @@
-import { EventEmitter } from 'node:events';
 import { dirname, join } from 'node:path';
-import type Database from 'better-sqlite3';
-import { errors } from '../errors.js';
+import Database from 'better-sqlite3';
+import { errors, type RouterError } from '../errors.js';
+import type { ContextRecord } from '../log/records.js';
+import { isDamage } from './database.js';
 import { GroupCommit } from './group-commit.js';
+import { KeyedTables } from './keyed-tables.js';
 import { PrivatePrompts } from './private-prompts.js';
-import { SqliteTables } from './sqlite-tables.js';
-import type { Change, Store } from './store.js';
+import { Statements } from './statements.js';
+import type { AdmissionFacts, AdmissionQuery, Change, Store } from './store.js';
+import { TaskTable } from './task-table.js';
+import { Watchers } from './watchers.js';
 
 /** The default store: one SQLite database, written by this process alone. */
 export function sqliteStore(database: Database.Database): Store {
-  const tables = new SqliteTables(database);
-  const commits = new GroupCommit(database);
+  const sql = new Statements(database);
+  const keyed = new KeyedTables(sql);
   const prompts = new PrivatePrompts(join(dirname(database.name), 'prompts'));
-  const watchers = new EventEmitter().setMaxListeners(0);
-  if (!database.readonly) prompts.sweep((id) => tables.task(id));
+  const watchers = new Watchers();
+  let table: TaskTable | undefined;
+  const tasks = (): TaskTable => (table ??= new TaskTable(sql));
+  /** Once set, nothing more is written. */
+  let damage: RouterError | undefined;
 
-  function read<T>(query: () => T): Promise<T> {
-    return new Promise((resolve) => {
-      if (!database.open) throw errors.routerStopping();
-      resolve(query());
-    });
+  function explain(error: unknown): RouterError {
+    if (!database.open) return errors.routerStopping();
+    if (isDamage(error)) damage ??= errors.storeDamaged(error);
+    return damage ?? errors.storeUnavailable(error);
   }
 
-  async function commit(decide: () => Change): Promise<Change> {
-    const change = await commits.write(() => {
-      const decided = decide();
-      if (decided.privateParts) prompts.keep(decided.task, decided.privateParts);
-      tables.write(decided);
-      return decided;
-    });
-    prompts.eraseIfBegun(change);
-    if (change.entries.length > 0) watchers.emit(change.task.id);
+  const commits = new GroupCommit(database, {
+    ending: () => table?.lanes.flush(),
+    failed(error) {
+      table = undefined;
+      return explain(error);
+    },
+  });
+  const write: GroupCommit['write'] = (work, committed) =>
+    damage ? Promise.reject(damage) : commits.write(work, committed);
+
+  function read<T>(query: () => T): Promise<T> {
+    try {
+      return database.open ? Promise.resolve(query()) : Promise.reject(errors.routerStopping());
+    } catch (error) {
+      return Promise.reject(
+        error instanceof Database.SqliteError || error instanceof SyntaxError
+          ? explain(error)
+          : (error as Error),
+      );
+    }
+  }
+
+  function store(change: Change, isNewContext = false): Change {
+    const { task, entries, context, receipt, privateParts } = change;
+    if (privateParts) prompts.keep(task, privateParts);
+    if (entries.length > 0) tasks().write(change);
+    if (receipt) keyed.writeReceipt(task, receipt);
+    if (context)
+      keyed.writeContext((isNewContext ? context : { ...keyed.context(task), ...context }) as ContextRecord);
     return change;
   }
 
+  function committed(change: Change): void {
+    prompts.eraseIfBegun(change);
+    if (change.entries.length > 0) watchers.wake(change.task.id);
+  }
+
+  function repeat(caller: string, agent: string, messageId: string | undefined): AdmissionFacts['repeat'] {
+    const receipt = messageId === undefined ? undefined : keyed.receipt(caller, agent, messageId);
+    return receipt && { receipt, task: tasks().task(receipt.taskId) };
+  }
+
+  function factsFor(query: AdmissionQuery): AdmissionFacts {
+    const { caller, agent, messageId, taskId, label } = query;
+    const context = keyed.context(query);
+    return {
+      repeat: repeat(caller, agent, messageId),
+      context,
+      labelled:
+        label === undefined
+          ? undefined
+          : keyed.contexts({ caller, agent, label }, -1).find(({ closedAt }) => !closedAt),
+      addressed: taskId === undefined ? tasks().open.head(query) : tasks().task(taskId),
+      queued: tasks().open.queued(context?.runsOn ?? query.runsOn),
+    };
+  }
+
+  if (!database.readonly) prompts.sweep((id) => tasks().task(id));
   return {
     admit: (query, decide) =>
-      commit(() => {
-        const { caller, agent, messageId, taskId, label } = query;
-        const context = tables.context(query);
-        return decide({
-          repeat: messageId === undefined ? undefined : tables.repeat(caller, agent, messageId),
-          context,
-          labelled:
-            label === undefined
-              ? undefined
-              : tables.contexts({ caller, agent, label }, -1).find(({ closedAt }) => !closedAt),
-          addressed: taskId === undefined ? context && tables.head(query) : tables.task(taskId),
-          queued: tables.queued(context?.runsOn ?? query.runsOn),
-        });
-      }),
+      write(() => {
+        const facts = factsFor(query);
+        return store(decide(facts), !facts.context);
+      }, committed),
     append: (taskId, decide) =>
-      commit(() => {
-        const task = tables.task(taskId);
+      write(() => {
+        const task = tasks().task(taskId);
         if (!task) throw errors.taskNotFound();
-        return decide(task);
-      }),
+        return store(decide(task));
+      }, committed),
     updateContext: (key, decide) =>
-      commits.write(() => {
-        const found = tables.context(key);
+      write(() => {
+        const found = keyed.context(key);
         if (!found) throw errors.contextNotFound();
-        const context = decide(found, tables.head(key));
-        tables.writeContext(context);
+        const context = decide(found, tasks().open.head(key));
+        keyed.writeContext(context);
         return context;
       }),
-
-    task: (id) => read(() => tables.task(id)),
-    entries: (taskId, seq, limit) => read(() => tables.entries(taskId, seq, limit)),
-    tasks: (filter, limit, after) => read(() => tables.tasks(filter, limit, after)),
-    count: (filter) => read(() => tables.count(filter)),
-    repeat: (caller, agent, messageId) => read(() => tables.repeat(caller, agent, messageId)),
-    context: (key) => read(() => tables.context(key)),
-    contexts: (filter, limit) => read(() => tables.contexts(filter, limit)),
-    countContexts: (filter) => read(() => tables.countContexts(filter)),
-    privateParts: (task) => read(() => prompts.read(task)),
-    head: (key) => read(() => tables.head(key)),
-    heads: () => read(() => tables.heads()),
-
     updateRecord: (space, key, decide) =>
-      commits.write(() => {
-        const value = decide(tables.record(space, key));
-        tables.writeRecord(space, key, value);
+      write(() => {
+        const value = decide(keyed.record(space, key));
+        keyed.writeRecord(space, key, value);
         return value;
       }),
-    record: (space, key) => read(() => tables.record(space, key)),
-    records: (space, prefix) => read(() => tables.records(space, prefix)),
+    prune: (before, limit) =>
+      write(() => {
+        const ids = tasks().prune(before, limit);
+        keyed.removeRecordsOf(ids);
+        return ids;
+      }),
 
-    watch(taskId, listener) {
-      watchers.on(taskId, listener);
-      return () => watchers.off(taskId, listener);
-    },
+    task: (id) => read(() => tasks().task(id)),
+    entries: (taskId, seq, limit) => read(() => tasks().entries(taskId, seq, limit)),
+    tasks: (filter, limit, after) => read(() => tasks().list(filter, limit, after)),
+    count: (filter) => read(() => tasks().count(filter)),
+    repeat: (caller, agent, messageId) => read(() => repeat(caller, agent, messageId)),
+    context: (key) => read(() => keyed.context(key)),
+    contexts: (filter, limit) => read(() => keyed.contexts(filter, limit)),
+    countContexts: (filter) => read(() => keyed.countContexts(filter)),
+    privateParts: (task) => read(() => prompts.read(task)),
+    head: (key) => read(() => tasks().open.head(key)),
+    heads: () => read(() => tasks().open.heads()),
+    record: (space, key) => read(() => keyed.record(space, key)),
+    records: (space, prefix) => read(() => keyed.records(space, prefix)),
+
+    watch: watchers.watch,
     close() {
       commits.flush();
       database.close();

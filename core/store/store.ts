@@ -6,6 +6,7 @@ import type { Part, TaskState } from '../model/wire.js';
 export interface Receipt {
   messageId: string;
   hash: string;
+  taskId: string;
 }
 
 /** What one atomic write adds. With no entries, the task is left as it is. */
@@ -30,7 +31,8 @@ export interface AdmissionQuery extends ContextKey {
 
 /** What the store holds that bears on a new message, read in the transaction that writes it. */
 export interface AdmissionFacts {
-  repeat?: { receipt: Receipt; task: TaskRecord };
+  /** A receipt outlasts its task. */
+  repeat?: { receipt: Receipt; task: TaskRecord | undefined };
   context?: ContextRecord;
   /** The open context that has the query's label. */
   labelled?: ContextRecord;
@@ -56,7 +58,7 @@ export interface ContextFilter {
   label?: string;
 }
 
-/** A place in the listing order: newest status first, then by id. */
+/** A place in the listing order: newest status first, and of equal times the newest task. */
 export interface TaskCursor {
   time: number;
   id: string;
@@ -73,6 +75,9 @@ export interface Store {
     key: ContextKey,
     decide: (context: ContextRecord, head: TaskRecord | undefined) => ContextRecord,
   ): Promise<ContextRecord>;
+
+  /** Removes up to `limit` tasks that ended before this time, and the records whose keys start with `<task id>/`. */
+  prune(before: number, limit: number): Promise<string[]>;
 
   task(id: string): Promise<TaskRecord | undefined>;
   /** The next entries after `seq`, in order: a page of bounded size, and at least one if there is any. */
