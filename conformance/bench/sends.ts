@@ -1,0 +1,47 @@
+import { Client } from './client.js';
+import { type Figure, ratio, sideBySide, timed } from './figures.js';
+import { floor, router, sdkInMemory, sdkOnSqlite, type Server } from './processes.js';
+
+const CONNECTIONS = 32;
+const ROUND_MS = 3000;
+
+async function rateOf(server: Server): Promise<number> {
+  const client = new Client(server);
+  const began = performance.now();
+  const sent = await client.flood(CONNECTIONS, () => performance.now() - began < ROUND_MS);
+  const rate = (sent * 1000) / (performance.now() - began);
+  await client.close();
+  return rate;
+}
+
+export async function sends(): Promise<Figure[]> {
+  const servers = [await router(), await sdkInMemory(), await sdkOnSqlite(), await floor()] as const;
+  const rates = await sideBySide(5, {
+    router: () => rateOf(servers[0]),
+    memory: () => rateOf(servers[1]),
+    sqlite: () => rateOf(servers[2]),
+    floor: () => rateOf(servers[3]),
+  });
+  await Promise.all(servers.map((server) => server.stop()));
+  return [
+    ratio('Blocking sends, to the SDK in memory', rates.router, rates.memory, 'a second', { atLeast: 1.5 }),
+    ratio('Blocking sends, to the SDK on SQLite', rates.router, rates.sqlite, 'a second', { atLeast: 5 }),
+    ratio('Blocking sends, to the floor', rates.router, rates.floor, 'a second', { atLeast: 1 / 3 }),
+  ];
+}
+
+export async function streams(): Promise<Figure[]> {
+  const servers = [await router(), await sdkInMemory()] as const;
+  const [ours, theirs] = [new Client(servers[0]), new Client(servers[1])];
+  const { small, large } = await sideBySide(5, {
+    small: () => timed(() => ours.stream('chunks 10000')),
+    large: () => timed(() => ours.stream('chunks 100000')),
+  });
+  await theirs.stream('chunks 500');
+  const sdk = await timed(() => theirs.stream('chunks 10000'));
+  await Promise.all(servers.map((server) => server.stop()));
+  return [
+    ratio("Time for 10,000 chunks, to the SDK's", small, sdk, 'ms', { atMost: 1 / 30 }),
+    ratio('Time for 100,000 chunks, to that for 10,000', large, small, 'ms', { atMost: 12 }),
+  ];
+}
