@@ -1,0 +1,130 @@
+import { ReadableStream, WritableStream } from 'node:stream/web';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type * as Acp from '@agentclientprotocol/sdk';
+import { hasCode, version } from '../../core/index.js';
+import type { AgentProcess } from './agent-process.js';
+import { acpErrors, notStarted, Refusal } from './errors.js';
+
+const AUTH_REQUIRED = -32000;
+/** The time to read an agent's last output, if something that it started keeps its stdout open. */
+const DRAIN_MS = 2000;
+
+export const NOT_ANSWERED: Acp.RequestPermissionResponse = { outcome: { outcome: 'cancelled' } };
+
+/** Hears what the agent says during one prompt. */
+export interface Listener {
+  update(update: Acp.SessionUpdate): void;
+  permission(
+    request: Acp.RequestPermissionRequest,
+    withdrawn: AbortSignal,
+  ): Promise<Acp.RequestPermissionResponse>;
+}
+
+type Method = Acp.AgentRequestMethod;
+type Params<M extends Method> = Acp.AgentRequestParamsByMethod[M];
+type Response<M extends Method> = Acp.AgentRequestResponsesByMethod[M];
+
+/** The protocol, spoken with one agent process. */
+export class Connection {
+  /** The agent should be started anew once nobody uses it. */
+  stale = false;
+  hello: Partial<Acp.InitializeResponse> = {};
+  private readonly line: Acp.ClientConnection;
+  /** By session, from a prompt until its response. History that `session/load` replays finds no listener. */
+  private readonly listeners = new Map<string, Listener>();
+
+  constructor(
+    private readonly sdk: typeof Acp,
+    readonly process: AgentProcess,
+    private readonly startSeconds: number,
+  ) {
+    const input = new WritableStream<Uint8Array>({ write: (bytes) => process.write(bytes) });
+    this.line = sdk
+      .client({ name: 'a2a-router' })
+      .onNotification('session/update', ({ params }) =>
+        this.listeners.get(params.sessionId)?.update(params.update),
+      )
+      .onRequest(
+        'session/request_permission',
+        ({ params, signal }) =>
+          this.listeners.get(params.sessionId)?.permission(params, signal) ?? NOT_ANSWERED,
+      )
+      .connect(sdk.ndJsonStream(input, ReadableStream.from(process.output())));
+    void this.line.closed.then(() => process.stop());
+    void process.gone.then(() => sleep(DRAIN_MS, undefined, { ref: false })).then(() => this.line.close());
+  }
+
+  get capabilities(): Acp.AgentCapabilities {
+    return this.hello.agentCapabilities ?? {};
+  }
+
+  get isOpen(): boolean {
+    return !this.process.ending && !this.line.signal.aborted;
+  }
+
+  /** The router offers the agent no files and no terminals: it works with its own tools. */
+  async greet(): Promise<void> {
+    const { PROTOCOL_VERSION } = this.sdk;
+    try {
+      this.hello = await this.request('initialize', {
+        protocolVersion: PROTOCOL_VERSION,
+        clientInfo: { name: 'a2a-router', version },
+        // An agent that cannot send notices writes its warnings into the answer.
+        clientCapabilities: { session: { notices: {} } },
+      });
+      if (this.hello.protocolVersion !== PROTOCOL_VERSION)
+        throw acpErrors.otherVersion(this.hello.protocolVersion, PROTOCOL_VERSION);
+    } catch (error) {
+      const how = await this.process.stop();
+      const { noise, words } = this.process;
+      if (hasCode(error, 'ACP_AGENT_EXITED')) throw acpErrors.leftAtStart(how, words);
+      if (!hasCode(error, 'ACP_AGENT_SILENT')) throw notStarted(error);
+      throw noise ? acpErrors.notAcp(words) : acpErrors.silent('initialize', this.startSeconds, words);
+    }
+  }
+
+  /** A request that starts no work, and has to be answered in time. */
+  async request<M extends Method>(method: M, params: Params<M>): Promise<Response<M>> {
+    const cancellationSignal = AbortSignal.timeout(Math.ceil(this.startSeconds * 1000));
+    try {
+      const options = { cancellationSignal, stopWaitingOnCancel: true };
+      return await this.line.agent.request<Response<M>>(method, params, options);
+    } catch (error) {
+      if (!cancellationSignal.aborted) throw await this.explained(error, 'not-started');
+      this.stale = true;
+      throw acpErrors.silent(method, this.startSeconds);
+    }
+  }
+
+  async prompt(params: Acp.PromptRequest, listener: Listener): Promise<Acp.PromptResponse> {
+    this.listeners.set(params.sessionId, listener);
+    try {
+      return await this.line.agent.request('session/prompt', params);
+    } catch (error) {
+      throw await this.explained(error);
+    } finally {
+      this.listeners.delete(params.sessionId);
+    }
+  }
+
+  isPrompting(sessionId: string): boolean {
+    return this.listeners.has(sessionId);
+  }
+
+  /** The prompt's own response tells what came of it. */
+  cancel(sessionId: string): void {
+    this.line.agent.notify('session/cancel', { sessionId }).catch(() => undefined);
+  }
+
+  private async explained(error: unknown, outcome?: 'not-started'): Promise<Error> {
+    if (!(error instanceof this.sdk.RequestError)) {
+      const how = await this.process.stop();
+      const tooLarge = error instanceof this.sdk.MessageTooLargeError;
+      return acpErrors.exited(tooLarge ? 'it sent a message that is too large to read' : how);
+    }
+    if (error.code !== AUTH_REQUIRED) return new Refusal(error);
+    // An agent may read its credentials only when it starts.
+    this.stale = true;
+    return acpErrors.loginRequired(this.hello.authMethods?.map(({ name }) => name) ?? [], outcome);
+  }
+}

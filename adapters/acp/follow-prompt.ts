@@ -1,0 +1,78 @@
+import { EventEmitter, on } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { PromptRequest, PromptResponse } from '@agentclientprotocol/sdk';
+import { type BackendEvent, deferred, errors } from '../../core/index.js';
+import { status } from '../codex-app-server/index.js';
+import { type Approvals, choose } from './approvals.js';
+import { type Connection, type Listener, NOT_ANSWERED } from './connection.js';
+import { acpErrors, Refusal } from './errors.js';
+import { promptFor } from './permission-prompt.js';
+import type { Transcript } from './transcript.js';
+
+/** An agent that ignores a cancel can still be ended within the ten seconds that the router gives a backend. */
+const CANCEL_MS = 4000;
+
+export interface PromptPlan {
+  connection: Connection;
+  request: PromptRequest;
+  transcript: Transcript;
+  approvals: Approvals;
+  workspace: string;
+  signal: AbortSignal;
+}
+
+/** Something that the agent has said. Steps are taken in order, so that a question follows what led to it. */
+type Step = () => BackendEvent[];
+
+function listenerFor(plan: PromptPlan, take: (step: Step) => void, over: AbortSignal): Listener {
+  const { transcript, approvals, workspace } = plan;
+  return {
+    update: (update) => take(() => transcript.eventsFor(update)),
+    permission({ toolCall, options }, withdrawn) {
+      if (over.aborted) return Promise.resolve(NOT_ANSWERED);
+      const response = deferred<typeof NOT_ANSWERED>();
+      take(() => {
+        const prompt = promptFor(transcript.merged(toolCall), workspace);
+        if (options.some(({ kind }) => kind === 'allow_once')) {
+          void approvals.ask(prompt, options, AbortSignal.any([withdrawn, over])).then(response.resolve);
+          return [];
+        }
+        approvals.refused = true;
+        response.resolve(choose(options, 'reject_once'));
+        return status(`A request was refused, since it cannot be allowed just once. ${prompt.summary}`);
+      });
+      return response.promise;
+    },
+  };
+}
+
+/** Sends one prompt, yields its events and returns its response. If it does not stop when told, the agent is marked stale. */
+export async function* followPrompt(plan: PromptPlan): AsyncGenerator<BackendEvent, PromptResponse> {
+  const { connection, request, signal } = plan;
+  const queue = new EventEmitter();
+  const steps = on(queue, 'step', { close: ['end'] }) as AsyncIterable<[Step]>;
+  const over = new AbortController();
+  const ignored = deferred<never>();
+
+  const listener = listenerFor(plan, (step) => queue.emit('step', step), over.signal);
+  const response = Promise.race([connection.prompt(request, listener), ignored.promise]);
+  const settled = response.catch(() => undefined).then(() => queue.emit('end'));
+  const cancel = (): void => {
+    connection.cancel(request.sessionId);
+    void sleep(CANCEL_MS, undefined, { ref: false }).then(() => ignored.reject(errors.stopUnconfirmed()));
+  };
+
+  signal.addEventListener('abort', cancel);
+  try {
+    for await (const [step] of steps) yield* step();
+    return await response;
+  } catch (error) {
+    throw error instanceof Refusal ? acpErrors.turnFailed(error.message) : error;
+  } finally {
+    signal.removeEventListener('abort', cancel);
+    over.abort();
+    if (connection.isPrompting(request.sessionId) && !signal.aborted) cancel();
+    await settled;
+    connection.stale ||= connection.isPrompting(request.sessionId);
+  }
+}

@@ -1,0 +1,56 @@
+import { ConfigError, type Host, MAX_SECONDS, type Static, Type } from '../../core/index.js';
+import { isFolder } from '../codex-app-server/index.js';
+
+export const DEFAULTS = {
+  approver: 'operator' as const,
+  answerSeconds: 24 * 60 * 60,
+  startSeconds: 60,
+  idleSeconds: 300,
+};
+
+const seconds = (fallback: number, description: string) =>
+  Type.Optional(Type.Number({ minimum: 0, maximum: MAX_SECONDS, default: fallback, description }));
+
+export const Options = Type.Object({
+  command: Type.String({ minLength: 1, description: "The agent's command: a name on PATH, or a path." }),
+  args: Type.Optional(Type.Array(Type.String(), { description: 'Its arguments, such as --acp.' })),
+  workspace: Type.String({ minLength: 1, description: 'The folder that the agent works in.' }),
+  env: Type.Optional(
+    Type.Record(Type.String(), Type.String(), { description: 'Further variables for the agent.' }),
+  ),
+  mode: Type.Optional(
+    Type.String({
+      minLength: 1,
+      description: "The id of a session mode. By default, the agent's own choice.",
+    }),
+  ),
+  approver: Type.Optional(
+    Type.Enum(['caller', 'operator'], {
+      default: DEFAULTS.approver,
+      description: 'Who may grant an approval.',
+    }),
+  ),
+  answerSeconds: seconds(DEFAULTS.answerSeconds, 'How long a request waits before it counts as refused.'),
+  startSeconds: seconds(DEFAULTS.startSeconds, 'How long the agent may take to start, or to open a session.'),
+  idleSeconds: seconds(
+    DEFAULTS.idleSeconds,
+    'How long an idle session stays open, if the agent can resume it.',
+  ),
+});
+export type Options = Static<typeof Options>;
+
+/** The options with their defaults, and with absolute paths. */
+export type Settings = Options & Required<Pick<Options, keyof typeof DEFAULTS>>;
+
+/** Throws if the workspace is missing, or holds something of the router's. */
+export function settingsOf(options: Options, host: Host): Settings {
+  const workspace = host.resolvePath(options.workspace);
+  if (!isFolder(workspace)) {
+    const message = `${JSON.stringify(options.workspace)} is not a folder. Give the folder that the agent should work in.`;
+    throw new ConfigError([{ path: 'workspace', message }]);
+  }
+  host.assertOutOfReach([workspace]);
+  const command = /[/\\]/.test(options.command) ? host.resolvePath(options.command) : options.command;
+  const given = Object.entries<unknown>(options).filter(([, value]) => value !== undefined);
+  return { ...DEFAULTS, ...Object.fromEntries(given), workspace, command };
+}

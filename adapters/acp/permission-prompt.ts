@@ -1,0 +1,37 @@
+import type { ToolCallUpdate, ToolKind } from '@agentclientprotocol/sdk';
+import { newCode, type Prompt } from '../codex-app-server/index.js';
+import { diffOf } from './diff.js';
+
+const CHANGE = { kind: 'file_change', asks: 'change files' } as const;
+const SUBJECTS: Partial<Record<ToolKind, { kind: 'command' | 'file_change'; asks: string }>> = {
+  execute: { kind: 'command', asks: 'run a command' },
+  edit: CHANGE,
+  delete: CHANGE,
+  move: CHANGE,
+};
+const ANY_TOOL = { kind: 'tool', asks: 'use a tool' } as const;
+
+/** A permission request as an approval. A title is only the agent's label, so the tool's input is shown too. */
+export function promptFor(call: ToolCallUpdate, workspace: string): Prompt {
+  const { kind, asks } = SUBJECTS[call.kind ?? 'other'] ?? ANY_TOOL;
+  const { title, rawInput: input } = call;
+  const paths = call.locations?.map(({ path }) => path) ?? [];
+  const diff = diffOf(call, workspace);
+  const notes = (call.content ?? []).flatMap((item) =>
+    item.type === 'content' && item.content.type === 'text' ? item.content.text : [],
+  );
+  const lines = [
+    `The agent asks to ${asks}:`,
+    title,
+    ...notes,
+    paths.length > 0 && `Paths: ${paths.join(', ')}`,
+    input !== undefined && `Input: ${JSON.stringify(input)}`,
+    diff.trimEnd(),
+  ];
+  return {
+    kind,
+    code: newCode(),
+    summary: lines.filter(Boolean).join('\n'),
+    details: { title, toolKind: call.kind, input, paths, notes, diff: diff || undefined },
+  };
+}

@@ -1,0 +1,19 @@
+import type { Turn } from '../../core/index.js';
+
+/** On disk before a prompt is sent, so a task without it has not reached the agent. */
+export interface SavedTask {
+  sessionId: string;
+  /** The agent process that was given the prompt. */
+  process: { tag: string; pid: number };
+  historyLost: boolean;
+}
+
+export interface SavedContext {
+  sessionId: string;
+  /** The folder that the session was made for. */
+  workspace: string;
+  /** The code of the approval that was decided last. */
+  decided?: string;
+}
+
+export type AcpTurn = Turn<SavedTask, SavedContext>;

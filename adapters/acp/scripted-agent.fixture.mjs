@@ -1,0 +1,167 @@
+// An ACP agent on the official SDK. Its arguments are its traits; each line of a prompt is a step of `STEPS`, and any
+// other prompt is answered with all prompts of its session. It keeps sessions, and a journal of requests, in AGENT_HOME.
+import { spawn } from 'node:child_process';
+import { randomUUID } from 'node:crypto';
+import { once } from 'node:events';
+import { appendFileSync, existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { Readable, Writable } from 'node:stream';
+import { setInterval } from 'node:timers';
+import { agent, ndJsonStream, PROTOCOL_VERSION, RequestError } from '@agentclientprotocol/sdk';
+
+const has = (trait) => process.argv.includes(trait);
+const inHome = (name) => join(process.env.AGENT_HOME, name);
+const record = (method, params) =>
+  appendFileSync(inHome('journal'), `${JSON.stringify({ method, pid: process.pid, ...params })}\n`);
+const never = () => new Promise(() => setInterval(() => {}, 1000));
+const loggedIn = !has('login') || existsSync(inHome('credentials'));
+
+const OPTIONS = ['allow_always', 'reject_always', 'allow_once', 'reject_once'].map((kind) => ({
+  kind,
+  optionId: kind,
+  name: kind,
+}));
+const MODES = ['bold', 'careful'];
+const modeOption = {
+  id: 'm',
+  name: 'Mode',
+  category: 'mode',
+  type: 'select',
+  currentValue: 'bold',
+  options: MODES.map((value) => ({ value, name: value })),
+};
+const modes = has('config-modes')
+  ? { configOptions: [modeOption] }
+  : { modes: { currentModeId: 'bold', availableModes: MODES.map((id) => ({ id, name: id })) } };
+
+async function permit({ client, sessionId, update }, command, options, requestOptions) {
+  const toolCallId = randomUUID();
+  await update({
+    sessionUpdate: 'tool_call',
+    toolCallId,
+    title: command,
+    kind: 'execute',
+    rawInput: { command },
+  });
+  const request = { sessionId, toolCall: { toolCallId }, options };
+  const { outcome } = await client.request('session/request_permission', request, requestOptions);
+  record('decided', { command, choice: outcome.optionId ?? outcome.outcome });
+}
+
+/** A step that returns something ends the turn with that response. */
+const STEPS = {
+  say: ({ say }, text) => say(text),
+  send: ({ update }, json) => update(JSON.parse(json)),
+  end: (_, json) => JSON.parse(json),
+  cwd: ({ say, session }) => say(session.cwd),
+  env: ({ say }, name) => say(process.env[name] ?? 'unset'),
+  write: ({ session }, name) => writeFileSync(join(session.cwd, name), 'written\n'),
+  hold: ({ canceled }) => canceled.then(() => ({ stopReason: 'cancelled' })),
+  'finish-on-cancel': ({ canceled }) => canceled.then(() => ({ stopReason: 'end_turn' })),
+  deaf: never,
+  die: () => process.exit(3),
+  throw: (_, text) => Promise.reject(new Error(text)),
+  daemon: () =>
+    void spawn(process.execPath, ['-e', 'setInterval(() => {}, 1000)'], {
+      detached: true,
+      stdio: 'ignore',
+    }).unref(),
+  ask: (turn, command) => permit(turn, command, OPTIONS),
+  'ask-both': (turn) =>
+    Promise.all(['one', 'two'].map((command) => permit(turn, command, OPTIONS))).then(() => {}),
+  'ask-always': (turn, command) => permit(turn, command, OPTIONS.slice(0, 2)),
+  'ask-until-signal': (turn, command) => {
+    const withdrawal = new globalThis.AbortController();
+    process.once('SIGUSR2', () => withdrawal.abort());
+    return permit(turn, command, OPTIONS, { cancellationSignal: withdrawal.signal });
+  },
+};
+
+const sessions = new Map();
+const promptsOf = (sessionId) => JSON.parse(readFileSync(inHome(sessionId), 'utf8'));
+const chunk = (text) => ({ sessionUpdate: 'agent_message_chunk', content: { type: 'text', text } });
+
+function open({ sessionId, cwd }) {
+  if (!loggedIn) throw RequestError.authRequired();
+  if (!existsSync(inHome(sessionId))) throw RequestError.resourceNotFound(sessionId);
+  sessions.set(sessionId, { cwd });
+  return modes;
+}
+
+async function prompt({ params: { sessionId, prompt: blocks }, client }) {
+  const session = sessions.get(sessionId);
+  const text = blocks.findLast(({ type }) => type === 'text')?.text ?? '';
+  const prompts = [...promptsOf(sessionId), text];
+  writeFileSync(inHome(sessionId), JSON.stringify(prompts));
+  const update = (update) => client.notify('session/update', { sessionId, update });
+  const say = (text) => update(chunk(text));
+  const canceled = new Promise((resolve) => (session.cancel = resolve));
+  const steps = text.split('\n').map((line) => /^(\S*) ?(.*)$/.exec(line));
+  if (!Object.hasOwn(STEPS, steps[0][1])) {
+    for (const word of prompts.join(' | ').split(/(?= )/)) await say(word);
+    return { stopReason: 'end_turn' };
+  }
+  for (const [, name, rest] of steps) {
+    const response = await STEPS[name]({ client, sessionId, session, update, say, canceled }, rest);
+    if (response) return response;
+  }
+  return { stopReason: 'end_turn' };
+}
+
+const HANDLERS = {
+  initialize: () => ({
+    protocolVersion: has('future') ? 99 : PROTOCOL_VERSION,
+    agentInfo: { name: 'scripted', version: '1.0.0' },
+    authMethods: [{ id: 'sso', name: 'Company login' }],
+    agentCapabilities: {
+      loadSession: !has('forgetful'),
+      promptCapabilities: { image: has('image'), audio: has('audio'), embeddedContext: has('embedded') },
+      sessionCapabilities: {
+        close: {},
+        delete: {},
+        ...(!has('forgetful') && !has('load-only') && { resume: {} }),
+      },
+    },
+  }),
+  'session/new': ({ params: { cwd } }) => {
+    if (has('slow-session')) return never();
+    const sessionId = randomUUID();
+    writeFileSync(inHome(sessionId), '[]');
+    return { sessionId, ...open({ sessionId, cwd }) };
+  },
+  'session/resume': ({ params }) => open(params),
+  'session/load': async ({ params, client }) => {
+    const opened = open(params);
+    const { sessionId } = params;
+    for (const text of promptsOf(sessionId))
+      await client.notify('session/update', { sessionId, update: chunk(`replayed ${text}`) });
+    return opened;
+  },
+  'session/close': ({ params }) => void sessions.delete(params.sessionId),
+  'session/delete': ({ params }) => rmSync(inHome(params.sessionId)),
+  'session/set_mode': () => ({}),
+  'session/set_config_option': () => modes,
+  'session/prompt': prompt,
+};
+
+record('start');
+if (has('noisy')) console.log('Welcome to the scripted agent!');
+if (has('crash')) {
+  await new Promise((resolve) => process.stderr.write('unknown flag --acp\n', resolve));
+  process.exit(2);
+}
+if (has('stubborn')) {
+  process.on('SIGTERM', () => {});
+  void never();
+}
+if (has('mute')) await never();
+
+const app = agent({ name: 'scripted' }).onNotification('session/cancel', ({ params }) => {
+  record('session/cancel', params);
+  sessions.get(params.sessionId).cancel();
+});
+for (const [method, handler] of Object.entries(HANDLERS))
+  app.onRequest(method, (context) => (record(method, context.params), handler(context)));
+app.connect(ndJsonStream(Writable.toWeb(process.stdout), Readable.toWeb(process.stdin)));
+await once(process.stdin, 'end');
+if (!has('stubborn')) process.exit();

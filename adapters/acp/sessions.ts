@@ -1,0 +1,107 @@
+import type { Host } from '../../core/index.js';
+import type { Connection } from './connection.js';
+import { acpErrors, Refusal } from './errors.js';
+import { type Modes, modesOf, setMode } from './modes.js';
+import type { Settings } from './options.js';
+import type { SavedContext } from './saved.js';
+
+export interface Session {
+  id: string;
+  modes: Modes;
+  idleTimer?: NodeJS.Timeout;
+}
+
+/** The sessions that are open in one agent process. */
+export class Sessions {
+  private readonly open = new Map<string, Session>();
+  /** The newest close or resume of each session that has one under way. */
+  private readonly changing = new Map<string, Promise<unknown>>();
+
+  constructor(
+    private readonly connection: Connection,
+    private readonly settings: Settings,
+    private readonly log: Host['log'],
+  ) {}
+
+  get canResume(): boolean {
+    const { sessionCapabilities, loadSession } = this.connection.capabilities;
+    return Boolean(sessionCapabilities?.resume ?? loadSession);
+  }
+
+  /** The context's session, or else a new one, ready for a prompt. Give it back with `rest`. */
+  async take(saved: SavedContext | undefined, workspace: string): Promise<Session> {
+    // A session keeps the folder that it was made for, and an agent may ignore another.
+    const found =
+      saved?.workspace === workspace
+        ? await this.inOrder(saved.sessionId, () => this.resume(saved))
+        : undefined;
+    if (saved && !found) void this.close(saved.sessionId);
+    const session = found ?? (await this.create(workspace));
+    const { mode } = this.settings;
+    try {
+      // An agent may change its mode by itself, so it is set for every prompt.
+      if (mode !== undefined) await setMode(this.connection, session.id, session.modes, mode);
+      return session;
+    } catch (error) {
+      this.rest(session);
+      throw error;
+    }
+  }
+
+  async create(cwd: string): Promise<Session> {
+    const response = await this.connection.request('session/new', { cwd, mcpServers: [] });
+    const session = { id: response.sessionId, modes: modesOf(response) };
+    this.open.set(session.id, session);
+    return session;
+  }
+
+  /** An open session holds memory, and with some agents a process. */
+  rest(session: Session): void {
+    clearTimeout(session.idleTimer);
+    if (this.canResume)
+      session.idleTimer = setTimeout(
+        () => void this.close(session.id),
+        this.settings.idleSeconds * 1000,
+      ).unref();
+  }
+
+  close(sessionId: string): Promise<void> {
+    const { connection } = this;
+    return this.inOrder(sessionId, async () => {
+      if (!connection.isOpen || !connection.capabilities.sessionCapabilities?.close) return;
+      if (connection.isPrompting(sessionId) || !this.open.delete(sessionId)) return;
+      await connection
+        .request('session/close', { sessionId })
+        .catch((err: unknown) => this.log.warn({ err, sessionId }, 'the agent did not close a session'));
+    });
+  }
+
+  private async resume({ sessionId, workspace }: SavedContext): Promise<Session | undefined> {
+    const { connection } = this;
+    if (connection.isPrompting(sessionId)) throw acpErrors.sessionBusy();
+    const held = this.open.get(sessionId);
+    clearTimeout(held?.idleTimer);
+    if (held || !this.canResume) return held;
+
+    const method = connection.capabilities.sessionCapabilities?.resume ? 'session/resume' : 'session/load';
+    try {
+      const response = await connection.request(method, { sessionId, cwd: workspace, mcpServers: [] });
+      const session = { id: sessionId, modes: modesOf({ ...response }) };
+      this.open.set(sessionId, session);
+      return session;
+    } catch (err) {
+      if (!(err instanceof Refusal)) throw err;
+      this.log.warn({ err, sessionId }, 'the agent could not resume a session');
+      return undefined;
+    }
+  }
+
+  private inOrder<T>(sessionId: string, change: () => Promise<T>): Promise<T> {
+    const before = this.changing.get(sessionId) ?? Promise.resolve();
+    const done = before.then(change, change).finally(() => {
+      if (this.changing.get(sessionId) === done) this.changing.delete(sessionId);
+    });
+    this.changing.set(sessionId, done);
+    return done;
+  }
+}

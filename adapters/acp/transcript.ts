@@ -1,0 +1,116 @@
+import type { ContentChunk, SessionUpdate, ToolCallUpdate } from '@agentclientprotocol/sdk';
+import { type BackendEvent, isRecord, type Metadata, type Part } from '../../core/index.js';
+import { status } from '../codex-app-server/index.js';
+import { partOf } from './content.js';
+import { diffOf } from './diff.js';
+
+const BETWEEN_MESSAGES = '\n\n';
+
+const noted = (metadata: Metadata): BackendEvent[] => [{ status: {}, metadata }];
+
+/** codex-acp ends a failed turn with `end_turn`, and the error as its text. Only the status of its thread tells. */
+function isCodexFailure({ _meta: meta }: SessionUpdate): boolean | undefined {
+  const thread = isRecord(meta?.codex) ? meta.codex.threadStatus : undefined;
+  return isRecord(thread) ? thread.type === 'systemError' : undefined;
+}
+
+/** Turns what the agent says during a task, for one prompt or several, into the task's events. */
+export class Transcript {
+  /** All the text so far. The protocol does not tell commentary from the answer. */
+  text = '';
+  /** The agent has said, outside of the protocol's own means, that its turn failed. */
+  failed = false;
+  private messageId: string | undefined;
+  private messageEnded = false;
+  private readonly attachments: Part[] = [];
+  private readonly calls = new Map<string, ToolCallUpdate>();
+
+  constructor(
+    private readonly taskId: string,
+    private readonly workspace: string,
+  ) {}
+
+  eventsFor(update: SessionUpdate): BackendEvent[] {
+    switch (update.sessionUpdate) {
+      case 'agent_message_chunk':
+        return this.said(update);
+      case 'tool_call':
+      case 'tool_call_update':
+        return this.called(update);
+      case 'plan':
+        return noted({ plan: update.entries.map(({ content, status }) => ({ step: content, status })) });
+      case 'usage_update':
+        return noted({
+          sessionUsage: { used: update.used, size: update.size, cost: update.cost ?? undefined },
+        });
+      case 'session_info_update':
+        this.failed = isCodexFailure(update) ?? this.failed;
+        return [];
+      case 'notice':
+        return status([update.title, update.description].filter(Boolean).join('\n'));
+      default:
+        return [];
+    }
+  }
+
+  /** All that is known of a tool call. An update carries only what has changed. */
+  merged(update: ToolCallUpdate): ToolCallUpdate {
+    const changed = Object.entries<unknown>(update).filter(
+      ([, value]) => value !== undefined && value !== null,
+    );
+    return {
+      ...this.calls.get(update.toolCallId),
+      ...Object.fromEntries(changed),
+      toolCallId: update.toolCallId,
+    };
+  }
+
+  beginPrompt(): void {
+    this.messageEnded = true;
+    this.failed = false;
+  }
+
+  /** The artifacts of a task that has completed, with the answer first. */
+  artifacts({ diff }: { diff: boolean }): BackendEvent[] {
+    const done = diff ? [...this.calls.values()].filter((call) => call.status === 'completed') : [];
+    const text = done.map((call) => diffOf(call, this.workspace)).join('');
+    const others = [
+      { artifactId: 'diff', name: 'Changes', parts: text ? [{ text, mediaType: 'text/x-diff' }] : [] },
+      { artifactId: 'attachments', name: 'Attachments', parts: this.attachments },
+    ];
+    return [
+      this.chunk('', true),
+      ...others.filter(({ parts }) => parts.length > 0).map((artifact) => ({ artifact, lastChunk: true })),
+    ];
+  }
+
+  private said({ content, messageId }: ContentChunk): BackendEvent[] {
+    if (content.type !== 'text') this.attachments.push(partOf(content));
+    if (content.type !== 'text' || content.text === '') return [];
+    const isNew = messageId && this.messageId ? messageId !== this.messageId : this.messageEnded;
+    this.messageId = messageId ?? undefined;
+    this.messageEnded = false;
+    return [this.chunk(isNew && this.text !== '' ? BETWEEN_MESSAGES + content.text : content.text, false)];
+  }
+
+  private called(update: ToolCallUpdate): BackendEvent[] {
+    const before = this.calls.get(update.toolCallId);
+    const call = { ...this.merged(update), rawOutput: undefined };
+    this.calls.set(call.toolCallId, call);
+    if (!before) this.messageEnded = true;
+    const title = call.title ?? 'a tool';
+    if (call.status === 'failed') return before?.status === 'failed' ? [] : status(`Failed: ${title}`);
+    return before && before.title === call.title ? [] : status(`Tool: ${title}`);
+  }
+
+  private chunk(text: string, lastChunk: boolean): BackendEvent {
+    const append = this.text !== '';
+    this.text += text;
+    const artifact = {
+      artifactId: `artifact-${this.taskId}`,
+      ...(!append && { name: 'Response' }),
+      parts: [{ text }],
+    };
+    return { artifact, append, lastChunk };
+  }
+}
