@@ -19,7 +19,7 @@ const SIBLING_INSIDES = {
 
 /** Forbids imports that match `patterns` in the source files of `folders`. */
 const arrows = (folders, ...patterns) => ({
-  files: folders.map((folder) => `${folder}/**/*.ts`),
+  files: folders.map((folder) => `${folder}/**/*.{ts,tsx}`),
   ignores: TESTS,
   rules: { 'no-restricted-imports': ['error', { patterns }] },
 });
@@ -28,7 +28,7 @@ export default defineConfig(
   { ignores: ['dist', 'coverage'] },
   js.configs.recommended,
   {
-    files: ['**/*.ts'],
+    files: ['**/*.{ts,tsx}'],
     extends: [typescript.configs.strictTypeChecked, typescript.configs.stylisticTypeChecked],
     languageOptions: { parserOptions: { projectService: true } },
     rules: {

@@ -4,3 +4,4 @@ export { a2aPeer } from './a2a-peer/index.js';
 export { hermesPeer } from './hermes-peer/index.js';
 export { type McpOutbound, mcpOutbound } from './mcp-outbound/index.js';
 export { codexCli } from './codex-cli/index.js';
+export { acp } from './acp/index.js';

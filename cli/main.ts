@@ -174,6 +174,13 @@ for (const name of ['approve', 'deny'] as const) {
 }
 
 program
+  .command('console')
+  .description("open the operator's page: agents, live tasks, approvals and questions")
+  .option('--no-open', 'print the link, and start no browser')
+  .addOption(json('the links'))
+  .action(run(async () => (await import('./console.js')).openConsole));
+
+program
   .command('conform')
   .description('check an A2A server, or each agent of --config through a router, against the specification')
   .argument('[url]', "the server's URL, or that of its card")

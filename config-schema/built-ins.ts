@@ -6,6 +6,7 @@ type Load = () => Promise<{ default: { schema: TObject } }>;
 export const BUILT_INS: Record<'backend' | 'plugin', Record<string, Load>> = {
   backend: {
     'a2a-peer': () => import('../adapters/a2a-peer/index.js'),
+    acp: () => import('../adapters/acp/index.js'),
     'hermes-peer': () => import('../adapters/hermes-peer/index.js'),
     'codex-app-server': () => import('../adapters/codex-app-server/index.js'),
     'codex-cli': () => import('../adapters/codex-cli/index.js'),
@@ -20,6 +21,7 @@ export const BUILT_INS: Record<'backend' | 'plugin', Record<string, Load>> = {
     'push-notifications': () => import('../plugins/push-notifications/index.js'),
     telemetry: () => import('../plugins/telemetry/index.js'),
     'loop-guard': () => import('../plugins/loop-guard/index.js'),
+    console: () => import('../plugins/console/index.js'),
   },
 };
 

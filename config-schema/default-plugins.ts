@@ -20,5 +20,6 @@ export function withDefaultPlugins(config: unknown, variables: Variables): unkno
   if (has('mcp-outbound') && !has('codex-delivery')) {
     all.push({ use: 'codex-delivery', bin: variables.text(`${next()}.bin`, 'CODEX_CLI_BIN') });
   }
+  if (!has('console')) all.push({ use: 'console' });
   return { ...config, plugins: all };
 }

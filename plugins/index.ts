@@ -5,3 +5,4 @@ export { gitWorktrees } from './git-worktrees/index.js';
 export { bearerAuth } from './bearer-auth/index.js';
 export { pushNotifications } from './push-notifications/index.js';
 export { telemetry } from './telemetry/index.js';
+export { operatorConsole } from './console/index.js';

@@ -22,6 +22,13 @@ export type { Item, Notification, TurnError, Usage } from './protocol.js';
 export { HISTORY_LOST, Transcript } from './transcript.js';
 export { assertWorkspace, choicesOf } from './turn-choices.js';
 
+// What `acp` shares with it, besides.
+export { carried, codeIn, decide, type Decision } from './asking/decision.js';
+export { newCode, partsFor, type Prompt } from './asking/prompt.js';
+export { kill, TAG_VARIABLE } from './leftovers.js';
+export { status } from './transcript.js';
+export { isFolder } from './turn-choices.js';
+
 /**
  * OpenAI Codex, through one warm `codex app-server`. A context is a Codex thread.
  *

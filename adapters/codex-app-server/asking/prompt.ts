@@ -12,7 +12,7 @@ export interface CodexQuestion {
 
 /** What is asked, apart from how it is worded. */
 export type Subject =
-  | { kind: 'command' | 'file_change' | 'mcp_tool' | 'link' }
+  | { kind: 'command' | 'file_change' | 'mcp_tool' | 'link' | 'tool' }
   | { kind: 'permissions'; permissions: unknown }
   | { kind: 'questions'; questions: CodexQuestion[] }
   | { kind: 'form'; schema: { properties?: Record<string, { type?: string }> } }
@@ -148,7 +148,7 @@ function subjectOf(
   }
 }
 
-const newCode = (): string => randomBytes(3).toString('hex');
+export const newCode = (): string => randomBytes(3).toString('hex');
 
 /** `undefined` for a request that the router does not know. `changes` are those of the request's item. */
 export function promptFor(request: ServerRequest, changes?: FileChange[]): Prompt | undefined {
