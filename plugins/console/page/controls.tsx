@@ -1,0 +1,78 @@
+import type { ComponentChildren } from 'preact';
+import { useLayoutEffect, useRef } from 'preact/hooks';
+import { type State, STATE_LABELS } from '../api.js';
+
+export const number = (value: number): string => value.toLocaleString('en');
+
+export function Badge({ state }: { state: State }) {
+  return <span class={`badge ${state}`}>{STATE_LABELS[state]}</span>;
+}
+
+const CLOCK = new Intl.DateTimeFormat(undefined, { timeStyle: 'medium', hourCycle: 'h23' });
+const DATED = new Intl.DateTimeFormat(undefined, {
+  dateStyle: 'medium',
+  timeStyle: 'short',
+  hourCycle: 'h23',
+});
+
+export function Time({ time }: { time: string }) {
+  const date = new Date(time);
+  const isToday = date.toDateString() === new Date().toDateString();
+  return (
+    <time dateTime={time} title={time}>
+      {(isToday ? CLOCK : DATED).format(date)}
+    </time>
+  );
+}
+
+interface ButtonProps {
+  children: ComponentChildren;
+  /** `false` turns the button off. Unlike `disabled`, that keeps the keyboard's focus where it is. */
+  onPress: (() => void) | false;
+  look?: 'primary' | 'danger';
+  /** The second click of a double click does not count, for it may land on a button that has just appeared. */
+  weighty?: boolean;
+}
+
+export function Button({ children, onPress, look, weighty = false }: ButtonProps) {
+  return (
+    <button
+      type="button"
+      class={look}
+      aria-disabled={!onPress}
+      onClick={({ detail }) => {
+        if (onPress && !(weighty && detail > 1)) onPress();
+      }}
+    >
+      {children}
+    </button>
+  );
+}
+
+type Turn = [label: string, onPress: ButtonProps['onPress']];
+
+export function Pager({ label, back, on }: { label: string; back: Turn; on: Turn }) {
+  return (
+    <div class="pager">
+      <span>{label}</span>
+      {[back, on].map(([name, onPress]) => (
+        <Button onPress={onPress}>{name}</Button>
+      ))}
+    </div>
+  );
+}
+
+/** A ref whose element takes the focus when it appears. */
+export function useFocus<T extends HTMLElement>(wanted = true) {
+  const element = useRef<T>(null);
+  useLayoutEffect(() => {
+    if (wanted) element.current?.focus();
+  }, [wanted]);
+  return element;
+}
+
+/** Enter makes a new line in a text area, so Ctrl-Enter or Cmd-Enter sends its form. */
+export function sendOnControlEnter(event: KeyboardEvent): void {
+  if (event.key === 'Enter' && (event.ctrlKey || event.metaKey))
+    (event.currentTarget as HTMLTextAreaElement).form?.requestSubmit();
+}

@@ -1,0 +1,29 @@
+import { useEffect, useState } from 'preact/hooks';
+import { withQuery } from './client.js';
+
+/** Where the operator is. It is kept in the URL's fragment, so that a reload and the back button work. */
+export type Place = { view: string } & Partial<Record<'agent' | 'state' | 'context' | 'task', string>>;
+
+export function linkTo({ view, ...query }: Place): string {
+  return withQuery(`#/${view}`, query);
+}
+
+export function go(place: Place): void {
+  location.hash = linkTo(place);
+}
+
+function currentPlace(): Place {
+  const [, view = 'tasks', query] = /^#\/(\w+)\??(.*)$/.exec(location.hash) ?? [];
+  return { ...Object.fromEntries(new URLSearchParams(query)), view };
+}
+
+export function usePlace(): Place {
+  const [place, setPlace] = useState(currentPlace);
+  useEffect(() => {
+    const update = (): void => setPlace(currentPlace());
+    update();
+    addEventListener('hashchange', update);
+    return () => removeEventListener('hashchange', update);
+  }, []);
+  return place;
+}

@@ -1,0 +1,185 @@
+import type { ComponentChildren } from 'preact';
+import { useState } from 'preact/hooks';
+import type { ArtifactView, Head, TaskView } from '../api.js';
+import { post, taskPath } from './client.js';
+import { Badge, Button, number, useFocus } from './controls.js';
+import { useTask } from './feed.js';
+import { linkTo } from './place.js';
+import { useAction } from './polling.js';
+import { OpenRequest } from './request.js';
+import { StepList } from './steps.js';
+import { Blocks, Code, Problem, Text } from './text.js';
+
+const USAGE_LABELS = new Map([
+  ['inputTokens', 'Input'],
+  ['cachedInputTokens', 'Cached'],
+  ['outputTokens', 'Output'],
+  ['reasoningOutputTokens', 'Reasoning'],
+  ['totalTokens', 'Total tokens'],
+]);
+
+function Section({ title, children }: { title: string; children: ComponentChildren }) {
+  return (
+    <section aria-label={title}>
+      <h3>{title}</h3>
+      {children}
+    </section>
+  );
+}
+
+function Cancel({ id }: { id: string }) {
+  const [sure, setSure] = useState(false);
+  const { busy, error, run } = useAction();
+  const cancel = (): void => {
+    document.getElementById('task-title')?.focus();
+    run(() => post(taskPath(id, 'cancel')));
+  };
+  return (
+    <>
+      <Button weighty onPress={!busy && (() => setSure(!sure))}>
+        {busy ? 'Canceling…' : sure ? 'Keep the task' : 'Cancel task'}
+      </Button>
+      {sure && !busy && (
+        <Button weighty look="danger" onPress={cancel}>
+          Yes, cancel it
+        </Button>
+      )}
+      <Problem error={error} />
+    </>
+  );
+}
+
+function Header({ task: { head, title, own } }: { task: TaskView }) {
+  const { id, agent, contextId: context, state, ended } = head;
+  return (
+    <header>
+      <h2 id="task-title" ref={useFocus<HTMLHeadingElement>()} tabIndex={-1}>
+        <Text text={title || 'A message without text'} />
+      </h2>
+      <div class="actions">
+        <span role="status">
+          <Badge state={state} />
+        </span>
+        <span class="about">
+          <Text text={agent} /> in{' '}
+          <a
+            href={linkTo({ view: 'tasks', agent, context, task: id })}
+            title="List the tasks of this context"
+          >
+            <Text text={context} exact />
+          </a>
+        </span>
+        {own && (
+          <a class="button" href={linkTo({ view: 'send', agent, context })}>
+            Follow up
+          </a>
+        )}
+        {!ended && <Cancel id={id} />}
+      </div>
+    </header>
+  );
+}
+
+function Artifact({ artifact, live }: { artifact: ArtifactView; live: boolean }) {
+  const { id, name, blocks } = artifact;
+  const isDiff = blocks[0]?.kind === 'diff';
+  const title = isDiff ? 'Diff' : blocks[0]?.kind === 'text' ? 'Answer' : 'Artifact';
+  return (
+    <section aria-label={title}>
+      <h3>
+        {title}{' '}
+        <small>
+          <Text text={name ?? id} />
+        </small>
+      </h3>
+      <Blocks blocks={blocks} live={live && !isDiff} />
+    </section>
+  );
+}
+
+function Usage({ usage }: Pick<Head, 'usage'>) {
+  return (
+    <dl class="figures">
+      {Object.entries(usage).map(([key, value]) => (
+        <div key={key}>
+          <dt>
+            <Text text={USAGE_LABELS.get(key) ?? key} />
+          </dt>
+          <dd>{number(value)}</dd>
+        </div>
+      ))}
+    </dl>
+  );
+}
+
+function Folded({ title, children }: { title: string; children: () => ComponentChildren }) {
+  const [open, setOpen] = useState(false);
+  return (
+    <details onToggle={(event) => setOpen(event.currentTarget.open)}>
+      <summary>{title}</summary>
+      {open && children()}
+    </details>
+  );
+}
+
+function Details({ task }: { task: TaskView }) {
+  const { head, history, artifacts, timeline, commands } = task;
+  const { id, state, ended, note, request, usage, metadata } = head;
+  const isUnknown = metadata.bridgeState === 'outcome_unknown';
+  return (
+    <>
+      <Header task={task} />
+      <OpenRequest taskId={id} request={request} />
+      {(ended || isUnknown) && note && (
+        <p class={`prose outcome ${state}`}>
+          <Text text={note} />
+        </p>
+      )}
+      <div class="columns">
+        <div>
+          {artifacts.map((artifact) => (
+            <Artifact key={artifact.id} artifact={artifact} live={!ended} />
+          ))}
+          {commands.steps.length > 0 && (
+            <Section title="Commands">
+              <StepList taskId={id} list="commands" newest={commands} />
+            </Section>
+          )}
+          <Folded title={`Messages (${number(history.length)})`}>
+            {() =>
+              history.map(({ fromAgent, blocks }) => (
+                <div class="said">
+                  <b>{fromAgent ? 'From the agent' : 'To the agent'}</b>
+                  <Blocks blocks={blocks} />
+                </div>
+              ))
+            }
+          </Folded>
+          <Folded title="Id and metadata">
+            {() => <Code text={JSON.stringify({ id, metadata }, undefined, 2)} />}
+          </Folded>
+        </div>
+        <div>
+          {Object.keys(usage).length > 0 && (
+            <Section title="Usage">
+              <Usage usage={usage} />
+            </Section>
+          )}
+          <Section title="Timeline">
+            <StepList taskId={id} list="timeline" newest={timeline} />
+          </Section>
+        </div>
+      </div>
+    </>
+  );
+}
+
+export function TaskPane({ id }: { id: string }) {
+  const { value, error } = useTask(id);
+  return (
+    <article class="task" aria-label="Task">
+      <Problem error={error} />
+      {value ? <Details task={value} /> : !error && <p class="empty">Loading…</p>}
+    </article>
+  );
+}

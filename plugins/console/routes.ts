@@ -1,0 +1,95 @@
+import { Readable } from 'node:stream';
+import type { FastifyInstance, FastifyReply } from 'fastify';
+import type { TSchema } from 'typebox';
+import {
+  errors,
+  OPERATOR,
+  problemsOf,
+  publicError,
+  type Router,
+  type Static,
+  Type,
+} from '../../core/index.js';
+import type { FeedLine, Health, Sent } from './api.js';
+import { blocksOf } from './blocks.js';
+import { ListQuery, Listings } from './listings.js';
+import { answer, Answer } from './requests.js';
+import { feedOf, stepsBefore } from './task-feed.js';
+
+const Named = Type.Object({ id: Type.String() });
+const Paged = Type.Object({ page: Type.Optional(Type.String()) });
+const StepsQuery = Type.Object({
+  list: Type.Enum(['timeline', 'commands']),
+  before: Type.String({ pattern: '^\\d{1,15}$' }),
+});
+const Outgoing = Type.Object({
+  agent: Type.String(),
+  messageId: Type.String(),
+  text: Type.String({ minLength: 1 }),
+  contextId: Type.Optional(Type.String()),
+});
+
+export function checked<Schema extends TSchema>(schema: Schema, value: unknown): Static<Schema> {
+  const [problem] = problemsOf(schema, value);
+  if (problem) throw errors.invalidParams(problem);
+  return value as Static<Schema>;
+}
+
+/** Aborts when the page has gone. */
+function signalOf(reply: FastifyReply): AbortSignal {
+  const gone = new AbortController();
+  reply.raw.once('close', () => gone.abort());
+  return gone.signal;
+}
+
+async function* feedLines(router: Router, id: string, signal: AbortSignal): AsyncGenerator<string> {
+  const lineOf = (line: FeedLine): string => `${JSON.stringify(line)}\n`;
+  try {
+    for await (const line of feedOf(router, id, signal)) yield lineOf(line);
+  } catch (error) {
+    if (signal.aborted) return;
+    const { code, message } = publicError(error, router.log);
+    yield lineOf({ error: { code, message } });
+  }
+}
+
+/** What a page with a session can call. */
+export function addRoutes(api: FastifyInstance, router: Router): void {
+  const listings = new Listings(router);
+
+  api.get('/overview', () => listings.overview());
+  api.get('/agents', () => listings.agents());
+  api.get('/agents/:id/health', async ({ params }): Promise<Health> => {
+    const findings = await router.check(checked(Named, params).id);
+    return findings.map(({ ok, message }) => ({ ok, message }));
+  });
+  api.get('/inbox', ({ query }) => listings.inbox(checked(Paged, query).page));
+  api.get('/tasks', ({ query }) => listings.tasks(checked(ListQuery, query)));
+
+  // Lines of JSON and not SSE, because an EventSource cannot send the token as a header.
+  api.get('/tasks/:id/feed', ({ params }, reply) => {
+    const lines = feedLines(router, checked(Named, params).id, signalOf(reply));
+    return reply.type('application/x-ndjson').send(Readable.from(lines, { objectMode: false }));
+  });
+  api.get('/tasks/:id/steps', ({ params, query }) => {
+    const { list, before } = checked(StepsQuery, query);
+    return stepsBefore(router, checked(Named, params).id, list, Number(before));
+  });
+  api.post('/tasks/:id/answer', async ({ params, body }) => {
+    await answer(router, checked(Named, params).id, checked(Answer, body));
+    return {};
+  });
+  api.post('/tasks/:id/cancel', async ({ params }, reply) => {
+    const { id } = checked(Named, params);
+    await router.cancelTask({ id, historyLength: 0 }, { caller: OPERATOR, signal: signalOf(reply) });
+    return {};
+  });
+  api.post('/messages', async ({ body }): Promise<Sent> => {
+    const { agent, text, messageId, contextId } = checked(Outgoing, body);
+    const sent = await router.submit(
+      { message: { messageId, role: 'ROLE_USER', parts: [{ text }], ...(contextId && { contextId }) } },
+      { agent },
+    );
+    return 'task' in sent ? { taskId: sent.task.id } : { reply: blocksOf(sent.message.parts) };
+  });
+}

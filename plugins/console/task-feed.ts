@@ -1,0 +1,90 @@
+import { isDeepStrictEqual } from 'node:util';
+import {
+  hasCode,
+  isSettled,
+  isTerminal,
+  OPERATOR,
+  type Router,
+  type Scope,
+  type StatusUpdate,
+  type StreamResponse,
+  type Task,
+} from '../../core/index.js';
+import { type FeedLine, type Step, type Steps, STEPS_PER_PAGE, type TaskView } from './api.js';
+import { artifactOf, headOf, saidOf, stepOf, titleOf } from './views.js';
+
+const EVERY_CALLER: Scope = { caller: OPERATOR };
+
+const commandsIn = (steps: Step[]): Step[] => steps.filter(({ command }) => command !== undefined);
+
+function lastPageOf(steps: Step[]): Steps {
+  return { from: Math.max(0, steps.length - STEPS_PER_PAGE), steps: steps.slice(-STEPS_PER_PAGE) };
+}
+
+export async function stepsBefore(
+  router: Router,
+  id: string,
+  list: 'timeline' | 'commands',
+  before: number,
+): Promise<Steps> {
+  const steps = (await router.timeline({ id }, EVERY_CALLER)).map(stepOf);
+  return lastPageOf((list === 'commands' ? commandsIn(steps) : steps).slice(0, before));
+}
+
+async function isDefaultCallers(router: Router, id: string): Promise<boolean> {
+  try {
+    await router.positionOf({ id });
+    return true;
+  } catch (error) {
+    if (hasCode(error, 'TASK_NOT_FOUND')) return false;
+    throw error;
+  }
+}
+
+async function viewOf(router: Router, task: Task): Promise<TaskView> {
+  const statuses = await router.timeline({ id: task.id }, EVERY_CALLER);
+  // The task may have gone on since its snapshot, and those statuses are still to come as events.
+  const newest = statuses.findLastIndex((status) => isDeepStrictEqual(status, task.status));
+  const steps = statuses.slice(0, newest + 1).map(stepOf);
+  return {
+    head: headOf(task),
+    title: titleOf(task),
+    own: await isDefaultCallers(router, task.id),
+    history: (task.history ?? []).map(saidOf),
+    artifacts: (task.artifacts ?? []).map(artifactOf),
+    timeline: lastPageOf(steps),
+    commands: lastPageOf(commandsIn(steps)),
+  };
+}
+
+async function statusLine(router: Router, update: StatusUpdate): Promise<FeedLine> {
+  const { taskId: id, contextId, status, metadata = {} } = update;
+  const line = { head: headOf({ id, contextId, status, metadata }), step: stepOf(status) };
+  if (!isSettled(status.state) && status.state !== 'TASK_STATE_SUBMITTED') return line;
+
+  // No event carries a message to the task, or takes back the unfinished text of one that has failed.
+  const includeArtifacts = isTerminal(status.state) && status.state !== 'TASK_STATE_COMPLETED';
+  const { history, artifacts } = await router.getTask({ id, includeArtifacts }, EVERY_CALLER);
+  return { ...line, history: history?.map(saidOf), artifacts: artifacts?.map(artifactOf) };
+}
+
+async function* eventsOf(router: Router, id: string, signal: AbortSignal): AsyncGenerator<StreamResponse> {
+  try {
+    yield* router.subscribe({ id }, { ...EVERY_CALLER, signal });
+  } catch (error) {
+    if (!hasCode(error, 'TASK_ENDED')) throw error;
+    yield { task: await router.getTask({ id }, EVERY_CALLER) };
+  }
+}
+
+/** The task with its chunks merged, and then what changes, until it has ended. */
+export async function* feedOf(router: Router, id: string, signal: AbortSignal): AsyncGenerator<FeedLine> {
+  for await (const event of eventsOf(router, id, signal)) {
+    if ('task' in event) yield { task: await viewOf(router, event.task) };
+    else if ('statusUpdate' in event) yield await statusLine(router, event.statusUpdate);
+    else if ('artifactUpdate' in event) {
+      const { artifact, append = false } = event.artifactUpdate;
+      yield { artifact: artifactOf(artifact), append };
+    }
+  }
+}
