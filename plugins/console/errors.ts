@@ -23,6 +23,11 @@ export const consoleErrors = {
   foreignPage: () => new RouterError('FORBIDDEN', 'The console answers its own page only.'),
   notFound: () => new RouterError('NOT_FOUND', 'The console has nothing at this address.'),
   badRequest: (why: string) => new RouterError('INVALID_PARAMS', why),
+  contextBusy: () =>
+    new RouterError(
+      'CONTEXT_BUSY',
+      'This context has an open task. Answer it, cancel it or let it end, and then send again.',
+    ),
   wrongReply: () =>
     new RouterError('WRONG_REPLY', 'That reply does not fit the request that is open. Nothing was decided.'),
 };

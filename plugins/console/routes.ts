@@ -3,6 +3,7 @@ import type { FastifyInstance, FastifyReply } from 'fastify';
 import type { TSchema } from 'typebox';
 import {
   errors,
+  hasCode,
   OPERATOR,
   problemsOf,
   publicError,
@@ -12,6 +13,7 @@ import {
 } from '../../core/index.js';
 import type { FeedLine, Health, Sent } from './api.js';
 import { blocksOf } from './blocks.js';
+import { consoleErrors } from './errors.js';
 import { ListQuery, Listings } from './listings.js';
 import { answer, Answer } from './requests.js';
 import { feedOf, stepsBefore } from './task-feed.js';
@@ -53,6 +55,24 @@ async function* feedLines(router: Router, id: string, signal: AbortSignal): Asyn
   }
 }
 
+/** It is exclusive, because a message to a context that asks would answer a question that the operator has not seen. */
+async function send(
+  router: Router,
+  { agent, text, messageId, contextId }: Static<typeof Outgoing>,
+): Promise<Sent> {
+  try {
+    const sent = await router.submit(
+      { message: { messageId, role: 'ROLE_USER', parts: [{ text }], ...(contextId && { contextId }) } },
+      { agent, exclusive: true },
+    );
+    return 'task' in sent ? { taskId: sent.task.id } : { reply: blocksOf(sent.message.parts) };
+  } catch (error) {
+    throw hasCode(error, 'TASK_ID_REQUIRED') || hasCode(error, 'CONTEXT_BUSY')
+      ? consoleErrors.contextBusy()
+      : error;
+  }
+}
+
 /** What a page with a session can call. */
 export function addRoutes(api: FastifyInstance, router: Router): void {
   const listings = new Listings(router);
@@ -84,12 +104,5 @@ export function addRoutes(api: FastifyInstance, router: Router): void {
     await router.cancelTask({ id, historyLength: 0 }, { caller: OPERATOR, signal: signalOf(reply) });
     return {};
   });
-  api.post('/messages', async ({ body }): Promise<Sent> => {
-    const { agent, text, messageId, contextId } = checked(Outgoing, body);
-    const sent = await router.submit(
-      { message: { messageId, role: 'ROLE_USER', parts: [{ text }], ...(contextId && { contextId }) } },
-      { agent },
-    );
-    return 'task' in sent ? { taskId: sent.task.id } : { reply: blocksOf(sent.message.parts) };
-  });
+  api.post('/messages', ({ body }) => send(router, checked(Outgoing, body)));
 }

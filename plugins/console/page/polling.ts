@@ -4,6 +4,9 @@ import { get, refusalOf } from './client.js';
 
 export const POLL_MS = 2000;
 
+/** A suspended router keeps its port open, and the page must not go on calling it live. */
+const PATIENCE_MS = 15_000;
+
 const changes = new EventTarget();
 
 /** Has every poll ask again now. */
@@ -28,7 +31,10 @@ export function useAnswer<T>(path: string | undefined, { repeat = true } = {}): 
       clearTimeout(timer);
     };
     const load = async (signal: AbortSignal): Promise<void> => {
-      const result: Loaded<T> = await get<T>(path, signal).then(
+      const result: Loaded<T> = await get<T>(
+        path,
+        repeat ? AbortSignal.any([signal, AbortSignal.timeout(PATIENCE_MS)]) : signal,
+      ).then(
         (value) => ({ value }),
         (error: unknown) => ({ error: refusalOf(error) }),
       );

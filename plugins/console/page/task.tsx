@@ -15,13 +15,20 @@ const USAGE_LABELS = new Map([
   ['cachedInputTokens', 'Cached'],
   ['outputTokens', 'Output'],
   ['reasoningOutputTokens', 'Reasoning'],
-  ['totalTokens', 'Total tokens'],
+  ['totalTokens', 'Total'],
 ]);
 
-function Section({ title, children }: { title: string; children: ComponentChildren }) {
+function Section({ title, note, children }: { title: string; note?: string; children: ComponentChildren }) {
   return (
     <section aria-label={title}>
-      <h3>{title}</h3>
+      <h3>
+        {title}{' '}
+        {note && (
+          <small>
+            <Text text={note} />
+          </small>
+        )}
+      </h3>
       {children}
     </section>
   );
@@ -69,7 +76,7 @@ function Header({ task: { head, title, own } }: { task: TaskView }) {
             <Text text={context} exact />
           </a>
         </span>
-        {own && (
+        {own && ended && (
           <a class="button" href={linkTo({ view: 'send', agent, context })}>
             Follow up
           </a>
@@ -85,15 +92,9 @@ function Artifact({ artifact, live }: { artifact: ArtifactView; live: boolean })
   const isDiff = blocks[0]?.kind === 'diff';
   const title = isDiff ? 'Diff' : blocks[0]?.kind === 'text' ? 'Answer' : 'Artifact';
   return (
-    <section aria-label={title}>
-      <h3>
-        {title}{' '}
-        <small>
-          <Text text={name ?? id} />
-        </small>
-      </h3>
+    <Section title={title} note={name ?? id}>
       <Blocks blocks={blocks} live={live && !isDiff} />
-    </section>
+    </Section>
   );
 }
 
@@ -141,7 +142,7 @@ function Details({ task }: { task: TaskView }) {
             <Artifact key={artifact.id} artifact={artifact} live={!ended} />
           ))}
           {commands.steps.length > 0 && (
-            <Section title="Commands">
+            <Section title="Commands" note="that the agent ran or asked to run">
               <StepList taskId={id} list="commands" newest={commands} />
             </Section>
           )}
@@ -161,7 +162,7 @@ function Details({ task }: { task: TaskView }) {
         </div>
         <div>
           {Object.keys(usage).length > 0 && (
-            <Section title="Usage">
+            <Section title="Usage" note="in tokens">
               <Usage usage={usage} />
             </Section>
           )}

@@ -33,7 +33,8 @@ export function Code({ text }: { text: string }) {
 }
 
 function classOf(line: string): string {
-  if (/^(diff --git |index |(---|\+\+\+) ("?[ab]\/|\/dev\/null))/.test(line)) return 'file';
+  if (/^index [\da-f]+\.\.[\da-f]+( \d+)?$/.test(line)) return 'file hashes';
+  if (/^(diff --git |(---|\+\+\+) ("?[ab]\/|\/dev\/null))/.test(line)) return 'file';
   if (line.startsWith('@@')) return 'hunk';
   if (line.startsWith('+')) return 'added';
   return line.startsWith('-') ? 'removed' : '';
