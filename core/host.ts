@@ -51,7 +51,7 @@ export interface HostParts extends Pick<Host, 'log' | 'stateDir' | 'routerId' | 
 
 export function createHost({ baseDir, guardedStateDir, source, secrets, store, ...given }: HostParts): Host {
   const moveIt =
-    'Move it out of there, for example to ~/.config/a2a-router/, or set the sandbox to read-only.';
+    'Move it out of there, for example to ~/.config/a2a-router/, or keep the agent from writing there.';
   const guarded = [
     ...(source.file ? [{ what: 'config', path: source.file, fix: moveIt }] : []),
     ...(source.modules ?? []).map((path) => ({ what: 'plugin', path, fix: moveIt })),

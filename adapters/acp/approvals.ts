@@ -1,17 +1,10 @@
 import type { PermissionOption, RequestPermissionResponse } from '@agentclientprotocol/sdk';
 import pLimit from 'p-limit';
-import type { Message, Part } from '../../core/index.js';
-import { carried, decide, type Decision, partsFor, type Prompt } from '../codex-app-server/index.js';
+import type { Part } from '../../core/index.js';
+import { Asker, carried, type Prompt } from '../codex-app-server/index.js';
 import { NOT_ANSWERED } from './connection.js';
 import type { Settings } from './options.js';
 import type { AcpTurn } from './saved.js';
-
-interface SavedQuestion {
-  prompt: Prompt;
-  expiresAt: number;
-  /** A reply may be meant for the request before, so a grant has to name this one. */
-  needsCode: boolean;
-}
 
 /** The agent remembers an "always" option beyond the request, so the router never picks one. */
 export function choose(
@@ -30,18 +23,20 @@ export class Approvals {
   refused = false;
   /** What replies said besides their decision. A running prompt takes no more input, so this starts the next. */
   private readonly unheard: Part[] = [];
-  private replyMayBeLate = false;
+  private readonly asker: Asker;
   private readonly oneAtATime = pLimit(1);
 
   constructor(
     private readonly turn: AcpTurn,
     private readonly rules: Pick<Settings, 'approver' | 'answerSeconds'>,
-  ) {}
+  ) {
+    this.asker = new Asker(turn, rules);
+  }
 
   /** Decides an earlier router's question by this turn's message. Resolves with what the agent is to be told. */
   async resume(): Promise<Part[]> {
-    const question = this.turn.question?.saved as SavedQuestion;
-    return carried(question.prompt, await this.settle(question, this.turn.message));
+    const { prompt, decision } = await this.asker.resume();
+    return carried(prompt, decision);
   }
 
   ask(
@@ -50,9 +45,7 @@ export class Approvals {
     withdrawn: AbortSignal,
   ): Promise<RequestPermissionResponse> {
     const expiresAt = Date.now() + this.rules.answerSeconds * 1000;
-    return this.oneAtATime(() =>
-      this.respond({ prompt, expiresAt, needsCode: this.replyMayBeLate }, options, withdrawn),
-    );
+    return this.oneAtATime(() => this.respond(prompt, expiresAt, options, withdrawn));
   }
 
   /** Waits until every request is decided or withdrawn. Resolves with the input for another prompt, or with nothing. */
@@ -61,16 +54,17 @@ export class Approvals {
   }
 
   private async respond(
-    question: SavedQuestion,
+    prompt: Prompt,
+    expiresAt: number,
     options: PermissionOption[],
     withdrawn: AbortSignal,
   ): Promise<RequestPermissionResponse> {
     const { turn } = this;
     try {
-      const { type, rest } = await this.settle(question, undefined, withdrawn);
+      const { type, rest } = await this.asker.ask(prompt, expiresAt, withdrawn);
       turn.signal.throwIfAborted();
       this.refused = type !== 'grant';
-      const about = `I ${this.refused ? 'refused' : 'allowed'} this request:\n\n${question.prompt.summary}\n\nWith these words:`;
+      const about = `I ${this.refused ? 'refused' : 'allowed'} this request:\n\n${prompt.summary}\n\nWith these words:`;
       if (rest.length > 0) this.unheard.push({ text: about }, ...rest);
       return withdrawn.aborted ? NOT_ANSWERED : choose(options, this.refused ? 'reject_once' : 'allow_once');
     } catch (err) {
@@ -79,35 +73,5 @@ export class Approvals {
       turn.log.error({ err }, 'a permission request could not be put to the caller, and is refused');
       return choose(options, 'reject_once');
     }
-  }
-
-  private async settle(
-    saved: SavedQuestion,
-    given: Message | undefined,
-    signal?: AbortSignal,
-  ): Promise<Decision> {
-    const { turn } = this;
-    const { approver } = this.rules;
-    const { prompt, needsCode } = saved;
-    const show = (note?: string): Promise<Message> => {
-      this.replyMayBeLate = true;
-      const parts = partsFor(prompt, { approver, taskId: turn.taskId, note });
-      return turn.ask({ parts }, { saved, signal, expiresAt: new Date(saved.expiresAt) });
-    };
-    const read = (reply: Message): ReturnType<typeof decide> => {
-      if (turn.sender === 'expiry') return { type: 'refuse', rest: [] };
-      const mayGrant = approver === 'caller' || turn.sender === 'operator';
-      return decide(prompt, reply, {
-        needsCode,
-        barred: mayGrant ? undefined : 'Only the operator can allow this.',
-      });
-    };
-
-    let decision = read(given ?? (await show()));
-    while (decision.type === 'undecided') decision = read(await show(decision.note));
-    this.replyMayBeLate = turn.sender !== 'caller';
-    const { context } = turn.saved;
-    if (context) await turn.save({ context: { ...context, decided: prompt.code } });
-    return decision;
   }
 }

@@ -3,16 +3,15 @@ import { CodexBackend } from './backend.js';
 import { Options } from './options.js';
 
 export { endDetachedCodex, endOrphans } from './detached.js';
+export * from './kit.js';
 
 // What `codex-cli` shares with this backend.
 export { AppServer } from './app-server.js';
 export { CodexProcess } from './codex-process.js';
 export { describeCodex, validateMessage } from './description.js';
-export { codexErrors, notStarted, turnFailure } from './errors.js';
+export { notStarted, turnFailure } from './errors.js';
 export { checkCodex } from './findings.js';
 export { inputOf, newTaskFolder } from './input.js';
-export { endLeftovers } from './leftovers.js';
-export { NOTE_ON_LOST_HISTORY } from './open-thread.js';
 export { CodexOptions, type Settings, settingsOf } from './options.js';
 export { outputSchemaOf } from './output-schema.js';
 export { Patience } from './patience.js';
@@ -20,14 +19,7 @@ export { type Permissions, PROFILE_NAME } from './permissions.js';
 export { type Profile, profileOf } from './profile.js';
 export type { Item, Notification, TurnError, Usage } from './protocol.js';
 export { HISTORY_LOST, Transcript } from './transcript.js';
-export { assertWorkspace, choicesOf } from './turn-choices.js';
-
-// What `acp` shares with it, besides.
-export { carried, codeIn, decide, type Decision } from './asking/decision.js';
-export { newCode, partsFor, type Prompt } from './asking/prompt.js';
-export { kill, TAG_VARIABLE } from './leftovers.js';
-export { status } from './transcript.js';
-export { isFolder } from './turn-choices.js';
+export { assertWorkspace } from './turn-choices.js';
 
 /**
  * OpenAI Codex, through one warm `codex app-server`. A context is a Codex thread.

@@ -1,8 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { type BackendEvent, errors, hasCode, type Part, RouterError } from '../../core/index.js';
 import type { AppServer } from './app-server.js';
+import { marked } from './asking/asker.js';
 import { codeIn } from './asking/decision.js';
-import { Interview, marked } from './asking/interview.js';
+import { Interview } from './asking/interview.js';
 import { openRemarksIn } from './asking/prompt.js';
 import { codexErrors, notStarted, Refusal, turnFailure } from './errors.js';
 import { findTurn } from './evidence.js';
@@ -52,7 +53,7 @@ export class Job {
   }
 
   async *recover(): Events {
-    this.interview.replyMayBeLate = true;
+    this.interview.asker.replyMayBeLate = true;
     const found = yield* this.catchUp();
     if (!this.interview.waiting || found?.status === 'failed') {
       // Codex does not sync its record to disk, so a turn that is missing from it may still have run.

@@ -1,20 +1,15 @@
 import pLimit from 'p-limit';
-import type { Baggage, Message, Part } from '../../../core/index.js';
+import type { Part } from '../../../core/index.js';
 import type { Reply } from '../connection.js';
 import type { Settings } from '../options.js';
 import type { AgentMessage, FileChange, ServerRequest } from '../protocol.js';
 import type { RouterTurn } from '../saved.js';
-import { asideOf, carried, decide, type Decision, replyFor } from './decision.js';
-import { isApproval, partsFor, type Prompt, promptFor, remarkOf, replyIdOf } from './prompt.js';
+import { Asker } from './asker.js';
+import { asideOf, carried, type Decision, replyFor } from './decision.js';
+import { type Prompt, promptFor, remarkOf, replyIdOf } from './prompt.js';
 
-const SELF = 'a2a_router_codex';
 const UNKNOWN_CHANGES =
   'Its changes could not be shown to me, since the router had restarted. Make the request again.';
-
-/** Marks all that a Codex which can ask for approvals sends to other agents, so that it cannot answer itself. */
-export function marked(baggage: Baggage, routerId: string): Baggage {
-  return { ...baggage, [SELF]: `${routerId} ${baggage[SELF] ?? ''}`.trim().slice(0, 2000) };
-}
 
 /** The Codex turn that is running now. */
 export interface RunningTurn {
@@ -32,13 +27,6 @@ interface Open {
   done: Promise<void>;
 }
 
-interface SavedQuestion {
-  prompt: Prompt;
-  expiresAt: number;
-  /** A reply may be meant for the request before, so a grant has to name this one. */
-  needsCode: boolean;
-}
-
 const isSame = (a: Prompt, b: Prompt): boolean =>
   a.requestId === b.requestId && replyIdOf(a) === replyIdOf(b);
 
@@ -46,8 +34,7 @@ const isSame = (a: Prompt, b: Prompt): boolean =>
 export class Interview {
   /** A question was left unanswered because the task was stopped. */
   cutShort = false;
-  /** A question has closed without the caller's reply, which may thus be on its way. */
-  replyMayBeLate = false;
+  readonly asker: Asker;
   private running: RunningTurn | undefined;
   private readonly open = new Set<Open>();
   private readonly oneAtATime = pLimit(1);
@@ -59,7 +46,9 @@ export class Interview {
   constructor(
     private readonly turn: RouterTurn,
     private readonly rules: Pick<Settings, 'approver' | 'answerSeconds'> & { routerId: string },
-  ) {}
+  ) {
+    this.asker = new Asker(turn, rules);
+  }
 
   get waiting(): boolean {
     return this.open.size > 0 || this.unheard.length > 0;
@@ -70,10 +59,8 @@ export class Interview {
     return [...this.open].some(({ prompt }) => prompt.requestId !== undefined);
   }
 
-  /** Decides the question that an earlier router had asked, by the message that this turn was started with. */
   async resume(): Promise<void> {
-    const saved = this.turn.question?.saved as SavedQuestion;
-    this.resumed = { prompt: saved.prompt, decision: await this.askUntilDecided(saved, this.turn.message) };
+    this.resumed = await this.asker.resume();
   }
 
   connect(running: RunningTurn): void {
@@ -129,9 +116,7 @@ export class Interview {
       this.track(prompt, () => Promise.resolve({ type: 'refuse', rest: [{ text: UNKNOWN_CHANGES }] }));
     } else {
       const expiresAt = Date.now() + this.rules.answerSeconds * 1000;
-      const ask = (signal: AbortSignal): Promise<Decision> =>
-        this.askUntilDecided({ prompt, expiresAt, needsCode: this.replyMayBeLate }, undefined, signal);
-      this.track(prompt, (signal) => this.oneAtATime(ask, signal));
+      this.track(prompt, (signal) => this.oneAtATime(() => this.asker.ask(prompt, expiresAt, signal)));
     }
   }
 
@@ -149,40 +134,6 @@ export class Interview {
       .finally(() => this.open.delete(entry));
     const entry = { prompt, withdrawal, done };
     this.open.add(entry);
-  }
-
-  private async askUntilDecided(
-    saved: SavedQuestion,
-    first: Message | undefined,
-    signal?: AbortSignal,
-  ): Promise<Decision> {
-    const { turn, rules } = this;
-    const { prompt, needsCode } = saved;
-    let note: string | undefined;
-    for (let reply = first; ; reply = undefined) {
-      const parts = partsFor(prompt, { approver: rules.approver, taskId: turn.taskId, note });
-      this.replyMayBeLate = true;
-      reply ??= await turn.ask({ parts }, { saved, signal, expiresAt: new Date(saved.expiresAt) });
-      this.replyMayBeLate = turn.sender !== 'caller';
-
-      const decision: ReturnType<typeof decide> =
-        turn.sender === 'expiry'
-          ? { type: 'refuse', rest: [] }
-          : decide(prompt, reply, { needsCode, barred: this.whyBarred() });
-      if (decision.type !== 'undecided') {
-        const { context } = turn.saved;
-        if (context && isApproval(prompt)) await turn.save({ context: { ...context, decided: prompt.code } });
-        return decision;
-      }
-      note = decision.note;
-    }
-  }
-
-  private whyBarred(): string | undefined {
-    const { sender, baggage } = this.turn;
-    if (sender === 'operator') return undefined;
-    if (baggage[SELF]?.includes(this.rules.routerId)) return 'Codex cannot allow its own request.';
-    return this.rules.approver === 'operator' ? 'Only the operator can allow this.' : undefined;
   }
 
   private async deliver(prompt: Prompt, decision: Decision): Promise<void> {

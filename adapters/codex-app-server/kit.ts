@@ -1,0 +1,9 @@
+/** What any backend that runs a coding agent as a child process can share with this one. `acp` is built on it. */
+export { Asker } from './asking/asker.js';
+export { carried, codeIn, type Decision } from './asking/decision.js';
+export { newCode, type Prompt } from './asking/prompt.js';
+export { codexErrors } from './errors.js';
+export { endLeftovers, kill, TAG_VARIABLE } from './leftovers.js';
+export { NOTE_ON_LOST_HISTORY } from './open-thread.js';
+export { status } from './transcript.js';
+export { choicesOf, isFolder } from './turn-choices.js';
