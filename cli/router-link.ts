@@ -1,4 +1,3 @@
-import { fork } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
 import {
   fingerprintOf,
@@ -19,7 +18,8 @@ export interface LaunchReport {
 }
 
 /** Starts a router in a session of its own, since Codex ends a relay's whole process group. */
-function launch({ file }: RelaySettings): Promise<LaunchReport> {
+async function launch({ file }: RelaySettings): Promise<LaunchReport> {
+  const { fork } = await import('node:child_process');
   const options = {
     detached: true,
     stdio: ['ignore', 'ignore', 'ignore', 'ipc'] satisfies ('ignore' | 'ipc')[],

@@ -1,5 +1,4 @@
 import { once } from 'node:events';
-import { createInterface } from 'node:readline/promises';
 
 /** Characters that a terminal obeys, and those that reorder the text around them. */
 const ACTIVE = /(?![\n\t])[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu;
@@ -50,6 +49,7 @@ export function table(rows: string[][]): string {
 
 /** What the user types, or `undefined` if they leave with Ctrl-C or Ctrl-D. */
 export async function typedLine(prompt: string): Promise<string | undefined> {
+  const { createInterface } = await import('node:readline/promises');
   const terminal = createInterface({ input: process.stdin, output: process.stderr });
   const closed = once(terminal, 'close').then(() => undefined);
   terminal.on('SIGINT', () => terminal.close());

@@ -1,4 +1,4 @@
-import { createHash, randomUUID } from 'node:crypto';
+import { hash, randomUUID } from 'node:crypto';
 import stableStringify from 'safe-stable-stringify';
 import { asFirstSent, checkInReplyTo } from './answers.js';
 import { partsOf } from './backend.js';
@@ -7,7 +7,7 @@ import { viewOf } from './contexts.js';
 import { errors } from './errors.js';
 import type { AdmitRequest, TaskRequest } from './hooks.js';
 import { newId } from './ids.js';
-import { contextKeyOf, type TaskRecord } from './log/records.js';
+import type { Arrival, ContextRecord, TaskRecord } from './log/records.js';
 import { advance, create, type Step } from './log/state-machine.js';
 import { acceptsMediaType, mediaTypeOf } from './model/parts.js';
 import { isAsking } from './model/states.js';
@@ -52,9 +52,7 @@ function originOf(message: Message): Metadata {
 
 /** Leaves out the ids: a repeat may name the context that the first send was given, or leave it out. */
 function hashOf({ parts, metadata = {}, extensions = [], referenceTaskIds = [] }: Message): string {
-  return createHash('sha256')
-    .update(stableStringify([parts, metadata, extensions, referenceTaskIds]))
-    .digest('hex');
+  return hash('sha256', stableStringify([parts, metadata, extensions, referenceTaskIds]), 'base64url');
 }
 
 function repeatedTask(
@@ -78,11 +76,12 @@ function checkMediaTypes({ backend }: Agent, message: Message): void {
   }
 }
 
+/** `undefined` means a context that is yet to be named. */
 async function resolveContext(
   { store, hooks }: Services,
   request: TaskRequest,
   rules: AdmissionRules,
-): Promise<string> {
+): Promise<string | undefined> {
   const { caller, agent, message } = request;
   if (message.taskId !== undefined) {
     const task = await store.task(message.taskId);
@@ -95,7 +94,7 @@ async function resolveContext(
   const { label, newContextId } = rules;
   const [labelled] = label === undefined ? [] : await store.contexts({ caller, agent, label }, 1);
   if (labelled && !labelled.closedAt) return labelled.contextId;
-  return (await hooks.context.resolve.promise(request)) ?? newContextId ?? newId();
+  return (await hooks.context.resolve.promise(request)) ?? newContextId;
 }
 
 function checkContext(
@@ -115,14 +114,12 @@ function checkContext(
 /** What a message does: it answers the task that asks, or else makes a new one. */
 function stepFor(request: AdmitRequest, rules: AdmissionRules, runsOn: Agent, facts: AdmissionFacts): Step {
   const { message, baggage } = request;
-  const stored = asFirstSent(message);
   const { addressed } = facts;
   const now = new Date().toISOString();
-  const arrival = {
-    message: rules.private ? { ...stored, parts: NOT_STORED } : stored,
-    ...(rules.private && { isPrivate: true }),
-    ...(Object.keys(baggage).length > 0 && { baggage }),
-  };
+  const arrival: Arrival = { message: asFirstSent(message) };
+  if (rules.private)
+    Object.assign(arrival, { message: { ...arrival.message, parts: NOT_STORED }, isPrivate: true });
+  if (Object.keys(baggage).length > 0) arrival.baggage = baggage;
 
   if (addressed) {
     const waits = isAsking(addressed.status.state) && !addressed.cancelRequested;
@@ -134,32 +131,40 @@ function stepFor(request: AdmitRequest, rules: AdmissionRules, runsOn: Agent, fa
   }
 
   if (facts.queued >= runsOn.maxQueued) throw errors.serverOverloaded(runsOn.maxQueued);
-  const task = { ...contextKeyOf(request), runsOn: facts.context?.runsOn ?? runsOn.name, id: newId() };
-  const fixed = { agent: request.agent, origin: originOf(message), resultDelivery: 'pull', createdAt: now };
-  return create(task, arrival, { ...request.metadata, ...fixed }, now);
+  const { caller, agent, contextId } = request;
+  const task = { caller, agent, contextId, runsOn: facts.context?.runsOn ?? runsOn.name, id: newId() };
+  const fixed = { agent, origin: originOf(message), resultDelivery: 'pull', createdAt: now };
+  return create(task, arrival, Object.assign({}, request.metadata, fixed), now);
 }
 
 function decide(request: AdmitRequest, rules: AdmissionRules, runsOn: Agent, facts: AdmissionFacts): Change {
   if (facts.repeat) return { task: repeatedTask(facts.repeat, request.message), entries: [] };
   checkContext(request, rules, facts);
 
-  const step = stepFor(request, rules, runsOn, facts);
-  const { task } = step;
-  const now = task.status.timestamp;
-  const context = facts.context ?? {
-    ...contextKeyOf(task),
-    runsOn: task.runsOn,
-    label: rules.label,
-    fallback: false,
-    opened: false,
-    turns: 0,
-    createdAt: now,
-  };
-  return {
-    ...step,
-    context: { ...context, turns: context.turns + 1, lastTaskId: task.id, updatedAt: now },
-    privateParts: rules.private ? request.message.parts : undefined,
-  };
+  const { task, entries } = stepFor(request, rules, runsOn, facts);
+  const {
+    caller,
+    agent,
+    contextId,
+    id: lastTaskId,
+    status: { timestamp: now },
+  } = task;
+  const context: ContextRecord = facts.context
+    ? { ...facts.context, turns: facts.context.turns + 1, lastTaskId, updatedAt: now }
+    : {
+        caller,
+        agent,
+        contextId,
+        runsOn: task.runsOn,
+        label: rules.label,
+        fallback: false,
+        opened: false,
+        turns: 1,
+        lastTaskId,
+        createdAt: now,
+        updatedAt: now,
+      };
+  return { task, entries, context, privateParts: rules.private ? request.message.parts : undefined };
 }
 
 /** Takes a message through the `resolve`, `route`, `admit` and `reply` hooks and into the store. */
@@ -176,27 +181,35 @@ export async function admit(
   const repeat = messageId === undefined ? undefined : await store.repeat(caller, agent, messageId);
   if (repeat) return { task: repeatedTask(repeat, message), repeated: true };
 
-  const key = { caller, agent, contextId: await resolveContext(services, arriving, rules) };
-  const context = await store.context(key);
+  const named = await resolveContext(services, arriving, rules);
+  const contextId = named ?? newId();
+  const key = { caller, agent, contextId };
+  const context = named === undefined ? undefined : await store.context(key);
   const head = context && (await store.head(key));
-  const request = {
-    ...arriving,
-    ...key,
+  const request = Object.assign(arriving, {
+    contextId,
     context: context && viewOf(context),
     isAnswer: isAsking(head?.status.state),
-  };
+  });
   const runsOn = agentNamed(services, context?.runsOn ?? (await hooks.task.route.promise(request)) ?? agent);
   await hooks.task.admit.promise(request);
 
   const reply = await hooks.task.reply.promise(request);
   if (reply !== undefined) {
-    const { contextId } = key;
     return { message: { messageId: randomUUID(), role: 'ROLE_AGENT', parts: partsOf(reply), contextId } };
   }
 
   checkMediaTypes(runsOn, message);
   runsOn.backend.validate?.(message);
-  const query = { ...key, messageId, taskId: message.taskId, label: rules.label, runsOn: runsOn.name };
+  const query = {
+    caller,
+    agent,
+    contextId,
+    messageId,
+    taskId: message.taskId,
+    label: rules.label,
+    runsOn: runsOn.name,
+  };
   const { task, entries } = await store.admit(query, (facts) => {
     const change = decide(request, rules, runsOn, facts);
     if (messageId !== undefined && !facts.repeat)

@@ -1,19 +1,19 @@
 import { hostname } from 'node:os';
 import { dirname, resolve } from 'node:path';
 import type { DestinationStream } from 'pino';
-import { agentsOf, checkConfig, type RouterConfig, stateDirOf } from './config.js';
+import { agentsOf, checkConfig, MAX_OPEN_STREAMS, type RouterConfig, stateDirOf } from './config.js';
+import { ConfigError } from './errors.js';
 import { createHooks } from './hooks.js';
 import { type ConfigSource, createHost } from './host.js';
 import { TaskLog } from './log/task-log.js';
 import { createLogger } from './logger.js';
-import { backendsOf, pluginsOf } from './members.js';
+import { backendsOf, pluginsOf, startError } from './members.js';
 import { Attachments } from './process/attachments.js';
-import { inProcessQueue } from './queue.js';
 import { Router } from './router.js';
 import { Dispatcher } from './runner/dispatcher.js';
 import { Secrets } from './secrets.js';
+import { defaultStorage, type Storage } from './storage.js';
 import { routerIdIn } from './store/records.js';
-import type { Store } from './store/store.js';
 
 export interface AssemblyOptions extends ConfigSource {
   /** Takes the log's lines. @default stderr */
@@ -31,18 +31,41 @@ export function planOf(given: RouterConfig, options: AssemblyOptions) {
   const secrets = new Secrets(members.flatMap(({ member }) => member.secrets ?? []));
   const log = createLogger(config.logLevel ?? 'info', secrets, options.logStream);
   const baseDir = options.file ? dirname(resolve(options.file)) : process.cwd();
-  return { options, agents, plugins, secrets, log, baseDir, stateDir: stateDirOf(config, baseDir) };
+  return { config, options, agents, plugins, secrets, log, baseDir, stateDir: stateDirOf(config, baseDir) };
+}
+
+export async function storageOf({
+  plugins,
+  secrets,
+  log,
+  stateDir,
+  options,
+}: ReturnType<typeof planOf>): Promise<Storage> {
+  const [use, second] = plugins.filter(({ member }) => member.storage);
+  if (second)
+    throw new ConfigError(
+      [{ path: second.path, message: `gives a store, as ${use?.path ?? ''} does. Keep one.` }],
+      options.file,
+    );
+  if (!use?.member.storage) return defaultStorage(stateDir);
+  return use.member
+    .storage({ log, stateDir, secret: (name) => secrets.value(name) })
+    .catch((error: unknown) => {
+      throw startError(error, use, options.file);
+    });
 }
 
 /** Puts a router's parts together on a store. `ownFolder` is where its backends and plugins may keep files. */
-export async function assemble(plan: ReturnType<typeof planOf>, store: Store, ownFolder = plan.stateDir) {
+export async function assemble(plan: ReturnType<typeof planOf>, storage: Storage, ownFolder = plan.stateDir) {
   const { options, agents, secrets, log, baseDir, stateDir } = plan;
+  const { store, queue, node } = storage;
   const attachments = new Attachments(stateDir, options.shares ?? (() => false));
   const host = createHost({
     log,
     stateDir: ownFolder,
     guardedStateDir: stateDir,
     routerId: await routerIdIn(store),
+    node,
     serve: attachments.serve.bind(attachments),
     command: attachments.command.bind(attachments),
     baseDir,
@@ -50,9 +73,9 @@ export async function assemble(plan: ReturnType<typeof planOf>, store: Store, ow
     secrets,
     store,
   });
-  const taskLog = new TaskLog(store);
-  const owner = `${hostname()}:${process.pid}`;
-  const services = { agents, hooks: createHooks(), log, queue: inProcessQueue(), store, taskLog, owner };
+  const taskLog = new TaskLog(store, plan.config.maxOpenStreams ?? MAX_OPEN_STREAMS);
+  const owner = node ?? `${hostname()}:${process.pid}`;
+  const services = { agents, hooks: createHooks(), log, queue, node, store, taskLog, owner };
   const dispatcher = new Dispatcher(services);
   return { router: new Router(services, dispatcher, host), host, attachments, taskLog, dispatcher };
 }

@@ -144,6 +144,8 @@ export interface Backend<TaskState = unknown, ContextState = unknown> {
   name: string;
   /** Environment variables that hold this backend's secrets. They reach no child process and no log. */
   secrets?: string[];
+  /** It only stands for a backend that other nodes have. This node takes the agent's messages, and runs none. */
+  isElsewhere?: boolean;
   /** Throws a `RouterError` to refuse a message before anything is stored. */
   validate?(message: Message): void;
   /** Does the work. Returning completes the task and throwing fails it; see `RouterError`'s `outcome`. */
@@ -160,6 +162,10 @@ export interface Backend<TaskState = unknown, ContextState = unknown> {
   /** Also called after a `start` that threw. */
   stop?(): Promise<void> | void;
   closeContext?(saved: ContextState | undefined, context: ContextKey): Promise<void> | void;
+}
+
+export function describe(backend: Backend): BackendDescription & { name: string } {
+  return Object.assign({ name: backend.name }, backend.describe?.());
 }
 
 /** Gives a backend its types. */

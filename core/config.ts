@@ -10,6 +10,7 @@ import type { Plugin } from './plugin.js';
 export const MAX_SECONDS = 2_000_000;
 
 const DEFAULT_STATE_DIR = '.state';
+export const MAX_OPEN_STREAMS = 10_000;
 
 const AGENT_DEFAULTS = {
   concurrency: 4,
@@ -83,6 +84,19 @@ export const ConfigSchema = Type.Object(
       }),
     ),
     logLevel: Type.Optional(Type.Enum(['debug', 'info', 'warn', 'error', 'silent'], { default: 'info' })),
+    retentionDays: Type.Optional(
+      Type.Number({
+        exclusiveMinimum: 0,
+        description: 'Ended tasks are removed after this time. By default they are kept.',
+      }),
+    ),
+    maxOpenStreams: Type.Optional(
+      Type.Integer({
+        minimum: 1,
+        default: MAX_OPEN_STREAMS,
+        description: 'Streams and blocking calls that may be open at once.',
+      }),
+    ),
     agents: Type.Record(Type.String(), AgentSchema, { minProperties: 1 }),
     plugins: Type.Optional(
       Type.Array(Type.Unknown(), { description: 'Entries, and all else that is no backend.' }),

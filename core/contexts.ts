@@ -1,5 +1,5 @@
 import { errors } from './errors.js';
-import { contextKeyOf, type ContextRecord } from './log/records.js';
+import { type ContextKey, contextKeyOf, type ContextRecord } from './log/records.js';
 import { DEFAULT_CALLER } from './queries.js';
 import type { Services } from './services.js';
 
@@ -60,15 +60,23 @@ export class Contexts {
 
   /** Has a context take no more messages, and lets its backend release what it holds. Its tasks stay readable. */
   async close(contextId: string, { agent, caller = DEFAULT_CALLER }: ContextScope): Promise<ContextView> {
-    const { store, agents, hooks } = this.services;
+    const { store, queue, node } = this.services;
     const context = await store.updateContext({ caller, agent, contextId }, (found, head) => {
       if (head) throw errors.contextBusy(head.id);
       return { closedAt: new Date().toISOString(), ...found };
     });
+    await queue.nudge(context.node ?? node, contextKeyOf(context));
+    return viewOf(context);
+  }
+
+  /** The part of closing that happens on the context's own node. */
+  async releaseIfClosed(key: ContextKey): Promise<void> {
+    const { store, agents, hooks } = this.services;
+    const context = await store.context(key);
+    if (!context?.closedAt) return;
     const runsOn = agents.get(context.runsOn);
     const backend = context.fallback ? runsOn?.fallback : runsOn?.backend;
-    await backend?.closeContext?.(context.saved, contextKeyOf(context));
-    await hooks.context.close.promise(contextKeyOf(context));
-    return viewOf(context);
+    await backend?.closeContext?.(context.saved, key);
+    await hooks.context.close.promise(key);
   }
 }

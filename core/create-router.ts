@@ -1,5 +1,5 @@
 import type { Logger } from 'pino';
-import { assemble, type AssemblyOptions, planOf } from './assembly.js';
+import { assemble, type AssemblyOptions, planOf, storageOf } from './assembly.js';
 import type { Agent, RouterConfig } from './config.js';
 import { deferred } from './deferred.js';
 import { ConfigError, errors, hasCode, RouterError } from './errors.js';
@@ -8,11 +8,10 @@ import { backendsOf, factsOf, startError } from './members.js';
 import { isAsking } from './model/states.js';
 import { controlMethods } from './process/control-methods.js';
 import { type ControlMethod, serveControl } from './process/control-server.js';
-import { databaseIn, ownStateFolder } from './process/state-folder.js';
+import { ownStateFolder } from './process/state-folder.js';
+import { keepRetention, prune } from './pruning.js';
 import type { Router } from './router.js';
 import { reachesFurther } from './runner/fallback.js';
-import { openDatabase } from './store/database.js';
-import { sqliteStore } from './store/sqlite-store.js';
 
 export interface RouterOptions extends AssemblyOptions {
   /** Nobody started this router by hand, so a relay with other settings may replace it while it is idle. */
@@ -27,6 +26,8 @@ export interface RunningRouter extends Router {
   facts(): Record<string, string>;
   /** No client is attached to the private socket, and no task is open; or with `butWaiting`, none but those that ask. */
   isIdle(options?: { butWaiting?: boolean }): Promise<boolean>;
+  /** Removes the tasks that ended before this time, in milliseconds. Resolves with how many. */
+  prune(before: number): Promise<number>;
   /** Stops live turns, closes ports and lets go of the state folder. Queued and waiting tasks are kept. */
   stop(): Promise<void>;
 }
@@ -85,9 +86,13 @@ export async function createRouter(given: RouterConfig, options: RouterOptions =
   try {
     // The socket is open for as long as the folder is owned, so that a router is also found while it starts or stops.
     undo.push(await serveControl(stateDir, methods.promise, log));
-    const store = sqliteStore(openDatabase(databaseIn(stateDir)));
-    undo.push(() => store.close());
-    const { host, attachments, taskLog, dispatcher, ...parts } = await assemble(plan, store);
+    const storage = await storageOf(plan);
+    const { store, queue } = storage;
+    undo.push(
+      () => store.close(),
+      () => queue.close(),
+    );
+    const { host, attachments, taskLog, dispatcher, ...parts } = await assemble(plan, storage);
 
     const started = deferred();
     const stopped = deferred();
@@ -99,6 +104,7 @@ export async function createRouter(given: RouterConfig, options: RouterOptions =
       isIdle: async ({ butWaiting = false } = {}) =>
         (await store.heads()).every(({ status }) => butWaiting && isAsking(status.state)) &&
         attachments.count === 0,
+      prune: (before: number) => prune(store, stateDir, before),
       stop: () => (stopping ??= started.promise.then(() => unwind(undo, log)).then(stopped.resolve)),
     });
     const eachPlugin = async (step: 'setup' | 'start'): Promise<void> => {
@@ -120,7 +126,13 @@ export async function createRouter(given: RouterConfig, options: RouterOptions =
       await dispatcher.stop();
       taskLog.close();
     });
+    await queue.listen(async (context) => {
+      dispatcher.advance(context);
+      await router.contexts.releaseIfClosed(context);
+    });
     await dispatcher.start();
+    const { retentionDays } = plan.config;
+    if (retentionDays !== undefined) undo.push(keepRetention(store, stateDir, retentionDays, log));
     started.resolve();
     methods.resolve(controlMethods(router, attachments, options.background ?? false));
     return router;

@@ -11,8 +11,7 @@ import type { Plugin } from './plugin.js';
 import { ControlClient } from './process/control-client.js';
 import { checkStateFolder } from './process/state-folder.js';
 import { readStoredTasks } from './process/stored-tasks.js';
-import { openDatabase } from './store/database.js';
-import { sqliteStore } from './store/sqlite-store.js';
+import { defaultStorage } from './storage.js';
 
 export interface Diagnosis extends Finding {
   /** The key path of the backend or plugin that it is about, or `stateDir`. */
@@ -46,9 +45,9 @@ export async function diagnose(config: RouterConfig, source: ConfigSource = {}):
   const found: Diagnosis[] = [{ path: 'stateDir', ...state }];
 
   const scratch = await mkdtemp(join(tmpdir(), 'a2a-doctor-'));
-  const store = sqliteStore(openDatabase(join(scratch, 'tasks.sqlite3')));
+  const storage = defaultStorage(scratch);
   try {
-    const { router, host } = await assemble(plan, store, scratch);
+    const { router, host } = await assemble(plan, storage, scratch);
     const broken = new Set<unknown>();
     const attempt = async (use: Member<Backend | Plugin>, step: () => unknown): Promise<void> => {
       try {
@@ -70,7 +69,7 @@ export async function diagnose(config: RouterConfig, source: ConfigSource = {}):
     for (const use of plan.plugins) await attempt(use, () => use.member.check?.(router, host, { running }));
     return found;
   } finally {
-    await store.close();
+    await storage.store.close();
     await rm(scratch, { recursive: true, force: true });
   }
 }

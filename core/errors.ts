@@ -161,6 +161,12 @@ export const errors = {
       `The queue is full (${limit} waiting). Nothing was started; send the message again later.`,
       { retryable: true },
     ),
+  tooManyStreams: (limit: number) =>
+    new RouterError(
+      'SERVER_OVERLOADED',
+      `${limit} streams and waits are open, which is the limit. Nothing was started; try again later.`,
+      { retryable: true },
+    ),
   routerStopping: () =>
     new RouterError(
       'ROUTER_STOPPING',
@@ -247,6 +253,17 @@ export const errors = {
       'STORE_UNREADABLE',
       `${file} cannot be opened (${messageOf(cause)}). It was left untouched. Restore it, or choose another stateDir.`,
     ),
+  nothingStored: (folder: string) =>
+    new RouterError('NOTHING_STORED', `${folder} holds no tasks. For another router, give its --config.`),
+  backupFailed: (file: string, cause: unknown) =>
+    new RouterError('BACKUP_FAILED', `${file} was not written: ${messageOf(cause)}.`),
+  fromBackup: () =>
+    new RouterError(
+      'RESTORED_FROM_BACKUP',
+      'The router was restored from a backup that was made before this task had ended.',
+    ),
+  nodeAway: (node: string) =>
+    new RouterError('NODE_AWAY', `The node "${node}", which had this task, has stayed away.`),
   stateUnusable: (folder: string, cause: unknown) =>
     new RouterError(
       'STATE_UNUSABLE',

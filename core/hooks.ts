@@ -108,6 +108,8 @@ export function createHooks() {
     authenticate: new AsyncSeriesBailHook<[Credentials], Identity | undefined>(['credentials']),
     /** Before an entry serves an agent's card. A throw fails that request. */
     card: new AsyncSeriesHook<[Card, string]>(['card', 'agent']),
+    /** Now and then where nodes share a store, with the names of those that have stayed away. A throw is logged. */
+    sweep: new AsyncSeriesHook<[string[]]>(['away']),
     context: {
       /** A message names no context and no task. Return a context id to use. A throw refuses the message. */
       resolve: new AsyncSeriesBailHook<[TaskRequest], string | undefined>(['request']),
@@ -136,6 +138,7 @@ export function createHooks() {
   for (const [name, hook] of Object.entries({
     authenticate: hooks.authenticate,
     card: hooks.card,
+    sweep: hooks.sweep,
     ...hooks.context,
     ...hooks.task,
   })) {

@@ -16,6 +16,8 @@ export interface Host {
   privatePaths: string[];
   /** Names this router among others, the same on every start. */
   routerId: string;
+  /** Names this process among the nodes that share its store, if any do. Those have one `routerId`. */
+  node: string | undefined;
   /** Durable JSON values of the plugin called `name`. */
   records<T>(name: string): Records<T>;
   /** Lets clients of the private socket attach to `service` by this name. */
@@ -40,7 +42,10 @@ export interface ConfigSource {
   modules?: string[];
 }
 
-export interface HostParts extends Pick<Host, 'log' | 'stateDir' | 'routerId' | 'serve' | 'command'> {
+export interface HostParts extends Pick<
+  Host,
+  'log' | 'stateDir' | 'routerId' | 'node' | 'serve' | 'command'
+> {
   baseDir: string;
   /** The config's state folder. While a config is only checked, `stateDir` is a scratch one. */
   guardedStateDir: string;

@@ -42,7 +42,15 @@ export type {
   TraceContext,
 } from './hooks.js';
 export type { ConfigSource, Host } from './host.js';
-export type { Baggage, ContextKey, Question, Sender } from './log/records.js';
+export type {
+  Baggage,
+  ContextKey,
+  ContextRecord,
+  LogEntry,
+  Question,
+  Sender,
+  TaskRecord,
+} from './log/records.js';
 export { appendParts } from './log/snapshot.js';
 export { isLoopback, unbracketed } from './loopback.js';
 export { mediaTypeOf, textOf } from './model/parts.js';
@@ -66,9 +74,25 @@ export {
 export { isInside } from './paths.js';
 export { definePlugin, type Plugin } from './plugin.js';
 export type { OperatorCommand, SocketService } from './process/attachments.js';
-export { readStoredTasks } from './process/stored-tasks.js';
+export { type Backup, backUp } from './process/backup.js';
+export { readStoredTasks, withOwnStore } from './process/stored-tasks.js';
+export { prune } from './pruning.js';
+export type { Queue } from './queue.js';
 export { DEFAULT_CALLER, ListParams, OPERATOR, type Scope, type TaskPage, TaskParams } from './queries.js';
 export { type Admitted, baggageOf, type Router, SendParams, type SendScope, traceIn } from './router.js';
 export { VariableName } from './secrets.js';
+export type { Storage } from './storage.js';
+export { PAGE_CHARACTERS, rowsOf } from './store/entry-rows.js';
+export type {
+  AdmissionFacts,
+  AdmissionQuery,
+  Change,
+  ContextFilter,
+  Receipt,
+  Store,
+  TaskCursor,
+  TaskFilter,
+} from './store/store.js';
+export { Watchers } from './store/watchers.js';
 export type { Records } from './store/records.js';
 export { default as Type, type Static } from 'typebox';

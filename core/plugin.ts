@@ -1,6 +1,7 @@
 import type { Finding } from './backend.js';
 import type { Host } from './host.js';
 import type { Router } from './router.js';
+import type { Storage } from './storage.js';
 
 /** An entry, or a feature that works through hooks. */
 export interface Plugin {
@@ -11,6 +12,8 @@ export interface Plugin {
   opensPort?: boolean;
   /** For an entry: the agents that it lets callers reach. */
   exposes?: string[];
+  /** Gives the store and the queue, in place of SQLite's and the process's own. It runs first, and for one plugin at most. */
+  storage?(host: Pick<Host, 'log' | 'secret' | 'stateDir'>): Promise<Storage>;
   /** Taps hooks and checks options. It runs before any backend starts. */
   setup?(router: Router, host: Host): Promise<void> | void;
   /** Opens ports and the like. It runs once the backends have started, and before any task does. */

@@ -113,6 +113,7 @@ export class Queries {
   }
 
   async *subscribe(params: TaskParams, scope: Scope = {}): AsyncGenerator<StreamResponse> {
+    this.taskLog.assertRoom();
     const task = await this.find(params, scope);
     if (isTerminal(task.status.state)) throw errors.taskEnded(task.status.state);
     yield* this.taskLog.follow(task, {

@@ -2,7 +2,7 @@ import type { Logger } from 'pino';
 import Type, { type Static } from 'typebox';
 import { type Admission, type AdmissionRules, admit, agentNamed } from './admission.js';
 import { answerInPlace } from './answers.js';
-import type { BackendDescription, Finding } from './backend.js';
+import { type BackendDescription, describe, type Finding } from './backend.js';
 import { Contexts } from './contexts.js';
 import { ConfigError, errors } from './errors.js';
 import type { Hooks, TraceContext } from './hooks.js';
@@ -124,8 +124,7 @@ export class Router {
   }
 
   describe(agent: string): BackendDescription & { name: string } {
-    const { backend } = agentNamed(this.services, agent);
-    return { ...backend.describe?.(), name: backend.name };
+    return describe(agentNamed(this.services, agent).backend);
   }
 
   /** The read-only checks of the agent's backend. They call no model. */
@@ -145,6 +144,7 @@ export class Router {
 
   /** Resolves once the task has ended or asks; with `returnImmediately`, once it is on disk. */
   async send(params: SendParams, scope: SendScope): Promise<SendResponse> {
+    if (!params.configuration?.returnImmediately) this.services.taskLog.assertRoom();
     const admission = await this.admit(params, scope);
     if ('message' in admission) return admission;
 
@@ -158,6 +158,7 @@ export class Router {
 
   /** Yields the task, and then its events until it has ended or asks. */
   async *stream(params: SendParams, scope: SendScope): AsyncGenerator<StreamResponse> {
+    this.services.taskLog.assertRoom();
     const admission = await this.admit(params, scope);
     if ('message' in admission) {
       yield admission;
@@ -178,6 +179,7 @@ export class Router {
   /** Resolves once the task has ended or asks. */
   async waitForTask(params: TaskParams, scope: Scope = {}): Promise<Task> {
     const { taskLog } = this.services;
+    taskLog.assertRoom();
     const { id } = await this.queries.find(params, scope);
     return taskLog.snapshot(await taskLog.waitFor(id, settled, scope.signal), params);
   }
@@ -236,9 +238,17 @@ export class Router {
     return this.services.taskLog.snapshot(task, { historyLength: 0, includeArtifacts: false });
   }
 
+  /** For the plugin that gives a shared store to call now and then, with the nodes that have stayed away. */
+  async sweep(away: string[]): Promise<void> {
+    await this.dispatcher.sweep(away);
+    await this.hooks.sweep.promise(away);
+  }
+
   private async admit(params: SendParams, scope: SendScope): Promise<Admission> {
     if (this.dispatcher.stopping) throw errors.routerStopping();
-    const { message, metadata } = parseSendParams(params);
+    const { metadata } = parseSendParams(params);
+    // The store keeps it in memory, and a program may go on to change its own.
+    const message = JSON.parse(JSON.stringify(params.message)) as Message;
     const { agent, caller = DEFAULT_CALLER, extensions = [], trace = {} } = scope;
     const request = {
       caller,

@@ -13,6 +13,8 @@ export interface Services {
   queue: Queue;
   store: Store;
   taskLog: TaskLog;
+  /** Its name among the nodes that share the store, if any do. */
+  node: string | undefined;
   /** Names this process in the claims that it makes. */
   owner: string;
 }

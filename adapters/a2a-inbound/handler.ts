@@ -142,6 +142,6 @@ export class Handler implements Record<Operation, (params: Params, call: Call) =
     // Clients of codex-a2a-gateway may put the contextId beside the message.
     const isBeside = contextId && isRecord(message) && !message.contextId && !message.context_id;
     const placed = isBeside ? { ...params, message: { ...message, contextId } } : params;
-    return [readProtoJson(SendParams, placed) as SendParams, { ...call, onAdmitted }];
+    return [readProtoJson(SendParams, placed) as SendParams, onAdmitted ? { ...call, onAdmitted } : call];
   }
 }

@@ -24,7 +24,8 @@ export async function callOf(
   const header = version === '1.0' ? 'a2a-extensions' : 'x-a2a-extensions';
   const extensions = extensionsIn(request.headers[header] ?? request.headers['a2a-extensions']);
   const call = {
-    ...place,
+    agent: place.agent,
+    path: place.path,
     host: request.host,
     caller: request.identity.caller,
     version,

@@ -14,6 +14,7 @@ export class HttpEntry {
   readonly tokenEnv: string;
   readonly host: string;
   readonly maxBodyBytes: number;
+  readonly requestMs: number;
   /** The options' `publicUrl`, without a final slash. */
   readonly publicUrl: string | undefined;
   private readonly hosts: string[];
@@ -27,6 +28,7 @@ export class HttpEntry {
     this.tokenEnv = options.tokenEnv ?? HTTP_DEFAULTS.tokenEnv;
     this.host = options.host ?? HTTP_DEFAULTS.host;
     this.maxBodyBytes = options.maxBodyBytes ?? HTTP_DEFAULTS.maxBodyBytes;
+    this.requestMs = (options.requestSeconds ?? HTTP_DEFAULTS.requestSeconds) * 1000;
     this.publicUrl = publicUrl?.replace(/\/+$/, '');
     this.hosts = [
       this.host,

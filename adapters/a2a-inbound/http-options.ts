@@ -4,6 +4,7 @@ export const HTTP_DEFAULTS = {
   host: '127.0.0.1',
   tokenEnv: 'CODEX_A2A_BEARER_TOKEN',
   maxBodyBytes: 16 * 1024 * 1024,
+  requestSeconds: 120,
 };
 
 function isPlainHttpUrl(text: string): boolean {
@@ -36,6 +37,14 @@ export const HttpOptions = Type.Object({
     VariableName({
       default: HTTP_DEFAULTS.tokenEnv,
       description: 'The environment variable that holds the bearer token.',
+    }),
+  ),
+  requestSeconds: Type.Optional(
+    Type.Integer({
+      minimum: 1,
+      maximum: 3600,
+      default: HTTP_DEFAULTS.requestSeconds,
+      description: 'The time to deliver a request. Its answer may take as long as the task does.',
     }),
   ),
   maxBodyBytes: Type.Optional(

@@ -13,15 +13,29 @@ interface Shape {
 /** The members of a part's `oneof`, in which an empty string is still content. */
 const CONTENTS = ['text', 'raw', 'url'];
 
+const spellings = new WeakMap<object, { key: string; snakeCase: string; shape: Shape }[]>();
+
+function fieldsOf(properties: Record<string, Shape>) {
+  const fields =
+    spellings.get(properties) ??
+    Object.entries(properties).map(([key, shape]) => ({
+      key,
+      snakeCase: key.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`),
+      shape,
+    }));
+  spellings.set(properties, fields);
+  return fields;
+}
+
 function readFields(
   properties: Record<string, Shape>,
   given: Record<string, unknown>,
 ): Record<string, unknown> {
   const fields: Record<string, unknown> = {};
-  for (const [key, shape] of Object.entries(properties)) {
-    const value =
-      key in given ? given[key] : given[key.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`)];
+  for (const { key, snakeCase, shape } of fieldsOf(properties)) {
+    const value = key in given ? given[key] : given[snakeCase];
     const isUnset =
+      value === undefined ||
       (value === null && key !== 'data') ||
       (value === '' && shape.type === 'string' && !CONTENTS.includes(key));
     const read = isUnset ? undefined : readProtoJson(shape, value);

@@ -27,9 +27,6 @@ declare module 'fastify' {
   }
 }
 
-/** The time to deliver a request. Its answer may take as long as the task does. */
-const REQUEST_TIMEOUT_MS = 120_000;
-
 /** How long callers have to read their last events once the router stops. */
 const FAREWELL_MS = 1000;
 
@@ -60,7 +57,8 @@ function refuse(reply: FastifyReply, thrown: RouterError): void {
 export function createApp(router: Router, entry: HttpEntry): FastifyInstance {
   const app = Fastify({
     bodyLimit: entry.maxBodyBytes,
-    requestTimeout: REQUEST_TIMEOUT_MS,
+    requestTimeout: entry.requestMs,
+    http: { requestTimeout: entry.requestMs, connectionsCheckingInterval: 1000 },
     return503OnClosing: false,
     routerOptions: { ignoreTrailingSlash: true, maxParamLength: 4096 },
     frameworkErrors: (_error, _request, reply) => refuse(reply, inboundErrors.badHttp()),

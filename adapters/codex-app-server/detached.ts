@@ -142,9 +142,9 @@ export class Detachment {
     const number = (backendCounts.get(host) ?? 0) + 1;
     backendCounts.set(host, number);
     this.noteFile = join(folderIn(host.stateDir), `codex-${number}.json`);
-    const { bin, workspace, env, sandbox, approvalPolicy, detached } = settings;
+    const { bin, workspace, env, sandbox, approvalPolicy, detached, hideStore } = settings;
     this.settingsHash = createHash('sha256')
-      .update(JSON.stringify([version, bin, workspace, env, sandbox, approvalPolicy, detached]))
+      .update(JSON.stringify([version, bin, workspace, env, sandbox, approvalPolicy, detached, hideStore]))
       .digest('hex');
   }
 

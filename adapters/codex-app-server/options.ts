@@ -10,6 +10,7 @@ const DEFAULTS = {
   idleSeconds: 300,
   maxIdleThreads: 16,
   providerRetrySeconds: 120,
+  hideStore: true,
 };
 
 const seconds = (fallback: number, description: string) =>
@@ -31,6 +32,12 @@ export const CodexOptions = Type.Object({
   env: Type.Optional(
     Type.Record(Type.String(), Type.String(), {
       description: 'Further variables for Codex, such as CODEX_HOME.',
+    }),
+  ),
+  hideStore: Type.Optional(
+    Type.Boolean({
+      default: DEFAULTS.hideStore,
+      description: "Denies Codex the router's stored tasks and its socket.",
     }),
   ),
   providerRetrySeconds: seconds(

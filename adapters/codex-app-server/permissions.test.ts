@@ -73,3 +73,8 @@ test.each(['is released', 'was held by a router that has stopped'])(
     );
   },
 );
+
+test('with hideStore off, Codex reads the store', async () => {
+  const { send, stateDir } = await serveCodex({ hideStore: false });
+  expect(answerOf(await send(`$ head -c 6 ${stateDir}/tasks.sqlite3`))).toContain('SQLite');
+});

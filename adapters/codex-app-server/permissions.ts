@@ -1,4 +1,3 @@
-import type { Host } from '../../core/index.js';
 import type { OpenedThread } from './protocol.js';
 
 export const PROFILE_NAME = 'a2a_router';
@@ -16,13 +15,14 @@ export interface Permissions {
  */
 export function permissionsOf(
   { sandbox, activePermissionProfile }: OpenedThread,
-  { privatePaths }: Host,
+  privatePaths: string[],
 ): Permissions | undefined {
   if (sandbox.type !== 'readOnly' && sandbox.type !== 'workspaceWrite') return undefined;
   const denied = Object.fromEntries(privatePaths.map((path) => [path, 'none'] as const));
   if (activePermissionProfile && !activePermissionProfile.id.startsWith(':'))
     return { extends: activePermissionProfile.id, filesystem: denied };
 
+  if (privatePaths.length === 0) return undefined;
   // A built-in profile takes nothing from the user's `sandbox_workspace_write`.
   return {
     extends: sandbox.type === 'readOnly' ? ':read-only' : ':workspace',

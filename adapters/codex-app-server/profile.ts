@@ -85,7 +85,7 @@ export async function profileOf(connection: Connection, host: Host, settings: Se
 
   return {
     sandbox: MODES[opened.sandbox.type],
-    permissions: permissionsOf(opened, host),
+    permissions: permissionsOf(opened, settings.hideStore ? host.privatePaths : []),
     model: opened.model,
     effort: opened.reasoningEffort,
     models: await catalogOf(connection, opened),

@@ -9,6 +9,7 @@ import {
   McpError,
   type ServerNotification,
 } from '@modelcontextprotocol/sdk/types.js';
+import { AjvJsonSchemaValidator } from '@modelcontextprotocol/sdk/validation/ajv';
 import {
   baggageOf,
   traceIn,
@@ -96,6 +97,9 @@ async function runTool(tool: Tool, given: Metadata, call: Call): Promise<CallToo
 }
 
 /** An MCP server with the tools of `agents`, for one caller. It keeps no state between requests. */
+/** The SDK would make one for each server, which takes milliseconds. */
+const jsonSchemaValidator = new AjvJsonSchemaValidator();
+
 export function createServer(
   box: Toolbox,
   agents: string[],
@@ -107,7 +111,7 @@ export function createServer(
   );
   const server = new Server(
     { name: 'a2a-router', version },
-    { capabilities: { tools: {} }, instructions: instructionsFor(box, agents) },
+    { capabilities: { tools: {} }, instructions: instructionsFor(box, agents), jsonSchemaValidator },
   );
 
   server.setRequestHandler(ListToolsRequestSchema, () => ({

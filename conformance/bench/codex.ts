@@ -1,6 +1,7 @@
 import { strict as assert } from 'node:assert';
 import { spawn } from 'node:child_process';
 import { EventEmitter, once } from 'node:events';
+import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { linesOf } from '../../core/index.js';
 import { writeOfflineHome } from '../codex/offline-home.js';
@@ -10,6 +11,9 @@ import { type Figure, ratio, sideBySide, timed } from './figures.js';
 import { newFolder, router } from './processes.js';
 
 const PROMPT = 'hello';
+const PRIVATE = ['tasks.sqlite3', 'tasks.sqlite3-wal', 'tasks.sqlite3-shm', 'prompts', 'router.sock'];
+/** Codex works on for a moment after a turn, which would slow the next measurement. */
+const PAUSE_MS = 150;
 
 interface Place {
   cwd: string;
@@ -17,7 +21,7 @@ interface Place {
 }
 
 /** `codex app-server` with nothing in between. */
-async function direct(place: Place) {
+async function direct(place: Place, settings: object = {}) {
   const child = spawn('codex', ['app-server'], { ...place, stdio: ['pipe', 'pipe', 'ignore'] });
   const messages = new EventEmitter();
   createInterface({ input: child.stdout }).on('line', (line) => {
@@ -29,10 +33,14 @@ async function direct(place: Place) {
     child.stdin.write(`${JSON.stringify({ id: ++id, method, params })}\n`);
     return ((await once(messages, String(id))) as [T])[0];
   };
-  await request('initialize', { clientInfo: { name: 'bench', version: '0' } });
+  await request('initialize', {
+    clientInfo: { name: 'bench', version: '0' },
+    capabilities: { experimentalApi: true },
+  });
   return {
     newThread: async () =>
-      (await request<{ thread: { id: string } }>('thread/start', { approvalPolicy: 'never' })).thread.id,
+      (await request<{ thread: { id: string } }>('thread/start', { approvalPolicy: 'never', ...settings }))
+        .thread.id,
     async turn(threadId: string): Promise<void> {
       const completed = once(messages, 'turn/completed') as Promise<
         [{ turn: { items: { text: string }[] } }]
@@ -71,26 +79,66 @@ export async function codex(): Promise<Figure[]> {
     env: { PATH: process.env.PATH, HOME: newFolder(), ...(await home()) },
   });
 
-  const server = await router(newFolder(), { use: 'codex-app-server', workspace, env: await home() });
-  const [client, bare, execPlace] = [new Client(server), await direct(await place()), await place()];
-  const [thread, execThread] = [await bare.newThread(), (await exec(execPlace)).threadId];
-  const followUp = await sideBySide(41, {
-    router: () => timed(() => client.send(PROMPT, PROMPT, { contextId: 'one' })),
-    direct: () => timed(() => bare.turn(thread)),
-    exec: async () => (await exec(execPlace, execThread)).ms,
-  });
-  const first = await sideBySide(41, {
-    router: () => timed(() => client.send(PROMPT)),
-    direct: () => timed(async () => bare.turn(await bare.newThread())),
-  });
-  await Promise.all([server.stop(), bare.stop(), model.close()]);
+  const serve = async (options: object) => {
+    const folder = newFolder();
+    return {
+      folder,
+      server: await router(folder, {
+        backend: { use: 'codex-app-server', workspace, env: await home(), ...options },
+      }),
+    };
+  };
+  const [hiding, open] = [await serve({}), await serve({ hideStore: false })];
+  const filesystem = Object.fromEntries(PRIVATE.map((name) => [join(hiding.folder, '.state', name), 'none']));
+  const denial = {
+    permissions: 'bench',
+    config: { 'permissions.bench': { extends: ':read-only', filesystem } },
+  };
+  const [denied, bare, execPlace] = [
+    await direct(await place(), denial),
+    await direct(await place()),
+    await place(),
+  ];
+  const [hidingClient, openClient] = [new Client(hiding.server), new Client(open.server)];
+
+  const [deniedThread, bareThread, { threadId }] = [
+    await denied.newThread(),
+    await bare.newThread(),
+    await exec(execPlace),
+  ];
+  const next = await sideBySide(
+    41,
+    {
+      hiding: () => timed(() => hidingClient.send(PROMPT, PROMPT, { contextId: 'one' })),
+      denied: () => timed(() => denied.turn(deniedThread)),
+      open: () => timed(() => openClient.send(PROMPT, PROMPT, { contextId: 'one' })),
+      bare: () => timed(() => bare.turn(bareThread)),
+      exec: async () => (await exec(execPlace, threadId)).ms,
+    },
+    PAUSE_MS,
+  );
+  const first = await sideBySide(
+    41,
+    {
+      hiding: () => timed(() => hidingClient.send(PROMPT)),
+      denied: () => timed(async () => denied.turn(await denied.newThread())),
+      open: () => timed(() => openClient.send(PROMPT)),
+      bare: () => timed(async () => bare.turn(await bare.newThread())),
+    },
+    PAUSE_MS,
+  );
+  await Promise.all([hiding.server.stop(), open.server.stop(), denied.stop(), bare.stop(), model.close()]);
   return [
-    ratio('A follow-up turn, to Codex driven directly', followUp.router, followUp.direct, 'ms', {
-      atMost: 1.1,
-    }),
-    ratio('A new context, to Codex driven directly', first.router, first.direct, 'ms', { atMost: 1.1 }),
-    ratio('A follow-up by `codex exec`, to one by the router', followUp.exec, followUp.router, 'ms', {
-      atLeast: 3,
-    }),
+    ...Object.entries({ 'A follow-up': next, 'A new context': first }).flatMap(([what, ms]) => [
+      ratio(`${what}, to Codex driven directly and denied the same files`, ms.hiding, ms.denied, 'ms', {
+        atMost: 1.1,
+      }),
+      ratio(`${what}, to Codex driven directly and denied nothing`, ms.hiding, ms.bare, 'ms', {
+        atMost: 1.1,
+      }),
+      ratio('The same with `hideStore: false`', ms.open, ms.bare, 'ms', { atMost: 1.1 }),
+    ]),
+    ratio('A follow-up by `codex exec`, to one by the router', next.exec, next.hiding, 'ms', { atLeast: 3 }),
+    ratio('The same with `hideStore: false`', next.exec, next.open, 'ms', { atLeast: 3 }),
   ];
 }

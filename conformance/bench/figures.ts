@@ -1,3 +1,5 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+
 /** One measured ratio, or amount, and its target. */
 export interface Figure {
   what: string;
@@ -36,14 +38,19 @@ export async function timed(work: () => Promise<unknown>): Promise<number> {
 export async function sideBySide<Name extends string>(
   rounds: number,
   measures: Record<Name, () => Promise<number>>,
+  pauseMs = 0,
 ): Promise<Record<Name, number>> {
   const all = Object.entries<() => Promise<number>>(measures).map(([name, measure]) => ({
     name,
     measure,
     samples: [] as number[],
   }));
-  for (let round = 0; round <= rounds; round++)
-    for (const { measure, samples } of all) samples.push(await measure());
+  for (let round = 0; round <= rounds; round++) {
+    for (const { measure, samples } of all) {
+      samples.push(await measure());
+      await sleep(pauseMs);
+    }
+  }
   return Object.fromEntries(all.map(({ name, samples }) => [name, median(samples.slice(1))])) as Record<
     Name,
     number

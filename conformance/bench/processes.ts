@@ -54,12 +54,12 @@ export const configIn = (folder: string): string => join(folder, 'a2a-router.con
 /** The real command, with default settings but for its port. */
 export function router(
   folder = newFolder(),
-  backend: object = ECHO,
+  agent: object = { backend: ECHO },
   plugins: object[] = [],
   env?: Record<string, string>,
 ): Promise<Server> {
   const config = {
-    agents: { agent: { backend } },
+    agents: { agent },
     plugins: [{ use: 'a2a-inbound', agents: ['agent'], port: 0 }, ...plugins],
   };
   writeFileSync(configIn(folder), JSON.stringify(config));

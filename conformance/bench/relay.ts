@@ -32,7 +32,7 @@ async function until(word: string, args: string[], memory: number[]): Promise<nu
 
 export async function relay(): Promise<Figure[]> {
   const folder = newFolder();
-  const server = await router(folder, ECHO, [{ use: 'mcp-outbound', agents: ['agent'] }]);
+  const server = await router(folder, { backend: ECHO }, [{ use: 'mcp-outbound', agents: ['agent'] }]);
   const memory = { relay: [], node: [] };
   const ms = await sideBySide(31, {
     relay: () => until('"name":"agent_chat"', [MAIN, 'mcp', '--config', configIn(folder)], memory.relay),

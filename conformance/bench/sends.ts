@@ -1,6 +1,6 @@
 import { Client } from './client.js';
 import { type Figure, ratio, sideBySide, timed } from './figures.js';
-import { floor, router, sdkInMemory, sdkOnSqlite, type Server } from './processes.js';
+import { ECHO, floor, router, sdkInMemory, sdkOnSqlite, type Server } from './processes.js';
 
 const CONNECTIONS = 32;
 const ROUND_MS = 3000;
@@ -15,19 +15,29 @@ async function rateOf(server: Server): Promise<number> {
 }
 
 export async function sends(): Promise<Figure[]> {
-  const servers = [await router(), await sdkInMemory(), await sdkOnSqlite(), await floor()] as const;
+  const wide = { backend: ECHO, concurrency: CONNECTIONS };
+  const servers = [
+    await router(),
+    await router(undefined, wide),
+    await sdkInMemory(),
+    await sdkOnSqlite(),
+    await floor(),
+  ] as const;
   const rates = await sideBySide(5, {
-    router: () => rateOf(servers[0]),
-    memory: () => rateOf(servers[1]),
-    sqlite: () => rateOf(servers[2]),
-    floor: () => rateOf(servers[3]),
+    usual: () => rateOf(servers[0]),
+    wide: () => rateOf(servers[1]),
+    memory: () => rateOf(servers[2]),
+    sqlite: () => rateOf(servers[3]),
+    floor: () => rateOf(servers[4]),
   });
   await Promise.all(servers.map((server) => server.stop()));
-  return [
-    ratio('Blocking sends, to the SDK in memory', rates.router, rates.memory, 'a second', { atLeast: 1.5 }),
-    ratio('Blocking sends, to the SDK on SQLite', rates.router, rates.sqlite, 'a second', { atLeast: 5 }),
-    ratio('Blocking sends, to the floor', rates.router, rates.floor, 'a second', { atLeast: 1 / 3 }),
-  ];
+  return Object.entries({ 'Blocking sends': rates.usual, 'With `concurrency: 32`': rates.wide }).flatMap(
+    ([what, rate]) => [
+      ratio(`${what}, to the SDK in memory`, rate, rates.memory, 'a second', { atLeast: 1.5 }),
+      ratio(`${what}, to the SDK on SQLite`, rate, rates.sqlite, 'a second', { atLeast: 5 }),
+      ratio(`${what}, to the floor`, rate, rates.floor, 'a second', { atLeast: 1 / 3 }),
+    ],
+  );
 }
 
 export async function streams(): Promise<Figure[]> {

@@ -18,6 +18,10 @@ export interface ContextRecord extends ContextKey {
   opened: boolean;
   /** What the backend keeps for the context. */
   saved?: unknown;
+  /** The node that has its thread and its workspace, where nodes share the store. */
+  node?: string;
+  /** It has left such a node, and its next turn has to say so. */
+  historyLost?: boolean;
   /** The caller's own name for the conversation. One open context at most has it. */
   label?: string;
   /** The messages that it has taken. */

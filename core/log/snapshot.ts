@@ -40,15 +40,17 @@ export class Snapshot {
 
   add(entry: LogEntry): void {
     if (entry.kind === 'message') {
-      this.history.push({ ...entry.message, taskId: this.record.id, contextId: this.record.contextId });
+      this.history.push(
+        Object.assign({}, entry.message, { taskId: this.record.id, contextId: this.record.contextId }),
+      );
     } else if (entry.kind === 'status' && entry.question && entry.status.message) {
       this.history.push(entry.status.message);
     } else if (entry.kind === 'artifact') {
-      const { parts, ...fields } = entry.artifact;
-      const before = entry.append ? this.artifacts.get(fields.artifactId) : undefined;
-      const artifact = { ...before, ...fields, parts: before?.parts ?? [] };
+      const { artifactId, parts } = entry.artifact;
+      const before = entry.append ? this.artifacts.get(artifactId) : undefined;
+      const artifact = Object.assign(before ?? {}, entry.artifact, { parts: before?.parts ?? [] });
       appendParts(artifact.parts, parts);
-      this.artifacts.set(fields.artifactId, artifact);
+      this.artifacts.set(artifactId, artifact);
     }
   }
 
@@ -62,16 +64,12 @@ export class Snapshot {
 
   task({ historyLength = Infinity, includeArtifacts = true }: SnapshotOptions = {}): Task {
     const { id, contextId, status, metadata } = this.record;
-    const withheld = new Set(this.withheld());
-    const artifacts = [...this.artifacts.values()].filter((artifact) => !withheld.has(artifact));
-    return {
-      id,
-      contextId,
-      status,
-      ...(includeArtifacts && { artifacts }),
-      ...(historyLength > 0 && { history: this.history.slice(-historyLength) }),
-      metadata,
-    };
+    const withheld = this.withheld();
+    const task: Task = { id, contextId, status, metadata: Object.assign({}, metadata) };
+    if (includeArtifacts)
+      task.artifacts = [...this.artifacts.values()].filter((artifact) => !withheld.includes(artifact));
+    if (historyLength > 0) task.history = this.history.slice(-historyLength);
+    return task;
   }
 }
 

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { errors } from '../errors.js';
 import { type AskingState, isAsking, isSettled, isTerminal, type TerminalState } from '../model/states.js';
 import type { Artifact, Message, Metadata, Part, TaskState } from '../model/wire.js';
@@ -15,7 +15,7 @@ export type Command =
   | { type: 'answer'; arrival: Arrival; metadata?: Metadata }
   | { type: 'cancel' }
   | { type: 'claim'; owner: string; settings?: Metadata }
-  | { type: 'begin'; metadata?: Metadata }
+  | ({ type: 'begin' } & Report)
   | { type: 'requeue' }
   | { type: 'save'; saved: unknown }
   | ({ type: 'progress' } & Report)
@@ -41,44 +41,53 @@ export function workedMs(task: TaskRecord, now: string): number {
   return task.workedMs + (working ? Date.parse(now) - Date.parse(task.status.timestamp) : 0);
 }
 
-/** The task after one more entry. */
-export function apply(before: TaskRecord, entry: LogEntry): TaskRecord {
-  const isHistory = entry.kind === 'message' || (entry.kind === 'status' && entry.question !== undefined);
-  const task = {
-    ...before,
-    seq: entry.seq,
-    history: isHistory ? [...before.history, entry.seq] : before.history,
-  };
+/** Brings `task` up to one more entry. It changes the record itself, and none of the values that the record holds. */
+export function apply(task: TaskRecord, entry: LogEntry): void {
+  task.seq = entry.seq;
   switch (entry.kind) {
     case 'message': {
       const { message, seq, isPrivate, baggage, sender } = entry;
-      const number = task.attempt.number + 1;
-      return { ...task, attempt: { number, messageId: message.messageId, seq, isPrivate, baggage, sender } };
+      task.attempt = {
+        number: task.attempt.number + 1,
+        messageId: message.messageId,
+        seq,
+        isPrivate,
+        baggage,
+        sender,
+      };
+      task.history = [...task.history, seq];
+      break;
     }
-    case 'status': {
-      const { status, metadata, question } = entry;
-      return { ...task, status, metadata, question, workedMs: workedMs(task, status.timestamp) };
-    }
+    case 'status':
+      task.workedMs = workedMs(task, entry.status.timestamp);
+      ({ status: task.status, metadata: task.metadata, question: task.question } = entry);
+      if (entry.question) task.history = [...task.history, entry.seq];
+      break;
     case 'metadata':
-      return { ...task, metadata: entry.metadata };
+      task.metadata = entry.metadata;
+      break;
     case 'artifact': {
       const written = { id: entry.artifact.artifactId, finished: entry.lastChunk };
       const at = task.artifacts.findIndex(({ id }) => id === written.id);
-      return { ...task, artifacts: at < 0 ? [...task.artifacts, written] : task.artifacts.with(at, written) };
+      task.artifacts = at < 0 ? [...task.artifacts, written] : task.artifacts.with(at, written);
+      break;
     }
     case 'claim':
-      return { ...task, claim: entry.claim };
+      task.claim = entry.claim;
+      break;
     case 'save':
-      return { ...task, saved: entry.saved };
+      task.saved = entry.saved;
+      break;
     case 'cancel':
-      return { ...task, cancelRequested: true, metadata: { ...task.metadata, cancelRequested: true } };
+      task.cancelRequested = true;
+      task.metadata = { ...task.metadata, cancelRequested: true };
   }
 }
 
 /** The log up to an entry never changes, so its position names the result as well as a hash of the text would. */
 function resultIdOf(task: TaskRecord, state: TaskState): string {
   const identity = JSON.stringify([task.id, task.attempt.messageId, state, task.seq]);
-  return `result-${createHash('sha256').update(identity).digest('hex')}`;
+  return `result-${hash('sha256', identity)}`;
 }
 
 function statusEntry(task: TaskRecord, state: TaskState, now: string, report: Report = {}) {
@@ -89,19 +98,13 @@ function statusEntry(task: TaskRecord, state: TaskState, now: string, report: Re
     taskId: task.id,
     contextId: task.contextId,
   };
-  const resultId = isSettled(state) ? resultIdOf(task, state) : null;
-  return {
-    kind: 'status',
-    status: { state, timestamp: now, ...(message && { message }) },
-    // These three keys describe one status, so none carries over to the next.
-    metadata: {
-      ...task.metadata,
-      bridgeState: undefined,
-      unknownCause: undefined,
-      ...report.metadata,
-      resultId,
-    },
-  } satisfies Entry;
+  const metadata = Object.assign({}, task.metadata);
+  // These describe one status, so they do not carry over to the next.
+  if ('bridgeState' in metadata || 'unknownCause' in metadata)
+    Object.assign(metadata, { bridgeState: undefined, unknownCause: undefined });
+  Object.assign(metadata, report.metadata).resultId = isSettled(state) ? resultIdOf(task, state) : null;
+  const status = message ? { state, timestamp: now, message } : { state, timestamp: now };
+  return { kind: 'status', status, metadata } satisfies Entry;
 }
 
 function messageEntries(
@@ -113,16 +116,16 @@ function messageEntries(
   // A caller finds its task by the id of its own newest message.
   const report = arrival.sender
     ? {}
-    : { metadata: { ...metadata, requestMessageId: arrival.message.messageId } };
+    : { metadata: Object.assign({}, metadata, { requestMessageId: arrival.message.messageId }) };
   return [
-    { kind: 'message', ...arrival, answers: task.question },
+    { kind: 'message', answers: task.question, ...arrival },
     statusEntry(task, 'TASK_STATE_SUBMITTED', now, report),
   ];
 }
 
 function cancelEntries(task: TaskRecord, now: string): Entry[] {
   if (task.cancelRequested) return [];
-  if (task.claim) return [{ kind: 'cancel' }];
+  if (task.status.state !== 'TASK_STATE_SUBMITTED' || task.attempt.number > 1) return [{ kind: 'cancel' }];
   const parts = [{ text: 'The task was canceled before it started.' }];
   return [{ kind: 'cancel' }, statusEntry(task, 'TASK_STATE_CANCELED', now, { parts })];
 }
@@ -179,9 +182,9 @@ function entriesFor(task: TaskRecord, command: Command, now: string): Entry[] {
 
 function record(step: Step, entries: Entry[]): void {
   for (const entry of entries) {
-    const logged = { ...entry, seq: step.task.seq + 1 };
+    const logged = Object.assign(entry, { seq: step.task.seq + 1 });
     step.entries.push(logged);
-    step.task = apply(step.task, logged);
+    apply(step.task, logged);
   }
 }
 
@@ -199,6 +202,9 @@ export function emptyTask({ id, caller, agent, contextId, runsOn }: NewTask, cre
     metadata: {},
     attempt: { number: 0, messageId: '', seq: 0 },
     history: [],
+    claim: undefined,
+    question: undefined,
+    saved: undefined,
     cancelRequested: false,
     workedMs: 0,
     artifacts: [],
@@ -213,7 +219,7 @@ export function create(task: NewTask, arrival: Arrival, metadata: Metadata, now:
 
 /** Turns commands into entries. A command that the task's state leaves no room for gives none. */
 export function advance(task: TaskRecord, commands: Command[], now: string): Step {
-  const step: Step = { task, entries: [] };
+  const step: Step = { task: { ...task }, entries: [] };
   for (const command of commands) record(step, entriesFor(step.task, command, now));
   return step;
 }

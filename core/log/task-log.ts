@@ -1,10 +1,12 @@
 import { setImmediate } from 'node:timers/promises';
 import { errors } from '../errors.js';
 import { isTerminal } from '../model/states.js';
-import type { Message, StreamResponse, Task, TaskState, TaskStatus } from '../model/wire.js';
+import type { Artifact, Message, StreamResponse, Task, TaskState, TaskStatus } from '../model/wire.js';
 import type { Store } from '../store/store.js';
 import type { LogEntry, Question, TaskRecord } from './records.js';
 import { eventOf, showsProvisionalText, Snapshot, type SnapshotOptions } from './snapshot.js';
+
+const LONG_LOG = 1000;
 
 export interface FollowOptions extends SnapshotOptions {
   /** The stream ends after the first status for which this holds. */
@@ -30,7 +32,20 @@ export class TaskLog {
   private readonly wakers = new Set<() => void>();
   private closed = false;
 
-  constructor(private readonly store: Store) {}
+  /** The streams and waits that are open. */
+  private readers = 0;
+  /** Whoever pages through a long answer reads the same log again and again. */
+  private lastFold: { id: string; seq: number; snapshot: WeakRef<Snapshot> } | undefined;
+
+  constructor(
+    private readonly store: Store,
+    private readonly maxReaders = Infinity,
+  ) {}
+
+  /** Throws if no more streams or waits may be opened. */
+  assertRoom(): void {
+    if (this.readers >= this.maxReaders) throw errors.tooManyStreams(this.maxReaders);
+  }
 
   async snapshot(record: TaskRecord, options: SnapshotOptions = {}): Promise<Task> {
     if (options.includeArtifacts !== false) return (await this.fold(record)).task(options);
@@ -46,7 +61,7 @@ export class TaskLog {
     const entry = await this.entryAt(task, seq);
     if (entry.kind !== 'message') throw errors.taskNotFound();
     const parts = isPrivate ? await this.store.privateParts(task) : entry.message.parts;
-    const message = { ...entry.message, parts: parts ?? entry.message.parts };
+    const message = Object.assign({}, entry.message, { parts: parts ?? entry.message.parts });
     return { number, message, question: entry.answers, erased: parts === undefined };
   }
 
@@ -59,24 +74,27 @@ export class TaskLog {
 
   /** The task as `record` has it, then every later event, with no hole and no overlap. */
   async *follow(record: TaskRecord, options: FollowOptions): AsyncGenerator<StreamResponse> {
-    const snapshot = await this.fold(record);
-    const withheld = snapshot.withheld();
-    yield { task: snapshot.task(options) };
-    if (options.until(record.status.state)) return;
+    this.readers++;
+    try {
+      const withheld = yield* this.opening(record, options);
+      if (options.until(record.status.state)) return;
 
-    for await (const entry of this.entriesAfter(record, options.signal)) {
-      if (
-        entry.kind === 'artifact' ||
-        (entry.kind === 'status' && showsProvisionalText(entry.status.state))
-      ) {
-        for (const artifact of withheld.splice(0)) {
-          const { id: taskId, contextId } = record;
-          yield { artifactUpdate: { taskId, contextId, artifact, append: false, lastChunk: false } };
+      for await (const entry of this.entriesAfter(record, options.signal)) {
+        if (
+          entry.kind === 'artifact' ||
+          (entry.kind === 'status' && showsProvisionalText(entry.status.state))
+        ) {
+          for (const artifact of withheld.splice(0)) {
+            const { id: taskId, contextId } = record;
+            yield { artifactUpdate: { taskId, contextId, artifact, append: false, lastChunk: false } };
+          }
         }
+        const event = eventOf(record, entry);
+        if (event) yield event;
+        if (entry.kind === 'status' && options.until(entry.status.state)) return;
       }
-      const event = eventOf(record, entry);
-      if (event) yield event;
-      if (entry.kind === 'status' && options.until(entry.status.state)) return;
+    } finally {
+      this.readers--;
     }
   }
 
@@ -100,6 +118,7 @@ export class TaskLog {
     signal?: AbortSignal,
   ): Promise<TaskRecord> {
     const changes = this.watch(taskId, signal);
+    this.readers++;
     try {
       for (;;) {
         const task = await this.store.task(taskId);
@@ -108,6 +127,7 @@ export class TaskLog {
         await changes.next();
       }
     } finally {
+      this.readers--;
       changes.stop();
     }
   }
@@ -118,6 +138,16 @@ export class TaskLog {
     for (const wake of this.wakers) wake();
   }
 
+  /** In a generator of its own, so that a stream does not hold the snapshot for as long as it lasts. */
+  private async *opening(
+    record: TaskRecord,
+    options: SnapshotOptions,
+  ): AsyncGenerator<StreamResponse, Artifact[]> {
+    const snapshot = await this.fold(record);
+    yield { task: snapshot.task(options) };
+    return snapshot.withheld();
+  }
+
   private async entryAt({ id }: TaskRecord, seq: number): Promise<LogEntry> {
     const [entry] = await this.store.entries(id, seq - 1, 1);
     if (!entry) throw errors.taskNotFound();
@@ -125,8 +155,13 @@ export class TaskLog {
   }
 
   private async fold(record: TaskRecord): Promise<Snapshot> {
+    const { id, seq } = record;
+    const known =
+      this.lastFold?.id === id && this.lastFold.seq === seq ? this.lastFold.snapshot.deref() : undefined;
+    if (known) return known;
     const snapshot = new Snapshot(record);
     await this.read(record, (entry) => snapshot.add(entry));
+    if (seq > LONG_LOG) this.lastFold = { id, seq, snapshot: new WeakRef(snapshot) };
     return snapshot;
   }
 

@@ -68,6 +68,10 @@ export class ControlClient {
     return this.call({ method: 'cancelTask', params });
   }
 
+  prune(before: number): Promise<number> {
+    return this.call({ method: 'prune', params: before });
+  }
+
   /** Calls what a plugin has offered with `host.command`. */
   command(name: string, params?: unknown): Promise<unknown> {
     return this.call({ method: 'command', params: { name, params } });

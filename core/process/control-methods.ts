@@ -28,6 +28,7 @@ export function controlMethods(
     },
     attach: ({ params }, connection) => attachments.attach(params as AttachParams, connection),
     command: ({ params }) => attachments.call(params as { name: string; params: unknown }),
+    prune: ({ params }) => router.prune(params as number),
     stop: () => router.stop(),
     closeContextOf: ({ params }) => router.contexts.closeOfTask((params as TaskParams).id),
     answer: ({ params }) => router.answerAsOperator(params as OperatorAnswer),

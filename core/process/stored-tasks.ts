@@ -1,11 +1,12 @@
 import { existsSync } from 'node:fs';
 import { TaskLog } from '../log/task-log.js';
 import { Queries } from '../queries.js';
-import { readDatabase } from '../store/database.js';
+import { openDatabase, readDatabase } from '../store/database.js';
 import { sqliteStore } from '../store/sqlite-store.js';
-import { databaseIn } from './state-folder.js';
+import type { Store } from '../store/store.js';
+import { databaseIn, ownStateFolder } from './state-folder.js';
 
-/** Reads the tasks of a state folder whose router is not running, and changes nothing. `undefined` if it has none. */
+/** Reads the tasks of a state folder as they are at one moment, and changes nothing. `undefined` if it has none. */
 export async function readStoredTasks<T>(
   stateDir: string,
   read: (queries: Queries) => Promise<T>,
@@ -17,5 +18,20 @@ export async function readStoredTasks<T>(
     return await read(new Queries(store, new TaskLog(store)));
   } finally {
     await store.close();
+  }
+}
+
+/** Has `work` use the store of a state folder, which no router may own meanwhile. `undefined` if it has none. */
+export async function withOwnStore<T>(
+  stateDir: string,
+  work: (store: Store) => Promise<T>,
+): Promise<T | undefined> {
+  if (!existsSync(databaseIn(stateDir))) return undefined;
+  const { release } = ownStateFolder(stateDir);
+  try {
+    const store = sqliteStore(openDatabase(databaseIn(stateDir)));
+    return await work(store).finally(() => store.close());
+  } finally {
+    release();
   }
 }

@@ -29,7 +29,9 @@ async function commandFor(event: unknown, call: Call): Promise<Command | undefin
   if (brake.fault) return undefined;
   try {
     const hooked =
-      hooks.task.event.taps.length > 0 ? await hooks.task.event.promise(checkEvent(event), turn) : event;
+      hooks.task.event.taps.length > 0
+        ? await call.writer.patiently(() => hooks.task.event.promise(checkEvent(event), turn))
+        : event;
     return output.commandFor(hooked, call.method === 'recover');
   } catch (error) {
     brake.fail(publicError(error, turn.log));

@@ -9,19 +9,19 @@ const GRACE_MS = 10_000;
 export class Brake {
   /** Set when the router stopped the turn over a bad event or a failing hook. */
   fault: RouterError | undefined;
+  reason: StopReason | undefined;
   /** The backend has taken the signal. Until it does, its return cannot be a reaction to a stop. */
   heeded = false;
-  private readonly controller = new AbortController();
+  /** Made on first use, which a quick backend may never come to. */
+  private controller: AbortController | undefined;
   private readonly graceOver = deferred();
   private timer: NodeJS.Timeout | undefined;
   private released = false;
 
   get signal(): AbortSignal {
+    this.controller ??= new AbortController();
+    if (this.reason) this.controller.abort(this.reason);
     return this.controller.signal;
-  }
-
-  get reason(): StopReason | undefined {
-    return this.signal.reason as StopReason | undefined;
   }
 
   /** Resolves once the backend has had its time to stop. */
@@ -33,7 +33,8 @@ export class Brake {
     if (this.reason || this.released) return;
     clearTimeout(this.timer);
     this.timer = setTimeout(this.graceOver.resolve, GRACE_MS);
-    this.controller.abort(reason);
+    this.reason = reason;
+    this.controller?.abort(reason);
   }
 
   fail(fault: RouterError): void {

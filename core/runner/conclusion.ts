@@ -1,5 +1,6 @@
 import type { StopReason } from '../backend.js';
 import { errors, OutcomeUnknown, type RouterError } from '../errors.js';
+import type { TaskRecord } from '../log/records.js';
 import type { Command } from '../log/state-machine.js';
 import type { Metadata } from '../model/wire.js';
 
@@ -14,6 +15,14 @@ export type Result =
   /** It was told to stop, and did. */
   | { kind: 'stopped' }
   | { kind: 'failed'; error: RouterError };
+
+/** How far a task's work has got, outside of any live turn. */
+export type Stage = 'not begun' | 'waiting' | 'running';
+
+export function stageOf({ status, attempt }: TaskRecord): Stage {
+  if (status.state === 'TASK_STATE_WORKING') return 'running';
+  return status.state === 'TASK_STATE_SUBMITTED' && attempt.number === 1 ? 'not begun' : 'waiting';
+}
 
 export function failedWith(
   result: Result,

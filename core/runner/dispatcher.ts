@@ -1,6 +1,6 @@
 import type { Agent } from '../config.js';
 import { errors, hasCode } from '../errors.js';
-import type { ContextKey, TaskRecord } from '../log/records.js';
+import { type ContextKey, contextKeyOf, type TaskRecord } from '../log/records.js';
 import { advance } from '../log/state-machine.js';
 import { isSettled } from '../model/states.js';
 import type { Services } from '../services.js';
@@ -8,6 +8,7 @@ import { announce } from './announce.js';
 import { failure } from './conclusion.js';
 import { Expiries } from './expiries.js';
 import { LiveTurn } from './live-turn.js';
+import { takeOver } from './takeover.js';
 
 const RETRY_MS = 1000;
 
@@ -15,7 +16,6 @@ const RETRY_MS = 1000;
 export class Dispatcher {
   stopping = false;
   private readonly turns = new Map<string, LiveTurn>();
-
   private readonly expiries: Expiries;
 
   constructor(private readonly services: Services) {
@@ -24,13 +24,23 @@ export class Dispatcher {
 
   /** Picks up whatever the last router left: first the turns that had begun, since their work may be running. */
   async start(): Promise<void> {
-    const { agents, queue, store } = this.services;
+    const { agents, queue } = this.services;
     for (const agent of agents.values()) {
-      await queue.work(agent.name, agent.concurrency, (taskId) => this.takeSlot(agent, taskId));
+      if (!agent.backend.isElsewhere)
+        await queue.work(agent.name, agent.concurrency, (taskId) => this.takeSlot(agent, taskId));
     }
-    const heads = await store.heads();
+    await this.sweep([]);
+  }
+
+  /** Looks at every open context that no other node looks after, and takes over those of the nodes that are away. */
+  async sweep(away: string[]): Promise<void> {
     const began = (task: TaskRecord): number => Number(task.status.state === 'TASK_STATE_WORKING');
-    for (const head of heads.sort((a, b) => began(b) - began(a))) await this.dispatch(head);
+    for (const head of (await this.services.store.heads()).sort((a, b) => began(b) - began(a))) {
+      const node = await this.nodeOf(head);
+      if (node !== undefined && away.includes(node)) await this.takeFrom(node, head);
+      else if ((node ?? this.services.node) === this.services.node && !this.turns.get(head.id)?.hasSlot)
+        await this.dispatch(head);
+    }
   }
 
   /** Looks at the context's head again, after anything that may have made it runnable. */
@@ -39,60 +49,75 @@ export class Dispatcher {
     this.services.store
       .head(context)
       .then((head) => head && this.dispatch(head))
-      .catch((err: unknown) => {
-        this.retry(err, () => {
-          this.advance(context);
-        });
-      });
+      .catch((err: unknown) => this.retry(err, context));
   }
 
   async stop(): Promise<void> {
+    await this.services.queue.drain();
     this.stopping = true;
     this.expiries.close();
     const turns = [...this.turns.values()];
     for (const turn of turns) turn.stop('shutdown');
-    await Promise.all([this.services.queue.close(), ...turns.map((turn) => turn.ended)]);
+    await Promise.all(turns.map((turn) => turn.ended));
+  }
+
+  /** The node that the context is on. It has none while it is new, or where there is only one router. */
+  private async nodeOf(context: ContextKey): Promise<string | undefined> {
+    const { node, store } = this.services;
+    return node === undefined ? undefined : (await store.context(context))?.node;
   }
 
   private async dispatch(head: TaskRecord): Promise<void> {
-    const agent = this.services.agents.get(head.runsOn);
+    const { agents, queue } = this.services;
+    const [agent, node] = [agents.get(head.runsOn), await this.nodeOf(head)];
     if (this.stopping) return;
-    this.expiries.follow(head);
-    if (!agent) {
-      await this.failOrphan(head);
-    } else if (head.cancelRequested) {
+    if (node === this.services.node) {
+      this.expiries.follow(head);
+      if (node !== undefined && (!agent || agent.backend.isElsewhere)) return this.takeFrom(node, head);
+      if (!agent) return this.failOrphan(head);
       // A cancel never waits for a slot.
-      this.turnOf(agent, head);
-    } else if (!isSettled(head.status.state)) {
-      await this.services.queue.add(agent.name, head.id);
+      if (head.cancelRequested) return void this.turnOf(agent, head);
+    } else if (node !== undefined && head.cancelRequested) {
+      return queue.nudge(node, contextKeyOf(head));
     }
+    if (!isSettled(head.status.state)) await queue.add(head.runsOn, head.id, node);
   }
 
   private async takeSlot(agent: Agent, taskId: string): Promise<void> {
+    const { store, queue, node: own, log } = this.services;
     try {
-      const task = await this.services.store.task(taskId);
-      if (task && !isSettled(task.status.state) && !this.stopping)
-        await this.turnOf(agent, task).occupy(task);
+      const task = await store.task(taskId);
+      if (!task || isSettled(task.status.state)) return;
+      // Read after the task, since a claim and its node are written together.
+      const node = await this.nodeOf(task);
+      if (node !== undefined && node !== own) this.advance(task);
+      else if (!this.stopping) await this.turnOf(agent, task).occupy(task);
     } catch (err) {
-      this.retry(err, () => void this.services.queue.add(agent.name, taskId));
+      log.error({ err }, 'a task could not be given its slot');
+      setTimeout(() => void queue.add(agent.name, taskId).catch(() => undefined), RETRY_MS).unref();
     }
   }
 
   private turnOf(agent: Agent, task: TaskRecord): LiveTurn {
     const live = this.turns.get(task.id);
     if (live) return live;
-    const turn = new LiveTurn(this.services, agent, task, (asking) => this.expiries.follow(asking));
+    const turn = new LiveTurn(this.services, agent, task, {
+      asked: (asking) => this.expiries.follow(asking),
+      withdrawn: (working) => this.advance(working),
+    });
     this.turns.set(task.id, turn);
     void turn.ended.then((failed) => {
       this.turns.delete(task.id);
       this.expiries.forget(task.id);
-      const next = (): void => {
-        this.advance(task);
-      };
-      if (failed && !hasCode(failed, 'STALE_TURN')) this.retry(failed, next);
-      else next();
+      if (failed && !hasCode(failed, 'STALE_TURN')) this.retry(failed, task);
+      else this.advance(task);
     });
     return turn;
+  }
+
+  private async takeFrom(node: string, head: TaskRecord): Promise<void> {
+    await takeOver(this.services, head, node);
+    this.advance(head);
   }
 
   private async failOrphan({ id, runsOn }: TaskRecord): Promise<void> {
@@ -104,8 +129,9 @@ export class Dispatcher {
     this.advance(task);
   }
 
-  private retry(err: unknown, action: () => void): void {
+  private retry(err: unknown, context: ContextKey): void {
+    if (this.stopping) return;
     this.services.log.error({ err }, 'a task could not be moved on');
-    if (!this.stopping) setTimeout(action, RETRY_MS).unref();
+    setTimeout(() => this.advance(context), RETRY_MS).unref();
   }
 }

@@ -10,7 +10,7 @@ import type { Services } from '../services.js';
 import { announce } from './announce.js';
 import { Brake } from './brake.js';
 import { conclude, failure, type Result } from './conclusion.js';
-import { Questions } from './questions.js';
+import { type QuestionEvents, Questions } from './questions.js';
 import { TurnWriter } from './turn-writer.js';
 import { Work } from './work.js';
 
@@ -32,27 +32,31 @@ export class LiveTurn {
     private readonly services: Services,
     private readonly agent: Agent,
     task: TaskRecord,
-    onAsk: (task: TaskRecord) => void,
+    events: QuestionEvents,
   ) {
     this.log = services.log.child({ taskId: task.id, agent: agent.name });
     this.restarted = task.status.state === 'TASK_STATE_WORKING';
     this.attempt = task.attempt.number;
     this.writer = new TurnWriter(services, task);
-    this.questions = new Questions(this.writer, this.brake.signal, {
+    this.questions = new Questions(this.writer, this.brake, {
       asked: (asking) => {
         this.brake.setDeadline(undefined);
         this.freeSlot();
         announce(services, asking);
-        onAsk(asking);
+        events.asked(asking);
       },
       withdrawn: (working) => {
         this.startClock(working);
-        void services.queue.add(agent.name, working.id);
+        events.withdrawn(working);
       },
     });
     const { log, brake, writer, questions } = this;
     this.work = new Work({ services, agent, log, brake, writer, questions });
     this.ended = this.live(task).catch((error: unknown) => error);
+  }
+
+  get hasSlot(): boolean {
+    return this.slot !== undefined;
   }
 
   /** Gives the turn a slot, and its answer if one has come. Resolves when the turn ends or asks. */
@@ -76,7 +80,7 @@ export class LiveTurn {
   }
 
   private async resume(task: TaskRecord): Promise<void> {
-    const { message } = await this.services.taskLog.attemptOf(task);
+    const { message } = await this.writer.patiently(() => this.services.taskLog.attemptOf(task));
     const working = await this.writer.write([{ type: 'begin' }]);
     // The watcher aborts the turn in a moment; an approval must not slip through before that.
     if (working.cancelRequested) return;
@@ -141,7 +145,10 @@ export class LiveTurn {
 
   private async record(ending: Command | undefined): Promise<void> {
     const commands = ending?.type === 'end' ? await this.work.finish(ending) : ending ? [ending] : [];
-    const task = await this.writer.write(commands);
+    const written = this.writer.write(commands);
+    // The next turn's beginning can share this commit.
+    this.freeSlot();
+    const task = await written;
     if (isTerminal(task.status.state)) announce(this.services, task);
   }
 }

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import pLimit from 'p-limit';
+import pLimit, { type LimitFunction } from 'p-limit';
 import { type AskOptions, Content, partsOf } from '../backend.js';
 import { type Deferred, deferred } from '../deferred.js';
 import { errors } from '../errors.js';
@@ -20,12 +20,12 @@ export interface QuestionEvents {
 
 /** The questions of one live turn, shown to the caller one at a time. */
 export class Questions {
-  private readonly oneAtATime = pLimit(1);
+  private oneAtATime: LimitFunction | undefined;
   private answer: Deferred<Message> | undefined;
 
   constructor(
     private readonly writer: TurnWriter,
-    private readonly stopSignal: AbortSignal,
+    private readonly brake: { readonly signal: AbortSignal },
     private readonly events: QuestionEvents,
   ) {}
 
@@ -41,6 +41,7 @@ export class Questions {
       saved: asStored(options.saved).copy,
       expiresAt: options.expiresAt?.toISOString(),
     };
+    this.oneAtATime ??= pLimit(1);
     return this.oneAtATime(() => this.show(question, options));
   }
 
@@ -53,16 +54,16 @@ export class Questions {
     question: Question,
     { state = 'TASK_STATE_INPUT_REQUIRED', signal }: AskOptions,
   ): Promise<Message> {
-    this.stopSignal.throwIfAborted();
+    this.brake.signal.throwIfAborted();
     signal?.throwIfAborted();
     const answer = deferred<Message>();
     const onStop = (): void => {
-      answer.reject(this.stopSignal.reason);
+      answer.reject(this.brake.signal.reason);
     };
     const asker = this.writer.task.attempt.number;
     const withdraw = async (): Promise<void> => {
       // A question outlasts a shutdown, whatever the backend does as it winds down.
-      if (this.stopSignal.aborted) return;
+      if (this.brake.signal.aborted) return;
       const task = await this.writer.write([{ type: 'withdraw', questionId: question.id }]);
       // An answer that was on disk first wins, and is delivered as usual.
       if (task.attempt.number !== asker) return;
@@ -73,14 +74,14 @@ export class Questions {
     const onWithdraw = (): void => void withdraw().catch(answer.reject);
 
     this.answer = answer;
-    this.stopSignal.addEventListener('abort', onStop);
+    this.brake.signal.addEventListener('abort', onStop);
     signal?.addEventListener('abort', onWithdraw);
     try {
       const task = await this.writer.write([{ type: 'ask', state, question }]);
       if (task.question?.id === question.id) this.events.asked(task);
       return await answer.promise;
     } finally {
-      this.stopSignal.removeEventListener('abort', onStop);
+      this.brake.signal.removeEventListener('abort', onStop);
       signal?.removeEventListener('abort', onWithdraw);
     }
   }

@@ -55,24 +55,32 @@ export class TurnWriter {
     this.closed = true;
   }
 
-  private async commit(batch: Batch): Promise<TaskRecord> {
-    const { store, log } = this.services;
+  /** Tries `work` again for as long as the store is away. */
+  async patiently<T>(work: () => Promise<T>): Promise<T> {
     for (let tries = 1; ; tries++) {
       try {
-        this.task = (await store.append(this.task.id, (task) => this.decide(task, batch))).task;
-        return this.task;
+        return await work();
       } catch (err) {
         if (!this.patient || !hasCode(err, 'STORE_UNAVAILABLE')) throw err;
-        if (tries === 1) log.error({ taskId: this.task.id, err }, 'turn waits for the store');
+        if (tries === 1) this.services.log.error({ taskId: this.task.id, err }, 'turn waits for the store');
         await sleep(RETRY_MS);
       }
     }
+  }
+
+  private async commit(batch: Batch): Promise<TaskRecord> {
+    const { task } = await this.patiently(() =>
+      this.services.store.append(this.task.id, (current) => this.decide(current, batch)),
+    );
+    return (this.task = task);
   }
 
   private decide(task: TaskRecord, batch: Batch): Change {
     if (this.open === batch) this.open = undefined;
     const isOurs = !this.closed && task.claim?.epoch === this.task.claim?.epoch;
     if (!isOurs || isTerminal(task.status.state)) throw errors.staleTurn();
-    return { ...advance(task, batch.commands, new Date().toISOString()), context: batch.context };
+    const change: Change = advance(task, batch.commands, new Date().toISOString());
+    change.context = batch.context;
+    return change;
   }
 }

@@ -1,40 +1,36 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Logger } from 'pino';
-import type { Backend, Saved, Turn } from '../backend.js';
+import { type Backend, describe, type Saved, type Turn } from '../backend.js';
 import type { Agent } from '../config.js';
 import { errors, hasCode, publicError, type RouterError } from '../errors.js';
 import type { Finish, Preparation } from '../hooks.js';
-import { contextKeyOf, type ContextRecord, type TaskRecord } from '../log/records.js';
+import { contextKeyOf, type ContextRecord } from '../log/records.js';
 import type { Command } from '../log/state-machine.js';
 import type { Attempt } from '../log/task-log.js';
 import type { Metadata } from '../model/wire.js';
 import type { Services } from '../services.js';
 import { callBackend } from './backend-call.js';
-import type { Brake } from './brake.js';
-import { doubtMetadata, type End, failedWith, failure, type Result } from './conclusion.js';
+import {
+  doubtMetadata,
+  type End,
+  failedWith,
+  failure,
+  type Result,
+  type Stage,
+  stageOf,
+} from './conclusion.js';
 import { reachesFurther } from './fallback.js';
 import { asStored, Output } from './output.js';
-import type { Questions } from './questions.js';
-import type { TurnWriter } from './turn-writer.js';
+import { BackendTurn, type TurnParts } from './turn.js';
 
 const FIRST_RECHECK_MS = 250;
 const SLOWEST_RECHECK_MS = 10_000;
+const HISTORY_LOST = {
+  text: 'The node that had this context has stayed away, so this turn began without its history.',
+};
 
-interface Surroundings {
-  services: Services;
-  agent: Agent;
-  log: Logger;
-  brake: Brake;
-  writer: TurnWriter;
-  questions: Questions;
-}
-
-/** How far a task's work has got, outside of any live turn. */
-type Stage = 'not begun' | 'waiting' | 'running';
-
-function stageOf({ status, attempt }: TaskRecord): Stage {
-  if (status.state === 'TASK_STATE_WORKING') return 'running';
-  return status.state === 'TASK_STATE_SUBMITTED' && attempt.number === 1 ? 'not begun' : 'waiting';
+interface Surroundings extends TurnParts {
+  readonly services: Services;
+  readonly agent: Agent;
 }
 
 /** Decides which call of which backend a task needs (`run`, `recover` or `cancel`), and makes it. */
@@ -42,6 +38,7 @@ export class Work {
   private readonly output: Output;
   private readonly saved: Saved = {};
   private turn: Turn | undefined;
+  private historyLost = false;
 
   constructor(private readonly at: Surroundings) {
     this.output = new Output(at.writer.task, at.agent.maxOutputBytes);
@@ -75,19 +72,25 @@ export class Work {
         errors.routerRestarted(),
       );
     } catch (error) {
-      if (hasCode(error, 'STALE_TURN')) throw error;
+      // With no backend called yet, the task is simply taken up again once the store is back.
+      if (hasCode(error, 'STALE_TURN') || (hasCode(error, 'STORE_UNAVAILABLE') && !this.turn)) throw error;
       return { kind: 'failed', error: publicError(error, log) };
     }
   }
 
   /** The task's last commands: what the `finish` hook adds, and then its end. */
-  async finish(end: End): Promise<Command[]> {
-    const { services, brake, log } = this.at;
-    if (!this.turn) return [end];
+  async finish(given: End): Promise<Command[]> {
+    const { services, brake, writer, log } = this.at;
+    const end = this.historyLost ? { ...given, parts: [...(given.parts ?? []), HISTORY_LOST] } : given;
+    if (!this.turn || services.hooks.task.finish.taps.length === 0) return [end];
     try {
-      const finish: Finish = { turn: this.turn, state: end.state, artifacts: [] };
+      const { turn } = this;
       const hung = brake.expired.then(() => Promise.reject(errors.finishHung()));
-      await Promise.race([services.hooks.task.finish.promise(finish), hung]);
+      const finish = await writer.patiently(async () => {
+        const gathered: Finish = { turn, state: end.state, artifacts: [] };
+        await Promise.race([services.hooks.task.finish.promise(gathered), hung]);
+        return gathered;
+      });
       return [
         ...finish.artifacts.map((artifact) => this.output.commandFor({ artifact, lastChunk: true })),
         end,
@@ -101,8 +104,16 @@ export class Work {
   private async runOrFallBack(backend: Backend, context: ContextRecord, attempt: Attempt): Promise<Result> {
     const { services, agent, brake, writer, log } = this.at;
     if (attempt.erased) throw errors.promptNotKept();
-    if (!context.opened) await services.hooks.context.open.promise(contextKeyOf(context));
-    const result = await this.run(backend, attempt, context.opened ? undefined : { opened: true });
+    const { open } = services.hooks.context;
+    const opens = !context.opened && open.taps.length > 0;
+    if (opens) await open.promise(contextKeyOf(context));
+    this.historyLost = context.historyLost ?? false;
+    const isNew = opens || context.node !== services.node;
+    const result = await this.run(
+      backend,
+      attempt,
+      isNew ? { opened: opens || context.opened, node: services.node, historyLost: undefined } : undefined,
+    );
 
     const { fallback } = agent;
     const isFresh = !context.fallback && this.saved.context === undefined && attempt.number === 1;
@@ -123,11 +134,14 @@ export class Work {
     const { services, brake, writer, log } = this.at;
     const { settings, metadata } = await this.prepare(backend, attempt);
     const claim = { type: 'claim', owner: services.owner, settings } as const;
-    const begun = await writer.write([claim, { type: 'begin', metadata }], context);
+    const begin: Command = this.historyLost
+      ? { type: 'begin', parts: [HISTORY_LOST], metadata: { ...metadata, historyLost: true } }
+      : { type: 'begin', metadata };
+    const begun = await writer.write([claim, begin], context);
     if (begun.cancelRequested) return this.cancel(backend, attempt.number === 1 ? 'not begun' : 'waiting');
     if (brake.reason) return { kind: 'failed', error: errors.stoppedBeforeStart() };
 
-    log.info({ backend: backend.name, attempt: attempt.number }, 'turn began');
+    log.debug({ backend: backend.name, attempt: attempt.number }, 'turn began');
     const turn = this.turnFor(attempt, settings);
     const result = await this.call(backend, 'run', turn);
     return failedWith(result, 'unknown') ? this.recheck(backend, turn, result.error) : result;
@@ -139,17 +153,31 @@ export class Work {
   ): Promise<Pick<Preparation, 'settings' | 'metadata'>> {
     const { services, agent, writer } = this.at;
     const { task } = writer;
-    const chosen = { settings: {}, metadata: { ...task.metadata } };
+    const chosen: Pick<Preparation, 'settings' | 'metadata'> = {
+      settings: {},
+      metadata: { ...task.metadata },
+    };
     const stored = (): typeof chosen => asStored(chosen).copy as typeof chosen;
     if (backend === agent.fallback) chosen.metadata.fallback = backend.name;
     try {
+      const {
+        caller,
+        agent: agentName,
+        contextId,
+        id: taskId,
+        attempt: { baggage = {} },
+      } = task;
+      const { settings, metadata } = chosen;
       const preparation = {
-        ...contextKeyOf(task),
-        taskId: task.id,
+        caller,
+        agent: agentName,
+        contextId,
+        taskId,
         message,
-        backend: { ...backend.describe?.(), name: backend.name },
-        baggage: task.attempt.baggage ?? {},
-        ...chosen,
+        backend: describe(backend),
+        baggage,
+        settings,
+        metadata,
       };
       await services.hooks.task.prepare.promise(preparation);
     } catch (error) {
@@ -203,38 +231,7 @@ export class Work {
     return callBackend({ backend, method, turn, hooks: services.hooks, brake, output: this.output, writer });
   }
 
-  private turnFor({ message, number, question }: Attempt, settings: Metadata): Turn {
-    const { brake, writer, questions, log } = this.at;
-    this.turn = {
-      ...contextKeyOf(writer.task),
-      taskId: writer.task.id,
-      message,
-      attempt: number,
-      question,
-      settings,
-      get baggage() {
-        return writer.task.attempt.baggage ?? {};
-      },
-      get sender() {
-        return writer.task.attempt.sender ?? 'caller';
-      },
-      saved: this.saved,
-      get signal() {
-        brake.heeded = true;
-        return brake.signal;
-      },
-      log,
-      ask: (content, options) => {
-        brake.heeded = true;
-        return questions.ask(content, options);
-      },
-      save: async (values) => {
-        const { task, context } = asStored(values).copy as Saved;
-        const commands: Command[] = 'task' in values ? [{ type: 'save', saved: task }] : [];
-        await writer.write(commands, 'context' in values ? { saved: context } : undefined);
-        Object.assign(this.saved, 'task' in values && { task }, 'context' in values && { context });
-      },
-    };
-    return this.turn;
+  private turnFor(attempt: Attempt, settings: Metadata): Turn {
+    return (this.turn = new BackendTurn(this.at, attempt, settings, this.saved));
   }
 }

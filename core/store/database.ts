@@ -6,6 +6,8 @@ import { MIGRATIONS } from './migrations.js';
 /** "A2AR" in ASCII: marks the file as the router's, so that no other database is migrated by mistake. */
 const APPLICATION_ID = 0x41324152;
 
+/** Most commits rewrite the same few pages, so a longer WAL means less to copy from it. */
+const WAL_PAGES = 4000;
 /** A larger file would make the start slow. `doctor` checks one of any size. */
 const CHECKED_BYTES = 32 * 1024 * 1024;
 
@@ -74,6 +76,7 @@ export function openDatabase(file: string): Database.Database {
   return open(file, false, (database) => {
     database.pragma('journal_mode = WAL');
     database.pragma('synchronous = FULL');
+    database.pragma(`wal_autocheckpoint = ${WAL_PAGES}`);
     const migrate = database.transaction((sql: string, format: number) => {
       database.exec(sql);
       database.pragma(`application_id = ${APPLICATION_ID}`);

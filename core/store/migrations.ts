@@ -44,7 +44,7 @@ export const MIGRATIONS = [
     updated TEXT NOT NULL,
     record TEXT NOT NULL,
     PRIMARY KEY (caller, agent, context_id)
-  ) STRICT;
+  ) STRICT, WITHOUT ROWID;
   CREATE INDEX contexts_by_label ON contexts (caller, agent, label) WHERE label IS NOT NULL;
   CREATE INDEX contexts_by_time ON contexts (caller, agent, updated);
 

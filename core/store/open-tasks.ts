@@ -1,12 +1,15 @@
-import type { ContextKey, TaskRecord } from '../log/records.js';
+import type { ContextKey, ContextRecord, LogEntry, TaskRecord } from '../log/records.js';
 import { isTerminal } from '../model/states.js';
 
 /** How many ended tasks are kept at hand for those who wait on them. */
-const RECENT = 256;
+const RECENT = 128;
 
 export interface TaskRow {
   num: number;
   task: TaskRecord;
+  /** All its entries, while they are few. */
+  log?: LogEntry[];
+  logCharacters?: number;
 }
 
 const keyOf = ({ caller, agent, contextId }: ContextKey): string => `${agent}\n${contextId}\n${caller}`;
@@ -18,8 +21,8 @@ export class OpenTasks {
   private readonly open = new Map<string, TaskRow>();
   private recent = new Map<string, TaskRow>();
   private older = new Map<string, TaskRow>();
-  /** Each context's rows, oldest first. */
-  private readonly byContext = new Map<string, Set<TaskRow>>();
+  /** The contexts that have open tasks, with those, oldest first. */
+  private readonly byContext = new Map<string, { rows: TaskRow[]; record?: ContextRecord }>();
   private readonly queuedOn = new Map<string, number>();
 
   row(id: string): TaskRow | undefined {
@@ -27,42 +30,52 @@ export class OpenTasks {
   }
 
   head(key: ContextKey): TaskRecord | undefined {
-    const [first] = this.byContext.get(keyOf(key)) ?? [];
-    return first?.task;
+    return this.byContext.get(keyOf(key))?.rows[0]?.task;
   }
 
   heads(): TaskRecord[] {
     return [...this.byContext.values()]
-      .flatMap(([first]) => first ?? [])
+      .flatMap(({ rows }) => rows[0] ?? [])
       .sort((a, b) => a.num - b.num)
       .map(({ task }) => task);
+  }
+
+  context(key: ContextKey): ContextRecord | undefined {
+    return this.byContext.get(keyOf(key))?.record;
+  }
+
+  putContext(record: ContextRecord): void {
+    const busy = this.byContext.get(keyOf(record));
+    if (busy) busy.record = record;
   }
 
   queued(runsOn: string): number {
     return this.queuedOn.get(runsOn) ?? 0;
   }
 
-  put(num: number, task: TaskRecord): void {
+  put(num: number, task: TaskRecord): TaskRow {
     const known = this.open.get(task.id);
     this.queuedOn.set(task.runsOn, this.queued(task.runsOn) + queues(task) - queues(known?.task));
-    const row = known ?? { num, task };
+    const row = known ?? { num, task, log: undefined, logCharacters: 0 };
     row.task = task;
     const hasEnded = isTerminal(task.status.state);
-    if (known && !hasEnded) return;
+    if (known && !hasEnded) return row;
 
     const key = keyOf(task);
-    const rows = this.byContext.get(key) ?? new Set();
+    const busy = this.byContext.get(key) ?? { rows: [], record: undefined };
     if (hasEnded) {
       this.open.delete(task.id);
-      rows.delete(row);
-      if (rows.size === 0) this.byContext.delete(key);
+      busy.rows = busy.rows.filter((other) => other !== row);
+      if (busy.rows.length === 0) this.byContext.delete(key);
       if (this.recent.size >= RECENT / 2)
         [this.older, this.recent] = [this.recent, new Map<string, TaskRow>()];
       this.recent.set(task.id, row);
     } else {
       this.open.set(task.id, row);
-      this.byContext.set(key, rows.add(row));
+      busy.rows.push(row);
+      this.byContext.set(key, busy);
     }
+    return row;
   }
 
   forget(id: string): void {

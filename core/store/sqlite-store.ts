@@ -1,7 +1,7 @@
 import { dirname, join } from 'node:path';
 import Database from 'better-sqlite3';
 import { errors, type RouterError } from '../errors.js';
-import type { ContextRecord } from '../log/records.js';
+import type { ContextKey, ContextRecord } from '../log/records.js';
 import { isDamage } from './database.js';
 import { GroupCommit } from './group-commit.js';
 import { KeyedTables } from './keyed-tables.js';
@@ -50,13 +50,21 @@ export function sqliteStore(database: Database.Database): Store {
     }
   }
 
+  const contextOf = (key: ContextKey): ContextRecord | undefined =>
+    tasks().open.context(key) ?? keyed.context(key);
+
+  function storeContext(context: ContextRecord): ContextRecord {
+    keyed.writeContext(context);
+    tasks().open.putContext(context);
+    return context;
+  }
+
   function store(change: Change, isNewContext = false): Change {
     const { task, entries, context, receipt, privateParts } = change;
     if (privateParts) prompts.keep(task, privateParts);
     if (entries.length > 0) tasks().write(change);
     if (receipt) keyed.writeReceipt(task, receipt);
-    if (context)
-      keyed.writeContext((isNewContext ? context : { ...keyed.context(task), ...context }) as ContextRecord);
+    if (context) storeContext((isNewContext ? context : { ...contextOf(task), ...context }) as ContextRecord);
     return change;
   }
 
@@ -72,7 +80,7 @@ export function sqliteStore(database: Database.Database): Store {
 
   function factsFor(query: AdmissionQuery): AdmissionFacts {
     const { caller, agent, messageId, taskId, label } = query;
-    const context = keyed.context(query);
+    const context = contextOf(query);
     return {
       repeat: repeat(caller, agent, messageId),
       context,
@@ -100,11 +108,9 @@ export function sqliteStore(database: Database.Database): Store {
       }, committed),
     updateContext: (key, decide) =>
       write(() => {
-        const found = keyed.context(key);
+        const found = contextOf(key);
         if (!found) throw errors.contextNotFound();
-        const context = decide(found, tasks().open.head(key));
-        keyed.writeContext(context);
-        return context;
+        return storeContext(decide(found, tasks().open.head(key)));
       }),
     updateRecord: (space, key, decide) =>
       write(() => {
@@ -124,7 +130,7 @@ export function sqliteStore(database: Database.Database): Store {
     tasks: (filter, limit, after) => read(() => tasks().list(filter, limit, after)),
     count: (filter) => read(() => tasks().count(filter)),
     repeat: (caller, agent, messageId) => read(() => repeat(caller, agent, messageId)),
-    context: (key) => read(() => keyed.context(key)),
+    context: (key) => read(() => contextOf(key)),
     contexts: (filter, limit) => read(() => keyed.contexts(filter, limit)),
     countContexts: (filter) => read(() => keyed.countContexts(filter)),
     privateParts: (task) => read(() => prompts.read(task)),

@@ -13,6 +13,7 @@ const IN_CONTEXT = `tasks INDEXED BY tasks_by_context WHERE context_id = @contex
 const NEWEST_FIRST =
   'AND (status_time, num) < (@time, @num) ORDER BY status_time DESC, num DESC LIMIT @limit';
 const EVER = Number.MAX_SAFE_INTEGER;
+const KEPT_CHARACTERS = 8 * 1024;
 
 const sourceOf = ({ contextId }: TaskFilter): string =>
   contextId === undefined ? `tasks WHERE ${IN_LANE}` : IN_CONTEXT;
@@ -66,6 +67,7 @@ export class TaskTable {
     const row = this.row(taskId);
     const page: LogEntry[] = [];
     if (!row || row.task.seq <= seq) return page;
+    if (row.log) return row.log.slice(seq, seq + limit);
     let characters = 0;
     for (const [json] of this.sql.iterate<[string]>(
       `SELECT entries FROM entries WHERE ${OF_TASK} ORDER BY place`,
@@ -110,7 +112,10 @@ export class TaskTable {
       this.sql.run('INSERT INTO entries VALUES ((? << 28) + ?, ?)', num, seq, json);
     if (before) this.lanes.count(this.lanes.of(before.task), -1);
     this.lanes.count(lane, 1);
-    this.open.put(num ?? 0, task);
+
+    const row = this.open.put(num ?? 0, task);
+    row.logCharacters = rows.reduce((sum, [, json]) => sum + json.length, row.logCharacters ?? 0);
+    row.log = row.logCharacters > KEPT_CHARACTERS ? undefined : before ? row.log?.concat(entries) : entries;
   }
 
   /** Removes some of the tasks that ended before this time, and returns their ids. */

@@ -171,7 +171,10 @@ class Worktrees {
       const { repository, prefix, head } = await repositoryOf(this.git, workspace);
       const wanted = { repository, branch: `a2a/${id}`, folder: join(this.host.stateDir, 'worktrees', id) };
       const worktree = await Worktree.create(this.git, wanted, head);
-      return { ...known, place: worktree.place, prefix, returned: known?.returned ?? (await worktree.tip()) };
+      // On another machine, or with its branch deleted too, the context starts anew.
+      const earlier =
+        known && (await worktree.holds(known.returned)) ? known : { returned: await worktree.tip() };
+      return { ...earlier, place: worktree.place, prefix };
     });
   }
 }

@@ -82,6 +82,14 @@ export class Worktree {
     return level;
   }
 
+  /** Whether the branch has this commit. */
+  async holds(commit: string): Promise<boolean> {
+    return this.inRepository('merge-base', '--is-ancestor', commit, await this.tip()).then(
+      () => true,
+      () => false,
+    );
+  }
+
   /** Someone else has committed to the branch. */
   async isBehind(): Promise<boolean> {
     return (await this.tip()) !== (await this.level());

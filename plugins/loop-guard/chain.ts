@@ -1,4 +1,5 @@
-import { type Baggage, problemsOf, type Static, Type } from '../../core/index.js';
+import { Compile } from 'typebox/compile';
+import { type Baggage, type Static, Type } from '../../core/index.js';
 
 const KEY = 'a2a_router_chain';
 
@@ -11,6 +12,7 @@ const Chain = Type.Object({
   round: Type.Optional(Type.Number()),
 });
 export type Chain = Static<typeof Chain>;
+const validator = Compile(Chain);
 
 /** A chain that cannot be read counts as none: leaving it out is just as easy. */
 export function chainIn(baggage: Baggage): Chain | undefined {
@@ -18,7 +20,7 @@ export function chainIn(baggage: Baggage): Chain | undefined {
   if (text === undefined) return undefined;
   try {
     const chain: unknown = JSON.parse(text);
-    return problemsOf(Chain, chain).length === 0 ? (chain as Chain) : undefined;
+    return validator.Check(chain) ? chain : undefined;
   } catch {
     return undefined;
   }

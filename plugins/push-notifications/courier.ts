@@ -8,6 +8,14 @@ const TIMEOUT_MS = 15_000;
 const FIRST_RETRY_MS = 500;
 const SLOWEST_RETRY_MS = 5 * 60_000;
 
+interface Parcel {
+  body: object;
+  type: string;
+  signal: AbortSignal;
+  /** May abort the signal. */
+  beforeEachTry: () => Promise<void>;
+}
+
 /** Posts to webhooks. It follows no redirect. */
 export class Courier {
   private readonly dispatcher: Agent;
@@ -20,9 +28,11 @@ export class Courier {
   }
 
   /** Tries until the webhook has taken `body`. Throws if its address is refused, or once it has failed for too long. */
-  async deliver(webhook: Webhook, body: object, type: string, signal: AbortSignal): Promise<void> {
+  async deliver(webhook: Webhook, { body, type, signal, beforeEachTry }: Parcel): Promise<void> {
     const giveUpAt = Date.now() + this.giveUpSeconds * 1000;
     for (let pause = FIRST_RETRY_MS; ; pause = Math.min(pause * 2, SLOWEST_RETRY_MS)) {
+      await beforeEachTry();
+      signal.throwIfAborted();
       try {
         await this.post(webhook, JSON.stringify(body), type, signal);
         return;

@@ -1,5 +1,6 @@
+import { randomUUID } from 'node:crypto';
 import { legacyTaskOf, type WebhookScope } from '../../adapters/a2a-inbound/index.js';
-import { hasCode, type Host, messageOf, OPERATOR, type Records, type Router } from '../../core/index.js';
+import { type Host, messageOf, OPERATOR, type Records, type Router, RouterError } from '../../core/index.js';
 import type { Webhook } from './config.js';
 import type { Courier } from './courier.js';
 
@@ -12,6 +13,10 @@ interface Due {
   version: WebhookScope['version'];
   /** The last entry of the task's log that it has taken. */
   seq: number;
+  /** Names one registration, which another node may replace or remove. */
+  id: string;
+  /** The node that delivers it. */
+  node: string | undefined;
 }
 
 export const keyOf = ({ taskId, id }: Pick<Webhook, 'taskId' | 'id'>): string => `${taskId}/${id}`;
@@ -24,19 +29,28 @@ export class Deliveries {
 
   constructor(
     private readonly router: Router,
-    host: Host,
+    private readonly host: Host,
     private readonly courier: Courier,
   ) {
     this.due = host.records('push-notifications/due');
   }
 
-  async resume(): Promise<void> {
-    for (const [key, due] of await this.due.list()) if (!this.running.has(key)) this.run(due);
+  /** Takes up this node's webhooks, and those of the nodes that are away. */
+  async resume(away: string[] = []): Promise<void> {
+    const { node } = this.host;
+    for (const [key, { node: owner }] of await this.due.list()) {
+      if (this.running.has(key) || (owner !== undefined && owner !== node && !away.includes(owner))) continue;
+      const due = await this.due.update(key, (known) =>
+        known && known.node === owner ? { ...known, node } : known,
+      );
+      if (due && due.node === node && !this.running.has(key)) this.run(due);
+    }
   }
 
   /** A webhook that replaces one of its id goes on where that one was. */
-  async add(due: Due): Promise<void> {
-    const key = keyOf(due.webhook);
+  async add(given: Omit<Due, 'id' | 'node'>): Promise<void> {
+    const key = keyOf(given.webhook);
+    const due = { ...given, id: randomUUID(), node: this.host.node };
     await this.halt(key);
     this.run((await this.due.update(key, (before) => ({ ...due, seq: before?.seq ?? due.seq }))) ?? due);
   }
@@ -63,42 +77,47 @@ export class Deliveries {
     if (this.closed) return;
     this.running.get(key)?.stop.abort();
     const stop = new AbortController();
-    const ended = this.follow(due, stop.signal)
+    const ended = this.follow(due, stop)
       .catch((err: unknown) =>
-        this.router.log.error({ taskId: due.webhook.taskId, err }, 'a webhook waits for the next start'),
+        this.router.log.error({ taskId: due.webhook.taskId, err }, 'a webhook has to be taken up again'),
       )
       .finally(() => this.running.get(key)?.stop === stop && this.running.delete(key));
     this.running.set(key, { stop, ended });
   }
 
-  private async follow(due: Due, signal: AbortSignal): Promise<void> {
+  private async follow(due: Due, stop: AbortController): Promise<void> {
     const { webhook, version } = due;
     const { taskId: id } = webhook;
+    const { signal } = stop;
     const scope = { caller: OPERATOR, signal } as const;
+    const isOurs = (known: Due | undefined): known is Due => known?.id === due.id && known.node === due.node;
+    const beforeEachTry = async (): Promise<void> => {
+      if (!isOurs(await this.due.get(keyOf(webhook)))) stop.abort();
+    };
+    const deliver = (body: object, type: string): Promise<void> =>
+      this.courier.deliver(webhook, { body, type, signal, beforeEachTry });
+
     let unsaved = 0;
     try {
       for await (const { seq, event } of this.router.eventsAfter({ id }, due.seq, scope)) {
         const isStatus = 'statusUpdate' in event;
-        if (version === '1.0') await this.courier.deliver(webhook, event, 'application/a2a+json', signal);
+        if (version === '1.0') await deliver(event, 'application/a2a+json');
         else if (isStatus)
-          await this.courier.deliver(
-            webhook,
-            legacyTaskOf(await this.router.getTask({ id }, scope)),
-            'application/json',
-            signal,
-          );
+          await deliver(legacyTaskOf(await this.router.getTask({ id }, scope)), 'application/json');
         if (!isStatus && ++unsaved % CHUNKS_PER_SAVE !== 0) continue;
         // If this fails, the next save makes up for it.
-        await this.due.update(keyOf(webhook), (known) => known && { ...known, seq }).catch(() => undefined);
+        await this.due
+          .update(keyOf(webhook), (known) => (isOurs(known) ? { ...known, seq } : known))
+          .catch(() => undefined);
       }
     } catch (error) {
-      if (signal.aborted || hasCode(error, 'ROUTER_STOPPING')) return;
+      if (signal.aborted || (error instanceof RouterError && error.retryable)) return;
       // The URL may hold a secret.
       this.router.log.warn(
         { taskId: id, host: new URL(webhook.url).host, cause: messageOf(error) },
         'gave up on a webhook',
       );
     }
-    await this.due.update(keyOf(webhook), () => undefined);
+    await this.due.update(keyOf(webhook), (known) => (isOurs(known) ? undefined : known));
   }
 }

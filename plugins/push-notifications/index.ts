@@ -52,6 +52,7 @@ export const pushNotifications = defineFactory(
         const targets = new Targets(allowHosts, resolver);
         deliveries = new Deliveries(router, host, new Courier(targets, giveUpSeconds));
         provideWebhooks(router, webhooksFor(router, host, targets, deliveries));
+        router.hooks.sweep.tapPromise('push-notifications', async (away) => deliveries?.resume(away));
         router.hooks.card.tap('push-notifications', ({ capabilities }) => {
           capabilities.pushNotifications = true;
         });

@@ -1,0 +1,238 @@
+import { createRequire } from 'node:module';
+import { Command, CommanderError, InvalidArgumentError, Option } from 'commander';
+import { printError } from './terminal.js';
+import { EXIT } from './exit-status.js';
+
+const { version } = createRequire(import.meta.url)('a2a-router/package.json') as { version: string };
+
+/** Each command's code is loaded when it runs, so that none pays for another's imports. */
+const program = new Command('a2a-router')
+  .description(
+    'Durable tasks between AI agents: serves OpenAI Codex over A2A, and lets it delegate to Hermes or any A2A agent.',
+  )
+  .version(version)
+  .option('-c, --config <file>', 'the config file')
+  .configureHelp({ showGlobalOptions: true })
+  .showHelpAfterError('(add --help for usage)')
+  .exitOverride();
+
+const json = (what: string): Option => new Option('--json', `print ${what} as JSON`);
+
+function positiveInteger(text: string): number {
+  if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError('Give a whole number from 1.');
+  return Number(text);
+}
+
+/** Calls a command with its arguments and then its options, the global ones included, and takes its exit status. */
+function run(load: () => Promise<(...values: never[]) => Promise<number> | number>) {
+  return async function (this: Command): Promise<void> {
+    const command = (await load()) as (...values: unknown[]) => Promise<number> | number;
+    process.exitCode = await command(...(this.processedArgs as unknown[]), this.optsWithGlobals());
+  };
+}
+
+program
+  .command('init')
+  .description('write a config, and print or add what Codex needs to use it; it asks for what is not given')
+  .addOption(
+    new Option('--direction <direction>', 'serve Codex, let it delegate, or both').choices([
+      'inbound',
+      'outbound',
+      'both',
+    ]),
+  )
+  .option('--workspace <folder>', 'the folder that a served Codex works in')
+  .addOption(
+    new Option('--sandbox <mode>', 'how far it may write (default: your Codex setting)').choices([
+      'read-only',
+      'workspace-write',
+    ]),
+  )
+  .option('--port <port>', 'where to serve it (default: 9910)', positiveInteger)
+  .option('--hermes-url <url>', "Hermes' address (default: http://127.0.0.1:9900)")
+  .option('--register', "add the router's MCP tools to Codex's config.toml")
+  .addOption(json('what was done'))
+  .action(run(async () => (await import('./init.js')).init));
+
+program
+  .command('doctor')
+  .description('check the config, Codex and the peers, and give a fix for each failure; it calls no model')
+  .addOption(
+    new Option('--mode <mode>', 'which direction (default: all that is configured)').choices([
+      'outbound',
+      'inbound',
+      'both',
+    ]),
+  )
+  .addOption(json('the checks'))
+  .action(run(async () => (await import('./doctor.js')).doctor));
+
+program
+  .command('smoke')
+  .description('send one real task, with or without a running router')
+  .argument('[message...]', 'the text; by default it asks for the word "ok"')
+  .option('--agent <name>', 'the agent (default: the first)')
+  .option('--conversation-key <key>', 'go on in the context of this id (default: a new one)')
+  .addOption(json('the task'))
+  .addHelpText('after', '\nExit status: 0 completed, 1 did not complete, 2 refused.')
+  .action(run(async () => (await import('./smoke.js')).smoke));
+
+const installer = (name: string, description: string): Command =>
+  program
+    .command(name)
+    .description(description)
+    .addOption(new Option('--check', 'only say whether it is up to date').conflicts('dryRun'))
+    .option('--dry-run', 'only say what would be done')
+    .option('--replace', 'replace another version, or an edited copy, which is kept')
+    .addOption(json('what was found and done'));
+
+installer('install-skills', 'install the set-up skill and the usage skill for Codex')
+  .option('--dest <folder>', 'the skills folder (default: $CODEX_HOME/skills, or ~/.agents/skills)')
+  .action(run(async () => (await import('./install.js')).installSkills));
+
+installer('install-hermes-plugin', 'install the plugin with which Hermes gives Codex long jobs').action(
+  run(async () => (await import('./install.js')).installHermesPlugin),
+);
+
+program
+  .command('start')
+  .alias('gateway')
+  .description('run the router until it is stopped')
+  .addOption(json('what is served'))
+  .action(run(async () => (await import('./start.js')).start));
+
+program
+  .command('mcp')
+  .alias('serve')
+  .description(
+    "serve the router's agents as MCP tools on stdio, starting a router in the background if none runs",
+  )
+  .action(run(async () => (await import('./mcp.js')).mcp));
+
+program
+  .command('stop')
+  .description('stop the router; running turns are interrupted, and queued tasks are kept')
+  .addOption(json('what was stopped'))
+  .action(run(async () => (await import('./stop.js')).stop));
+
+program
+  .command('send')
+  .description('send a message and stream the answer')
+  .argument('<to>', "an agent of the running router, or an A2A agent's URL")
+  .argument('[message...]', 'the text; without it, or with "-", it is read from stdin')
+  .option('--context <id>', 'go on in this context')
+  .option('--task <id>', 'answer the question of this task')
+  .option('--message-id <id>', 'send under this id, which makes a repeat safe')
+  .option('--token-env <name>', 'the environment variable that holds the bearer token for a URL')
+  .addOption(json('the task'))
+  .addHelpText(
+    'after',
+    '\nExit status: 0 completed, 1 failed or rejected, 2 no result, 3 waits for an answer, 4 canceled.',
+  )
+  .action(run(async () => (await import('./send.js')).send));
+
+const tasks = program.command('tasks').description("see and steer the router's tasks");
+
+tasks
+  .command('list', { isDefault: true })
+  .description('list tasks, newest first')
+  .allowExcessArguments()
+  .hook('preAction', ({ args: [word] }) => {
+    if (word) tasks.error(`error: unknown command '${word}'. See \`a2a-router tasks --help\`.`);
+  })
+  .option('--agent <name>', 'only those of this agent')
+  .option('--context <id>', 'only those of this context')
+  .option('--state <state>', 'only those in this state, such as working or failed')
+  .option('--limit <count>', 'at most this many', positiveInteger, 20)
+  .addOption(json('the tasks'))
+  .action(run(async () => (await import('./tasks.js')).list));
+
+for (const [name, description, printed] of [
+  ['show', 'show a task with its messages and its answer', 'the task'],
+  ['watch', 'stream a task until it ends; the exit status is that of `send`', 'each event'],
+  ['cancel', 'cancel a task and wait until it has stopped', 'the task'],
+  ['close', "close a task's context, which releases its thread and its worktree", 'the context'],
+] as const) {
+  tasks
+    .command(name)
+    .description(description)
+    .argument('<id>', 'the task id')
+    .addOption(json(printed))
+    .action(run(async () => (await import('./tasks.js'))[name]));
+}
+
+tasks
+  .command('prune')
+  .description('remove ended tasks for good; a repeat of their messages still runs nothing')
+  .requiredOption('--older-than <age>', 'those that ended this long ago, such as 30d or 12h')
+  .addOption(json('how many'))
+  .action(run(async () => (await import('./upkeep.js')).prune));
+
+program
+  .command('backup')
+  .description("copy the router's tasks to a new file, also while it runs")
+  .argument('<file>', 'the file to write')
+  .addOption(json('what was copied'))
+  .action(run(async () => (await import('./upkeep.js')).backup));
+
+for (const name of ['approve', 'deny'] as const) {
+  tasks
+    .command(name)
+    .description(`${name} the request that a task waits on, as the operator`)
+    .argument('<id>', 'the task id')
+    .argument('[code]', "the request's code, to be sure that it is the one you have read")
+    .option('--reason <text>', 'words to pass on to the agent')
+    .addOption(json('the task'))
+    .action(run(async () => (await import('./approvals.js'))[name]));
+}
+
+program
+  .command('console')
+  .description("open the operator's page: agents, live tasks, approvals and questions")
+  .option('--no-open', 'print the link, and start no browser')
+  .addOption(json('the links'))
+  .action(run(async () => (await import('./console.js')).openConsole));
+
+program
+  .command('conform')
+  .description('check an A2A server, or each agent of --config through a router, against the specification')
+  .argument('[url]', "the server's URL, or that of its card")
+  .option('--prompt <text>', 'makes a task that completes soon')
+  .option('--long-prompt <text>', 'makes a task that works until it is canceled')
+  .option('--ask-prompt <text>', 'makes a task that asks for input')
+  .option('--answer <text>', 'answers that question (default: "no")')
+  .option('--direct-prompt <text>', 'is answered with a message and no task')
+  .option('--auth-prompt <text>', 'makes a task that asks for credentials')
+  .option('--only <checks...>', 'only these checks, or groups of them such as push')
+  .addOption(
+    new Option('--binding <names...>', 'only these bindings').choices([
+      'JSONRPC',
+      'HTTP+JSON',
+      'GRPC',
+      'JSONRPC 0.3',
+      'HTTP+JSON 0.3',
+      'MCP',
+    ]),
+  )
+  .option('--agent <names...>', 'only these agents of the config')
+  .option('--token-env <name>', "the environment variable that holds a caller's bearer token")
+  .option('--other-token-env <name>', "the one that holds a second caller's, for the scoping checks")
+  .option('--card-key <file>', 'the public JSON Web Key that the card is signed with')
+  .option('--webhook-url <url>', 'a URL that the server can reach, and that you forward to --webhook-port')
+  .option('--webhook-port <port>', 'the loopback port on which to take webhooks', positiveInteger)
+  .option('--timeout <seconds>', 'the longest wait for a reply or a task (default: 120)', positiveInteger)
+  .option('--list', 'list the checks and run none')
+  .option('--serve', "check nothing, and serve the scripted agent that A2A's TCK expects")
+  .option('--port <port>', 'where --serve listens; gRPC takes the next port', positiveInteger, 9999)
+  .option('--verbose', 'also name the checks that pass')
+  .option('--junit <file>', 'also write a JUnit report')
+  .addOption(json('the report'))
+  .addHelpText('after', '\nExit status: 0 no MUST failed, 1 a MUST failed, 2 the suite could not run.')
+  .action(run(async () => (await import('./conform.js')).conform));
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (!(error instanceof CommanderError)) printError(error);
+  process.exitCode = error instanceof CommanderError && error.exitCode === 0 ? EXIT.ok : EXIT.noResult;
+}

@@ -1,0 +1,76 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import {
+  backUp,
+  errors,
+  prune as pruneStore,
+  resolvePath,
+  RouterError,
+  withOwnStore,
+} from '../core/index.js';
+import { EXIT } from './exit-status.js';
+import { routersOf } from './routers.js';
+import { note, print, printJson } from './terminal.js';
+
+interface Flags {
+  config?: string;
+  json?: boolean;
+}
+
+const UNIT_MS: Record<string, number> = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
+
+function millisecondsOf(age: string): number {
+  const [, count, unit = ''] = /^(\d+(?:\.\d+)?) ?(s|m|h|d)(?:ays?|ours?)?$/.exec(age.trim()) ?? [];
+  const ms = Number(count) * (UNIT_MS[unit] ?? NaN);
+  if (Number.isNaN(ms))
+    throw new RouterError(
+      'USAGE',
+      `"${age}" is no age. Give a number and a unit, as in 30d, 12h, 90m or 0s.`,
+    );
+  return ms;
+}
+
+export async function prune({ olderThan, config, json }: Flags & { olderThan: string }): Promise<number> {
+  const before = Math.round(Date.now() - millisecondsOf(olderThan));
+  let pruned = 0;
+  for (const { client, info } of await routersOf(config)) {
+    const { stateDir } = client;
+    pruned +=
+      (await (info
+        ? client.prune(before)
+        : withOwnStore(stateDir, (store) => pruneStore(store, stateDir, before)))) ?? 0;
+  }
+  if (json) printJson({ pruned });
+  else
+    print(
+      `Removed ${pruned} ${pruned === 1 ? 'task' : 'tasks'} that had ended before ${new Date(before).toISOString()}.`,
+    );
+  return EXIT.ok;
+}
+
+export async function backup(given: string, { config, json }: Flags): Promise<number> {
+  const routers = await routersOf(config);
+  const elsewhere = routers.find(({ info }) => info?.facts.Store !== undefined)?.info?.facts.Store;
+  if (elsewhere)
+    throw new RouterError('USAGE', `The router's store is ${elsewhere}. Back that up with its own tools.`);
+  const stateDirs = routers
+    .map(({ client }) => client.stateDir)
+    .filter((folder) => existsSync(join(folder, 'tasks.sqlite3')));
+  if (stateDirs.length === 0)
+    throw errors.nothingStored(routers.map(({ client }) => client.stateDir).join(' or '));
+
+  const backups = [];
+  for (const [at, stateDir] of stateDirs.entries()) {
+    // With no config there may be two routers, of which the second is the outbound one.
+    const file = resolvePath(process.cwd(), at === 0 ? given : `${given}.outbound`);
+    const { tasks, open } = await backUp(stateDir, file);
+    backups.push({ stateDir, file, tasks, open });
+    if (!json) print(`Copied ${tasks} ${tasks === 1 ? 'task' : 'tasks'} from ${stateDir} to ${file}.`);
+    if (!json && open > 0)
+      note(
+        `${open} had not ended. The copy has them as failed with an unknown outcome, so that none runs twice.`,
+      );
+  }
+  if (json) printJson({ backups });
+  return EXIT.ok;
+}

@@ -1,0 +1,47 @@
+import { rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import type { Logger } from 'pino';
+import type { Store } from './store/store.js';
+
+const HOUR_MS = 60 * 60 * 1000;
+/** A commit this large does not hold up other callers for long. */
+const PER_COMMIT = 200;
+
+/** Removes the tasks that ended before this time, with their files. Returns how many. */
+export async function prune(
+  store: Store,
+  stateDir: string,
+  before: number,
+  signal?: AbortSignal,
+): Promise<number> {
+  let count = 0;
+  for (
+    let ids;
+    !signal?.aborted && (ids = await store.prune(before, PER_COMMIT)).length > 0;
+    count += ids.length
+  )
+    await Promise.all(ids.map((id) => rm(join(stateDir, 'files', id), { recursive: true, force: true })));
+  return count;
+}
+
+/** Prunes now and every hour. Returns the way to stop. */
+export function keepRetention(
+  store: Store,
+  stateDir: string,
+  days: number,
+  log: Logger,
+): () => Promise<void> {
+  const stopping = new AbortController();
+  const once = (): Promise<void> =>
+    prune(store, stateDir, Date.now() - days * 24 * HOUR_MS, stopping.signal).then(
+      (tasks) => log[tasks > 0 ? 'info' : 'debug']({ tasks }, 'pruned'),
+      (err: unknown) => log.warn({ err }, 'could not prune'),
+    );
+  let last = once();
+  const timer = setInterval(() => (last = last.then(once)), HOUR_MS).unref();
+  return () => {
+    clearInterval(timer);
+    stopping.abort();
+    return last;
+  };
+}

@@ -1,0 +1,75 @@
+import type { Logger } from 'pino';
+import type { AskOptions, Content, Saved, Turn } from '../backend.js';
+import type { Baggage, Question, Sender } from '../log/records.js';
+import type { Command } from '../log/state-machine.js';
+import type { Attempt } from '../log/task-log.js';
+import type { Message, Metadata } from '../model/wire.js';
+import type { Brake } from './brake.js';
+import { asStored } from './output.js';
+import type { Questions } from './questions.js';
+import type { TurnWriter } from './turn-writer.js';
+
+/** The parts of a live turn that its backend works through. */
+export interface TurnParts {
+  readonly brake: Brake;
+  readonly writer: TurnWriter;
+  readonly questions: Questions;
+  readonly log: Logger;
+}
+
+/** What a backend is given. */
+export class BackendTurn implements Turn {
+  readonly caller: string;
+  readonly agent: string;
+  readonly contextId: string;
+  readonly taskId: string;
+  readonly message: Message;
+  readonly attempt: number;
+  readonly question: Question | undefined;
+  readonly #parts: TurnParts;
+
+  constructor(
+    parts: TurnParts,
+    attempt: Attempt,
+    readonly settings: Metadata,
+    readonly saved: Saved,
+  ) {
+    ({
+      caller: this.caller,
+      agent: this.agent,
+      contextId: this.contextId,
+      id: this.taskId,
+    } = parts.writer.task);
+    ({ message: this.message, number: this.attempt, question: this.question } = attempt);
+    this.#parts = parts;
+  }
+
+  get baggage(): Baggage {
+    return this.#parts.writer.task.attempt.baggage ?? {};
+  }
+
+  get sender(): Sender {
+    return this.#parts.writer.task.attempt.sender ?? 'caller';
+  }
+
+  get signal(): AbortSignal {
+    this.#parts.brake.heeded = true;
+    return this.#parts.brake.signal;
+  }
+
+  get log(): Logger {
+    return this.#parts.log;
+  }
+
+  readonly ask = (content: Content, options?: AskOptions): Promise<Message> => {
+    this.#parts.brake.heeded = true;
+    return this.#parts.questions.ask(content, options);
+  };
+
+  readonly save = async (values: Saved): Promise<void> => {
+    const { task, context } = asStored(values).copy as Saved;
+    const commands: Command[] = 'task' in values ? [{ type: 'save', saved: task }] : [];
+    await this.#parts.writer.write(commands, 'context' in values ? { saved: context } : undefined);
+    Object.assign(this.saved, 'task' in values && { task }, 'context' in values && { context });
+  };
+}
