@@ -1,0 +1,14 @@
+import type { Sighting } from './job.js';
+
+export type Status = NonNullable<Sighting['status']>;
+
+/** What both protocols can do with a job. All that the router says goes into the job's sightings. */
+export interface Caller {
+  /** Sends the job's message, always under the same id. */
+  send(operation: string): Promise<void>;
+  /** Resolves once the task has ended or asks. */
+  settled(): Promise<Status>;
+  /** Replies to the question. The same `key` makes the same message. */
+  reply(operation: string, question: Status, key: string): Promise<void>;
+  cancel(): Promise<void>;
+}

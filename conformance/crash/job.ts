@@ -1,0 +1,76 @@
+import {
+  deferred,
+  isTerminal,
+  type Message,
+  type StreamResponse,
+  type Task,
+  type TaskState,
+  textOf,
+} from '../../core/index.js';
+import type { Plan } from './plan.js';
+
+/** One thing that a caller was told about its task. */
+export interface Sighting {
+  via: string;
+  taskId: string;
+  /** When the call began and when this came, on the run's monotonic clock. */
+  calledAt: number;
+  seenAt: number;
+  status?: { state: TaskState; timestamp: string; message?: Message };
+  /** The whole text of a finished answer. */
+  answer?: string;
+}
+
+export const answerIn = ({ artifacts = [] }: Task): string => textOf(artifacts.flatMap(({ parts }) => parts));
+
+/** A plan, and all that its caller has done and seen. */
+export class Job {
+  readonly sightings: Sighting[] = [];
+  /** Resolves when the task is first acknowledged. */
+  readonly named = deferred();
+  readonly webhookEvents: StreamResponse[] = [];
+  /** The router has taken the webhook while the task was open. */
+  isOwedWebhook = false;
+  /** Replies that were sent, counting the resends of one as one. */
+  replies = 0;
+  cancelSent = false;
+  /** From when a kill may have failed the task, in milliseconds since the epoch. */
+  harmedAt: number | undefined;
+  /** The task as it was read after its round. */
+  final: Task | undefined;
+
+  constructor(
+    readonly plan: Plan,
+    readonly contextId: string,
+    private readonly onSighting: () => void = () => undefined,
+  ) {}
+
+  get taskId(): string | undefined {
+    return this.sightings[0]?.taskId;
+  }
+
+  get hasEnded(): boolean {
+    return this.sightings.some(({ status }) => isTerminal(status?.state));
+  }
+
+  see(sighting: Omit<Sighting, 'seenAt'>): void {
+    this.sightings.push({ ...sighting, seenAt: performance.now() });
+    this.named.resolve();
+    this.onSighting();
+  }
+
+  seeTask(via: string, calledAt: number, task: Task): void {
+    const answer = task.status.state === 'TASK_STATE_COMPLETED' ? answerIn(task) : undefined;
+    this.see({ via, calledAt, taskId: task.id, status: task.status, answer });
+  }
+
+  /** For a violation's report. */
+  evidence(): object {
+    const { plan, taskId, replies, cancelSent, final } = this;
+    const seen = this.sightings.map(({ via, taskId: id, status, answer }) =>
+      [via, id !== taskId && id, status?.state, status?.timestamp, answer].filter(Boolean).join(' '),
+    );
+    const end = final && { status: final.status, answer: answerIn(final), metadata: final.metadata };
+    return { plan, taskId, replies, cancelSent, seen, end };
+  }
+}

@@ -1,0 +1,140 @@
+import { randomInt } from 'node:crypto';
+import { once } from 'node:events';
+import { mkdirSync, mkdtempSync, realpathSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { createServer } from 'node:net';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { writeOfflineHome } from '../codex/offline-home.js';
+import { startScriptedModel } from '../codex/scripted-model.js';
+import { watch } from '../suite/waiting.js';
+import type { Deploy, Deployment, Site, Victim } from './deployment.js';
+import type { Fault } from './faults.js';
+import { Ledger } from './ledger.js';
+import { obeyOrders } from './model-script.js';
+import { appServersAmong, type Process, processesOf, sigkill, straysAmong } from './processes.js';
+import { Program } from './program.js';
+import { PATIENCE_MS } from './violation.js';
+import { startWebhookSink, type WebhookSink } from './webhook-sink.js';
+
+const PEER_MAIN = fileURLToPath(new URL('peer-main.js', import.meta.url));
+
+/** A deployment with all that surrounds it, in one throw-away folder. */
+export interface Stage {
+  folder: string;
+  deployment: Deployment;
+  ledger: Ledger;
+  webhooks: WebhookSink;
+  victims: Victim[];
+  /** Starts whatever is down. */
+  revive(): Promise<void>;
+  /** The processes that are left over, once they have had time to go. */
+  strays(): Promise<Process[]>;
+  /** Also ends what the deployment has left. */
+  close(): Promise<void>;
+}
+
+/** The peer must come back at its address. No system hands out ports this low, so none is taken meanwhile. */
+async function lastingPort(): Promise<number> {
+  const port = randomInt(20_000, 32_000);
+  const server = createServer();
+  const isFree = await once(server.listen(port, '127.0.0.1'), 'listening').catch(() => false);
+  await new Promise((closed) => server.close(closed));
+  return isFree ? port : lastingPort();
+}
+
+function configOf(workspace: string, peerPort: number, fault: Fault): Site['config'] {
+  const codex = {
+    use: fault.codexBackend ?? 'codex-app-server',
+    bin: createRequire(import.meta.url).resolve('@openai/codex/bin/codex.js'),
+    workspace,
+    sandbox: 'workspace-write',
+    approvalPolicy: 'on-request',
+  };
+  // There are fewer slots than callers, so that kills also meet queued tasks.
+  const limits = { concurrency: 2, recheckSeconds: 2 };
+  return {
+    agents: {
+      codex: { backend: codex, ...limits },
+      peer: { backend: { use: 'a2a-peer', url: `http://127.0.0.1:${peerPort}` }, ...limits },
+    },
+    plugins: [
+      // The peer's jobs come over MCP, which has no streams or webhooks. They get those over A2A.
+      { use: 'a2a-inbound', port: 0, agents: ['codex', 'peer'] },
+      { use: 'mcp-outbound', port: 0, agents: ['peer'] },
+      { use: 'push-notifications', allowHosts: ['127.0.0.1'] },
+    ],
+  };
+}
+
+export async function setStage(deploy: Deploy, fault: Fault): Promise<Stage> {
+  if (process.platform !== 'linux')
+    throw new Error('The crash run finds processes in /proc, so it needs Linux.');
+  const folder = realpathSync(mkdtempSync(join(tmpdir(), 'a2a-crash-')));
+  const workspace = join(folder, 'workspace');
+  const codexHome = join(folder, 'codex-home');
+  mkdirSync(workspace);
+
+  const ledger = new Ledger(join(workspace, 'ledger'));
+  const script = obeyOrders(ledger.file);
+  const model = await startScriptedModel((request, reply) => {
+    // The model would keep every request, each with its whole thread.
+    model.requests.length = 0;
+    return script(request, reply);
+  });
+  const webhooks = await startWebhookSink();
+  const peerPort = await lastingPort();
+
+  const env = { PATH: process.env.PATH, HOME: folder };
+  const peerArgs = [PEER_MAIN, String(peerPort), join(folder, 'peer'), ledger.file];
+  const peer = new Program(peerArgs, env, join(folder, 'peer.log'));
+  const deployment = deploy({
+    folder: join(folder, 'deployment'),
+    config: configOf(workspace, peerPort, fault),
+    env: { ...env, ...(await writeOfflineHome({ home: codexHome, modelUrl: model.url })) },
+    tamper: fault.tamper,
+  });
+
+  async function killCodex(): Promise<boolean> {
+    // After a kill, the router starts Codex only once a task needs it.
+    const running = () => appServersAmong(processesOf(codexHome));
+    const [oldest] = await watch(running, (found) => found.length > 0, PATIENCE_MS);
+    return oldest !== undefined && sigkill(oldest);
+  }
+
+  async function killPeer(): Promise<boolean> {
+    const wasUp = peer.pid !== undefined;
+    await peer.kill();
+    return wasUp;
+  }
+
+  const routers = (): number[] => deployment.nodes().map(({ pid }) => pid);
+  let started: Promise<void> | undefined;
+  return {
+    folder,
+    deployment,
+    ledger,
+    webhooks,
+    victims: [
+      ...deployment.victims,
+      { name: 'codex', harms: ['codex'], kill: killCodex },
+      { name: 'peer', harms: ['peer'], kill: killPeer },
+    ],
+    async revive() {
+      await Promise.all([started ? deployment.revive() : (started = deployment.start()), peer.start()]);
+    },
+    strays: () =>
+      watch(
+        () => straysAmong(processesOf(codexHome), routers()),
+        (found) => found.length === 0,
+        PATIENCE_MS,
+      ),
+    async close() {
+      await Promise.all([deployment.stop(), peer.kill()]);
+      processesOf(codexHome).forEach(sigkill);
+      await Promise.all([model.close(), webhooks.close()]);
+      ledger.close();
+    },
+  };
+}

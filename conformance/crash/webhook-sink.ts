@@ -1,0 +1,35 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { json } from 'node:stream/consumers';
+import type { StreamResponse } from '../../core/index.js';
+
+export interface WebhookSink {
+  /** The URL of a webhook that adds what it takes to `taken`. If it `balks`, it refuses its first call. */
+  open(name: string, taken: StreamResponse[], balks: boolean): string;
+  close(): Promise<void>;
+}
+
+export async function startWebhookSink(): Promise<WebhookSink> {
+  const hooks = new Map<string | undefined, { taken: StreamResponse[]; balks: boolean }>();
+  const server = createServer((request, response) => {
+    const hook = hooks.get(request.url);
+    const take = (event: unknown): void => {
+      response.writeHead(!hook ? 404 : hook.balks ? 503 : 200).end();
+      if (hook?.balks) hook.balks = false;
+      else hook?.taken.push(event as StreamResponse);
+    };
+    json(request).then(take, () => response.destroy());
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  return {
+    open(name, taken, balks) {
+      hooks.set(`/${name}`, { taken, balks });
+      return `http://127.0.0.1:${(server.address() as AddressInfo).port}/${name}`;
+    },
+    async close() {
+      server.closeAllConnections();
+      await once(server.close(), 'close');
+    },
+  };
+}
