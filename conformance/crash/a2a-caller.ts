@@ -26,9 +26,10 @@ export class A2aCaller implements Caller {
   }
 
   async settled(): Promise<Status> {
-    for (const deadline = Date.now() + PATIENCE_MS; Date.now() < deadline; await sleep(POLL_MS)) {
+    for (const deadline = Date.now() + PATIENCE_MS; Date.now() < deadline;) {
       const { status } = await this.read();
       if (isSettled(status.state)) return status;
+      await sleep(POLL_MS);
     }
     throw new Violation('unsettled', 'The task neither ends nor asks.');
   }

@@ -1,13 +1,12 @@
 import { rm } from 'node:fs/promises';
-import { stateName } from '../../core/index.js';
 import { auditMachine, auditTasks } from './audit.js';
 import type { Deploy, Victim } from './deployment.js';
 import { Dice } from './dice.js';
 import type { Errand } from './errand.js';
 import { type Fault, type FaultName, FAULTS } from './faults.js';
-import type { Job } from './job.js';
 import { playRound } from './round.js';
 import { setStage, type Stage } from './stage.js';
+import { countRound, idlenessOf } from './statistics.js';
 import { Tally } from './tally.js';
 import { Violation } from './violation.js';
 
@@ -44,47 +43,12 @@ function* victimsFrom(all: Victim[], dice: Dice): Generator<Victim, never> {
   }
 }
 
-function count(tally: Tally, { ledger }: Stage, jobs: Job[], victim: Victim, killedAt: number): void {
-  const open = jobs.filter(
-    ({ final }) =>
-      final &&
-      Date.parse(String(final.metadata.createdAt)) <= killedAt &&
-      Date.parse(final.status.timestamp) > killedAt,
-  );
-  tally.add('open', victim.name, open.length);
-  tally.add('hits', victim.name, Number(open.some(({ plan }) => victim.harms.includes(plan.agent))));
-
-  for (const { plan, final, isOwedWebhook, webhookEvents } of jobs) {
-    const { errorCode } = final?.metadata ?? {};
-    const cause = typeof errorCode === 'string' ? ` (${errorCode})` : '';
-    if (final) tally.add('ends', `${plan.agent} ${stateName(final.status.state)}${cause}`);
-    for (const deed of ['message', 'command', 'reply'] as const) {
-      const times = ledger.count(plan.id, deed);
-      if (times > 0) tally.add('ran', `${plan.agent} ${deed}`, times);
-    }
-    tally.add('webhooks', `${plan.agent} final states owed`, Number(isOwedWebhook));
-    tally.add('webhooks', `${plan.agent} events taken`, webhookEvents.length);
-  }
-}
-
-/** What a run must have done for its silence to mean anything. */
-export function idlenessOf(tally: Tally): Violation[] {
-  const needs: [string, boolean][] = [
-    ['Fewer than half of the kills met an open task.', tally.total('hits') * 2 >= tally.total('kills')],
-    ['No task of Codex completed.', tally.of('ends', 'codex completed') > 0],
-    ['No task of the peer completed.', tally.of('ends', 'peer completed') > 0],
-    ['No command ran.', tally.of('ran', 'codex command') > 0],
-    ['No call was cut by a kill.', tally.total('retries') > 0],
-    [
-      'No question was answered.',
-      tally.of('operations', 'mcp reply') + tally.of('operations', 'a2a reply') > 0,
-    ],
-    ['No webhook was called.', tally.total('webhooks') > 0],
-  ];
-  return needs.flatMap(([lack, isMet]) => (isMet ? [] : new Violation('exercised-nothing', lack)));
-}
-
-async function playStage(stage: Stage, options: CrashOptions, report: CrashReport, signal: AbortSignal) {
+async function playStage(
+  stage: Stage,
+  options: CrashOptions,
+  report: CrashReport,
+  signal: AbortSignal,
+): Promise<Violation[]> {
   const { tally } = report;
   const began = performance.now() - report.seconds * 1000;
   const last = Math.min(report.round + ROUNDS_PER_STAGE, options.kills);
@@ -104,7 +68,7 @@ async function playStage(stage: Stage, options: CrashOptions, report: CrashRepor
     const { errands, killedAt } = await playRound(round);
     const violations = [...(await auditTasks(stage, errands, true)), ...(await auditMachine(stage))];
     const jobs = errands.map(({ job }) => job);
-    count(tally, stage, jobs, victim, killedAt);
+    countRound(tally, stage, jobs, victim, killedAt);
     if (violations.length > 0) return violations;
     all.push(...errands);
     report.seconds = (performance.now() - began) / 1000;

@@ -10,7 +10,7 @@ const [port = '', stateDir = '', ledgerFile = ''] = process.argv.slice(2);
 const backend = defineBackend<Order>({
   name: 'ledger',
   async *run(turn) {
-    const order = orderIn(textOf(turn.message.parts)) ?? turn.saved.task;
+    const order = turn.saved.task ?? orderIn(textOf(turn.message.parts));
     if (!order) throw new Error('The message is no order.');
     if (!turn.question) {
       enter(ledgerFile, order.id, 'message');

@@ -20,6 +20,9 @@ import { startWebhookSink, type WebhookSink } from './webhook-sink.js';
 
 const PEER_MAIN = fileURLToPath(new URL('peer-main.js', import.meta.url));
 
+/** A snapshot costs a login shell for each thread. */
+const CODEX_SETTINGS = ['features.shell_snapshot = false'];
+
 /** A deployment with all that surrounds it, in one throw-away folder. */
 export interface Stage {
   folder: string;
@@ -52,12 +55,14 @@ function configOf(workspace: string, peerPort: number, fault: Fault): Site['conf
     sandbox: 'workspace-write',
     approvalPolicy: 'on-request',
   };
+  // A reply that a kill has swallowed is looked for until the patience ends, which by default takes 15 minutes.
+  const peer = { use: 'a2a-peer', url: `http://127.0.0.1:${peerPort}`, patienceSeconds: 2 };
   // There are fewer slots than callers, so that kills also meet queued tasks.
-  const limits = { concurrency: 2, recheckSeconds: 2 };
+  const limits = { concurrency: 2, recheckSeconds: 1 };
   return {
     agents: {
       codex: { backend: codex, ...limits },
-      peer: { backend: { use: 'a2a-peer', url: `http://127.0.0.1:${peerPort}` }, ...limits },
+      peer: { backend: peer, ...limits },
     },
     plugins: [
       // The peer's jobs come over MCP, which has no streams or webhooks. They get those over A2A.
@@ -92,7 +97,10 @@ export async function setStage(deploy: Deploy, fault: Fault): Promise<Stage> {
   const deployment = deploy({
     folder: join(folder, 'deployment'),
     config: configOf(workspace, peerPort, fault),
-    env: { ...env, ...(await writeOfflineHome({ home: codexHome, modelUrl: model.url })) },
+    env: {
+      ...env,
+      ...(await writeOfflineHome({ home: codexHome, modelUrl: model.url, settings: CODEX_SETTINGS })),
+    },
     tamper: fault.tamper,
   });
 
