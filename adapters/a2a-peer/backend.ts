@@ -89,10 +89,11 @@ export function peerBackend(kind: PeerKind, options: PeerOptions): Backend<Saved
     check: async (host) => [await checkPeer(started ?? (await connect(host)), url)],
     run: (turn) => new Delegation(peer(), turn).run(),
     recover: (turn) => new Delegation(peer(), turn).recover(),
-    async cancel({ task }) {
+    async cancel({ task, context }, turn) {
       if (!task || (await cancelQuestion(peer(), task))) return;
       const { status } = await cancelAt(peer(), task);
       if (!isTerminal(status.state) || dialect.worksOnUnseen) throw peerErrors.notStopped();
+      if (context) await turn.save({ context: { contextId: context.contextId } });
     },
   };
 }

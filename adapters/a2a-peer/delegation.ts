@@ -72,7 +72,7 @@ export class Delegation {
     const { messageId, contextId, taskId } = task;
     await turn.save({
       task,
-      ...(contextId !== undefined && { context: { contextId, unsettled: dialect.worksOnUnseen } }),
+      ...(contextId !== undefined && { context: { contextId, unsettled: true } }),
     });
     if (task.historyLost) yield { status: { message: HISTORY_LOST }, metadata: { historyLost: true } };
     try {
@@ -130,7 +130,8 @@ export class Delegation {
     const { turn, remote } = this;
     if (remote.saved.question === undefined) {
       await turn.save({ task: { ...remote.saved, question: questionIn(remote.mirror) } });
-      await this.settle();
+      // A task that still asks would take the context's next message for its answer.
+      if (this.peer.dialect.newTaskPerMessage) await this.settle();
     }
     const { parts, state } = remote.saved.question ?? questionIn(remote.mirror);
     const asking = new AbortController();

@@ -213,7 +213,7 @@ export class RemoteTask {
     const task = { ...this.saved, taskId, contextId, answered: moved ? undefined : this.saved.answered };
     await this.turn.save({
       task,
-      ...(contextId !== undefined && { context: { ...this.turn.saved.context, contextId } }),
+      ...(contextId !== undefined && { context: { contextId, unsettled: true } }),
     });
     this.named.resolve();
     yield { status: {}, metadata: { peerTaskId: taskId, peerContextId: contextId } };

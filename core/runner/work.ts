@@ -58,16 +58,13 @@ export class Work {
       const began = stageOf(task) === 'running';
       const backend = context.fallback ? agent.fallback : agent.backend;
       if (!backend) throw errors.agentRemoved(agent.name, began);
-      if (task.cancelRequested) {
-        // Work that had begun may have results for the `finish` hook.
-        if (task.claim) this.turnFor(attempt, task.claim.settings);
-        return await this.cancel(backend, stageOf(task));
-      }
+      if (task.cancelRequested) return await this.cancel(backend, attempt, stageOf(task));
       if (!began) return await this.runOrFallBack(backend, context, attempt);
 
       const { claim } = await writer.write([{ type: 'claim', owner: services.owner }]);
       return await this.recheck(
         backend,
+        attempt,
         this.turnFor(attempt, claim?.settings ?? {}),
         errors.routerRestarted(),
       );
@@ -138,13 +135,14 @@ export class Work {
       ? { type: 'begin', parts: [HISTORY_LOST], metadata: { ...metadata, historyLost: true } }
       : { type: 'begin', metadata };
     const begun = await writer.write([claim, begin], context);
-    if (begun.cancelRequested) return this.cancel(backend, attempt.number === 1 ? 'not begun' : 'waiting');
+    if (begun.cancelRequested)
+      return this.cancel(backend, attempt, attempt.number === 1 ? 'not begun' : 'waiting');
     if (brake.reason) return { kind: 'failed', error: errors.stoppedBeforeStart() };
 
     log.debug({ backend: backend.name, attempt: attempt.number }, 'turn began');
     const turn = this.turnFor(attempt, settings);
     const result = await this.call(backend, 'run', turn);
-    return failedWith(result, 'unknown') ? this.recheck(backend, turn, result.error) : result;
+    return failedWith(result, 'unknown') ? this.recheck(backend, attempt, turn, result.error) : result;
   }
 
   private async prepare(
@@ -189,7 +187,7 @@ export class Work {
   }
 
   /** Asks `recover` what became of the work, until it knows or the time for re-checking is up. */
-  private async recheck(backend: Backend, turn: Turn, doubt: RouterError): Promise<Result> {
+  private async recheck(backend: Backend, attempt: Attempt, turn: Turn, doubt: RouterError): Promise<Result> {
     const { agent, brake, writer } = this.at;
     const parts = [{ text: `${doubt.message} The outcome is not known yet, and is being checked.` }];
     const giveUpAt = Date.now() + agent.recheckSeconds * 1000;
@@ -206,19 +204,23 @@ export class Work {
         () => undefined,
       );
     }
-    return brake.reason === 'cancel' ? this.cancel(backend, 'running') : { kind: 'failed', error: doubt };
+    return brake.reason === 'cancel'
+      ? this.cancel(backend, attempt, 'running')
+      : { kind: 'failed', error: doubt };
   }
 
-  private async cancel(backend: Backend, stage: Stage): Promise<Result> {
+  private async cancel(backend: Backend, attempt: Attempt, stage: Stage): Promise<Result> {
     const { services, brake, writer, log } = this.at;
     const stopped: Result = { kind: 'stopped' };
     const unconfirmed: Result = { kind: 'failed', error: errors.stopUnconfirmed() };
     brake.stop('cancel');
     await writer.write([{ type: 'claim', owner: services.owner }]);
     if (stage === 'not begun') return stopped;
+    // Work that had begun may have results for the `finish` hook.
+    const turn = this.turn ?? this.turnFor(attempt, writer.task.claim?.settings ?? {});
     if (!backend.cancel) return stage === 'running' ? unconfirmed : stopped;
     try {
-      await backend.cancel(this.saved);
+      await backend.cancel(this.saved, turn);
       return stopped;
     } catch (err) {
       log.warn({ err }, 'backend could not cancel');
