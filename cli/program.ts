@@ -175,6 +175,13 @@ program
   .addOption(json('what was copied'))
   .action(run(async () => (await import('./upkeep.js')).backup));
 
+program
+  .command('copy-to-postgres')
+  .description("copy a stopped router's SQLite state into the config's PostgreSQL, and verify the copy")
+  .option('--from <folder>', "the state folder (default: the config's)")
+  .addOption(json('what was copied'))
+  .action(run(async () => (await import('./copy-to-postgres.js')).copyToPostgres));
+
 for (const name of ['approve', 'deny'] as const) {
   tasks
     .command(name)

@@ -9,6 +9,7 @@ export const BUILT_INS: Record<'backend' | 'plugin', Record<string, Load>> = {
     acp: () => import('../adapters/acp/index.js'),
     'hermes-peer': () => import('../adapters/hermes-peer/index.js'),
     'codex-app-server': () => import('../adapters/codex-app-server/index.js'),
+    'other-nodes': () => import('../plugins/postgres/other-nodes.js'),
     'codex-cli': () => import('../adapters/codex-cli/index.js'),
   },
   plugin: {
@@ -20,6 +21,7 @@ export const BUILT_INS: Record<'backend' | 'plugin', Record<string, Load>> = {
     'bearer-auth': () => import('../plugins/bearer-auth/index.js'),
     'push-notifications': () => import('../plugins/push-notifications/index.js'),
     telemetry: () => import('../plugins/telemetry/index.js'),
+    postgres: () => import('../plugins/postgres/index.js'),
     'loop-guard': () => import('../plugins/loop-guard/index.js'),
     console: () => import('../plugins/console/index.js'),
   },

@@ -255,6 +255,11 @@ export const errors = {
     ),
   nothingStored: (folder: string) =>
     new RouterError('NOTHING_STORED', `${folder} holds no tasks. For another router, give its --config.`),
+  handedOver: (note: string) =>
+    new RouterError(
+      'STATE_COPIED',
+      `This state was copied to another store, where its open tasks go on. To run them here instead, stop the routers there and remove ${note}.`,
+    ),
   backupFailed: (file: string, cause: unknown) =>
     new RouterError('BACKUP_FAILED', `${file} was not written: ${messageOf(cause)}.`),
   fromBackup: () =>

@@ -75,7 +75,7 @@ export { isInside } from './paths.js';
 export { definePlugin, type Plugin } from './plugin.js';
 export type { OperatorCommand, SocketService } from './process/attachments.js';
 export { type Backup, backUp } from './process/backup.js';
-export { readStoredTasks, withOwnStore } from './process/stored-tasks.js';
+export { handOver, readStoredTasks, withOwnStore } from './process/stored-tasks.js';
 export { prune } from './pruning.js';
 export type { Queue } from './queue.js';
 export { DEFAULT_CALLER, ListParams, OPERATOR, type Scope, type TaskPage, TaskParams } from './queries.js';
@@ -93,6 +93,7 @@ export type {
   TaskCursor,
   TaskFilter,
 } from './store/store.js';
+export type { StoredItem } from './store/stored-items.js';
 export { Watchers } from './store/watchers.js';
 export type { Records } from './store/records.js';
 export { default as Type, type Static } from 'typebox';

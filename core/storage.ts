@@ -1,4 +1,6 @@
-import { databaseIn } from './process/state-folder.js';
+import { existsSync } from 'node:fs';
+import { errors } from './errors.js';
+import { databaseIn, handOverNoteIn } from './process/state-folder.js';
 import { inProcessQueue, type Queue } from './queue.js';
 import { openDatabase } from './store/database.js';
 import { sqliteStore } from './store/sqlite-store.js';
@@ -13,5 +15,6 @@ export interface Storage {
 }
 
 export function defaultStorage(stateDir: string): Storage {
+  if (existsSync(handOverNoteIn(stateDir))) throw errors.handedOver(handOverNoteIn(stateDir));
   return { store: sqliteStore(openDatabase(databaseIn(stateDir))), queue: inProcessQueue() };
 }

@@ -6,3 +6,4 @@ export { bearerAuth } from './bearer-auth/index.js';
 export { pushNotifications } from './push-notifications/index.js';
 export { telemetry } from './telemetry/index.js';
 export { operatorConsole } from './console/index.js';
+export { otherNodes, postgres } from './postgres/index.js';

@@ -1,4 +1,5 @@
 import { cpus, totalmem } from 'node:os';
+import { cluster } from './cluster.js';
 import { codex } from './codex.js';
 import { type Figure, isMet, short } from './figures.js';
 import { memory } from './memory.js';
@@ -7,10 +8,11 @@ import { scale } from './scale.js';
 import { sends, streams } from './sends.js';
 
 const PARTS = new Map<string, () => Promise<Figure[]>>(
-  Object.entries({ sends, streams, codex, relay, memory, scale }),
+  Object.entries({ sends, streams, codex, relay, memory, scale, cluster }),
 );
 
-const chosen = process.argv.length > 2 ? process.argv.slice(2) : [...PARTS.keys()];
+const chosen =
+  process.argv.length > 2 ? process.argv.slice(2) : [...PARTS.keys()].filter((name) => name !== 'cluster');
 if (chosen.some((name) => !PARTS.has(name))) {
   console.error(`Name any of: ${[...PARTS.keys()].join(', ')}.`);
   process.exit(2);

@@ -1,5 +1,6 @@
 import { randomInt } from 'node:crypto';
 import { Command, InvalidArgumentError, Option } from 'commander';
+import { clusterDeployment } from './cluster-deployment.js';
 import { crashRun } from './crash-run.js';
 import { type FaultName, FAULTS } from './faults.js';
 import { sqliteDeployment } from './sqlite-deployment.js';
@@ -12,21 +13,26 @@ function positiveInteger(text: string): number {
   return Number(text);
 }
 
-const { json, ...options } = new Command('crash')
+const { json, cluster, ...options } = new Command('crash')
   .description('Kills the router, Codex and a peer while they work, and checks what the router promises.')
   .option('--kills <count>', 'how many', positiveInteger, 30)
   .option('--seed <seed>', 'fixes the choices and the delays', String(randomInt(1e9)))
   .addOption(new Option('--fault <name>', 'plants a fault that must be caught').choices(Object.keys(FAULTS)))
+  .addOption(
+    new Option('--cluster', 'runs three nodes on a throw-away PostgreSQL, which is killed too').conflicts(
+      'fault',
+    ),
+  )
   .option('--json', 'prints the report as JSON')
   .parse()
-  .opts<{ kills: number; seed: string; fault?: FaultName; json?: boolean }>();
+  .opts<{ kills: number; seed: string; fault?: FaultName; json?: boolean; cluster?: boolean }>();
 
 const interrupted = new AbortController();
 for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => interrupted.abort());
 
 const report = await crashRun({
   ...options,
-  deploy: sqliteDeployment,
+  deploy: cluster ? clusterDeployment : sqliteDeployment,
   signal: interrupted.signal,
   onRound({ seed, round, seconds }) {
     if (round % ROUNDS_PER_NOTE === 0) console.error(`Seed ${seed}: ${round} kills, ${seconds.toFixed(0)} s`);

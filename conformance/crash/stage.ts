@@ -1,13 +1,11 @@
-import { randomInt } from 'node:crypto';
-import { once } from 'node:events';
 import { mkdirSync, mkdtempSync, realpathSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { writeOfflineHome } from '../codex/offline-home.js';
 import { startScriptedModel } from '../codex/scripted-model.js';
+import { lastingPort } from '../lasting-port.js';
 import { watch } from '../suite/waiting.js';
 import type { Deploy, Deployment, Site, Victim } from './deployment.js';
 import type { Fault } from './faults.js';
@@ -36,15 +34,6 @@ export interface Stage {
   strays(): Promise<Process[]>;
   /** Also ends what the deployment has left. */
   close(): Promise<void>;
-}
-
-/** The peer must come back at its address. No system hands out ports this low, so none is taken meanwhile. */
-async function lastingPort(): Promise<number> {
-  const port = randomInt(20_000, 32_000);
-  const server = createServer();
-  const isFree = await once(server.listen(port, '127.0.0.1'), 'listening').catch(() => false);
-  await new Promise((closed) => server.close(closed));
-  return isFree ? port : lastingPort();
 }
 
 function configOf(workspace: string, peerPort: number, fault: Fault): Site['config'] {

@@ -23,14 +23,18 @@ export function databaseIn(stateDir: string): string {
   return join(stateDir, 'tasks.sqlite3');
 }
 
-/** All of these exist while a router runs. */
+export function handOverNoteIn(stateDir: string): string {
+  return `${databaseIn(stateDir)}.copied`;
+}
+
+/** Those that exist now do so for as long as the router runs. */
 export function privatePathsIn(stateDir: string): string[] {
   const folder = realpathSync(stateDir);
   return [
     ...['', '-wal', '-shm'].map((suffix) => databaseIn(folder) + suffix),
     join(folder, 'prompts'),
     socketIn(folder),
-  ];
+  ].filter(existsSync);
 }
 
 function ownerOf(ownerFile: string): string {

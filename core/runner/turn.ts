@@ -42,6 +42,7 @@ export class BackendTurn implements Turn {
     } = parts.writer.task);
     ({ message: this.message, number: this.attempt, question: this.question } = attempt);
     this.#parts = parts;
+    Object.defineProperties(this, OWN_GETTERS);
   }
 
   get baggage(): Baggage {
@@ -73,3 +74,11 @@ export class BackendTurn implements Turn {
     Object.assign(this.saved, 'task' in values && { task }, 'context' in values && { context });
   };
 }
+
+/** A backend that wraps another may spread its turn, which takes own members only. */
+const OWN_GETTERS: PropertyDescriptorMap = Object.fromEntries(
+  ['baggage', 'sender', 'signal', 'log'].map((name) => [
+    name,
+    { ...Object.getOwnPropertyDescriptor(BackendTurn.prototype, name), enumerable: true },
+  ]),
+);

@@ -1,6 +1,7 @@
 import { once } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { type Backend, textOf } from '../../../core/index.js';
-import { chunksFor, HOLD } from './script.js';
+import { chunksFor, HOLD, now, ONE_SECOND, TICKS } from './script.js';
 
 export default function echoBackend(): Backend {
   return {
@@ -9,6 +10,12 @@ export default function echoBackend(): Backend {
       let prompt = textOf(turn.message.parts);
       if (prompt === HOLD) await once(turn.signal, 'abort');
       if (prompt === 'ask') prompt = textOf((await turn.ask('What?')).parts);
+      if (prompt === ONE_SECOND) await sleep(1000);
+      if (prompt === TICKS) {
+        for (let tick = 0; tick < 200; tick++, await sleep(20))
+          yield { artifact: { artifactId: 'time', parts: [{ text: String(now()) }] } };
+        return;
+      }
       if (prompt === 'fail') yield { status: { state: 'TASK_STATE_FAILED' } };
       for (const { text, ...flags } of chunksFor(prompt))
         yield { artifact: { artifactId: 'reply', parts: [{ text }] }, ...flags };

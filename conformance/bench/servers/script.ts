@@ -1,5 +1,11 @@
 /** What every benchmarked agent does: "hold" works for good, "chunks N" streams N chunks, and any other text is echoed. */
 export const HOLD = 'hold';
+/** It is echoed after a second. */
+export const ONE_SECOND = 'one second';
+/** It brings the time, over and over. */
+export const TICKS = 'ticks';
+
+export const now = (): number => performance.timeOrigin + performance.now();
 
 export function* chunksFor(prompt: string): Generator<{ text: string; append: boolean; lastChunk: boolean }> {
   const [, count, size = '12'] = /^chunks (\d+)(?: of (\d+))?$/.exec(prompt) ?? [];

@@ -1,0 +1,21 @@
+import { loadConfig } from '../config-schema/index.js';
+import { handOver, resolvePath, RouterError } from '../core/index.js';
+import type { Postgres } from '../plugins/postgres/index.js';
+import { EXIT } from './exit-status.js';
+import { print, printJson } from './terminal.js';
+
+export async function copyToPostgres(flags: {
+  config?: string;
+  from?: string;
+  json?: boolean;
+}): Promise<number> {
+  const { config, stateDir } = await loadConfig(flags.config);
+  const plugin = config.plugins?.find((one): one is Postgres => one.name === 'postgres');
+  if (!plugin) throw new RouterError('USAGE', 'Give the --config of a router that has the plugin postgres.');
+  const from = flags.from === undefined ? stateDir : resolvePath(process.cwd(), flags.from);
+  const counts = await handOver(from, (items) => plugin.copyFrom(items));
+  const numbers = Object.entries(counts).map(([kind, count]) => `${kind} ${count}`);
+  if (flags.json) printJson({ from, ...counts });
+  else print(`Copied ${from}, and read each item back as it was: ${numbers.join(', ')}.`);
+  return EXIT.ok;
+}

@@ -1,0 +1,63 @@
+import { join } from 'node:path';
+import { messageOf } from '../../core/index.js';
+import { ThrowAwayPostgres } from '../postgres/server.js';
+import type { Deploy, Victim } from './deployment.js';
+import type { Program } from './program.js';
+import { nodeOf, routerProgram } from './router-program.js';
+
+const NAMES = ['a', 'b', 'c'];
+const HARMS: Victim['harms'] = ['codex', 'peer'];
+const CHECK_INDEXES = `SELECT bt_index_check(index => relation.oid, heapallindexed => true) FROM pg_class AS relation
+  WHERE relkind = 'i' AND relnamespace = 'a2a_router'::regnamespace`;
+
+/** Three routers on one PostgreSQL. */
+export const clusterDeployment: Deploy = ({ folder, config, env }) => {
+  let server: ThrowAwayPostgres | undefined;
+  let url = '';
+  let routers: Program[] = [];
+  let kills = 0;
+
+  async function revive(): Promise<void> {
+    await server?.start();
+    await Promise.all(routers.map((router) => router.start()));
+  }
+
+  async function killNode(): Promise<boolean> {
+    const router = routers[kills++ % routers.length];
+    const wasUp = router?.pid !== undefined;
+    await router?.kill();
+    return wasUp;
+  }
+
+  return {
+    async start() {
+      server = await ThrowAwayPostgres.create();
+      url = await server.newDatabase();
+      await server.query(url, 'CREATE EXTENSION amcheck');
+      routers = NAMES.map((node) => {
+        const plugins = [
+          ...config.plugins,
+          { use: 'postgres', urlEnv: 'DATABASE_URL', node, awaySeconds: 60 },
+        ];
+        return routerProgram(join(folder, node), { ...config, plugins }, { ...env, DATABASE_URL: url });
+      });
+      await revive();
+    },
+    nodes: () => routers.flatMap(nodeOf),
+    victims: [
+      { name: 'node', harms: HARMS, kill: killNode },
+      // No task may fail of an outage.
+      { name: 'postgres', harms: [], kill: async () => (await server?.crash()) ?? false },
+    ],
+    revive,
+    checkIntegrity: async () =>
+      (await server?.query(url, CHECK_INDEXES).then(
+        () => [],
+        (error: unknown) => [messageOf(error)],
+      )) ?? [],
+    async stop() {
+      await Promise.all(routers.map((router) => router.kill('SIGTERM')));
+      await server?.remove();
+    },
+  };
+};

@@ -1,0 +1,91 @@
+import { errors } from '../../core/index.js';
+import type { Query } from './database.js';
+
+/** Migration n takes the schema from format n - 1 to format n. A released one is never edited. */
+const MIGRATIONS = [
+  `
+  -- JSON is kept as text, since jsonb takes neither a NUL nor half of a surrogate pair.
+  CREATE TABLE tasks (
+    num bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    id text NOT NULL UNIQUE,
+    caller text NOT NULL,
+    agent text NOT NULL,
+    context_id text NOT NULL,
+    runs_on text NOT NULL,
+    state text NOT NULL,
+    open boolean NOT NULL,
+    status_time bigint NOT NULL,
+    record text NOT NULL
+  );
+  CREATE INDEX tasks_by_time ON tasks (status_time, num);
+  CREATE INDEX tasks_by_state ON tasks (state, status_time, num);
+  CREATE INDEX tasks_by_caller ON tasks (caller, agent, status_time, num);
+  CREATE INDEX tasks_by_context ON tasks (context_id);
+  CREATE INDEX tasks_open ON tasks (caller, agent, context_id, num) WHERE open;
+
+  -- A row is a JSON array of one task's entries, with the seq of the last.
+  CREATE TABLE entries (
+    task bigint REFERENCES tasks ON DELETE CASCADE,
+    seq integer,
+    entries text NOT NULL,
+    PRIMARY KEY (task, seq)
+  );
+
+  CREATE TABLE prompts (
+    task_id text PRIMARY KEY,
+    parts text NOT NULL
+  );
+
+  CREATE TABLE receipts (
+    caller text,
+    agent text,
+    message_id text,
+    hash text NOT NULL,
+    task_id text NOT NULL,
+    PRIMARY KEY (caller, agent, message_id)
+  );
+
+  CREATE TABLE contexts (
+    caller text,
+    agent text,
+    context_id text,
+    label text,
+    updated text COLLATE "C" NOT NULL,
+    record text NOT NULL,
+    PRIMARY KEY (caller, agent, context_id)
+  );
+  CREATE INDEX contexts_by_label ON contexts (caller, agent, label) WHERE label IS NOT NULL;
+  CREATE INDEX contexts_by_time ON contexts (caller, agent, updated);
+
+  CREATE TABLE records (
+    space text,
+    key text COLLATE "C",
+    value text NOT NULL,
+    PRIMARY KEY (space, key)
+  );
+
+  CREATE TABLE nodes (
+    name text PRIMARY KEY,
+    seen timestamptz NOT NULL
+  );
+  `,
+];
+
+/** Takes a lock until the end of the transaction. */
+export async function lock(query: Query, ...name: string[]): Promise<void> {
+  await query('SELECT pg_advisory_xact_lock(hashtextextended($1, 0))', name.join('\n'));
+}
+
+/** Within a transaction. Nodes that start together take turns. */
+export async function migrate(query: Query): Promise<void> {
+  await lock(query, 'a2a-router', 'migration');
+  const [schema] = await query<{ name: string | null }>("SELECT to_regclass('a2a_router.formats') AS name");
+  if (!schema?.name)
+    await query(
+      'CREATE SCHEMA IF NOT EXISTS a2a_router; CREATE TABLE a2a_router.formats (format integer PRIMARY KEY)',
+    );
+  const found = (await query('SELECT format FROM formats')).length;
+  if (found > MIGRATIONS.length) throw errors.storeTooNew('The schema a2a_router', found, MIGRATIONS.length);
+  for (const [at, sql] of [...MIGRATIONS.entries()].slice(found))
+    await query(`${sql}; INSERT INTO formats VALUES (${at + 1})`);
+}

@@ -1,0 +1,91 @@
+import {
+  type ContextRecord,
+  type LogEntry,
+  PAGE_CHARACTERS,
+  type Part,
+  type Store,
+  type TaskFilter,
+  type TaskRecord,
+} from '../../core/index.js';
+import { type Query, unescaped } from './database.js';
+
+type Writes = 'admit' | 'append' | 'updateContext' | 'updateRecord' | 'prune' | 'watch' | 'close';
+
+const IN_CONTEXT = 'caller = $1 AND agent = $2 AND context_id = $3';
+const FILTERED = `($1::text IS NULL OR caller = $1) AND ($2::text IS NULL OR agent = $2) AND ($3::text IS NULL OR context_id = $3)
+  AND ($4::text IS NULL OR state = $4) AND ($5::bigint IS NULL OR status_time >= $5)`;
+const PAGE_ROWS = 100;
+
+const valuesOf = ({ caller, agent, contextId, state, since }: TaskFilter): unknown[] => [
+  caller,
+  agent,
+  contextId,
+  state,
+  since,
+];
+
+/** The store's reads, on the pool or within a transaction. */
+export function readsBy(query: Query): Omit<Store, Writes> {
+  const parsed = async <T>(sql: string, ...values: unknown[]): Promise<T[]> =>
+    (await query<{ json: string }>(sql, ...values)).map(({ json }) => JSON.parse(json) as T);
+  const first = async <T>(sql: string, ...values: unknown[]): Promise<T | undefined> =>
+    (await parsed<T>(sql, ...values))[0];
+  const count = async (from: string, ...values: unknown[]): Promise<number> =>
+    (await first<number>(`SELECT count(*)::text AS json FROM ${from}`, ...values)) ?? 0;
+  const task = (id: string) => first<TaskRecord>('SELECT record AS json FROM tasks WHERE id = $1', id);
+
+  return {
+    task,
+    async entries(taskId, seq, limit = Infinity) {
+      const next = `SELECT seq, entries, octet_length(entries) AS size FROM entries
+        WHERE task = (SELECT num FROM tasks WHERE id = $1) AND seq > $2 ORDER BY seq LIMIT $3`;
+      const sql = `SELECT json FROM (SELECT seq, entries AS json, sum(size) OVER (ORDER BY seq) - size AS before FROM (${next}) AS next) AS page
+        WHERE before < $4 ORDER BY seq`;
+      const rows = await parsed<LogEntry[]>(sql, taskId, seq, Math.min(limit, PAGE_ROWS), PAGE_CHARACTERS);
+      return rows
+        .flat()
+        .filter((entry) => entry.seq > seq)
+        .slice(0, limit);
+    },
+    tasks(filter, limit, after) {
+      const sql = `SELECT record AS json FROM tasks WHERE ${FILTERED}
+        AND ($6::bigint IS NULL OR (status_time, num) < ($6, coalesce((SELECT num FROM tasks WHERE id = $7), 0)))
+        ORDER BY status_time DESC, num DESC LIMIT $8`;
+      return parsed(sql, ...valuesOf(filter), after?.time, after?.id, limit);
+    },
+    count: (filter) => count(`tasks WHERE ${FILTERED}`, ...valuesOf(filter)),
+    async repeat(caller, agent, messageId) {
+      const sql =
+        'SELECT hash, task_id AS "taskId" FROM receipts WHERE caller = $1 AND agent = $2 AND message_id = $3';
+      const [found] = await query<{ hash: string; taskId: string }>(sql, caller, agent, messageId);
+      return found && { receipt: { messageId, ...found }, task: await task(found.taskId) };
+    },
+    context: ({ caller, agent, contextId }) =>
+      first(`SELECT record AS json FROM contexts WHERE ${IN_CONTEXT}`, caller, agent, contextId),
+    contexts({ caller, agent, label }, limit) {
+      const sql = `SELECT record AS json FROM contexts WHERE caller = $1 AND agent = $2
+        AND ($3::text IS NULL OR label = $3 OR (label IS NULL AND context_id = $3)) ORDER BY updated DESC LIMIT $4`;
+      return parsed<ContextRecord>(sql, caller, agent, label, limit);
+    },
+    countContexts: ({ caller, agent }) => count('contexts WHERE caller = $1 AND agent = $2', caller, agent),
+    privateParts: ({ id }) => first<Part[]>('SELECT parts AS json FROM prompts WHERE task_id = $1', id),
+    head: ({ caller, agent, contextId }) =>
+      first(
+        `SELECT record AS json FROM tasks WHERE open AND ${IN_CONTEXT} ORDER BY num LIMIT 1`,
+        caller,
+        agent,
+        contextId,
+      ),
+    heads: () =>
+      parsed(
+        'SELECT record AS json FROM tasks WHERE num IN (SELECT min(num) FROM tasks WHERE open GROUP BY caller, agent, context_id) ORDER BY num',
+      ),
+    record: (space, key) =>
+      first('SELECT value AS json FROM records WHERE space = $1 AND key = $2', space, key),
+    async records(space, prefix) {
+      const sql = 'SELECT key, value FROM records WHERE space = $1 AND key >= $2 AND key < $3 ORDER BY key';
+      const rows = await query<{ key: string; value: string }>(sql, space, prefix, `${prefix}\u{10ffff}`);
+      return rows.map(({ key, value }) => [unescaped(key), JSON.parse(value)]);
+    },
+  };
+}

@@ -1,0 +1,63 @@
+import { pino } from 'pino';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { add, move, storageContract } from '../../core/store/store-contract.fixture.js';
+import { postgresForFile, tcpProxy } from './postgres.fixture.js';
+import { openStorage } from './storage.js';
+
+const database = postgresForFile();
+
+async function open(url, node = 'a') {
+  const storage = await openStorage({ url, node, drainSeconds: 30, log: pino({ level: 'silent' }) });
+  onTestFinished(() => storage.queue.close().then(() => storage.store.close()));
+  return { ...storage, reopen: () => open(url, 'b') };
+}
+
+storageContract(async () => open(await database.server.newDatabase()));
+
+const via = (proxy, url) => url.replace(String(database.server.port), proxy.port);
+const SAVE = [{ type: 'save', saved: 1 }];
+
+test('an append whose commit loses its reply is told as done, and is there once', async () => {
+  let isArmed = false;
+  const proxy = await tcpProxy([database.server.port], (bytes, client) => {
+    if (isArmed && bytes.includes('COMMIT')) isArmed = !client.destroy();
+  });
+  const { store } = await open(via(proxy, await database.server.newDatabase()));
+  const task = await add(store);
+  isArmed = true;
+  expect([(await move(store, task, SAVE)).seq, isArmed, (await store.task(task.id)).seq]).toEqual([
+    task.seq + 1,
+    false,
+    task.seq + 1,
+  ]);
+});
+
+test('a watcher is woken after a reconnect, for what was committed meanwhile', async () => {
+  const [url, proxy] = [await database.server.newDatabase(), await tcpProxy([database.server.port])];
+  const [here, there] = [await open(via(proxy, url)), await open(url, 'b')];
+  const task = await add(there.store);
+  await expect.poll(() => here.store.task(task.id)).toBeDefined();
+  proxy.cutAll();
+  const woken = vi.fn();
+  here.store.watch(task.id, woken);
+  await move(there.store, task, SAVE);
+  await expect.poll(() => woken.mock.calls.length).toBeGreaterThan(0);
+});
+
+test('a NUL in an id or a key is a character like any other', async () => {
+  const { store } = await open(await database.server.newDatabase());
+  const keys = ['\0', '\0\0', '\x01', '\x01\0', '\x01\x01', '\x01\x02'];
+  for (const key of keys) await store.updateRecord('s', key, () => key);
+  expect([await store.task('\0'), await store.records('s', '')]).toEqual([
+    undefined,
+    keys.map((key) => [key, key]),
+  ]);
+});
+
+test('a second router of the same name and a newer schema are refused', async () => {
+  const url = await database.server.newDatabase();
+  await open(url);
+  await expect(open(url)).rejects.toThrow('Another router runs as "a"');
+  await database.server.query(url, 'INSERT INTO a2a_router.formats VALUES (2)');
+  await expect(open(url, 'b')).rejects.toThrow('has format 2');
+});

@@ -1,0 +1,47 @@
+import { type Host, type Storage, Watchers } from '../../core/index.js';
+import { Database } from './database.js';
+import { lock, migrate } from './migrations.js';
+import { Presence } from './presence.js';
+import { PostgresQueue } from './queue.js';
+import { postgresStore } from './store.js';
+
+export interface NodeSettings {
+  url: string;
+  node: string;
+  drainSeconds: number;
+  log: Host['log'];
+}
+
+/** Brings the schema up to date, and joins the nodes that share it. */
+export async function openStorage(settings: NodeSettings): Promise<Storage & { presence: Presence }> {
+  const { url, node, log } = settings;
+  const watchers = new Watchers();
+  const [database, presence, queue] = [
+    new Database(url),
+    new Presence(url, node, watchers, log),
+    new PostgresQueue(settings),
+  ];
+  const store = postgresStore(database, watchers, () => presence.leave().finally(() => database.close()));
+  try {
+    await database.transaction(migrate);
+    await presence.join();
+    await database.transaction(async (query) => {
+      // graphile-worker makes its schema too, and two that do so at once collide.
+      await lock(query, 'a2a-router', 'migration');
+      await queue.open();
+    });
+  } catch (error) {
+    await Promise.all([queue.close(), store.close()]);
+    throw error;
+  }
+  return { store, queue, node, presence };
+}
+
+/** For `doctor`: the server's version. */
+export async function versionAt(url: string): Promise<string> {
+  const database = new Database(url);
+  const [row] = await database
+    .query<{ server_version: string }>('SHOW server_version')
+    .finally(() => database.close());
+  return row?.server_version ?? '';
+}

@@ -1,0 +1,108 @@
+import {
+  type AdmissionFacts,
+  type AdmissionQuery,
+  type Change,
+  type ContextKey,
+  type ContextRecord,
+  errors,
+  type Store,
+  type Watchers,
+} from '../../core/index.js';
+import type { Database, Query } from './database.js';
+import { lock } from './migrations.js';
+import { readsBy } from './reads.js';
+import { writeContext, writePrompt, writeReceipt, writeRecord, writeTask } from './writes.js';
+
+const ALL = 1_000_000;
+
+/** Whatever changes a context or one of its tasks holds this lock, and takes no other after it. */
+const lockContext = (query: Query, { caller, agent, contextId }: ContextKey): Promise<void> =>
+  lock(query, caller, agent, contextId);
+
+async function lockContextOf(query: Query, taskId: string): Promise<void> {
+  await query(
+    "SELECT pg_advisory_xact_lock(hashtextextended(concat_ws(E'\\n', caller, agent, context_id), 0)) FROM tasks WHERE id = $1",
+    taskId,
+  );
+}
+
+async function factsFor(query: Query, asked: AdmissionQuery): Promise<AdmissionFacts> {
+  const { caller, agent, messageId, taskId, label } = asked;
+  if (messageId !== undefined) await lock(query, caller, agent, 'message', messageId);
+  if (label !== undefined) await lock(query, caller, agent, 'label', label);
+  await lockContext(query, asked);
+
+  const read = readsBy(query);
+  const context = await read.context(asked);
+  const sql =
+    "SELECT count(*)::integer AS count FROM tasks WHERE state = 'TASK_STATE_SUBMITTED' AND runs_on = $1";
+  return {
+    repeat: messageId === undefined ? undefined : await read.repeat(caller, agent, messageId),
+    context,
+    labelled:
+      label === undefined
+        ? undefined
+        : (await read.contexts({ caller, agent, label }, ALL)).find(({ closedAt }) => !closedAt),
+    addressed: taskId === undefined ? context && (await read.head(asked)) : await read.task(taskId),
+    queued: (await query<{ count: number }>(sql, context?.runsOn ?? asked.runsOn))[0]?.count ?? 0,
+  };
+}
+
+async function write(query: Query, change: Change): Promise<Change> {
+  const { task, entries, context, receipt, privateParts } = change;
+  if (entries.length > 0) await writeTask(query, task, entries);
+  const hasBegun =
+    task.status.state !== 'TASK_STATE_SUBMITTED' && entries.some(({ kind }) => kind === 'status');
+  if (privateParts || (task.attempt.isPrivate && hasBegun)) await writePrompt(query, task, privateParts);
+  if (receipt) await writeReceipt(query, task, receipt);
+  if (context)
+    await writeContext(query, { ...(await readsBy(query).context(task)), ...context } as ContextRecord);
+  return change;
+}
+
+/** The store on PostgreSQL. `watchers` are woken by whoever listens to its notifications. */
+export function postgresStore(database: Database, watchers: Watchers, close: () => Promise<void>): Store {
+  return {
+    ...readsBy(database.query),
+    // A message whose commit is in doubt is sent again under its id.
+    admit: (asked, decide) =>
+      database.transaction(async (query) => write(query, decide(await factsFor(query, asked)))),
+    // A turn's writer repeats what was rejected, and would thus write a chunk twice.
+    append: (taskId, decide) =>
+      database.transaction(
+        async (query) => {
+          await lockContextOf(query, taskId);
+          const task = await readsBy(query).task(taskId);
+          if (!task) throw errors.taskNotFound();
+          return write(query, decide(task));
+        },
+        { certain: true },
+      ),
+    updateContext: (key, decide) =>
+      database.transaction(async (query) => {
+        await lockContext(query, key);
+        const read = readsBy(query);
+        const found = await read.context(key);
+        if (!found) throw errors.contextNotFound();
+        const context = decide(found, await read.head(key));
+        await writeContext(query, context);
+        return context;
+      }),
+    updateRecord: (space, key, decide) =>
+      database.transaction(async (query) => {
+        await lock(query, 'a2a-router', 'record', space, key);
+        const value = decide(await readsBy(query).record(space, key));
+        await writeRecord(query, space, key, value);
+        return value;
+      }),
+    async prune(before, limit) {
+      const sql = `WITH pruned AS (
+          DELETE FROM tasks WHERE num IN (SELECT num FROM tasks WHERE NOT open AND status_time < $1 LIMIT $2 FOR UPDATE SKIP LOCKED) RETURNING id
+        ), forgotten AS (DELETE FROM records WHERE split_part(key, '/', 1) IN (SELECT id FROM pruned) AND key LIKE '%/%')
+        SELECT id FROM pruned`;
+      return (await database.query<{ id: string }>(sql, Math.ceil(before), limit)).map(({ id }) => id);
+    },
+    watch: watchers.watch,
+    close,
+  };
+}
