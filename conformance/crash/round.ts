@@ -36,7 +36,7 @@ export interface Round {
 export async function playRound(round: Round): Promise<{ errands: Errand[]; killedAt: number }> {
   const { number, dice, victim, stage, tally, contexts, signal } = round;
   const errands: Errand[] = [];
-  const watched = dice.pick(victim.harms);
+  const watched = dice.pick(victim.harms.length > 0 ? victim.harms : CALLERS);
   const due = deferred();
   let sightingsToGo = 1 + dice.below(MAX_SIGHTINGS);
   const jitterMs = dice.below(MAX_JITTER_MS);

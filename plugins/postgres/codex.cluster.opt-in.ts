@@ -82,8 +82,10 @@ test('the conformance suite passes through a proxy that gives each request to th
   const url = await listening(
     createServer((incoming, outgoing) => {
       const { method, headers } = incoming;
-      const passed = request(nodes[next++ % 3].url + incoming.url, { method, headers }, (reply) =>
-        reply.pipe(outgoing.writeHead(reply.statusCode, reply.headers)),
+      const passed = request(
+        nodes[next++ % 3].url + incoming.url,
+        { method, headers, agent: false },
+        (reply) => reply.pipe(outgoing.writeHead(reply.statusCode, reply.headers)),
       );
       incoming.pipe(passed.on('error', () => outgoing.destroy()));
       outgoing.on('close', () => passed.destroy());
@@ -108,12 +110,12 @@ test('a SQLite state is copied and verified, and its conversations and open task
   const before = await serveOn(rig, { sandbox: 'read-only', approvalPolicy: 'on-request' });
   const done = await before.send('first \0 é', { contextId: 'c', messageId: 'm' });
   const asking = await before.send(COUNT);
-  const listed = await before.list({ historyLength: 10, includeArtifacts: true });
 
   const url = await database.server.newDatabase();
   const node = await codexNode(url, 'a', rig);
   const copy = () => node.run(['copy-to-postgres', '--from', before.stateDir, '--json']);
   expect((await copy()).stderr).toContain('STATE_LOCKED');
+  const listed = await before.list({ historyLength: 10, includeArtifacts: true });
   await before.router.stop();
   expect((await copy()).stderr).toContain('a router runs on it');
   await node.kill('SIGTERM');
