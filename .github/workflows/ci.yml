@@ -29,4 +29,6 @@ jobs:
       - run: npm ci
       - run: npm test
       - run: npm run test:package
+      - run: npm run test:cluster
+        if: runner.os == 'Linux'
       - run: npm run lint
