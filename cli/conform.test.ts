@@ -87,3 +87,8 @@ test("--serve gives the TCK's agent, with gRPC on the next port, and stops on a 
   server.child.kill();
   expect((await server.exited).status).toBe(0);
 });
+
+test('a server that wants a token is not blamed for the lack of one', async () => {
+  const run = await commandIn(tempFolder()).run(['conform', (await goodServer()).url, '--only', 'task']);
+  expect(run).toMatchObject({ status: 2, stdout: '', stderr: expect.stringContaining('--token-env') });
+});

@@ -121,6 +121,12 @@ export async function conform(url: string | undefined, flags: Flags): Promise<nu
       if (turns > 0) note(`Checking ${agent} spends up to ${turns} turns of its model. Ctrl-C stops it.`);
     },
   });
+  const wantsToken = report.results.some(
+    ({ outcome, exchanges = [] }) =>
+      outcome === 'failed' && exchanges.some(({ reply }) => reply.startsWith('HTTP 401')),
+  );
+  if (url !== undefined && flags.tokenEnv === undefined && wantsToken)
+    throw usage('The server wants a token. Name its variable with --token-env.');
   if (flags.json) printJson(report);
   else print(textReport(report, flags));
   if (flags.junit !== undefined) {

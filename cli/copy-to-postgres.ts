@@ -13,7 +13,7 @@ export async function copyToPostgres(flags: {
   const plugin = config.plugins?.find((one): one is Postgres => one.name === 'postgres');
   if (!plugin) throw new RouterError('USAGE', 'Give the --config of a router that has the plugin postgres.');
   const from = flags.from === undefined ? stateDir : resolvePath(process.cwd(), flags.from);
-  const counts = await handOver(from, (items) => plugin.copyFrom(items));
+  const counts = await handOver(from, (source) => plugin.copyFrom(source));
   const numbers = Object.entries(counts).map(([kind, count]) => `${kind} ${count}`);
   if (flags.json) printJson({ from, ...counts });
   else print(`Copied ${from}, and read each item back as it was: ${numbers.join(', ')}.`);

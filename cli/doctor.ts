@@ -88,8 +88,9 @@ export async function doctor(flags: Flags): Promise<number> {
         `${ok ? (warning ? 'note' : 'ok  ') : 'FAIL'}  ${agent ? `${agent}: ` : ''}${message.replaceAll('\n', '\n      ')}`,
       );
     }
+    const scope = flags.mode === undefined && findConfigFile(flags.config) ? '' : ` (--mode ${mode})`;
     print(
-      `\n${failed === 0 ? 'No problem found' : `${failed} to fix`} (--mode ${mode}). No model was called.`,
+      `\n${failed === 0 ? 'No problem found' : `${failed} to fix`}${scope}, with this shell's variables. No model was called.`,
     );
   }
   return failed === 0 ? EXIT.ok : EXIT.failed;

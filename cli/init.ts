@@ -48,9 +48,10 @@ async function workspaceOf(flags: Flags): Promise<string> {
 }
 
 async function wishesOf(flags: Flags, file: string): Promise<Wishes> {
+  const registers = flags.register === true;
   const implied =
-    flags.workspace === undefined ? flags.register && 'outbound' : flags.register ? 'both' : 'inbound';
-  const direction = flags.direction ?? (implied ? implied : await askDirection());
+    flags.workspace !== undefined ? (registers ? 'both' : 'inbound') : registers ? 'outbound' : undefined;
+  const direction = flags.direction ?? implied ?? (await askDirection());
   const stateDir = flags.config === undefined ? join(userStateFolder(), 'main') : undefined;
   const hermesUrl = flags.hermesUrl ?? firstSet('HERMES_A2A_ENDPOINT')?.value;
   if (direction === 'outbound') return { direction, stateDir, hermesUrl };
@@ -83,7 +84,7 @@ async function writeConfig(file: string, flags: Flags): Promise<boolean> {
     if (readFileSync(file, 'utf8') === text) return false;
     throw new RouterError(
       'CONFIG_EXISTS',
-      `${file} says something else, and was left as it is. Edit it, or remove it first.`,
+      `${file} says something else, and was left as it is. Edit it, or remove it and run init again. One config serves both ways with --direction both.`,
     );
   }
   try {
@@ -101,12 +102,16 @@ export async function init(flags: Flags): Promise<number> {
       ? (configFileIn(userConfigFolder()) ?? join(userConfigFolder(), 'a2a-router.config.ts'))
       : resolvePath(process.cwd(), flags.config);
   const written = await writeConfig(file, flags);
-  const { config } = await loadFile(file).catch((error: unknown) => {
+  const { config, stateDir } = await loadFile(file).catch((error: unknown) => {
     if (written) rmSync(file);
     throw error;
   });
   const say = flags.json ? () => undefined : print;
-  say(written ? `Wrote ${file}.` : `${file} is there already, and was left as it is.`);
+  say(
+    written
+      ? `Wrote ${file}. Tasks will be kept in ${stateDir}.`
+      : `${file} is there already, and was left as it is.`,
+  );
 
   const { plugins = [], agents } = config;
   const delegates = plugins.some(({ name }) => name === 'mcp-outbound');

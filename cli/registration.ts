@@ -1,10 +1,10 @@
-import { appendFileSync, existsSync, mkdirSync, readFileSync } from 'node:fs';
+import { appendFileSync, mkdirSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { stringify } from 'smol-toml';
 import { stateDirOverride, userConfigFolder, userStateFolder } from '../config-schema/places.js';
 import { RouterError } from '../core/client.js';
-import { codexHomeIn, serversIn } from '../plugins/codex-delivery/registration.js';
+import { codexHomeIn, readCodexConfig, serversIn } from '../plugins/codex-delivery/registration.js';
 import { LAUNCH } from './package-files.js';
 
 const NAME = 'a2a';
@@ -34,7 +34,7 @@ export function registrationFor(configFile: string, secrets: string[]): string {
 /** Adds the lines to the end of Codex's config, of which nothing else changes. Returns whether they were missing. */
 export function register(lines: string): boolean {
   const file = codexConfigFile();
-  const before = existsSync(file) ? readFileSync(file, 'utf8') : '';
+  const before = readCodexConfig(file);
   const present = serversIn(before, file)[NAME];
   if (isDeepStrictEqual(present, serversIn(lines, file)[NAME])) return false;
   const refusal = (why: string): RouterError =>

@@ -15,6 +15,11 @@ export async function* streamFrom(
     yield* client.send(await client.discover(), params);
   } catch (error) {
     if (!hasCode(error, 'A2A_AUTH')) throw error;
-    throw new RouterError('A2A_AUTH', `${url} wants a valid token. Name its variable with --token-env.`);
+    throw new RouterError(
+      'A2A_AUTH',
+      token === undefined
+        ? `${url} wants a valid token. Name its variable with --token-env.`
+        : `${url} refuses this token: it is wrong, or not good for this agent.`,
+    );
   }
 }

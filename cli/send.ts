@@ -57,10 +57,11 @@ async function exchange(to: string, message: SendParams['message'], options: Sen
   const view = new TaskView();
   const noteUnfinished = (): void => {
     if (!view.task || view.exitStatus !== EXIT.noResult) return;
-    const way = message.metadata
-      ? `\`a2a-router tasks watch ${view.task.id}\``
-      : `the same message with --message-id ${message.messageId}`;
-    note(`The task may still be running. Follow it with ${way}`);
+    const way =
+      message.metadata || !URL.canParse(to)
+        ? `run \`a2a-router tasks watch ${view.task.id}\``
+        : `send the same text again with --message-id ${message.messageId}`;
+    note(`The task may still be running. To follow it, ${way}`);
   };
   const leave = (): void => {
     note('');

@@ -78,6 +78,14 @@ test("init --register adds to Codex's config once, and the real Codex then deleg
     state: 'completed',
   });
 
+  writeFileSync(file, after.replace(CONFIG, 'gone.ts'));
+  expect(failuresIn(await run(['doctor', '--json']))).toMatchObject([
+    { message: expect.stringContaining('with another config') },
+  ]);
+  writeFileSync(file, Buffer.from(`# café\n${after}`, 'latin1'));
+  expect(failuresIn(await run(['doctor', '--json']))).toMatchObject([
+    { message: expect.stringContaining('not UTF-8') },
+  ]);
   writeFileSync(file, after.replace(/^default_tools.*/m, ''));
   expect(failuresIn(await run(['doctor', '--json']))).toMatchObject([
     { message: expect.stringContaining('Add default_tools_approval_mode') },
@@ -175,6 +183,16 @@ describe('doctor', () => {
       1,
       [{ id, message: expect.stringContaining(fix) }],
     ]);
+  });
+
+  test('names the variable of a token that the peer wants', async () => {
+    const { url } = await scriptedHermes({ token: 'the-token-of-hermes' });
+    const doctor = (env) => commandIn(tempFolder(), { HERMES_A2A_ENDPOINT: url, ...env }).run(['doctor']);
+    expect(await doctor()).toMatchObject({
+      status: 1,
+      stdout: expect.stringContaining('Set HERMES_A2A_TOKEN'),
+    });
+    expect((await doctor({ HERMES_A2A_TOKEN: 'the-token-of-hermes' })).status).toBe(0);
   });
 
   test('names a port that is taken and a peer that is away, each in its own mode', async () => {

@@ -65,6 +65,7 @@ async function newestOf(
     page = await pageOf(router, { contextId, status, historyLength: 2, ...paging }, agent);
     tasks.push(...(page?.tasks ?? []));
   } while (page?.nextPageToken && tasks.length < limit);
+  if (!page && options.config !== undefined) note(`${router.client.stateDir} holds no store yet.`);
   noteIfStale(router, tasks);
   return { tasks, totalSize: page?.totalSize ?? 0 };
 }

@@ -92,10 +92,15 @@ test('a backup of a busy router holds all that it had acknowledged, and a router
   expect(backend.runs).toEqual(['next']);
 
   writeFileSync(join(home, 'mine'), '');
-  for (const name of ['mine', 'no/folder'])
+  for (const name of ['mine', 'mine/below'])
     expect(await run(['backup', name])).toMatchObject({
       status: 2,
       stderr: expect.stringContaining('was not written'),
     });
-  expect([statSync(join(home, 'mine')).size, existsSync(join(home, 'no'))]).toEqual([0, false]);
+  const statuses = [(await run(['backup', 'new/'])).status, (await run(['backup', 'new/b'])).status];
+  expect([statSync(join(home, 'mine')).size, statuses, existsSync(join(home, 'new/b'))]).toEqual([
+    0,
+    [2, 0],
+    true,
+  ]);
 });

@@ -1,8 +1,7 @@
-import { existsSync } from 'node:fs';
-import { join } from 'node:path';
 import {
   backUp,
   errors,
+  hasOwnDatabase,
   prune as pruneStore,
   resolvePath,
   RouterError,
@@ -49,13 +48,9 @@ export async function prune({ olderThan, config, json }: Flags & { olderThan: st
 }
 
 export async function backup(given: string, { config, json }: Flags): Promise<number> {
+  if (/[/\\]$/.test(given)) throw new RouterError('USAGE', `Name a file, such as ${given}tasks.sqlite3.`);
   const routers = await routersOf(config);
-  const elsewhere = routers.find(({ info }) => info?.facts.Store !== undefined)?.info?.facts.Store;
-  if (elsewhere)
-    throw new RouterError('USAGE', `The router's store is ${elsewhere}. Back that up with its own tools.`);
-  const stateDirs = routers
-    .map(({ client }) => client.stateDir)
-    .filter((folder) => existsSync(join(folder, 'tasks.sqlite3')));
+  const stateDirs = routers.map(({ client }) => client.stateDir).filter(hasOwnDatabase);
   if (stateDirs.length === 0)
     throw errors.nothingStored(routers.map(({ client }) => client.stateDir).join(' or '));
 

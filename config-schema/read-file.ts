@@ -50,6 +50,10 @@ function explain(error: unknown): string {
   if (hasCode(error, 'ENOENT')) return 'There is no such file.';
   if (hasCode(error, 'ERR_ENCODING_INVALID_ENCODED_DATA')) return 'It is not UTF-8 text. Save it as UTF-8.';
   return messageOf(error)
+    .replace(
+      /^\(0 , _\w+\.(\w+)\) is not a function$/,
+      'It calls $1, which the module that it is imported from does not export.',
+    )
     .replace(/^(JSON|YAML) Error in .*\n+/, '')
     .replace(/ while parsing .*/s, '')
     .replace(/\nRequire stack:.*/s, '');

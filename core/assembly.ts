@@ -1,3 +1,4 @@
+import { writeFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { dirname, resolve } from 'node:path';
 import type { DestinationStream } from 'pino';
@@ -9,6 +10,7 @@ import { TaskLog } from './log/task-log.js';
 import { createLogger } from './logger.js';
 import { backendsOf, pluginsOf, startError } from './members.js';
 import { Attachments } from './process/attachments.js';
+import { elsewhereNoteIn } from './process/state-folder.js';
 import { Router } from './router.js';
 import { Dispatcher } from './runner/dispatcher.js';
 import { Secrets } from './secrets.js';
@@ -48,6 +50,7 @@ export async function storageOf({
       options.file,
     );
   if (!use?.member.storage) return defaultStorage(stateDir);
+  writeFileSync(elsewhereNoteIn(stateDir), '', { mode: 0o600 });
   return use.member
     .storage({ log, stateDir, secret: (name) => secrets.value(name) })
     .catch((error: unknown) => {

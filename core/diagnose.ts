@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -9,7 +10,7 @@ import type { ConfigSource } from './host.js';
 import { backendsOf, type Member, startError } from './members.js';
 import type { Plugin } from './plugin.js';
 import { ControlClient } from './process/control-client.js';
-import { checkStateFolder } from './process/state-folder.js';
+import { checkStateFolder, elsewhereNoteIn } from './process/state-folder.js';
 import { readStoredTasks } from './process/stored-tasks.js';
 import { defaultStorage } from './storage.js';
 
@@ -31,7 +32,8 @@ export function failedFinding(id: string, error: unknown): Finding {
 async function checkState(stateDir: string): Promise<Finding> {
   const info = await new ControlClient(stateDir).info();
   checkStateFolder(stateDir);
-  await readStoredTasks(stateDir, (queries) => queries.listTasks({ pageSize: 1 }), { verify: true });
+  if (!existsSync(elsewhereNoteIn(stateDir)))
+    await readStoredTasks(stateDir, (queries) => queries.listTasks({ pageSize: 1 }), { verify: true });
   const message = info
     ? `A router runs on ${stateDir} (process ${info.pid}).`
     : `No router runs on ${stateDir} now.`;

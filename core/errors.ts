@@ -260,6 +260,11 @@ export const errors = {
       'STATE_COPIED',
       `This state was copied to another store, where its open tasks go on. To run them here instead, stop the routers there and remove ${note}.`,
     ),
+  storeElsewhere: (folder: string) =>
+    new RouterError(
+      'STORE_ELSEWHERE',
+      `The router on ${folder} keeps its tasks in a database server. Start it to read or prune them, and back them up with that server's tools.`,
+    ),
   backupFailed: (file: string, cause: unknown) =>
     new RouterError('BACKUP_FAILED', `${file} was not written: ${messageOf(cause)}.`),
   fromBackup: () =>

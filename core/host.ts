@@ -1,3 +1,4 @@
+import { resolve } from 'node:path';
 import type { Logger } from 'pino';
 import { errors } from './errors.js';
 import { isInside, resolvePath } from './paths.js';
@@ -24,10 +25,12 @@ export interface Host {
   serve(name: string, service: SocketService): void;
   /** Lets the operator call `command` by this name, over the private socket. */
   command(name: string, command: OperatorCommand): void;
+  /** The config's absolute path, if it is a file. */
+  configFile: string | undefined;
   /** Makes a path from the config absolute. */
   resolvePath(path: string): string;
   /** The value of an environment variable that is listed in `secrets`; `undefined` if it is unset or empty. */
-  secret(name: string): string | undefined;
+  secret: (name: string) => string | undefined;
   /** The environment for a child process: this one's plus `extra`, without any secret. */
   childEnvironment(extra?: Record<string, string>): NodeJS.ProcessEnv;
   /** Throws if an agent that may write these folders could rewrite the router's state, config or local plugins. */
@@ -68,6 +71,7 @@ export function createHost({ baseDir, guardedStateDir, source, secrets, store, .
   ];
   return {
     ...given,
+    configFile: source.file && resolve(source.file),
     privatePaths: privatePathsIn(given.stateDir),
     records: (name) => recordsIn(store, `plugin:${name}`),
     resolvePath: (path) => resolvePath(baseDir, path),

@@ -113,13 +113,17 @@ export class Queries {
   }
 
   async *subscribe(params: TaskParams, scope: Scope = {}): AsyncGenerator<StreamResponse> {
-    this.taskLog.assertRoom();
-    const task = await this.find(params, scope);
-    if (isTerminal(task.status.state)) throw errors.taskEnded(task.status.state);
-    yield* this.taskLog.follow(task, {
-      until: isTerminal,
-      historyLength: params.historyLength,
-      signal: scope.signal,
-    });
+    this.taskLog.enter();
+    try {
+      const task = await this.find(params, scope);
+      if (isTerminal(task.status.state)) throw errors.taskEnded(task.status.state);
+      yield* this.taskLog.follow(task, {
+        until: isTerminal,
+        historyLength: params.historyLength,
+        signal: scope.signal,
+      });
+    } finally {
+      this.taskLog.leave();
+    }
   }
 }

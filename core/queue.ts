@@ -1,6 +1,13 @@
 import pLimit from 'p-limit';
 import type { ContextKey } from './log/records.js';
 
+export interface JobOptions {
+  /** Only this node takes the job. */
+  node?: string;
+  /** It goes before jobs that an earlier router has left in the queue. */
+  first?: boolean;
+}
+
 /**
  * Hands runnable attempts to free slots. Which attempt of a context is runnable is the core's decision, and
  * adding one twice is harmless: a job that finds nothing to do ends at once.
@@ -8,8 +15,7 @@ import type { ContextKey } from './log/records.js';
 export interface Queue {
   /** Runs up to `concurrency` jobs of the agent at a time. A job holds its slot until `run` resolves, and is never retried. */
   work(agent: string, concurrency: number, run: (taskId: string) => Promise<void>): Promise<void>;
-  /** With a `node`, only that one takes the job. */
-  add(agent: string, taskId: string, node?: string): Promise<void>;
+  add(agent: string, taskId: string, options?: JobOptions): Promise<void>;
   /** Has a node look at one of its contexts at once, without waiting for a slot. */
   nudge(node: string | undefined, context: ContextKey): Promise<void>;
   /** Takes this node's nudges. */
@@ -19,31 +25,44 @@ export interface Queue {
   close(): Promise<void>;
 }
 
+interface Lane {
+  waiting: Set<string>;
+  /** Set once the agent works. */
+  start?: (taskId: string) => void;
+}
+
 /** The default queue. It needs no storage: at start the core adds every runnable attempt again. */
 export function inProcessQueue(): Queue {
-  const lanes = new Map<string, (taskId: string) => void>();
+  const lanes = new Map<string, Lane>();
+  const laneOf = (agent: string): Lane => {
+    const lane = lanes.get(agent) ?? { waiting: new Set() };
+    lanes.set(agent, lane);
+    return lane;
+  };
   let listener: ((context: ContextKey) => Promise<void>) | undefined;
+  let isOpen = true;
   const done = Promise.resolve();
   const close = (): Promise<void> => {
-    lanes.clear();
+    isOpen = false;
     return done;
   };
   return {
     work(agent, concurrency, run) {
       const limit = pLimit(concurrency);
-      const waiting = new Set<string>();
-      lanes.set(agent, (taskId) => {
-        if (waiting.has(taskId)) return;
-        waiting.add(taskId);
+      const lane = laneOf(agent);
+      lane.start = (taskId) =>
         void limit(async () => {
-          waiting.delete(taskId);
-          if (lanes.has(agent)) await run(taskId);
+          lane.waiting.delete(taskId);
+          if (isOpen) await run(taskId);
         });
-      });
+      lane.waiting.forEach(lane.start);
       return done;
     },
     add(agent, taskId) {
-      lanes.get(agent)?.(taskId);
+      const { waiting, start } = laneOf(agent);
+      if (waiting.has(taskId)) return done;
+      waiting.add(taskId);
+      start?.(taskId);
       return done;
     },
     nudge: (_node, context) => listener?.(context) ?? done,

@@ -144,32 +144,35 @@ export class Router {
 
   /** Resolves once the task has ended or asks; with `returnImmediately`, once it is on disk. */
   async send(params: SendParams, scope: SendScope): Promise<SendResponse> {
-    if (!params.configuration?.returnImmediately) this.services.taskLog.assertRoom();
-    const admission = await this.admit(params, scope);
-    if ('message' in admission) return admission;
-
     const { taskLog } = this.services;
-    const { returnImmediately = false, historyLength } = params.configuration ?? {};
-    const task = returnImmediately
-      ? admission.task
-      : await taskLog.waitFor(admission.task.id, settled, scope.signal);
-    return { task: await taskLog.snapshot(task, { historyLength }) };
+    const waits = params.configuration?.returnImmediately !== true;
+    if (waits) taskLog.enter();
+    try {
+      const admission = await this.admit(params, scope);
+      if ('message' in admission) return admission;
+      const task = waits ? await taskLog.waitFor(admission.task.id, settled, scope.signal) : admission.task;
+      return { task: await taskLog.snapshot(task, { historyLength: params.configuration?.historyLength }) };
+    } finally {
+      if (waits) taskLog.leave();
+    }
   }
 
   /** Yields the task, and then its events until it has ended or asks. */
   async *stream(params: SendParams, scope: SendScope): AsyncGenerator<StreamResponse> {
-    this.services.taskLog.assertRoom();
-    const admission = await this.admit(params, scope);
-    if ('message' in admission) {
-      yield admission;
-      return;
+    const { taskLog } = this.services;
+    taskLog.enter();
+    try {
+      const admission = await this.admit(params, scope);
+      const options = {
+        until: isSettled,
+        historyLength: params.configuration?.historyLength,
+        signal: scope.signal,
+      };
+      if ('message' in admission) yield admission;
+      else yield* taskLog.follow(admission.task, options);
+    } finally {
+      taskLog.leave();
     }
-    const historyLength = params.configuration?.historyLength;
-    yield* this.services.taskLog.follow(admission.task, {
-      until: isSettled,
-      historyLength,
-      signal: scope.signal,
-    });
   }
 
   getTask(params: TaskParams, scope?: Scope): Promise<Task> {
@@ -179,9 +182,10 @@ export class Router {
   /** Resolves once the task has ended or asks. */
   async waitForTask(params: TaskParams, scope: Scope = {}): Promise<Task> {
     const { taskLog } = this.services;
-    taskLog.assertRoom();
     const { id } = await this.queries.find(params, scope);
-    return taskLog.snapshot(await taskLog.waitFor(id, settled, scope.signal), params);
+    taskLog.enter();
+    const task = await taskLog.waitFor(id, settled, scope.signal).finally(() => taskLog.leave());
+    return taskLog.snapshot(task, params);
   }
 
   /** Every status that the task has had, oldest first. */

@@ -1,6 +1,6 @@
-import { existsSync } from 'node:fs';
+import { existsSync, rmSync } from 'node:fs';
 import { errors } from './errors.js';
-import { databaseIn, handOverNoteIn } from './process/state-folder.js';
+import { databaseIn, elsewhereNoteIn, handOverNoteIn } from './process/state-folder.js';
 import { inProcessQueue, type Queue } from './queue.js';
 import { openDatabase } from './store/database.js';
 import { sqliteStore } from './store/sqlite-store.js';
@@ -16,5 +16,6 @@ export interface Storage {
 
 export function defaultStorage(stateDir: string): Storage {
   if (existsSync(handOverNoteIn(stateDir))) throw errors.handedOver(handOverNoteIn(stateDir));
+  rmSync(elsewhereNoteIn(stateDir), { force: true });
   return { store: sqliteStore(openDatabase(databaseIn(stateDir))), queue: inProcessQueue() };
 }

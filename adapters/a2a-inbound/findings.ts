@@ -5,7 +5,7 @@ const READ_MS = 5000;
 
 async function jsonAt(url: string): Promise<Record<string, unknown>> {
   const response = await fetch(url, { signal: AbortSignal.timeout(READ_MS), redirect: 'manual' });
-  const body: unknown = await response.json();
+  const body = await response.json();
   return response.ok && isRecord(body) ? body : {};
 }
 

@@ -2,6 +2,7 @@ import {
   type Backend,
   ConfigError,
   type Finding,
+  hasCode,
   type Host,
   isTerminal,
   RouterError,
@@ -54,6 +55,19 @@ async function checkPeer({ client, dialect }: Peer, url: string): Promise<Findin
   }
 }
 
+/** A card needs no token, so this asks for a task that does not exist. */
+async function checkToken({ client }: Peer, tokenEnv: string | undefined): Promise<Finding[]> {
+  const isRefused = await client.getTask('a2a-router-doctor').then(
+    () => false,
+    (error: unknown) => hasCode(error, 'A2A_AUTH'),
+  );
+  const fix =
+    tokenEnv === undefined ? 'Name the variable of its token in tokenEnv.' : `Set ${tokenEnv} to its token.`;
+  return isRefused
+    ? [{ id: 'peer_token', ok: false, code: 'A2A_AUTH', message: `The peer refuses calls. ${fix}` }]
+    : [];
+}
+
 /** A backend that has an A2A agent of this kind run the turns. */
 export function peerBackend(kind: PeerKind, options: PeerOptions): Backend<SavedTask, SavedContext> {
   const { name, description, dialect } = kind;
@@ -86,7 +100,12 @@ export function peerBackend(kind: PeerKind, options: PeerOptions): Backend<Saved
       started = await connect(host);
     },
     describe: () => ({ description, inputModes: dialect.inputModes, endpoint: url, facts: { Peer: url } }),
-    check: async (host) => [await checkPeer(started ?? (await connect(host)), url)],
+    async check(host) {
+      const checked = started ?? (await connect(host));
+      const card = await checkPeer(checked, url);
+      // A running router is asked often, and a peer may count each call.
+      return card.ok && !started ? [card, ...(await checkToken(checked, tokenEnv))] : [card];
+    },
     run: (turn) => new Delegation(peer(), turn).run(),
     recover: (turn) => new Delegation(peer(), turn).recover(),
     async cancel({ task, context }, turn) {

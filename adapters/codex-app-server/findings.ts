@@ -46,7 +46,8 @@ export async function checkCodex(options: Options, host: Host): Promise<Finding[
   try {
     server = await AppServer.start(settings, host);
   } catch (error) {
-    return [...found, failedFinding('codex_executable_found', quotingCodex(error))];
+    const finding = failedFinding('codex_executable_found', quotingCodex(error));
+    return [...found, { ...finding, message: `\`${settings.bin}\`: ${finding.message}` }];
   }
   found.push({ id: 'codex_executable_found', ok: true, message: `\`${settings.bin}\` starts.` });
   try {

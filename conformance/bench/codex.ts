@@ -48,7 +48,10 @@ async function direct(place: Place, settings: object = {}) {
       await request('turn/start', { threadId, input: [{ type: 'text', text: PROMPT }] });
       assert.equal((await completed)[0].turn.items.at(-1)?.text, PROMPT);
     },
-    stop: () => Promise.all([once(child, 'exit'), child.stdin.end()]),
+    async stop(): Promise<void> {
+      child.stdin.end();
+      await once(child, 'exit');
+    },
   };
 }
 

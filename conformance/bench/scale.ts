@@ -58,7 +58,7 @@ export async function scale(): Promise<Figure[]> {
   const stores = [await seeded(10_000), await seeded(1_000_000)] as const;
   const [few, many] = [await readers(stores[0]), await readers(stores[1])];
   const compare = (read: 'get' | 'byState' | 'byContext' | 'byTime') =>
-    sideBySide(201, { few: () => timed(few[read]), many: () => timed(many[read]) });
+    sideBySide(201, { few: () => timed(() => few[read]()), many: () => timed(() => many[read]()) });
   const times = {
     GetTask: await compare('get'),
     'ListTasks by state': await compare('byState'),

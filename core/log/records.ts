@@ -20,8 +20,8 @@ export interface ContextRecord extends ContextKey {
   saved?: unknown;
   /** The node that has its thread and its workspace, where nodes share the store. */
   node?: string;
-  /** It has left such a node, and its next turn has to say so. */
-  historyLost?: boolean;
+  /** What it had on the node that it was taken from, until its next turn begins. */
+  left?: { node: string; saved: unknown; opened: boolean; fallback: boolean };
   /** The caller's own name for the conversation. One open context at most has it. */
   label?: string;
   /** The messages that it has taken. */

@@ -1,3 +1,4 @@
+import { copyOf } from '../model/json.js';
 import type { Artifact, Message, Part, StreamResponse, Task, TaskState } from '../model/wire.js';
 import type { LogEntry, TaskRecord } from './records.js';
 
@@ -65,22 +66,24 @@ export class Snapshot {
   task({ historyLength = Infinity, includeArtifacts = true }: SnapshotOptions = {}): Task {
     const { id, contextId, status, metadata } = this.record;
     const withheld = this.withheld();
-    const task: Task = { id, contextId, status, metadata: Object.assign({}, metadata) };
+    const task: Task = { id, contextId, status, metadata };
     if (includeArtifacts)
       task.artifacts = [...this.artifacts.values()].filter((artifact) => !withheld.includes(artifact));
     if (historyLength > 0) task.history = this.history.slice(-historyLength);
-    return task;
+    return copyOf(task);
   }
 }
 
 /** What a stream shows of an entry, if anything. */
 export function eventOf({ id: taskId, contextId }: TaskRecord, entry: LogEntry): StreamResponse | undefined {
   if (entry.kind === 'status') {
-    return { statusUpdate: { taskId, contextId, status: entry.status, metadata: entry.metadata } };
+    return {
+      statusUpdate: { taskId, contextId, status: copyOf(entry.status), metadata: copyOf(entry.metadata) },
+    };
   }
   if (entry.kind === 'artifact') {
     const { artifact, append, lastChunk } = entry;
-    return { artifactUpdate: { taskId, contextId, artifact, append, lastChunk } };
+    return { artifactUpdate: { taskId, contextId, artifact: copyOf(artifact), append, lastChunk } };
   }
   return undefined;
 }

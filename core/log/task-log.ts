@@ -1,5 +1,6 @@
-import { setImmediate } from 'node:timers/promises';
-import { errors } from '../errors.js';
+import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
+import { errors, hasCode } from '../errors.js';
+import { copyOf } from '../model/json.js';
 import { isTerminal } from '../model/states.js';
 import type { Artifact, Message, StreamResponse, Task, TaskState, TaskStatus } from '../model/wire.js';
 import type { Store } from '../store/store.js';
@@ -7,6 +8,7 @@ import type { LogEntry, Question, TaskRecord } from './records.js';
 import { eventOf, showsProvisionalText, Snapshot, type SnapshotOptions } from './snapshot.js';
 
 const LONG_LOG = 1000;
+const RETRY_MS = 1000;
 
 export interface FollowOptions extends SnapshotOptions {
   /** The stream ends after the first status for which this holds. */
@@ -42,9 +44,14 @@ export class TaskLog {
     private readonly maxReaders = Infinity,
   ) {}
 
-  /** Throws if no more streams or waits may be opened. */
-  assertRoom(): void {
+  /** Takes one of the places for streams and waits, or throws. `leave` gives it back. */
+  enter(): void {
     if (this.readers >= this.maxReaders) throw errors.tooManyStreams(this.maxReaders);
+    this.readers++;
+  }
+
+  leave(): void {
+    this.readers--;
   }
 
   async snapshot(record: TaskRecord, options: SnapshotOptions = {}): Promise<Task> {
@@ -61,40 +68,36 @@ export class TaskLog {
     const entry = await this.entryAt(task, seq);
     if (entry.kind !== 'message') throw errors.taskNotFound();
     const parts = isPrivate ? await this.store.privateParts(task) : entry.message.parts;
-    const message = Object.assign({}, entry.message, { parts: parts ?? entry.message.parts });
-    return { number, message, question: entry.answers, erased: parts === undefined };
+    const message = copyOf(entry.message);
+    if (isPrivate && parts) message.parts = parts;
+    return { number, message, question: copyOf(entry.answers), erased: parts === undefined };
   }
 
   /** Every status that the task has had, oldest first. */
   async statusesOf(record: TaskRecord): Promise<TaskStatus[]> {
     const statuses: TaskStatus[] = [];
-    await this.read(record, (entry) => entry.kind === 'status' && statuses.push(entry.status));
+    await this.read(record, (entry) => entry.kind === 'status' && statuses.push(copyOf(entry.status)));
     return statuses;
   }
 
   /** The task as `record` has it, then every later event, with no hole and no overlap. */
   async *follow(record: TaskRecord, options: FollowOptions): AsyncGenerator<StreamResponse> {
-    this.readers++;
-    try {
-      const withheld = yield* this.opening(record, options);
-      if (options.until(record.status.state)) return;
+    const withheld = yield* this.opening(record, options);
+    if (options.until(record.status.state)) return;
 
-      for await (const entry of this.entriesAfter(record, options.signal)) {
-        if (
-          entry.kind === 'artifact' ||
-          (entry.kind === 'status' && showsProvisionalText(entry.status.state))
-        ) {
-          for (const artifact of withheld.splice(0)) {
-            const { id: taskId, contextId } = record;
-            yield { artifactUpdate: { taskId, contextId, artifact, append: false, lastChunk: false } };
-          }
+    for await (const entry of this.entriesAfter(record, options.signal)) {
+      if (
+        entry.kind === 'artifact' ||
+        (entry.kind === 'status' && showsProvisionalText(entry.status.state))
+      ) {
+        for (const artifact of withheld.splice(0)) {
+          const { id: taskId, contextId } = record;
+          yield { artifactUpdate: { taskId, contextId, artifact, append: false, lastChunk: false } };
         }
-        const event = eventOf(record, entry);
-        if (event) yield event;
-        if (entry.kind === 'status' && options.until(entry.status.state)) return;
       }
-    } finally {
-      this.readers--;
+      const event = eventOf(record, entry);
+      if (event) yield event;
+      if (entry.kind === 'status' && options.until(entry.status.state)) return;
     }
   }
 
@@ -118,16 +121,14 @@ export class TaskLog {
     signal?: AbortSignal,
   ): Promise<TaskRecord> {
     const changes = this.watch(taskId, signal);
-    this.readers++;
     try {
       for (;;) {
-        const task = await this.store.task(taskId);
+        const task = await this.throughOutage(() => this.store.task(taskId), signal);
         if (!task) throw errors.taskNotFound();
         if (ready(task)) return task;
         await changes.next();
       }
     } finally {
-      this.readers--;
       changes.stop();
     }
   }
@@ -146,6 +147,17 @@ export class TaskLog {
     const snapshot = await this.fold(record);
     yield { task: snapshot.task(options) };
     return snapshot.withheld();
+  }
+
+  private async throughOutage<T>(read: () => Promise<T>, signal: AbortSignal | undefined): Promise<T> {
+    for (;;) {
+      try {
+        return await read();
+      } catch (error) {
+        if (!hasCode(error, 'STORE_UNAVAILABLE') || this.closed) throw error;
+        await sleep(RETRY_MS, undefined, { signal });
+      }
+    }
   }
 
   private async entryAt({ id }: TaskRecord, seq: number): Promise<LogEntry> {
@@ -184,8 +196,12 @@ export class TaskLog {
     try {
       for (;;) {
         signal?.throwIfAborted();
-        const page = await this.store.entries(id, seq);
-        if (page.length === 0) await changes.next();
+        const page = await this.throughOutage(() => this.store.entries(id, seq), signal);
+        if (page.length === 0) {
+          // A task can be pruned under a reader that has fallen behind.
+          if (!(await this.throughOutage(() => this.store.task(id), signal))) throw errors.taskNotFound();
+          await changes.next();
+        }
         seq = page.at(-1)?.seq ?? seq;
         yield* page;
       }

@@ -1,5 +1,5 @@
 import { constants, existsSync } from 'node:fs';
-import { copyFile, link, mkdtemp, open, rm, writeFile } from 'node:fs/promises';
+import { copyFile, link, mkdir, mkdtemp, open, rm, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import Database from 'better-sqlite3';
 import { errors, hasCode, RouterError } from '../errors.js';
@@ -7,7 +7,7 @@ import { advance } from '../log/state-machine.js';
 import { failure } from '../runner/conclusion.js';
 import { assertIntact, openDatabase, readDatabase } from '../store/database.js';
 import { sqliteStore } from '../store/sqlite-store.js';
-import { databaseIn } from './state-folder.js';
+import { databaseIn, hasOwnDatabase } from './state-folder.js';
 
 export interface Backup {
   tasks: number;
@@ -35,11 +35,12 @@ async function sealCopy(file: string): Promise<Backup> {
 
 /** Writes one moment of a state folder's database to a new file. A router that runs on it is not disturbed. */
 export async function backUp(stateDir: string, file: string): Promise<Backup> {
-  if (!existsSync(databaseIn(stateDir))) throw errors.nothingStored(stateDir);
+  if (!hasOwnDatabase(stateDir)) throw errors.nothingStored(stateDir);
   readDatabase(databaseIn(stateDir)).close();
   let scratch: string | undefined;
   try {
     if (existsSync(file)) throw new Error('it exists already');
+    await mkdir(dirname(file), { recursive: true });
     scratch = await mkdtemp(join(dirname(file), '.a2a-backup-'));
     const copy = databaseIn(scratch);
     await writeFile(copy, '', { mode: 0o600 });

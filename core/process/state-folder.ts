@@ -17,12 +17,24 @@ import { socketIn } from './socket-address.js';
 
 const PRIVATE_FILE = { mode: 0o600 };
 const OWN_FILE =
-  /^(tasks\.sqlite3|router\.(lock|owner|sock|log)|(prompts|files|detached|worktrees|outbound)$|\.gitignore$)/;
+  /^(tasks\.sqlite3|router\.(lock|owner|sock|log|elsewhere)|(prompts|files|detached|worktrees|outbound)$|\.gitignore$)/;
 
 export function databaseIn(stateDir: string): string {
   return join(stateDir, 'tasks.sqlite3');
 }
 
+/** This file says that the folder's last router had a plugin's store, so a database here is not its own. */
+export function elsewhereNoteIn(stateDir: string): string {
+  return join(stateDir, 'router.elsewhere');
+}
+
+/** For commands that read the database themselves. */
+export function hasOwnDatabase(stateDir: string): boolean {
+  if (existsSync(elsewhereNoteIn(stateDir))) throw errors.storeElsewhere(stateDir);
+  return existsSync(databaseIn(stateDir));
+}
+
+/** This file says that the database's open tasks go on in another store. */
 export function handOverNoteIn(stateDir: string): string {
   return `${databaseIn(stateDir)}.copied`;
 }

@@ -6,7 +6,13 @@ import { openDatabase, readDatabase } from '../store/database.js';
 import { sqliteStore } from '../store/sqlite-store.js';
 import type { Store } from '../store/store.js';
 import { itemsIn, type StoredItem } from '../store/stored-items.js';
-import { databaseIn, handOverNoteIn, ownStateFolder } from './state-folder.js';
+import {
+  databaseIn,
+  elsewhereNoteIn,
+  handOverNoteIn,
+  hasOwnDatabase,
+  ownStateFolder,
+} from './state-folder.js';
 
 /** Reads the tasks of a state folder as they are at one moment, and changes nothing. `undefined` if it has none. */
 export async function readStoredTasks<T>(
@@ -14,7 +20,7 @@ export async function readStoredTasks<T>(
   read: (queries: Queries) => Promise<T>,
   options?: { verify: boolean },
 ): Promise<T | undefined> {
-  if (!existsSync(databaseIn(stateDir))) return undefined;
+  if (!hasOwnDatabase(stateDir)) return undefined;
   const store = sqliteStore(readDatabase(databaseIn(stateDir), options));
   try {
     return await read(new Queries(store, new TaskLog(store)));
@@ -28,7 +34,7 @@ export async function withOwnStore<T>(
   stateDir: string,
   work: (store: Store) => Promise<T>,
 ): Promise<T | undefined> {
-  if (!existsSync(databaseIn(stateDir))) return undefined;
+  if (!hasOwnDatabase(stateDir)) return undefined;
   const { release } = ownStateFolder(stateDir);
   try {
     const store = sqliteStore(openDatabase(databaseIn(stateDir)));
@@ -38,20 +44,27 @@ export async function withOwnStore<T>(
   }
 }
 
-/** Has `copy` take all that a state folder stores. Its open tasks then belong to the copy, so no router starts on it again. */
-export async function handOver<T>(
-  stateDir: string,
-  copy: (items: () => Iterable<StoredItem>) => Promise<T>,
-): Promise<T> {
+export interface HandOver {
+  items: () => Iterable<StoredItem>;
+  /** To be called just before the copy is made final. Its open tasks then belong to it, so no router starts here again. */
+  committing: () => void;
+}
+
+/** Has `copy` take all that a state folder stores. */
+export async function handOver<T>(stateDir: string, copy: (source: HandOver) => Promise<T>): Promise<T> {
   if (!existsSync(databaseIn(stateDir))) throw errors.nothingStored(stateDir);
+  if (existsSync(handOverNoteIn(stateDir))) throw errors.handedOver(handOverNoteIn(stateDir));
   const { release } = ownStateFolder(stateDir);
   try {
     const database = readDatabase(databaseIn(stateDir), { verify: true });
     const store = sqliteStore(database);
-    const hasOpenTasks = (await store.heads()).length > 0;
-    const result = await copy(() => itemsIn(database)).finally(() => store.close());
-    if (hasOpenTasks) writeFileSync(handOverNoteIn(stateDir), '', { mode: 0o600, flush: true });
-    return result;
+    const notes = [
+      elsewhereNoteIn(stateDir),
+      ...((await store.heads()).length > 0 ? [handOverNoteIn(stateDir)] : []),
+    ];
+    const committing = (): void =>
+      notes.forEach((note) => writeFileSync(note, '', { mode: 0o600, flush: true }));
+    return await copy({ items: () => itemsIn(database), committing }).finally(() => store.close());
   } finally {
     release();
   }

@@ -1,4 +1,5 @@
-import { contextKeyOf, type TaskRecord } from '../log/records.js';
+import type { TaskRecord } from '../log/records.js';
+import { copyOf } from '../model/json.js';
 import { stateName } from '../model/states.js';
 import type { Services } from '../services.js';
 
@@ -10,7 +11,7 @@ export function announce({ hooks, log }: Services, record: TaskRecord): void {
     'task settled',
   );
   hooks.task.settled
-    .promise({ ...contextKeyOf(record), task: { id, contextId, status, metadata } })
+    .promise({ caller: record.caller, agent, contextId, task: copyOf({ id, contextId, status, metadata }) })
     .catch((err: unknown) => {
       log.error({ taskId: id, err }, 'settled hook failed');
     });

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Agent } from '../config.js';
 import { errors, hasCode } from '../errors.js';
 import { type ContextKey, contextKeyOf, type TaskRecord } from '../log/records.js';
@@ -11,6 +12,7 @@ import { LiveTurn } from './live-turn.js';
 import { takeOver } from './takeover.js';
 
 const RETRY_MS = 1000;
+const STOP_MS = 15_000;
 
 /** Keeps each context moving. Only its head, the oldest task that has not ended, is ever given to the queue. */
 export class Dispatcher {
@@ -25,20 +27,20 @@ export class Dispatcher {
   /** Picks up whatever the last router left: first the turns that had begun, since their work may be running. */
   async start(): Promise<void> {
     const { agents, queue } = this.services;
+    await this.sweep([]);
     for (const agent of agents.values()) {
       if (!agent.backend.isElsewhere)
         await queue.work(agent.name, agent.concurrency, (taskId) => this.takeSlot(agent, taskId));
     }
-    await this.sweep([]);
   }
 
   /** Looks at every open context that no other node looks after, and takes over those of the nodes that are away. */
   async sweep(away: string[]): Promise<void> {
     const began = (task: TaskRecord): number => Number(task.status.state === 'TASK_STATE_WORKING');
     for (const head of (await this.services.store.heads()).sort((a, b) => began(b) - began(a))) {
-      const node = await this.nodeOf(head);
+      const { node, place } = await this.placeOf(head);
       if (node !== undefined && away.includes(node)) await this.takeFrom(node, head);
-      else if ((node ?? this.services.node) === this.services.node && !this.turns.get(head.id)?.hasSlot)
+      else if (place !== 'elsewhere' && (head.cancelRequested || !this.turns.get(head.id)?.hasSlot))
         await this.dispatch(head);
     }
   }
@@ -58,39 +60,51 @@ export class Dispatcher {
     this.expiries.close();
     const turns = [...this.turns.values()];
     for (const turn of turns) turn.stop('shutdown');
-    await Promise.all(turns.map((turn) => turn.ended));
+    // A turn whose last write hangs is recovered by the next router.
+    await Promise.race([
+      Promise.all(turns.map((turn) => turn.ended)),
+      sleep(STOP_MS, undefined, { ref: false }),
+    ]);
   }
 
-  /** The node that the context is on. It has none while it is new, or where there is only one router. */
-  private async nodeOf(context: ContextKey): Promise<string | undefined> {
-    const { node, store } = this.services;
-    return node === undefined ? undefined : (await store.context(context))?.node;
+  /** Where there is only one router, every context is here. Among nodes, a new one is nowhere until its first turn. */
+  private async placeOf(
+    context: ContextKey,
+  ): Promise<{ place: 'here' | 'elsewhere' | 'nowhere'; node?: string }> {
+    const { node: own, store } = this.services;
+    if (own === undefined) return { place: 'here' };
+    const node = (await store.context(context))?.node;
+    return { node, place: node === undefined ? 'nowhere' : node === own ? 'here' : 'elsewhere' };
   }
 
   private async dispatch(head: TaskRecord): Promise<void> {
     const { agents, queue } = this.services;
-    const [agent, node] = [agents.get(head.runsOn), await this.nodeOf(head)];
+    const agent = agents.get(head.runsOn);
+    const { place, node } = await this.placeOf(head);
     if (this.stopping) return;
-    if (node === this.services.node) {
+    if (place === 'elsewhere' && head.cancelRequested) return queue.nudge(node, contextKeyOf(head));
+    if (place === 'here') {
       this.expiries.follow(head);
-      if (node !== undefined && (!agent || agent.backend.isElsewhere)) return this.takeFrom(node, head);
-      if (!agent) return this.failOrphan(head);
-      // A cancel never waits for a slot.
-      if (head.cancelRequested) return void this.turnOf(agent, head);
-    } else if (node !== undefined && head.cancelRequested) {
-      return queue.nudge(node, contextKeyOf(head));
+      if (!agent || agent.backend.isElsewhere)
+        return node === undefined ? this.failOrphan(head) : this.takeFrom(node, head);
+      if (head.cancelRequested) {
+        // A cancel never waits for a slot.
+        this.turnOf(agent, head).stop('cancel');
+        return;
+      }
     }
-    if (!isSettled(head.status.state)) await queue.add(head.runsOn, head.id, node);
+    const { state } = head.status;
+    if (!isSettled(state))
+      await queue.add(head.runsOn, head.id, { node, first: state === 'TASK_STATE_WORKING' });
   }
 
   private async takeSlot(agent: Agent, taskId: string): Promise<void> {
-    const { store, queue, node: own, log } = this.services;
+    const { store, queue, log } = this.services;
     try {
       const task = await store.task(taskId);
       if (!task || isSettled(task.status.state)) return;
       // Read after the task, since a claim and its node are written together.
-      const node = await this.nodeOf(task);
-      if (node !== undefined && node !== own) this.advance(task);
+      if ((await this.placeOf(task)).place === 'elsewhere') this.advance(task);
       else if (!this.stopping) await this.turnOf(agent, task).occupy(task);
     } catch (err) {
       log.error({ err }, 'a task could not be given its slot');

@@ -121,7 +121,7 @@ export class LiveTurn {
   private watchForCancel({ id }: TaskRecord): () => void {
     const { store } = this.services;
     const look = async (): Promise<void> => {
-      const task = await store.task(id);
+      const task = await this.writer.patiently(() => store.task(id));
       if (!task || task.cancelRequested || isTerminal(task.status.state)) this.brake.stop('cancel');
     };
     return store.watch(id, () => {

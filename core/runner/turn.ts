@@ -3,6 +3,7 @@ import type { AskOptions, Content, Saved, Turn } from '../backend.js';
 import type { Baggage, Question, Sender } from '../log/records.js';
 import type { Command } from '../log/state-machine.js';
 import type { Attempt } from '../log/task-log.js';
+import { copyOf } from '../model/json.js';
 import type { Message, Metadata } from '../model/wire.js';
 import type { Brake } from './brake.js';
 import { asStored } from './output.js';
@@ -46,7 +47,7 @@ export class BackendTurn implements Turn {
   }
 
   get baggage(): Baggage {
-    return this.#parts.writer.task.attempt.baggage ?? {};
+    return copyOf(this.#parts.writer.task.attempt.baggage ?? {});
   }
 
   get sender(): Sender {
@@ -71,7 +72,11 @@ export class BackendTurn implements Turn {
     const { task, context } = asStored(values).copy as Saved;
     const commands: Command[] = 'task' in values ? [{ type: 'save', saved: task }] : [];
     await this.#parts.writer.write(commands, 'context' in values ? { saved: context } : undefined);
-    Object.assign(this.saved, 'task' in values && { task }, 'context' in values && { context });
+    Object.assign(
+      this.saved,
+      'task' in values && { task: copyOf(task) },
+      'context' in values && { context: copyOf(context) },
+    );
   };
 }
 

@@ -6,6 +6,7 @@ import type { Finish, Preparation } from '../hooks.js';
 import { contextKeyOf, type ContextRecord } from '../log/records.js';
 import type { Command } from '../log/state-machine.js';
 import type { Attempt } from '../log/task-log.js';
+import { copyOf } from '../model/json.js';
 import type { Metadata } from '../model/wire.js';
 import type { Services } from '../services.js';
 import { callBackend } from './backend-call.js';
@@ -20,6 +21,7 @@ import {
 } from './conclusion.js';
 import { reachesFurther } from './fallback.js';
 import { asStored, Output } from './output.js';
+import { arrivalOn } from './takeover.js';
 import { BackendTurn, type TurnParts } from './turn.js';
 
 const FIRST_RECHECK_MS = 250;
@@ -48,18 +50,21 @@ export class Work {
     const { services, agent, writer, log } = this.at;
     const { task } = writer;
     try {
-      const [context, attempt] = await Promise.all([
+      const [stored, attempt] = await Promise.all([
         services.store.context(task),
         services.taskLog.attemptOf(task),
       ]);
-      if (!context) throw errors.contextNotFound();
-      Object.assign(this.saved, { task: task.saved, context: context.saved });
+      if (!stored) throw errors.contextNotFound();
+      const { change, historyLost } = arrivalOn(services.node, stored);
+      const context = change ? { ...stored, ...change } : stored;
+      this.historyLost = historyLost;
+      Object.assign(this.saved, { task: copyOf(task.saved), context: copyOf(context.saved) });
 
       const began = stageOf(task) === 'running';
       const backend = context.fallback ? agent.fallback : agent.backend;
       if (!backend) throw errors.agentRemoved(agent.name, began);
       if (task.cancelRequested) return await this.cancel(backend, attempt, stageOf(task));
-      if (!began) return await this.runOrFallBack(backend, context, attempt);
+      if (!began) return await this.runOrFallBack(backend, context, attempt, change);
 
       const { claim } = await writer.write([{ type: 'claim', owner: services.owner }]);
       return await this.recheck(
@@ -98,19 +103,18 @@ export class Work {
     }
   }
 
-  private async runOrFallBack(backend: Backend, context: ContextRecord, attempt: Attempt): Promise<Result> {
+  private async runOrFallBack(
+    backend: Backend,
+    context: ContextRecord,
+    attempt: Attempt,
+    arrival?: Partial<ContextRecord>,
+  ): Promise<Result> {
     const { services, agent, brake, writer, log } = this.at;
     if (attempt.erased) throw errors.promptNotKept();
     const { open } = services.hooks.context;
     const opens = !context.opened && open.taps.length > 0;
     if (opens) await open.promise(contextKeyOf(context));
-    this.historyLost = context.historyLost ?? false;
-    const isNew = opens || context.node !== services.node;
-    const result = await this.run(
-      backend,
-      attempt,
-      isNew ? { opened: opens || context.opened, node: services.node, historyLost: undefined } : undefined,
-    );
+    const result = await this.run(backend, attempt, opens ? { ...arrival, opened: true } : arrival);
 
     const { fallback } = agent;
     const isFresh = !context.fallback && this.saved.context === undefined && attempt.number === 1;
@@ -153,7 +157,7 @@ export class Work {
     const { task } = writer;
     const chosen: Pick<Preparation, 'settings' | 'metadata'> = {
       settings: {},
-      metadata: { ...task.metadata },
+      metadata: copyOf(task.metadata),
     };
     const stored = (): typeof chosen => asStored(chosen).copy as typeof chosen;
     if (backend === agent.fallback) chosen.metadata.fallback = backend.name;
@@ -173,7 +177,7 @@ export class Work {
         taskId,
         message,
         backend: describe(backend),
-        baggage,
+        baggage: copyOf(baggage),
         settings,
         metadata,
       };
@@ -234,6 +238,6 @@ export class Work {
   }
 
   private turnFor(attempt: Attempt, settings: Metadata): Turn {
-    return (this.turn = new BackendTurn(this.at, attempt, settings, this.saved));
+    return (this.turn = new BackendTurn(this.at, attempt, copyOf(settings), this.saved));
   }
 }

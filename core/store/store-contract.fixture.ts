@@ -244,7 +244,7 @@ export function storageContract(open) {
       const [begun, ends] = [[], []];
       await queue.work('a', 2, (id) => new Promise((end) => ends.push(end) && begun.push(id)));
       await queue.add('b', 'of another agent');
-      for (const id of ['1', '2', '3', '4', '4']) await queue.add('a', id, id === '2' ? node : undefined);
+      for (const id of ['1', '2', '3', '4', '4']) await queue.add('a', id, id === '2' ? { node } : {});
       await expect.poll(() => begun.toSorted()).toEqual(['1', '2']);
       ends[0]();
       await expect.poll(() => begun.slice(2)).toEqual(['3']);
@@ -262,7 +262,7 @@ export function storageContract(open) {
       await Promise.all([queue.work('a', 1, () => new Promise((end) => ends.push(end))), queue.listen(look)]);
       await queue.add('a', 't');
       await expect.poll(() => ends).toHaveLength(1);
-      await Promise.all([queue.add('a', 't', node), queue.nudge(node, KEY)]);
+      await Promise.all([queue.add('a', 't', { node }), queue.nudge(node, KEY)]);
       await expect.poll(() => look.mock.calls).toEqual([[KEY]]);
       ends[0]();
       await expect.poll(() => ends).toHaveLength(2);

@@ -98,6 +98,7 @@ export class TaskTable {
         record,
       ).lastInsertRowid as number;
     } else if (before.task.status === task.status) {
+      // Naming an indexed column rewrites its index.
       this.sql.run('UPDATE tasks SET record = ? WHERE num = ?', record, num);
     } else {
       this.sql.run(
@@ -115,7 +116,8 @@ export class TaskTable {
 
     const row = this.open.put(num ?? 0, task);
     row.logCharacters = rows.reduce((sum, [, json]) => sum + json.length, row.logCharacters ?? 0);
-    row.log = row.logCharacters > KEPT_CHARACTERS ? undefined : before ? row.log?.concat(entries) : entries;
+    const earlier = before ? row.log : [];
+    row.log = row.logCharacters > KEPT_CHARACTERS ? undefined : earlier?.concat(entries);
   }
 
   /** Removes some of the tasks that ended before this time, and returns their ids. */

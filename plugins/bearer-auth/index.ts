@@ -83,8 +83,6 @@ export const bearerAuth = defineFactory(Options, (options): Plugin => {
     name: 'bearer-auth',
     secrets: callers.map(([, { tokenEnv }]) => tokenEnv),
     setup(router, host) {
-      const problems = problemsOf(callers, router, host);
-      if (problems.length > 0) throw new ConfigError(problems);
       const callerWith = tokenMatcher(
         callers.map(([caller, { tokenEnv, agents, requestsPerMinute = DEFAULT_RATE }]) => [
           host.secret(tokenEnv) ?? '',
@@ -96,6 +94,9 @@ export const bearerAuth = defineFactory(Options, (options): Plugin => {
         found?.count();
         return found?.identity;
       });
+      // After the tap, so that `doctor` does not also find the entries unprotected.
+      const problems = problemsOf(callers, router, host);
+      if (problems.length > 0) throw new ConfigError(problems);
     },
     facts: () => ({ Callers: callers.map(([name]) => name).join(', ') }),
   };

@@ -141,7 +141,7 @@ export const codexDelivery = defineFactory(Options, (options): Plugin => {
     async check(_router, host) {
       return options.enabled === false
         ? []
-        : [(await loadRegistration()).checkRegistration(host.childEnvironment(options.env))];
+        : [(await loadRegistration()).checkRegistration(host.childEnvironment(options.env), host.configFile)];
     },
     start: () => catchUp?.(),
     stop: () => stopping.abort(),

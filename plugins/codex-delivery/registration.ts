@@ -1,11 +1,26 @@
+import { isUtf8 } from 'node:buffer';
 import { existsSync, readFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
-import { parse } from 'smol-toml';
-import { failedFinding, type Finding, isRecord, messageOf, RouterError } from '../../core/index.js';
+import { parse, TomlError } from 'smol-toml';
+import {
+  failedFinding,
+  type Finding,
+  isRecord,
+  messageOf,
+  resolvePath,
+  RouterError,
+} from '../../core/index.js';
 
 export function codexHomeIn({ CODEX_HOME: home }: NodeJS.ProcessEnv): string {
   return home?.trim() ? resolve(home) : join(homedir(), '.codex');
+}
+
+/** Codex's config as it is, or nothing if there is none. */
+export function readCodexConfig(file: string): string {
+  const bytes = existsSync(file) ? readFileSync(file) : Buffer.alloc(0);
+  if (!isUtf8(bytes)) throw new RouterError('CODEX_CONFIG', `${file} is not UTF-8 text. Save it as UTF-8.`);
+  return bytes.toString();
 }
 
 /** The MCP servers of a Codex config, by name. */
@@ -15,7 +30,11 @@ export function serversIn(toml: string, file: string): Record<string, unknown> {
     return isRecord(servers) ? servers : {};
   } catch (error) {
     const [reason] = messageOf(error).split('\n');
-    throw new RouterError('CODEX_CONFIG', `${file} is not valid TOML (${reason ?? ''}). Correct it first.`);
+    const line = error instanceof TomlError ? ` in line ${error.line}` : '';
+    throw new RouterError(
+      'CODEX_CONFIG',
+      `${file} is not valid TOML${line} (${reason ?? ''}). Correct it first.`,
+    );
   }
 }
 
@@ -26,6 +45,12 @@ function isRelay(server: unknown): server is Record<string, unknown> {
     words.some((word) => word === 'mcp' || word === 'serve') &&
     words.some((word) => /a2a-router|cli[/\\]main\.js$/.test(word))
   );
+}
+
+function configOf({ args }: Record<string, unknown>): string | undefined {
+  const words = (args as unknown[]).map(String);
+  const at = words.findIndex((word) => word === '--config' || word === '-c');
+  return at < 0 ? undefined : resolvePath(homedir(), words[at + 1] ?? '');
 }
 
 function problemWith(
@@ -43,19 +68,23 @@ function problemWith(
   return undefined;
 }
 
-/** Whether Codex would start the relay as it has to. */
-export function checkRegistration(environment: NodeJS.ProcessEnv): Finding {
+/** Whether Codex would start the relay as it has to, and for this config. */
+export function checkRegistration(environment: NodeJS.ProcessEnv, configFile: string | undefined): Finding {
   const id = 'codex_registration';
   const home = codexHomeIn(environment);
   const file = join(home, 'config.toml');
   try {
-    const servers = serversIn(existsSync(file) ? readFileSync(file, 'utf8') : '', file);
-    const [name = '', relay] = Object.entries(servers).find(([, server]) => isRelay(server)) ?? [];
+    const servers = serversIn(readCodexConfig(file), file);
+    const relays = Object.entries(servers).filter(([, server]) => isRelay(server));
+    const [name = '', relay] =
+      relays.find(([, server]) => isRelay(server) && configOf(server) === configFile) ?? relays[0] ?? [];
     if (!isRelay(relay)) {
       const message = `${file} does not list the router. For Codex to delegate, run \`a2a-router init --register\`.`;
       return { id, ok: true, warning: true, message };
     }
-    const problem = problemWith(relay, home);
+    const used = configOf(relay) ?? configFile;
+    const problem =
+      used === configFile ? problemWith(relay, home) : `with another config, ${used ?? ''}. Correct its args`;
     return {
       id,
       ok: !problem,

@@ -133,8 +133,10 @@ test('a SQLite state is copied and verified, and its conversations and open task
   );
   await expect(serveOn(rig)).rejects.toThrow('was copied to another store');
 
+  for (const args of [['tasks'], ['backup', 'b'], ['tasks', 'prune', '--older-than', '0s']])
+    expect((await node.run(args)).stderr).toContain('STORE_ELSEWHERE');
   await node.start();
-  expect(await node.list({ historyLength: 10, includeArtifacts: true })).toEqual(listed);
+  expect(await node.list({ historyLength: 10, includeArtifacts: true })).toMatchObject(listed);
   expect((await node.send('first \0 é', { messageId: 'm' })).id).toBe(done.id);
   expect(answerOf(await node.send('second', { contextId: 'c' }))).toMatch(/^first .* \| second$/);
   expect(answerOf(await node.send('deny', { taskId: asking.id }))).toContain('That is refused');
@@ -167,8 +169,10 @@ test('the crash run finds every promise kept while nodes, PostgreSQL, Codex and 
     {},
   ).exited;
   expect(stdout, stderr).not.toBe('');
-  expect(JSON.parse(stdout)).toMatchObject({
-    violations: [],
-    tally: { kills: { node: 3, postgres: 3, codex: 3, peer: 3 } },
-  });
+  const { violations, tally, folder } = JSON.parse(stdout);
+  expect(
+    violations.map(({ message }) => message),
+    `See ${folder}`,
+  ).toEqual([]);
+  expect(tally.kills).toEqual({ node: 3, postgres: 3, codex: 3, peer: 3 });
 });

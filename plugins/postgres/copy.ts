@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { type LogEntry, RouterError, type Store, type StoredItem } from '../../core/index.js';
+import { type HandOver, type LogEntry, RouterError, type Store, type StoredItem } from '../../core/index.js';
 import { Database, type Query } from './database.js';
 import { lock, migrate } from './migrations.js';
 import { NOTE_PRESENCE } from './presence.js';
@@ -54,11 +54,7 @@ async function readBack(query: Query, item: StoredItem): Promise<unknown> {
 }
 
 /** Copies every item in one transaction, which commits only once each has been read back and found equal. */
-export async function copyInto(
-  url: string,
-  node: string,
-  items: () => Iterable<StoredItem>,
-): Promise<Counts> {
+export async function copyInto(url: string, node: string, { items, committing }: HandOver): Promise<Counts> {
   const differs = (what: string): RouterError =>
     new RouterError('COPY_DIFFERS', `The copy of ${what} differs from the original. Nothing was kept.`);
   const database = new Database(url, { idle_in_transaction_session_timeout: 0 });
@@ -85,6 +81,7 @@ export async function copyInto(
       }
       if (!isDeepStrictEqual(await countsIn(query), expected)) throw differs('the whole');
       await query(NOTE_PRESENCE, node);
+      committing();
       return expected;
     });
   } finally {

@@ -59,50 +59,45 @@ export class Database {
   }
 
   /**
-   * A commit whose reply is lost may have happened. With `certain`, that is found out once the server is back, so
-   * that a rejection always means that nothing was written.
+   * A commit whose reply is lost may have happened. `isWritten` looks for its result once the server is back, so that
+   * a rejection means that nothing was written. A transaction's id would not tell: after a crash it is given out again.
    */
-  async transaction<T>(work: (query: Query) => Promise<T>, { certain = false } = {}): Promise<T> {
+  async transaction<T>(
+    work: (query: Query) => Promise<T>,
+    isWritten?: (query: Query, result: T) => Promise<boolean>,
+  ): Promise<T> {
     const client = await this.pool.connect().catch(explain);
     const query = queryOn(client);
-    let written: { result: T; id: string } | undefined;
+    let result: T;
     try {
       await query('BEGIN');
-      const result = await work(query);
-      const [own] = certain ? await query<{ id: string }>('SELECT pg_current_xact_id()::text AS id') : [];
-      written = own && { result, id: own.id };
-      await query('COMMIT');
-      client.release();
-      return result;
+      result = await work(query);
     } catch (error) {
       // A refusal leaves the connection sound. Any other is closed, which rolls back too.
       const isRefusal = error instanceof RouterError && error.cause === undefined;
-      client.release(
-        !isRefusal ||
-          (await query('ROLLBACK').then(
-            () => false,
-            () => true,
-          )),
-      );
-      if (written && (await this.hasCommitted(written.id))) return written.result;
+      const isSound = isRefusal && (await query('ROLLBACK').catch(() => false));
+      client.release(!isSound);
       throw error;
     }
+    try {
+      await query('COMMIT');
+      client.release();
+    } catch (error) {
+      client.release(true);
+      if (!isWritten || !(await this.onceBack((again) => isWritten(again, result)))) throw error;
+    }
+    return result;
   }
 
   close(): Promise<void> {
     return this.pool.ending ? Promise.resolve() : this.pool.end();
   }
 
-  private async hasCommitted(id: string): Promise<boolean> {
-    for (; !this.pool.ending; await sleep(RETRY_MS)) {
-      const [found] = await this.query<{ status: string }>(
-        'SELECT pg_xact_status($1::xid8) AS status',
-        id,
-      ).catch((error: unknown) =>
-        // After a crash, the server may never have heard of the transaction.
-        error instanceof RouterError && error.retryable ? [] : [{ status: 'aborted' }],
-      );
-      if (found && found.status !== 'in progress') return found.status === 'committed';
+  private async onceBack(ask: (query: Query) => Promise<boolean>): Promise<boolean> {
+    while (!this.pool.ending) {
+      const answer = await this.transaction(ask).catch(() => undefined);
+      if (answer !== undefined) return answer;
+      await sleep(RETRY_MS);
     }
     return false;
   }

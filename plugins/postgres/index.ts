@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import {
   ConfigError,
   defineFactory,
+  type HandOver,
   hasCode,
   type Host,
   MAX_SECONDS,
@@ -9,7 +10,6 @@ import {
   type Plugin,
   type Router,
   RouterError,
-  type StoredItem,
   Type,
   VariableName,
 } from '../../core/index.js';
@@ -49,7 +49,7 @@ const Options = Type.Object({
 
 export interface Postgres extends Plugin {
   /** Fills an empty database with the items of another store, and verifies them. Resolves with their numbers by kind. */
-  copyFrom(items: () => Iterable<StoredItem>): Promise<Record<string, number>>;
+  copyFrom(source: HandOver): Promise<Record<string, number>>;
 }
 
 /** The two libraries are installed only by those who use this plugin. */
@@ -142,9 +142,9 @@ export const postgres = defineFactory(Options, (options): Postgres => {
       ];
     },
     facts: () => ({ Store: `PostgreSQL at ${urlEnv}`, Node: node }),
-    copyFrom(items) {
+    copyFrom(source) {
       const url = checked(process.env[urlEnv]?.trim());
-      return import('./copy.js').then(({ copyInto }) => copyInto(url, node, items)).catch(explain);
+      return import('./copy.js').then(({ copyInto }) => copyInto(url, node, source)).catch(explain);
     },
   };
 });

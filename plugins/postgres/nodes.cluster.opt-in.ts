@@ -206,3 +206,53 @@ test('while the database is away nothing is acknowledged, and afterwards no task
     )
     .toEqual(['a', 'b', 'c']);
 });
+
+test('a node whose long turn runs through an outage goes on filling its other slots', async () => {
+  const {
+    nodes: [node],
+    ledger,
+    ownerFirst,
+    release,
+  } = await cluster({ names: ['a'], concurrency: 2 });
+  for (const prompt of ['hold long', 'hold short']) await node.submit(prompt).then(() => ownerFirst(prompt));
+  let log = '';
+  node.child.stderr.on('data', (text) => (log += text));
+  onTestFinished(() => database.server.start());
+  await database.server.crash();
+  release('hold short');
+  await expect.poll(() => log).toContain('turn waits for the store');
+  await database.server.start();
+  await expect.poll(() => node.submit('hold next', { messageId: 'm' })).toBeDefined();
+  await ownerFirst('hold next');
+  await node.submit('no slot');
+  release('hold next');
+  await ownerFirst('no slot');
+  expect(ledger()).toEqual(
+    ['hold long', 'hold short', 'hold next', 'no slot'].map((prompt) => `a: ${prompt}`),
+  );
+});
+
+test('a node that is back before another has taken its context goes on with its history', async () => {
+  const {
+    nodes: [front, worker],
+  } = await cluster({ names: ['front', 'worker'], without: ['front'], options: { awaySeconds: 2 } });
+  const { id } = await front.send('ask', mine);
+  await worker.kill('SIGKILL');
+  await reach(front, id, 'FAILED');
+  await worker.start();
+  const next = await front.send('next', mine);
+  expect([answerOf(next), next.metadata.historyLost]).toEqual(['worker: ask, next', undefined]);
+});
+
+test('a node that restarts recovers its running task before it takes from the backlog', async () => {
+  const {
+    nodes: [node],
+    ownerFirst,
+  } = await cluster({ names: ['a'], concurrency: 1 });
+  const { id } = await node.submit('hold');
+  await ownerFirst('hold');
+  await node.submit('hold the slot');
+  await node.kill('SIGKILL');
+  await node.start();
+  expect((await reach(node, id, 'FAILED')).metadata.unknownCause).toBe('router_restarted');
+});

@@ -1,10 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pg from 'pg';
-import { ConfigError, type Host, type Watchers } from '../../core/index.js';
+import { ConfigError, hasCode, type Host, type Watchers } from '../../core/index.js';
 import { type Query, queryOn, settingsFor } from './database.js';
 import { CHANNEL } from './writes.js';
 
 const BEAT_MS = 500;
+const TOO_MANY_CONNECTIONS = '53300';
 /** The server drops a connection that has been silent this long, and with it the lock on the node's name. */
 const SILENCE_MS = 10_000;
 
@@ -35,6 +36,11 @@ export class Presence {
     if (!line || performance.now() - line.since < seconds * 1000) return [];
     const sql = 'SELECT name FROM nodes WHERE seen < now() - make_interval(secs => $1) AND name <> $2';
     return (await line.query<{ name: string }>(sql, seconds, this.node)).map(({ name }) => name);
+  }
+
+  /** A node that the others may take for away should begin nothing. */
+  async connected(): Promise<void> {
+    while (!this.line && !this.leaving.signal.aborted) await sleep(BEAT_MS);
   }
 
   async leave(): Promise<void> {
@@ -77,6 +83,8 @@ export class Presence {
         if (line || err instanceof ConfigError) this.log.error({ err }, 'this node has lost the database');
         this.line = undefined;
         await line?.client.end();
+        // The server is up and refuses only this connection, so readers have to look for themselves.
+        if (err instanceof ConfigError || hasCode(err, TOO_MANY_CONNECTIONS)) this.watchers.wakeAll();
       }
     }
   }

@@ -32,6 +32,26 @@ test('an append whose commit loses its reply is told as done, and is there once'
   ]);
 });
 
+test('an append that a crash has undone is told as failed, though its transaction id is given to another', async () => {
+  const url = await database.server.newDatabase();
+  const { store } = await open(url);
+  const task = await add(store);
+  // This holds the commit back, with nothing of its transaction on disk.
+  await database.server.query(
+    url,
+    `CREATE FUNCTION stall() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(60); RETURN NULL; END';
+     CREATE CONSTRAINT TRIGGER stall AFTER INSERT ON a2a_router.entries INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION stall()`,
+  );
+  const outcome = move(store, task, SAVE).catch(({ code }) => code);
+  await expect
+    .poll(() => database.server.query(url, "SELECT FROM pg_stat_activity WHERE wait_event = 'PgSleep'"))
+    .toHaveLength(1);
+  await database.server.crash();
+  await database.server.start();
+  for (let n = 0; n < 5; n++) await database.server.query(url, 'SELECT pg_current_xact_id()');
+  expect([await outcome, (await store.task(task.id)).seq]).toEqual(['STORE_UNAVAILABLE', task.seq]);
+});
+
 test('a watcher is woken after a reconnect, for what was committed meanwhile', async () => {
   const [url, proxy] = [await database.server.newDatabase(), await tcpProxy([database.server.port])];
   const [here, there] = [await open(via(proxy, url)), await open(url, 'b')];

@@ -1,26 +1,17 @@
-import { type Host, type Storage, Watchers } from '../../core/index.js';
+import { type Storage, Watchers } from '../../core/index.js';
 import { Database } from './database.js';
 import { lock, migrate } from './migrations.js';
 import { Presence } from './presence.js';
-import { PostgresQueue } from './queue.js';
+import { type NodeSettings, PostgresQueue } from './queue.js';
 import { postgresStore } from './store.js';
-
-export interface NodeSettings {
-  url: string;
-  node: string;
-  drainSeconds: number;
-  log: Host['log'];
-}
 
 /** Brings the schema up to date, and joins the nodes that share it. */
 export async function openStorage(settings: NodeSettings): Promise<Storage & { presence: Presence }> {
   const { url, node, log } = settings;
   const watchers = new Watchers();
-  const [database, presence, queue] = [
-    new Database(url),
-    new Presence(url, node, watchers, log),
-    new PostgresQueue(settings),
-  ];
+  const database = new Database(url);
+  const presence = new Presence(url, node, watchers, log);
+  const queue = new PostgresQueue(settings, () => presence.connected());
   const store = postgresStore(database, watchers, () => presence.leave().finally(() => database.close()));
   try {
     await database.transaction(migrate);

@@ -60,24 +60,42 @@ async function write(query: Query, change: Change): Promise<Change> {
   return change;
 }
 
+/** The lock waits for the transaction in doubt, should that still be under way. */
+async function isWritten(query: Query, { task, entries }: Change): Promise<boolean> {
+  await lockContext(query, task);
+  const [first] = entries;
+  const found = first && (await readsBy(query).entries(task.id, first.seq - 1, entries.length));
+  return (
+    found !== undefined &&
+    found.length > 0 &&
+    JSON.stringify(found) === JSON.stringify(entries.slice(0, found.length))
+  );
+}
+
 /** The store on PostgreSQL. `watchers` are woken by whoever listens to its notifications. */
 export function postgresStore(database: Database, watchers: Watchers, close: () => Promise<void>): Store {
+  /** This node does not depend on a notification to learn of its own commits. */
+  const told = (change: Change): Change => {
+    if (change.entries.length > 0) watchers.wake(change.task.id);
+    return change;
+  };
   return {
     ...readsBy(database.query),
-    // A message whose commit is in doubt is sent again under its id.
-    admit: (asked, decide) =>
-      database.transaction(async (query) => write(query, decide(await factsFor(query, asked)))),
-    // A turn's writer repeats what was rejected, and would thus write a chunk twice.
-    append: (taskId, decide) =>
-      database.transaction(
-        async (query) => {
-          await lockContextOf(query, taskId);
-          const task = await readsBy(query).task(taskId);
-          if (!task) throw errors.taskNotFound();
-          return write(query, decide(task));
-        },
-        { certain: true },
-      ),
+    admit(asked, decide) {
+      const work = async (query: Query): Promise<Change> =>
+        write(query, decide(await factsFor(query, asked)));
+      // A message with a receipt can simply be sent again.
+      return database.transaction(work, asked.messageId === undefined ? isWritten : undefined).then(told);
+    },
+    append(taskId, decide) {
+      const work = async (query: Query): Promise<Change> => {
+        await lockContextOf(query, taskId);
+        const task = await readsBy(query).task(taskId);
+        if (!task) throw errors.taskNotFound();
+        return write(query, decide(task));
+      };
+      return database.transaction(work, isWritten).then(told);
+    },
     updateContext: (key, decide) =>
       database.transaction(async (query) => {
         await lockContext(query, key);

@@ -12,8 +12,10 @@ export default function echoBackend(): Backend {
       if (prompt === 'ask') prompt = textOf((await turn.ask('What?')).parts);
       if (prompt === ONE_SECOND) await sleep(1000);
       if (prompt === TICKS) {
-        for (let tick = 0; tick < 200; tick++, await sleep(20))
+        for (let tick = 0; tick < 200; tick++) {
           yield { artifact: { artifactId: 'time', parts: [{ text: String(now()) }] } };
+          await sleep(20);
+        }
         return;
       }
       if (prompt === 'fail') yield { status: { state: 'TASK_STATE_FAILED' } };
