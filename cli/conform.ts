@@ -122,8 +122,8 @@ export async function conform(url: string | undefined, flags: Flags): Promise<nu
     },
   });
   const wantsToken = report.results.some(
-    ({ outcome, exchanges = [] }) =>
-      outcome === 'failed' && exchanges.some(({ reply }) => reply.startsWith('HTTP 401')),
+    (result) =>
+      result.outcome === 'failed' && result.exchanges.some(({ reply }) => reply.startsWith('HTTP 401')),
   );
   if (url !== undefined && flags.tokenEnv === undefined && wantsToken)
     throw usage('The server wants a token. Name its variable with --token-env.');

@@ -71,7 +71,7 @@ test('send says what it does not know when the router dies, and Ctrl-C leaves th
   for (const sending of [interrupted, cutOff]) await expect.poll(() => sending.stderr).toContain('before');
 
   interrupted.child.kill('SIGINT');
-  expect((await interrupted.exited).stderr).toMatch(/may still be running.*--message-id/);
+  expect((await interrupted.exited).stderr).toMatch(/may still be running.*tasks watch/);
   expect((await router.client.list({ status: 'TASK_STATE_WORKING' })).totalSize).toBe(2);
   router.child.kill('SIGKILL');
   expect(await cutOff.exited).toMatchObject({

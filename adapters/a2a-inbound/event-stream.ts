@@ -1,7 +1,17 @@
+import { once } from 'node:events';
+import type { OutgoingHttpHeaders, ServerResponse } from 'node:http';
 import type { EventMessage, FastifyReply } from 'fastify';
+import 'fastify-sse-v2';
+import { serializeSSEEvent } from 'fastify-sse-v2/lib/sse.js';
 
 /** Proxies and HTTP clients drop a silent response, some after ten seconds. */
 const HEARTBEAT_MS = 5000;
+const HEARTBEAT = serializeSSEEvent({ comment: ' waiting' });
+const HEADERS = {
+  'content-type': 'text/event-stream; charset=utf-8',
+  'cache-control': 'no-cache,no-transform',
+  'x-accel-buffering': 'no',
+};
 
 export interface Framing {
   success: (event: unknown) => object;
@@ -10,45 +20,40 @@ export interface Framing {
   gone: AbortSignal;
 }
 
-/** The promise's value, or `undefined` after a heartbeat's time. */
-function orSilence<T>(promise: Promise<T>): Promise<T | undefined> {
-  return new Promise((resolve, reject) => {
-    const timer = setTimeout(() => resolve(undefined), HEARTBEAT_MS);
-    void promise.then(resolve, reject).finally(() => clearTimeout(timer));
-  });
-}
-
-/** Never throws: fastify-sse-v2 would turn that into an unhandled rejection. */
-async function* frames(
-  first: unknown,
+async function write(
+  response: ServerResponse,
   events: AsyncGenerator,
-  framing: Framing,
-): AsyncGenerator<EventMessage> {
-  const { success, failure, gone } = framing;
+  { success, failure, gone }: Framing,
+  first: { event: unknown },
+): Promise<void> {
+  const heartbeat = setInterval(() => response.writableNeedDrain || response.write(HEARTBEAT), HEARTBEAT_MS);
+  const send = (event: unknown): boolean =>
+    response.write(serializeSSEEvent({ data: JSON.stringify(success(event)) }));
   try {
-    yield { data: JSON.stringify(success(first)) };
-    let next = events.next();
-    while (!gone.aborted) {
-      const step = await orSilence(next);
-      if (step?.done) return;
-      yield step ? { data: JSON.stringify(success(step.value)) } : { comment: ' waiting' };
-      if (step) next = events.next();
-    }
+    send(first.event);
+    // A snapshot may be large, and a stream may be open for hours.
+    first.event = undefined;
+    for await (const event of events) if (!send(event)) await once(response, 'drain', { signal: gone });
   } catch (error) {
-    if (!gone.aborted) yield failure(error);
+    if (!gone.aborted) response.write(serializeSSEEvent(failure(error)));
+  } finally {
+    clearInterval(heartbeat);
+    response.end();
   }
 }
 
-/** Streams events as SSE, no faster than the caller reads. An error before the first event is thrown instead. */
+/**
+ * Streams events as SSE, no faster than the caller reads. An error before the first event is thrown instead.
+ * Only the frames are fastify-sse-v2's: its `reply.sse` keeps two stream pipelines for each response.
+ */
 export async function sendEvents(
   reply: FastifyReply,
   events: AsyncGenerator,
   framing: Framing,
 ): Promise<void> {
-  const first: unknown = (await events.next()).value;
-  // fastify-sse-v2 does not end its source when the caller goes.
-  const end = (): void => void events.return(undefined);
-  if (framing.gone.aborted) end();
-  else framing.gone.addEventListener('abort', end);
-  reply.header('x-accel-buffering', 'no').sse(frames(first, events, framing));
+  const first = { event: (await events.next()).value as unknown };
+  const response = reply
+    .hijack()
+    .raw.writeHead(200, { ...(reply.getHeaders() as OutgoingHttpHeaders), ...HEADERS });
+  void write(response, events, framing, first);
 }

@@ -1,6 +1,5 @@
 import { createHash } from 'node:crypto';
 import type { FastifyInstance } from 'fastify';
-import { FastifySSEPlugin } from 'fastify-sse-v2';
 import { version } from '../../core/index.js';
 import type { Cards } from './cards.js';
 import type { Handler } from './handler.js';
@@ -28,7 +27,6 @@ export function addRoutes(app: FastifyInstance, handler: Handler, cards: Cards, 
     [...(at === 0 ? [''] : []), `/agents/${agent}`].map((path) => ({ agent, path })),
   );
 
-  void app.register(FastifySSEPlugin, { retryDelay: false });
   app.get('/health', PUBLIC, async ({ host }) => {
     const { capabilities } = await cards.unsigned({ agent: agents[0] ?? '', host, path: '' });
     return { ok: true, service: 'a2a-router', version, capabilities };

@@ -1,6 +1,6 @@
 import { strict as assert } from 'node:assert';
 import { randomUUID } from 'node:crypto';
-import type { Readable } from 'node:stream';
+import { Readable } from 'node:stream';
 import { Pool } from 'undici';
 import { linesOf, type StreamResponse, type Task, textOf } from '../../core/index.js';
 import { answerTo } from './servers/script.js';
@@ -70,7 +70,7 @@ export class Client {
 }
 
 export async function* eventsIn(body: Readable): AsyncGenerator<StreamResponse> {
-  for await (const line of linesOf(body))
+  for await (const line of linesOf(Readable.from(body, { objectMode: false })))
     if (line.startsWith('data: ')) yield (JSON.parse(line.slice(6)) as { result: StreamResponse }).result;
 }
 
