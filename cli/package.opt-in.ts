@@ -15,7 +15,7 @@ import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js';
-import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { mcpClient } from '../adapters/mcp-outbound/mcp.fixture.js';
 import { offlineCodex } from '../conformance/codex/codex.fixture.js';
 import { scriptedHermes } from '../conformance/hermes/hermes.fixture.js';
@@ -99,9 +99,11 @@ test("in a fresh clone, the README's `npm start` serves Codex, and its `npm run 
   };
   expect(await sh(clone, 'npm', 'run', 'demo')).toContain('hello.txt holds: Hello from Codex');
   const router = launch('npm', ['start'], { cwd: clone, env: { ...env, ...rig.env, ...settings } });
+  // A signal to npm does not reach the router.
+  onTestFinished(() => commandIn(rig.root, settings).run(['stop']));
   await expect.poll(() => router.stdout, { timeout: 300_000 }).toMatch(/Config.*\n/);
 
-  await sh(clone, 'npm', 'link', '--prefix', join(root, 'linked'), '--global');
+  await sh(clone, 'env', `npm_config_prefix=${join(root, 'linked')}`, 'npm', 'link');
   const { run } = commandIn(rig.root, settings, join(root, 'linked/bin/a2a-router'));
   expect((await run(['send', 'codex', 'hello'])).stdout).toBe('hello\n');
   await run(['stop']);

@@ -189,11 +189,6 @@ describe('a mistake names the file, the key path and the fix', () => {
     ],
     ['c.ts', TYPESCRIPT.replace('export default', 'export const config ='), 'It has no default export.'],
     ['c.ts', 'export default {', 'ParseError'],
-    [
-      'c.json',
-      '{ "agents": {}, }',
-      '> 1 | { "agents": {}, }\n    |                 ^\n\nExpected double-quoted',
-    ],
     ['c.json', '{ "agents": {}, "agents": {} }', 'duplicated mapping key'],
     ['c.yaml', '# nothing yet\n', 'It is empty.'],
     ['c.yaml', Buffer.from(`\uFEFF${YAML}`, 'utf16le'), 'It is not UTF-8 text. Save it as UTF-8.'],
@@ -203,6 +198,14 @@ describe('a mistake names the file, the key path and the fix', () => {
     const { status, stderr } = await commandIn(home).run(['start', '--config', name]);
     expect(stderr).toContain(`${join(home, name)}: ${complaint}`);
     expect(stderr).not.toMatch(/\n +at /);
+    expect(status).toBe(2);
+  });
+
+  test('broken JSON is pointed out', async () => {
+    const home = write(tempFolder(), { 'c.json': '{ "agents": {}, }' });
+    const { status, stderr } = await commandIn(home).run(['start', '--config', 'c.json']);
+    expect(stderr).toContain(`${join(home, 'c.json')}: `);
+    expect(stderr).toMatch(/Expected double-quoted property name .*position 16/);
     expect(status).toBe(2);
   });
 

@@ -1,8 +1,8 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { appServersOf, offlineCodex, processesOf } from '../../conformance/codex/codex.fixture.js';
-import { answerOf, statusTextOf } from '../../core/router.fixture.js';
+import { appServersOf, CODEX_BIN, killAppServer, offlineCodex, processesOf } from '../../conformance/codex/codex.fixture.js';
+import { answerOf, statusTextOf, tempFolder } from '../../core/router.fixture.js';
 import { serveCodex, serveOn } from './codex.fixture.js';
 
 test('no Codex refuses the start and says how to get it', async () => {
@@ -72,12 +72,15 @@ test.each([
 
 test.each([
   ['the binary', (rig) => appServersOf(rig)[0]],
-  ["npm's wrapper", (rig) => processesOf(rig).find(({ command }) => /^\S*node .*app-server/.test(command))],
+  ['its wrapper', (rig) => processesOf(rig).find(({ command }) => command.includes('/wrapper app-server'))],
 ])(
   'after kill -9 of %s, the turn has failed and not run twice, nothing of it is left, and work goes on',
   async (_, victim) => {
+    // npm's own wrapper stays between the router and the binary only on a Node without `execve`.
+    const bin = join(tempFolder(), 'wrapper');
+    writeFileSync(bin, `#!/bin/sh\n'${CODEX_BIN}' "$@"\nexit $?\n`, { mode: 0o755 });
     const { submit, send, reach, rig, workspace, turnsOf } = await serveCodex(
-      { sandbox: 'danger-full-access' },
+      { bin, sandbox: 'danger-full-access' },
       { settings: ['shell_environment_policy.exclude = ["A2A_*"]'] },
     );
     const prompt = '$ echo ran >> count; (sleep 40; touch late) & sleep 40';
@@ -102,8 +105,7 @@ test.each([
 test('a Codex that dies while idle is started again', async () => {
   const { send, rig } = await serveCodex();
   await send('one', { contextId: 'c' });
-  process.kill(appServersOf(rig)[0].pid, 'SIGKILL');
-  await expect.poll(() => processesOf(rig)).toEqual([]);
+  await killAppServer(rig);
   expect(answerOf(await send('two', { contextId: 'c' }))).toBe('one | two');
 });
 

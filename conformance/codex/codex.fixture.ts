@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { mkdirSync, readFileSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { onTestFinished } from 'vitest';
+import { expect, onTestFinished, vi } from 'vitest';
 import { deferred } from '../../core/index.js';
 import { tempFolder } from '../../core/router.fixture.js';
 import { startScriptedModel, writeOfflineHome } from '../index.js';
@@ -94,3 +94,11 @@ export function processesOf({ home }) {
 /** The real binaries, without npm's wrapper. */
 export const appServersOf = (rig) =>
   processesOf(rig).filter(({ command }) => /vendor\S+codex app-server/.test(command));
+
+/** Kills the real binary, and waits until the router in this process has seen its child go. */
+export async function killAppServer(rig) {
+  const pids = processesOf(rig).flatMap(({ pid, command }) => (command.includes(' app-server') ? pid : []));
+  process.kill(appServersOf(rig)[0].pid, 'SIGKILL');
+  for (const pid of pids) await vi.waitFor(() => expect(() => process.kill(pid, 0)).toThrow(), 30_000);
+  await expect.poll(() => processesOf(rig)).toEqual([]);
+}

@@ -142,6 +142,7 @@ const FAULTS = [
   ['v03.send', 'does not block by default', /to wait/, legacy(onParams('message/send', ({ configuration }) => (configuration.blocking ??= false)))],
   ['v03.stream', 'never says final', /final/, legacy({ event: (event) => void (event.final &&= false) })],
   ['v03.cancel', 'spells canceled as the old proto does', /state of 0\.3/, legacy(onResult('tasks/cancel', ({ status }) => (status.state = 'cancelled')))],
+  ['v03.rest', 'lists a REST of 0.3 that it does not serve', /task that has ended/, { binding: 'HTTP+JSON 0.3', card: ({ supportedInterfaces: all }) => all.push({ ...all[0], protocolBinding: 'HTTP+JSON', protocolVersion: '0.3' }) }],
   ['v03.push', 'lists configs as in 1.0', /array/, legacy({ reply: (body) => Array.isArray(body.result) && (body.result = { configs: body.result }) })],
 ];
 
@@ -162,6 +163,18 @@ describe('a broken server', () => {
       request: expect.stringMatching(/./),
       reply: expect.stringMatching(/./),
     });
+  });
+
+  test('safety.log catches one that logs tokens', async () => {
+    const { url, options } = await goodServer();
+    let log = '';
+    const fault = { request: ({ headers }) => void (log += `${headers.authorization}\n`) };
+    const { results } = await conform(await brokenServer(url, fault), {
+      ...options,
+      log: () => log,
+      only: ['safety.log'],
+    });
+    expect(results).toMatchObject([{ outcome: 'failed', expected: 'no token in the log' }]);
   });
 
   test('the proxy alone breaks nothing', async () => {

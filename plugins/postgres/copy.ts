@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { type HandOver, type LogEntry, RouterError, type Store, type StoredItem } from '../../core/index.js';
 import { Database, type Query } from './database.js';
 import { lock, migrate } from './migrations.js';
-import { NOTE_PRESENCE } from './presence.js';
+import { isAnyNodeRunning, NOTE_PRESENCE } from './presence.js';
 import { readsBy } from './reads.js';
 import { writeContext, writePrompt, writeReceipt, writeRecord, writeTask } from './writes.js';
 
@@ -63,8 +63,7 @@ export async function copyInto(url: string, node: string, { items, committing }:
     return await database.transaction(async (query) => {
       await lock(query, 'a2a-router', 'migration');
       const counts = await countsIn(query);
-      const running = await query("SELECT name FROM nodes WHERE seen > now() - interval '2 seconds'");
-      if (counts.tasks + counts.contexts > 0 || running.length > 0)
+      if (counts.tasks + counts.contexts > 0 || (await isAnyNodeRunning(query)))
         throw new RouterError(
           'DATABASE_IN_USE',
           'The database holds tasks already, or a router runs on it. Nothing was copied.',

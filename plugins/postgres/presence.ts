@@ -12,6 +12,14 @@ const SILENCE_MS = 10_000;
 export const NOTE_PRESENCE =
   'INSERT INTO nodes VALUES ($1, now()) ON CONFLICT (name) DO UPDATE SET seen = now()';
 
+const NAME_LOCK = 'a2a-router\nnode\n';
+
+/** Within a transaction. A running node holds the lock on its name. */
+export async function isAnyNodeRunning(query: Query): Promise<boolean> {
+  const sql = 'SELECT name FROM nodes WHERE NOT pg_try_advisory_xact_lock(hashtextextended($1 || name, 0))';
+  return (await query(sql, NAME_LOCK)).length > 0;
+}
+
 /** A node's own connection. It holds the node's name, says that the node is there, and hears of commits. */
 export class Presence {
   private line: { client: pg.Client; query: Query; since: number } | undefined;
@@ -58,7 +66,7 @@ export class Presence {
       await query(`SET idle_session_timeout = ${SILENCE_MS}; LISTEN ${CHANNEL}`);
       const [name] = await query<{ isFree: boolean }>(
         'SELECT pg_try_advisory_lock(hashtextextended($1, 0)) AS "isFree"',
-        `a2a-router\nnode\n${this.node}`,
+        NAME_LOCK + this.node,
       );
       const message = `Another router runs as "${this.node}", or did within the last ${SILENCE_MS / 1000} seconds. Give each its own name.`;
       if (!name?.isFree) throw new ConfigError([{ path: 'node', message }]);

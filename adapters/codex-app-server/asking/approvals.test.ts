@@ -2,10 +2,9 @@ import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from '
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import {
-  appServersOf,
   CODEX_BIN,
   offlineCodex,
-  processesOf,
+  killAppServer,
 } from '../../../conformance/codex/codex.fixture.js';
 import { callAsHermes } from '../../../conformance/index.js';
 import { answerOf, statusTextOf } from '../../../core/router.fixture.js';
@@ -155,8 +154,7 @@ test.each(['the router is restarted', 'Codex is killed'])(
     let rig = await asking({}, { script });
     const { id, contextId } = await rig.send(COUNT);
     if (what === 'Codex is killed') {
-      process.kill(appServersOf(rig.rig)[0].pid, 'SIGKILL');
-      await expect.poll(() => processesOf(rig.rig)).toEqual([]);
+      await killAppServer(rig.rig);
     } else {
       await rig.router.stop();
       rig = await serveOn(rig.rig, ON_REQUEST);
