@@ -50,13 +50,21 @@ export interface HandOver {
   committing: () => void;
 }
 
+/** A router that was killed has left its last changes in the journal. A store files them when it closes. */
+async function fileJournal(stateDir: string): Promise<void> {
+  const store = sqliteStore(openDatabase(databaseIn(stateDir)));
+  await store.heads().finally(() => store.close());
+}
+
 /** Has `copy` take all that a state folder stores. */
 export async function handOver<T>(stateDir: string, copy: (source: HandOver) => Promise<T>): Promise<T> {
   if (!existsSync(databaseIn(stateDir))) throw errors.nothingStored(stateDir);
   if (existsSync(handOverNoteIn(stateDir))) throw errors.handedOver(handOverNoteIn(stateDir));
   const { release } = ownStateFolder(stateDir);
   try {
-    const database = readDatabase(databaseIn(stateDir), { verify: true });
+    readDatabase(databaseIn(stateDir), { verify: true }).close();
+    await fileJournal(stateDir);
+    const database = readDatabase(databaseIn(stateDir));
     const store = sqliteStore(database);
     const notes = [
       elsewhereNoteIn(stateDir),

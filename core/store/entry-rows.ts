@@ -4,15 +4,47 @@ import type { LogEntry } from '../log/records.js';
 export const PAGE_CHARACTERS = 32 * 1024;
 const ROW_CHARACTERS = 8 * 1024;
 
-/** The entries of one commit as JSON arrays of bounded size, each with the `seq` of its last entry. */
-export function rowsOf(entries: LogEntry[]): [seq: number, json: string][] {
-  const rows: [number, string][] = [];
-  let row = '';
-  for (const entry of entries) {
-    row += (row ? ',' : '[') + JSON.stringify(entry);
-    if (row.length < ROW_CHARACTERS && entry !== entries.at(-1)) continue;
-    rows.push([entry.seq, `${row}]`]);
-    row = '';
-  }
+/** Entries that follow each other, with their JSON array and the `seq` of the last. */
+export interface EntryRow {
+  seq: number;
+  json: string;
+  entries: LogEntry[];
+}
+
+/** The entries of one commit, in rows of bounded size. */
+export function rowsOf(entries: LogEntry[]): EntryRow[] {
+  const rows: EntryRow[] = [];
+  let [json, from] = ['', 0];
+  entries.forEach((entry, at) => {
+    json += (json ? ',' : '[') + JSON.stringify(entry);
+    if (json.length < ROW_CHARACTERS && at < entries.length - 1) return;
+    rows.push({ seq: entry.seq, json: `${json}]`, entries: entries.slice(from, at + 1) });
+    [json, from] = ['', at + 1];
+  });
   return rows;
+}
+
+/** The same entries in as few rows as the bound allows. */
+export function joined(rows: EntryRow[]): Omit<EntryRow, 'entries'>[] {
+  const longer: Omit<EntryRow, 'entries'>[] = [];
+  let inner = '';
+  for (const row of rows) {
+    inner += (inner && ',') + row.json.slice(1, -1);
+    if (inner.length < ROW_CHARACTERS && row !== rows.at(-1)) continue;
+    longer.push({ seq: row.seq, json: `[${inner}]` });
+    inner = '';
+  }
+  return longer;
+}
+
+/** One page of the entries after `seq`. */
+export function pageOf(rows: Iterable<Omit<EntryRow, 'seq'>>, seq: number, limit: number): LogEntry[] {
+  const page: LogEntry[] = [];
+  let characters = 0;
+  for (const { json, entries } of rows) {
+    for (const entry of entries) if (entry.seq > seq && page.length < limit) page.push(entry);
+    characters += json.length;
+    if (characters >= PAGE_CHARACTERS || page.length >= limit) break;
+  }
+  return page;
 }

@@ -13,7 +13,7 @@ export interface Lane {
 
 const keyOf = (caller: string, agent: string, state: string): string => `${state} ${agent} ${caller}`;
 
-/** The `lanes` table. Its counts change in memory, and are written once for each commit. */
+/** The `lanes` table. Its counts change in memory, and are written by `flush`. */
 export class Lanes {
   private readonly all = new Map<string, Lane>();
   private readonly changed = new Set<Lane>();

@@ -48,6 +48,12 @@ export const MIGRATIONS = [
   CREATE INDEX contexts_by_label ON contexts (caller, agent, label) WHERE label IS NOT NULL;
   CREATE INDEX contexts_by_time ON contexts (caller, agent, updated);
 
+  -- A row is a JSON array of one commit's changes to tasks, contexts and receipts that those tables do not have yet.
+  CREATE TABLE journal (
+    num INTEGER PRIMARY KEY,
+    notes TEXT NOT NULL
+  ) STRICT;
+
   CREATE TABLE records (
     space TEXT NOT NULL,
     key TEXT NOT NULL,

@@ -45,7 +45,10 @@ describe('a damaged database', () => {
     const { router, stateDir, send } = await startRouter({ backend: echoBackend() });
     const tasks = await Promise.all(Array.from({ length: 200 }, (_, n) => send(`message ${n}`)));
     await router.stop();
-    return { stateDir, tasks, file: join(stateDir, 'tasks.sqlite3') };
+    // Damage to a free page would be none.
+    const file = join(stateDir, 'tasks.sqlite3');
+    openDatabase(file).exec('VACUUM').close();
+    return { stateDir, tasks, file };
   }
   const overwrite = (file, from, to) => writeFileSync(file, readFileSync(file).fill(0xff, from, to));
 

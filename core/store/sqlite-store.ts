@@ -1,24 +1,24 @@
 import { dirname, join } from 'node:path';
 import Database from 'better-sqlite3';
 import { errors, type RouterError } from '../errors.js';
-import type { ContextKey, ContextRecord } from '../log/records.js';
 import { isDamage } from './database.js';
 import { GroupCommit } from './group-commit.js';
-import { KeyedTables } from './keyed-tables.js';
 import { PrivatePrompts } from './private-prompts.js';
+import { RecordTable } from './record-table.js';
 import { Statements } from './statements.js';
 import type { AdmissionFacts, AdmissionQuery, Change, Store } from './store.js';
-import { TaskTable } from './task-table.js';
+import { Tables } from './tables.js';
 import { Watchers } from './watchers.js';
 
 /** The default store: one SQLite database, written by this process alone. */
 export function sqliteStore(database: Database.Database): Store {
   const sql = new Statements(database);
-  const keyed = new KeyedTables(sql);
+  const records = new RecordTable(sql);
   const prompts = new PrivatePrompts(join(dirname(database.name), 'prompts'));
   const watchers = new Watchers();
-  let table: TaskTable | undefined;
-  const tasks = (): TaskTable => (table ??= new TaskTable(sql));
+  let loaded: Tables | undefined;
+  const tables = (): Tables => (loaded ??= new Tables(sql));
+  const tasks = (): Tables['tasks'] => tables().tasks;
   /** Once set, nothing more is written. */
   let damage: RouterError | undefined;
 
@@ -29,9 +29,9 @@ export function sqliteStore(database: Database.Database): Store {
   }
 
   const commits = new GroupCommit(database, {
-    ending: () => table?.lanes.flush(),
+    ending: () => loaded?.commit(),
     failed(error) {
-      table = undefined;
+      loaded = undefined;
       return explain(error);
     },
   });
@@ -50,21 +50,9 @@ export function sqliteStore(database: Database.Database): Store {
     }
   }
 
-  const contextOf = (key: ContextKey): ContextRecord | undefined =>
-    tasks().open.context(key) ?? keyed.context(key);
-
-  function storeContext(context: ContextRecord): ContextRecord {
-    keyed.writeContext(context);
-    tasks().open.putContext(context);
-    return context;
-  }
-
-  function store(change: Change, isNewContext = false): Change {
-    const { task, entries, context, receipt, privateParts } = change;
-    if (privateParts) prompts.keep(task, privateParts);
-    if (entries.length > 0) tasks().write(change);
-    if (receipt) keyed.writeReceipt(task, receipt);
-    if (context) storeContext((isNewContext ? context : { ...contextOf(task), ...context }) as ContextRecord);
+  function store(change: Change): Change {
+    if (change.privateParts) prompts.keep(change.task, change.privateParts);
+    tables().write(change);
     return change;
   }
 
@@ -74,20 +62,22 @@ export function sqliteStore(database: Database.Database): Store {
   }
 
   function repeat(caller: string, agent: string, messageId: string | undefined): AdmissionFacts['repeat'] {
-    const receipt = messageId === undefined ? undefined : keyed.receipt(caller, agent, messageId);
+    const receipt = messageId === undefined ? undefined : tables().receipts.get(caller, agent, messageId);
     return receipt && { receipt, task: tasks().task(receipt.taskId) };
   }
 
   function factsFor(query: AdmissionQuery): AdmissionFacts {
     const { caller, agent, messageId, taskId, label } = query;
-    const context = contextOf(query);
+    const context = tables().contexts.get(query);
     return {
       repeat: repeat(caller, agent, messageId),
       context,
       labelled:
         label === undefined
           ? undefined
-          : keyed.contexts({ caller, agent, label }, -1).find(({ closedAt }) => !closedAt),
+          : tables()
+              .contexts.list({ caller, agent, label })
+              .find(({ closedAt }) => !closedAt),
       addressed: taskId === undefined ? tasks().open.head(query) : tasks().task(taskId),
       queued: tasks().open.queued(context?.runsOn ?? query.runsOn),
     };
@@ -95,11 +85,7 @@ export function sqliteStore(database: Database.Database): Store {
 
   if (!database.readonly) prompts.sweep((id) => tasks().task(id));
   return {
-    admit: (query, decide) =>
-      write(() => {
-        const facts = factsFor(query);
-        return store(decide(facts), !facts.context);
-      }, committed),
+    admit: (query, decide) => write(() => store(decide(factsFor(query))), committed),
     append: (taskId, decide) =>
       write(() => {
         const task = tasks().task(taskId);
@@ -108,20 +94,23 @@ export function sqliteStore(database: Database.Database): Store {
       }, committed),
     updateContext: (key, decide) =>
       write(() => {
-        const found = contextOf(key);
+        const found = tables().contexts.get(key);
         if (!found) throw errors.contextNotFound();
-        return storeContext(decide(found, tasks().open.head(key)));
+        const context = decide(found, tasks().open.head(key));
+        tables().writeContext(context);
+        return context;
       }),
     updateRecord: (space, key, decide) =>
       write(() => {
-        const value = decide(keyed.record(space, key));
-        keyed.writeRecord(space, key, value);
+        const value = decide(records.get(space, key));
+        records.write(space, key, value);
         return value;
       }),
     prune: (before, limit) =>
       write(() => {
+        tables().file();
         const ids = tasks().prune(before, limit);
-        keyed.removeRecordsOf(ids);
+        records.removeThoseOf(ids);
         return ids;
       }),
 
@@ -130,17 +119,20 @@ export function sqliteStore(database: Database.Database): Store {
     tasks: (filter, limit, after) => read(() => tasks().list(filter, limit, after)),
     count: (filter) => read(() => tasks().count(filter)),
     repeat: (caller, agent, messageId) => read(() => repeat(caller, agent, messageId)),
-    context: (key) => read(() => contextOf(key)),
-    contexts: (filter, limit) => read(() => keyed.contexts(filter, limit)),
-    countContexts: (filter) => read(() => keyed.countContexts(filter)),
+    context: (key) => read(() => tables().contexts.get(key)),
+    contexts: (filter, limit) => read(() => tables().contexts.list(filter, limit)),
+    countContexts: (filter) => read(() => tables().contexts.count(filter)),
     privateParts: (task) => read(() => prompts.read(task)),
     head: (key) => read(() => tasks().open.head(key)),
     heads: () => read(() => tasks().open.heads()),
-    record: (space, key) => read(() => keyed.record(space, key)),
-    records: (space, prefix) => read(() => keyed.records(space, prefix)),
+    record: (space, key) => read(() => records.get(space, key)),
+    records: (space, prefix) => read(() => records.list(space, prefix)),
 
     watch: watchers.watch,
     close() {
+      // What cannot be filed now stays in the journal.
+      if (database.open && !database.readonly && loaded && !loaded.journal.isEmpty)
+        write(() => tables().file()).catch(() => undefined);
       commits.flush();
       database.close();
       return Promise.resolve();

@@ -18,6 +18,11 @@ export class Statements {
     return this.of(sql).iterate(...values) as Iterable<Row>;
   }
 
+  /** The one value of an aggregate. */
+  number(sql: string, ...values: unknown[]): number {
+    return this.rows<[number | null]>(sql, ...values)[0]?.[0] ?? 0;
+  }
+
   /** The first column of each row, which holds JSON. */
   parsed<T>(sql: string, ...values: unknown[]): T[] {
     return this.rows<[string]>(sql, ...values).map(([json]) => JSON.parse(json) as T);

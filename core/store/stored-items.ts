@@ -1,5 +1,6 @@
 import { dirname, join } from 'node:path';
 import type Database from 'better-sqlite3';
+import { errors } from '../errors.js';
 import type { ContextRecord, LogEntry, TaskRecord } from '../log/records.js';
 import type { Part } from '../model/wire.js';
 import { PrivatePrompts } from './private-prompts.js';
@@ -16,6 +17,8 @@ export type StoredItem =
 /** All that a database holds, with its tasks in the order in which they came. */
 export function* itemsIn(database: Database.Database): Generator<StoredItem> {
   const sql = new Statements(database);
+  if (sql.number('SELECT count(*) FROM journal') > 0)
+    throw errors.storeUnavailable(new Error('the journal could not be filed'));
   const prompts = new PrivatePrompts(join(dirname(database.name), 'prompts'));
   for (const [num, record] of sql.iterate<[number, string]>('SELECT num, record FROM tasks ORDER BY num')) {
     const task = JSON.parse(record) as TaskRecord;

@@ -1,9 +1,8 @@
 import type { LogEntry, TaskRecord } from '../log/records.js';
-import type { Step } from '../log/state-machine.js';
 import { isTerminal } from '../model/states.js';
-import { Lanes } from './lanes.js';
+import { type EntryRow, joined, pageOf } from './entry-rows.js';
+import { type Lane, Lanes } from './lanes.js';
 import { OpenTasks, type TaskRow } from './open-tasks.js';
-import { PAGE_CHARACTERS, rowsOf } from './entry-rows.js';
 import type { Statements } from './statements.js';
 import type { TaskCursor, TaskFilter } from './store.js';
 
@@ -13,18 +12,32 @@ const IN_CONTEXT = `tasks INDEXED BY tasks_by_context WHERE context_id = @contex
 const NEWEST_FIRST =
   'AND (status_time, num) < (@time, @num) ORDER BY status_time DESC, num DESC LIMIT @limit';
 const EVER = Number.MAX_SAFE_INTEGER;
-const KEPT_CHARACTERS = 8 * 1024;
 
+interface Unfiled extends TaskRow {
+  /** The task as the table has it. */
+  filed: TaskRecord | undefined;
+  /** Its entries since then. */
+  rows: EntryRow[];
+}
+
+/** A task's place in the listing order, and the task if it is in memory. */
+type Place = [time: number, num: number, task?: TaskRecord];
+
+const newestFirst = ([timeA, numA]: Place, [timeB, numB]: Place): number => timeB - timeA || numB - numA;
+const timeOf = (task: TaskRecord): number => Date.parse(task.status.timestamp);
 const sourceOf = ({ contextId }: TaskFilter): string =>
   contextId === undefined ? `tasks WHERE ${IN_LANE}` : IN_CONTEXT;
 
-/** Tasks and their entries. What it keeps in memory follows its writes, so it is made anew when a transaction fails. */
+/** Tasks and their entries. A task that has ended and is filed is read from the table, and any other from memory. */
 export class TaskTable {
   readonly open = new OpenTasks();
-  readonly lanes: Lanes;
+  private readonly unfiled = new Map<string, Unfiled>();
+  private readonly lanes: Lanes;
+  private lastNum: number;
 
   constructor(private readonly sql: Statements) {
     this.lanes = new Lanes(sql);
+    this.lastNum = sql.number('SELECT max(num) FROM tasks');
     const lanes = this.lanes.matching({}).filter(({ state }) => !isTerminal(state));
     const rows = lanes.flatMap(({ lane }) =>
       sql.rows<[number, string]>('SELECT num, record FROM tasks WHERE lane = ?', lane),
@@ -37,94 +50,72 @@ export class TaskTable {
     return this.row(id)?.task;
   }
 
-  /** Each lane is in order already, so a page is the best of each lane's first few. */
+  /** Each lane is in order already, so a page is the best of each lane's first few and of those in memory. */
   list(filter: TaskFilter, limit: number, after?: TaskCursor): TaskRecord[] {
     const { contextId, since = -EVER } = filter;
-    const from = after ? { time: after.time, num: this.row(after.id)?.num ?? 0 } : { time: EVER, num: 0 };
+    const [time, num] = after ? [after.time, this.row(after.id)?.num ?? 0] : [EVER, 0];
     const sql = `SELECT status_time, num FROM ${sourceOf(filter)} ${NEWEST_FIRST}`;
-    return this.lanes
-      .matching(filter)
-      .flatMap(({ lane }) => this.sql.rows<[number, number]>(sql, { lane, contextId, since, limit, ...from }))
-      .sort(([timeA, numA], [timeB, numB]) => timeB - timeA || numB - numA)
+    const filed = this.endedLanes(filter).flatMap(({ lane }) =>
+      this.sql.rows<Place>(sql, { lane, contextId, since, limit, time, num }),
+    );
+    return this.inMemory(filter)
+      .map((row): Place => [timeOf(row.task), row.num, row.task])
+      .filter((place) => newestFirst([time, num], place) < 0)
+      .concat(filed)
+      .sort(newestFirst)
       .slice(0, limit)
-      .flatMap(([, num]) => this.sql.parsed<TaskRecord>('SELECT record FROM tasks WHERE num = ?', num));
+      .flatMap(([, at, task]) => task ?? this.sql.parsed('SELECT record FROM tasks WHERE num = ?', at));
   }
 
   count(filter: TaskFilter): number {
     const { contextId, since = -EVER } = filter;
     const isWhole = contextId === undefined && filter.since === undefined;
     const sql = `SELECT count(*) FROM ${sourceOf(filter)}`;
-    return this.lanes
-      .matching(filter)
-      .reduce(
-        (sum, { lane, tasks }) =>
-          sum + (isWhole ? tasks : (this.sql.rows<[number]>(sql, { lane, contextId, since })[0]?.[0] ?? 0)),
-        0,
-      );
+    return this.endedLanes(filter).reduce(
+      (sum, { lane, tasks }) => sum + (isWhole ? tasks : this.sql.number(sql, { lane, contextId, since })),
+      this.inMemory(filter).length,
+    );
   }
 
   entries(taskId: string, seq: number, limit = Infinity): LogEntry[] {
     const row = this.row(taskId);
-    const page: LogEntry[] = [];
-    if (!row || row.task.seq <= seq) return page;
-    if (row.log) return row.log.slice(seq, seq + limit);
-    let characters = 0;
-    for (const [json] of this.sql.iterate<[string]>(
-      `SELECT entries FROM entries WHERE ${OF_TASK} ORDER BY place`,
-      { num: row.num, seq },
-    )) {
-      for (const entry of JSON.parse(json) as LogEntry[])
-        if (entry.seq > seq && page.length < limit) page.push(entry);
-      characters += json.length;
-      if (characters >= PAGE_CHARACTERS || page.length >= limit) break;
-    }
-    return page;
+    return row && row.task.seq > seq ? pageOf(this.rowsAfter(row, seq), seq, limit) : [];
   }
 
-  write({ task, entries }: Step): void {
-    // All is serialised before the first write, so that a value JSON cannot hold leaves nothing behind.
-    const [rows, record] = [rowsOf(entries), JSON.stringify(task)];
-    const before = this.open.row(task.id);
-    const lane = this.lanes.of(task);
-    const time = Date.parse(task.status.timestamp);
-    let num = before?.num;
-    if (!before) {
-      num = this.sql.run(
-        'INSERT INTO tasks VALUES (NULL, ?, ?, ?, ?, ?)',
-        task.id,
-        task.contextId,
-        lane.lane,
-        time,
-        record,
-      ).lastInsertRowid as number;
-    } else if (before.task.status === task.status) {
-      // Naming an indexed column rewrites its index.
-      this.sql.run('UPDATE tasks SET record = ? WHERE num = ?', record, num);
-    } else {
-      this.sql.run(
-        'UPDATE tasks SET lane = ?, status_time = ?, record = ? WHERE num = ?',
-        lane.lane,
-        time,
-        record,
-        num,
-      );
-    }
-    for (const [seq, json] of rows)
-      this.sql.run('INSERT INTO entries VALUES ((? << 28) + ?, ?)', num, seq, json);
-    if (before) this.lanes.count(this.lanes.of(before.task), -1);
-    this.lanes.count(lane, 1);
-
-    const row = this.open.put(num ?? 0, task);
-    row.logCharacters = rows.reduce((sum, [, json]) => sum + json.length, row.logCharacters ?? 0);
-    const earlier = before ? row.log : [];
-    row.log = row.logCharacters > KEPT_CHARACTERS ? undefined : earlier?.concat(entries);
+  /** Takes a new or open task as it is after these entries. */
+  put(task: TaskRecord, rows: EntryRow[]): void {
+    const before = this.open.rows.get(task.id);
+    const num = before?.num ?? ++this.lastNum;
+    const unfiled = this.unfiled.get(task.id) ?? { num, task, filed: before?.task, rows: [] };
+    unfiled.task = task;
+    for (const row of rows) unfiled.rows.push(row);
+    this.unfiled.set(task.id, unfiled);
+    this.open.put(num, task);
   }
 
-  /** Removes some of the tasks that ended before this time, and returns their ids. */
+  file(): void {
+    for (const { num, task, filed, rows } of this.unfiled.values()) {
+      const lane = this.lanes.of(task);
+      const values = [lane.lane, timeOf(task), JSON.stringify(task)];
+      if (filed) {
+        this.sql.run('UPDATE tasks SET lane = ?, status_time = ?, record = ? WHERE num = ?', ...values, num);
+        this.lanes.count(this.lanes.of(filed), -1);
+      } else {
+        this.sql.run('INSERT INTO tasks VALUES (?, ?, ?, ?, ?, ?)', num, task.id, task.contextId, ...values);
+      }
+      this.lanes.count(lane, 1);
+      for (const { seq, json } of joined(rows))
+        this.sql.run('INSERT INTO entries VALUES ((? << 28) + ?, ?)', num, seq, json);
+    }
+    this.unfiled.clear();
+    this.lanes.flush();
+  }
+
+  /** Removes some of the filed tasks that ended before this time, and returns their ids. */
   prune(before: number, limit: number): string[] {
+    const oldest = 'SELECT num, id FROM tasks WHERE lane = ? AND status_time < ? LIMIT ?';
     const ids: string[] = [];
-    for (const lane of this.lanes.matching({}).filter(({ state }) => isTerminal(state))) {
-      const oldest = 'SELECT num, id FROM tasks WHERE lane = ? AND status_time < ? LIMIT ?';
+    for (const lane of this.endedLanes({})) {
       for (const [num, id] of this.sql.rows<[number, string]>(
         oldest,
         lane.lane,
@@ -134,17 +125,43 @@ export class TaskTable {
         this.sql.run('DELETE FROM tasks WHERE num = ?', num);
         this.sql.run(`DELETE FROM entries WHERE ${OF_TASK}`, { num, seq: 0 });
         this.lanes.count(lane, -1);
-        this.open.forget(id);
         ids.push(id);
       }
     }
+    this.lanes.flush();
     return ids;
   }
 
   private row(id: string): TaskRow | undefined {
-    const known = this.open.row(id);
+    const known = this.unfiled.get(id) ?? this.open.rows.get(id);
     if (known) return known;
     const [found] = this.sql.rows<[number, string]>('SELECT num, record FROM tasks WHERE id = ?', id);
     return found && { num: found[0], task: JSON.parse(found[1]) as TaskRecord };
+  }
+
+  private *rowsAfter({ num, task }: TaskRow, seq: number): Generator<Omit<EntryRow, 'seq'>> {
+    const { filed, rows } = this.unfiled.get(task.id) ?? { filed: task, rows: [] };
+    if (filed && filed.seq > seq) {
+      const sql = `SELECT entries FROM entries WHERE ${OF_TASK} ORDER BY place`;
+      for (const [json] of this.sql.iterate<[string]>(sql, { num, seq }))
+        yield { json, entries: JSON.parse(json) as LogEntry[] };
+    }
+    yield* rows.slice(rows.findLastIndex((row) => row.seq <= seq) + 1);
+  }
+
+  private endedLanes(filter: TaskFilter): Lane[] {
+    return this.lanes.matching(filter).filter(({ state }) => isTerminal(state));
+  }
+
+  private inMemory({ caller, agent, contextId, state, since }: TaskFilter): TaskRow[] {
+    const ended = [...this.unfiled.values()].filter(({ task }) => isTerminal(task.status.state));
+    return [...this.open.rows.values(), ...ended].filter(
+      ({ task }) =>
+        task.caller === (caller ?? task.caller) &&
+        task.agent === (agent ?? task.agent) &&
+        task.contextId === (contextId ?? task.contextId) &&
+        task.status.state === (state ?? task.status.state) &&
+        (since === undefined || timeOf(task) >= since),
+    );
   }
 }

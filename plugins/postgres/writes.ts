@@ -35,8 +35,8 @@ export async function writeTask(query: Query, task: TaskRecord, entries: LogEntr
     contextId,
     runsOn,
     ...current,
-    rows.map(([seq]) => seq),
-    rows.map(([, json]) => json),
+    rows.map(({ seq }) => seq),
+    rows.map(({ json }) => json),
   );
 }
 
