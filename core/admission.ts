@@ -114,18 +114,20 @@ function checkContext(
 /** What a message does: it answers the task that asks, or else makes a new one. */
 function stepFor(request: AdmitRequest, rules: AdmissionRules, runsOn: Agent, facts: AdmissionFacts): Step {
   const { message, baggage } = request;
+  // The store keeps these in memory, and a plugin may go on to change its own. The spread keeps keys to remove.
+  const metadata = { ...request.metadata, ...(JSON.parse(JSON.stringify(request.metadata)) as Metadata) };
   const { addressed } = facts;
   const now = new Date().toISOString();
   const arrival: Arrival = { message: asFirstSent(message) };
   if (rules.private)
     Object.assign(arrival, { message: { ...arrival.message, parts: NOT_STORED }, isPrivate: true });
-  if (Object.keys(baggage).length > 0) arrival.baggage = baggage;
+  if (Object.keys(baggage).length > 0) arrival.baggage = { ...baggage };
 
   if (addressed) {
     const waits = isAsking(addressed.status.state) && !addressed.cancelRequested;
     if (message.taskId !== undefined || (waits && !rules.exclusive)) {
       if (waits) checkInReplyTo(addressed, message.metadata?.inReplyTo);
-      return advance(addressed, [{ type: 'answer', arrival, metadata: request.metadata }], now);
+      return advance(addressed, [{ type: 'answer', arrival, metadata }], now);
     }
     if (rules.exclusive) throw waits ? errors.taskIdRequired(addressed.id) : errors.contextBusy(addressed.id);
   }
@@ -134,7 +136,7 @@ function stepFor(request: AdmitRequest, rules: AdmissionRules, runsOn: Agent, fa
   const { caller, agent, contextId } = request;
   const task = { caller, agent, contextId, runsOn: facts.context?.runsOn ?? runsOn.name, id: newId() };
   const fixed = { agent, origin: originOf(message), resultDelivery: 'pull', createdAt: now };
-  return create(task, arrival, Object.assign({}, request.metadata, fixed), now);
+  return create(task, arrival, Object.assign(metadata, fixed), now);
 }
 
 function decide(request: AdmitRequest, rules: AdmissionRules, runsOn: Agent, facts: AdmissionFacts): Change {

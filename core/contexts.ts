@@ -1,5 +1,6 @@
 import { errors } from './errors.js';
 import { type ContextKey, contextKeyOf, type ContextRecord } from './log/records.js';
+import { copyOf } from './model/json.js';
 import { DEFAULT_CALLER } from './queries.js';
 import type { Services } from './services.js';
 
@@ -76,7 +77,7 @@ export class Contexts {
     if (!context?.closedAt) return;
     const runsOn = agents.get(context.runsOn);
     const backend = context.fallback ? runsOn?.fallback : runsOn?.backend;
-    await backend?.closeContext?.(context.saved, key);
+    await backend?.closeContext?.(copyOf(context.saved), key);
     await hooks.context.close.promise(key);
   }
 }

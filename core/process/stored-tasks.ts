@@ -5,7 +5,7 @@ import { Queries } from '../queries.js';
 import { openDatabase, readDatabase } from '../store/database.js';
 import { sqliteStore } from '../store/sqlite-store.js';
 import type { Store } from '../store/store.js';
-import { itemsIn, type StoredItem } from '../store/stored-items.js';
+import { fileJournal, itemsIn, type StoredItem } from '../store/stored-items.js';
 import {
   databaseIn,
   elsewhereNoteIn,
@@ -50,20 +50,15 @@ export interface HandOver {
   committing: () => void;
 }
 
-/** A router that was killed has left its last changes in the journal. A store files them when it closes. */
-async function fileJournal(stateDir: string): Promise<void> {
-  const store = sqliteStore(openDatabase(databaseIn(stateDir)));
-  await store.heads().finally(() => store.close());
-}
-
 /** Has `copy` take all that a state folder stores. */
 export async function handOver<T>(stateDir: string, copy: (source: HandOver) => Promise<T>): Promise<T> {
   if (!existsSync(databaseIn(stateDir))) throw errors.nothingStored(stateDir);
   if (existsSync(handOverNoteIn(stateDir))) throw errors.handedOver(handOverNoteIn(stateDir));
   const { release } = ownStateFolder(stateDir);
   try {
+    // A damaged file is not written to.
     readDatabase(databaseIn(stateDir), { verify: true }).close();
-    await fileJournal(stateDir);
+    fileJournal(databaseIn(stateDir));
     const database = readDatabase(databaseIn(stateDir));
     const store = sqliteStore(database);
     const notes = [

@@ -3,7 +3,7 @@ import { keyOf } from './open-tasks.js';
 import type { Statements } from './statements.js';
 import type { ContextFilter } from './store.js';
 
-const MINE = 'SELECT record, updated FROM contexts WHERE caller = @caller AND agent = @agent';
+const MINE = 'SELECT record, updated, context_id FROM contexts WHERE caller = @caller AND agent = @agent';
 const NAMED = `${MINE} AND label = @label UNION ALL ${MINE} AND context_id = @label AND label IS NULL`;
 
 export class ContextTable {
@@ -12,7 +12,7 @@ export class ContextTable {
   constructor(private readonly sql: Statements) {}
 
   get(key: ContextKey): ContextRecord | undefined {
-    return this.unfiled.get(keyOf(key)) ?? this.filed(key);
+    return this.unfiled.get(keyOf(key)) ?? this.inTable(key);
   }
 
   /** Most recently used first. */
@@ -24,17 +24,19 @@ export class ContextTable {
     // The plus keeps SQLite from walking all contexts by time in search of a label.
     const sql =
       label === undefined ? `${MINE} ORDER BY updated` : `SELECT record FROM (${NAMED}) ORDER BY +updated`;
-    const filed = this.sql
-      .parsed<ContextRecord>(`${sql} DESC LIMIT @limit`, { caller, agent, label, limit })
+    const fromTable = this.sql
+      .parsed<ContextRecord>(`${sql} DESC, context_id DESC LIMIT @limit`, { caller, agent, label, limit })
       .filter((context) => !this.unfiled.has(keyOf(context)));
-    return [...unfiled.reverse(), ...filed]
-      .sort((a, b) => Date.parse(b.updatedAt) - Date.parse(a.updatedAt))
+    return [...unfiled, ...fromTable]
+      .sort(
+        (a, b) => Date.parse(b.updatedAt) - Date.parse(a.updatedAt) || (a.contextId < b.contextId ? 1 : -1),
+      )
       .slice(0, limit);
   }
 
   count(filter: ContextFilter): number {
     const sql = 'SELECT count(*) FROM contexts WHERE caller = ? AND agent = ?';
-    const fresh = this.unfiledOf(filter).filter((context) => !this.filed(context));
+    const fresh = this.unfiledOf(filter).filter((context) => !this.inTable(context));
     return this.sql.number(sql, filter.caller, filter.agent) + fresh.length;
   }
 
@@ -52,7 +54,7 @@ export class ContextTable {
     this.unfiled.clear();
   }
 
-  private filed({ caller, agent, contextId }: ContextKey): ContextRecord | undefined {
+  private inTable({ caller, agent, contextId }: ContextKey): ContextRecord | undefined {
     const sql = 'SELECT record FROM contexts WHERE caller = ? AND agent = ? AND context_id = ?';
     return this.sql.parsed<ContextRecord>(sql, caller, agent, contextId)[0];
   }

@@ -27,12 +27,11 @@ export function rowsOf(entries: LogEntry[]): EntryRow[] {
 /** The same entries in as few rows as the bound allows. */
 export function joined(rows: EntryRow[]): Omit<EntryRow, 'entries'>[] {
   const longer: Omit<EntryRow, 'entries'>[] = [];
-  let inner = '';
-  for (const row of rows) {
-    inner += (inner && ',') + row.json.slice(1, -1);
-    if (inner.length < ROW_CHARACTERS && row !== rows.at(-1)) continue;
-    longer.push({ seq: row.seq, json: `[${inner}]` });
-    inner = '';
+  for (const { seq, json } of rows) {
+    const last = longer.at(-1);
+    if (last && last.json.length + json.length <= ROW_CHARACTERS)
+      Object.assign(last, { seq, json: `${last.json.slice(0, -1)},${json.slice(1)}` });
+    else longer.push({ seq, json });
   }
   return longer;
 }

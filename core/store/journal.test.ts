@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
 import { handOver } from '../index.js';
-import { tempFolder } from '../router.fixture.js';
+import { echoBackend, startRouter, tempFolder } from '../router.fixture.js';
 import { openDatabase, readDatabase } from './database.js';
 import { sqliteStore } from './sqlite-store.js';
 import { add, move } from './store-contract.fixture.js';
@@ -32,7 +32,7 @@ function afterKill(file) {
   return folder;
 }
 
-/** Pruning files the journal first. */
+/** Pruning files the journal when it finds nothing else to do. */
 const fileNow = (store) => store.prune(0, 1);
 
 async function paged(read, from, next) {
@@ -77,7 +77,7 @@ test('every read gives the same from memory, from the journal and from the table
     const tasks = [await add(store, { time: 0 })];
     for (const [at, { does, n, caller }] of steps.entries()) {
       const task = tasks[n % tasks.length];
-      if (does === 'add') tasks.push(await add(store, { caller, contextId: `c${n % 4}`, time: at + 1 }));
+      if (does === 'add') tasks.push(await add(store, { caller, contextId: `c${n % 4}`, time: at >> 2 }));
       else if (does === 'file') await fileNow(store);
       else await move(store, task, does === 'end' ? [END] : [chunk('x'.repeat(n * 300)), chunk('y')], n % 4);
     }
@@ -109,6 +109,25 @@ test('the journal is filed when it is full and at a stop, and a kill loses nothi
   await store.close();
   const again = open(file);
   expect([again.rowsIn('journal'), await everythingIn(again.store)]).toEqual([0, all]);
+});
+
+test('a short entry is not filed in one row with a long one', async () => {
+  const { store, rowsIn } = open();
+  const task = await add(store);
+  for (const text of ['a', 'x'.repeat(100_000), 'b', 'c']) await move(store, task, [chunk(text)]);
+  await fileNow(store);
+  expect(rowsIn('entries')).toBe(3);
+});
+
+test('what a plugin does to its metadata after the admission is not stored', async () => {
+  const notes = { seen: 1 };
+  const { router, send, stateDir } = await startRouter({ backend: echoBackend() });
+  router.hooks.task.admit.tap('noting', ({ metadata }) => void (metadata.notes = notes));
+  const { id } = await send('hello');
+  notes.seen = 2n;
+  await router.stop();
+  const { get } = await startRouter({ backend: echoBackend() }, { stateDir });
+  expect((await get(id)).metadata.notes).toEqual({ seen: 1 });
 });
 
 test('what a full disk keeps from being filed is still read, and is filed later', async () => {

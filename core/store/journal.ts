@@ -3,7 +3,7 @@ import type { NewTask } from '../log/state-machine.js';
 import type { Statements } from './statements.js';
 import type { Receipt } from './store.js';
 
-/** Filing this much takes about 10 ms, and so does reading it again at a start. */
+/** More would save little, and would make the pause for filing longer. */
 const FULL_CHARACTERS = 512 * 1024;
 
 /** One change, as it is stored. */
@@ -45,7 +45,8 @@ export class Journal {
     this.characters += json.length;
   }
 
-  append(): void {
+  /** Writes the notes of this transaction as one row. */
+  flush(): void {
     if (this.uncommitted.length === 0) return;
     this.sql.run('INSERT INTO journal VALUES (NULL, ?)', `[${this.uncommitted.join()}]`);
     this.uncommitted = [];

@@ -1,4 +1,7 @@
-/** Migration n takes the database from format n - 1 to format n. A released one is never edited. */
+/**
+ * Migration n takes the database from format n - 1 to format n. A released one is never edited. After a kill it meets
+ * notes in the journal, so `Note`, and what `apply` makes of an entry, are part of the format.
+ */
 export const MIGRATIONS = [
   `
   -- The tasks of one caller and agent that are in one state. Listing and counting go by these.

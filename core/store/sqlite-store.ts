@@ -29,7 +29,7 @@ export function sqliteStore(database: Database.Database): Store {
   }
 
   const commits = new GroupCommit(database, {
-    ending: () => loaded?.commit(),
+    ending: () => loaded?.flush(),
     failed(error) {
       loaded = undefined;
       return explain(error);
@@ -83,6 +83,15 @@ export function sqliteStore(database: Database.Database): Store {
     };
   }
 
+  const file = (): Promise<void> => write(() => tables().wantFiling());
+
+  const pruneFiled = (before: number, limit: number): Promise<string[]> =>
+    write(() => {
+      const ids = tasks().prune(before, limit);
+      records.removeThoseOf(ids);
+      return ids;
+    });
+
   if (!database.readonly) prompts.sweep((id) => tasks().task(id));
   return {
     admit: (query, decide) => write(() => store(decide(factsFor(query))), committed),
@@ -106,13 +115,11 @@ export function sqliteStore(database: Database.Database): Store {
         records.write(space, key, value);
         return value;
       }),
-    prune: (before, limit) =>
-      write(() => {
-        tables().file();
-        const ids = tasks().prune(before, limit);
-        records.removeThoseOf(ids);
-        return ids;
-      }),
+    async prune(before, limit) {
+      // Filing takes space, so on a full disk it has to come last.
+      const ids = await pruneFiled(before, limit);
+      return ids.length > 0 ? ids : file().then(() => pruneFiled(before, limit));
+    },
 
     task: (id) => read(() => tasks().task(id)),
     entries: (taskId, seq, limit) => read(() => tasks().entries(taskId, seq, limit)),
@@ -130,9 +137,9 @@ export function sqliteStore(database: Database.Database): Store {
 
     watch: watchers.watch,
     close() {
+      commits.flush();
       // What cannot be filed now stays in the journal.
-      if (database.open && !database.readonly && loaded && !loaded.journal.isEmpty)
-        write(() => tables().file()).catch(() => undefined);
+      if (loaded && !database.readonly) file().catch(() => undefined);
       commits.flush();
       database.close();
       return Promise.resolve();

@@ -9,7 +9,7 @@ export interface Receipt {
   taskId: string;
 }
 
-/** What one atomic write adds. With no entries, the task is left as it is. */
+/** What one atomic write adds. `task` is what the entries make of the stored one, so with none it is left as it is. */
 export interface Change extends Step {
   /** Merged into the task's context. The first change of a context gives all of it. */
   context?: Partial<ContextRecord>;

@@ -3,9 +3,11 @@ import type Database from 'better-sqlite3';
 import { errors } from '../errors.js';
 import type { ContextRecord, LogEntry, TaskRecord } from '../log/records.js';
 import type { Part } from '../model/wire.js';
+import { openDatabase } from './database.js';
 import { PrivatePrompts } from './private-prompts.js';
 import { Statements } from './statements.js';
 import type { Receipt } from './store.js';
+import { Tables } from './tables.js';
 
 /** One of the things that a store holds, in a form that any other can take. */
 export type StoredItem =
@@ -14,11 +16,23 @@ export type StoredItem =
   | { kind: 'receipt'; caller: string; agent: string; receipt: Receipt }
   | { kind: 'record'; space: string; key: string; value: unknown };
 
-/** All that a database holds, with its tasks in the order in which they came. */
+/** A router that was killed has left its last changes in the journal. */
+export function fileJournal(file: string): void {
+  const database = openDatabase(file);
+  try {
+    const tables = new Tables(new Statements(database));
+    tables.wantFiling();
+    database.transaction(() => tables.flush())();
+  } catch (error) {
+    throw errors.storeUnreadable(file, error);
+  } finally {
+    database.close();
+  }
+}
+
+/** All that a database holds once its journal is filed, with its tasks in the order in which they came. */
 export function* itemsIn(database: Database.Database): Generator<StoredItem> {
   const sql = new Statements(database);
-  if (sql.number('SELECT count(*) FROM journal') > 0)
-    throw errors.storeUnavailable(new Error('the journal could not be filed'));
   const prompts = new PrivatePrompts(join(dirname(database.name), 'prompts'));
   for (const [num, record] of sql.iterate<[number, string]>('SELECT num, record FROM tasks ORDER BY num')) {
     const task = JSON.parse(record) as TaskRecord;

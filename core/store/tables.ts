@@ -16,7 +16,8 @@ export class Tables {
   readonly tasks: TaskTable;
   readonly contexts: ContextTable;
   readonly receipts: ReceiptTable;
-  readonly journal: Journal;
+  private readonly journal: Journal;
+  private isFilingWanted = false;
 
   constructor(sql: Statements) {
     this.tasks = new TaskTable(sql);
@@ -33,6 +34,7 @@ export class Tables {
     if (context) this.writeContext(Object.assign({}, this.contexts.get(task), context) as ContextRecord);
     if (entries[0]?.seq === 1)
       this.note({ kind: 'task', task: { id, caller, agent, contextId, runsOn }, createdAt });
+    // An `entries` note, put together from the JSON that is at hand.
     for (const { json } of rows)
       this.journal.add(`{"kind":"entries","id":${JSON.stringify(id)},"entries":${json}}`);
     if (rows.length > 0) this.tasks.put(task, rows);
@@ -48,15 +50,17 @@ export class Tables {
   }
 
   /** The last step of each transaction. */
-  commit(): void {
-    if (this.journal.isFull) this.file();
-    else this.journal.append();
-  }
-
-  /** Moves all that the journal holds to the tables. */
-  file(): void {
+  flush(): void {
+    const isDue = this.journal.isFull || (this.isFilingWanted && !this.journal.isEmpty);
+    this.isFilingWanted = false;
+    if (!isDue) return this.journal.flush();
     for (const table of [this.tasks, this.contexts, this.receipts]) table.file();
     this.journal.clear();
+  }
+
+  /** Has this transaction move all that the journal holds to the tables. */
+  wantFiling(): void {
+    this.isFilingWanted = true;
   }
 
   private note(note: Note): void {

@@ -1,7 +1,7 @@
 import type { LogEntry, TaskRecord } from '../log/records.js';
 import { isTerminal } from '../model/states.js';
 import { type EntryRow, joined, pageOf } from './entry-rows.js';
-import { type Lane, Lanes } from './lanes.js';
+import { Lanes } from './lanes.js';
 import { OpenTasks, type TaskRow } from './open-tasks.js';
 import type { Statements } from './statements.js';
 import type { TaskCursor, TaskFilter } from './store.js';
@@ -15,7 +15,7 @@ const EVER = Number.MAX_SAFE_INTEGER;
 
 interface Unfiled extends TaskRow {
   /** The task as the table has it. */
-  filed: TaskRecord | undefined;
+  inTable: TaskRecord | undefined;
   /** Its entries since then. */
   rows: EntryRow[];
 }
@@ -28,7 +28,18 @@ const timeOf = (task: TaskRecord): number => Date.parse(task.status.timestamp);
 const sourceOf = ({ contextId }: TaskFilter): string =>
   contextId === undefined ? `tasks WHERE ${IN_LANE}` : IN_CONTEXT;
 
-/** Tasks and their entries. A task that has ended and is filed is read from the table, and any other from memory. */
+function fits(task: TaskRecord | undefined, { caller, agent, contextId, state, since }: TaskFilter): boolean {
+  return (
+    task !== undefined &&
+    task.caller === (caller ?? task.caller) &&
+    task.agent === (agent ?? task.agent) &&
+    task.contextId === (contextId ?? task.contextId) &&
+    task.status.state === (state ?? task.status.state) &&
+    (since === undefined || timeOf(task) >= since)
+  );
+}
+
+/** Tasks and their entries. */
 export class TaskTable {
   readonly open = new OpenTasks();
   private readonly unfiled = new Map<string, Unfiled>();
@@ -50,18 +61,23 @@ export class TaskTable {
     return this.row(id)?.task;
   }
 
-  /** Each lane is in order already, so a page is the best of each lane's first few and of those in memory. */
+  /** Each lane is in order already, so a page is the best of each lane's first few and of the unfiled. */
   list(filter: TaskFilter, limit: number, after?: TaskCursor): TaskRecord[] {
     const { contextId, since = -EVER } = filter;
     const [time, num] = after ? [after.time, this.row(after.id)?.num ?? 0] : [EVER, 0];
+    const unfiled = [...this.unfiled.values()];
+    const outdated = new Set(unfiled.filter(({ inTable }) => fits(inTable, filter)).map((row) => row.num));
     const sql = `SELECT status_time, num FROM ${sourceOf(filter)} ${NEWEST_FIRST}`;
-    const filed = this.endedLanes(filter).flatMap(({ lane }) =>
-      this.sql.rows<Place>(sql, { lane, contextId, since, limit, time, num }),
-    );
-    return this.inMemory(filter)
+    const values = { contextId, since, time, num, limit: limit + outdated.size };
+    const fromTable = this.lanes
+      .matching(filter)
+      .flatMap(({ lane }) => this.sql.rows<Place>(sql, { lane, ...values }))
+      .filter(([, at]) => !outdated.has(at));
+    const fromMemory = unfiled
+      .filter(({ task }) => fits(task, filter))
       .map((row): Place => [timeOf(row.task), row.num, row.task])
-      .filter((place) => newestFirst([time, num], place) < 0)
-      .concat(filed)
+      .filter((place) => newestFirst([time, num], place) < 0);
+    return [...fromTable, ...fromMemory]
       .sort(newestFirst)
       .slice(0, limit)
       .flatMap(([, at, task]) => task ?? this.sql.parsed('SELECT record FROM tasks WHERE num = ?', at));
@@ -71,10 +87,12 @@ export class TaskTable {
     const { contextId, since = -EVER } = filter;
     const isWhole = contextId === undefined && filter.since === undefined;
     const sql = `SELECT count(*) FROM ${sourceOf(filter)}`;
-    return this.endedLanes(filter).reduce(
-      (sum, { lane, tasks }) => sum + (isWhole ? tasks : this.sql.number(sql, { lane, contextId, since })),
-      this.inMemory(filter).length,
-    );
+    let count = 0;
+    for (const { lane, tasks } of this.lanes.matching(filter))
+      count += isWhole ? tasks : this.sql.number(sql, { lane, contextId, since });
+    for (const { task, inTable } of this.unfiled.values())
+      count += Number(fits(task, filter)) - Number(fits(inTable, filter));
+    return count;
   }
 
   entries(taskId: string, seq: number, limit = Infinity): LogEntry[] {
@@ -86,7 +104,7 @@ export class TaskTable {
   put(task: TaskRecord, rows: EntryRow[]): void {
     const before = this.open.rows.get(task.id);
     const num = before?.num ?? ++this.lastNum;
-    const unfiled = this.unfiled.get(task.id) ?? { num, task, filed: before?.task, rows: [] };
+    const unfiled = this.unfiled.get(task.id) ?? { num, task, inTable: before?.task, rows: [] };
     unfiled.task = task;
     for (const row of rows) unfiled.rows.push(row);
     this.unfiled.set(task.id, unfiled);
@@ -94,12 +112,12 @@ export class TaskTable {
   }
 
   file(): void {
-    for (const { num, task, filed, rows } of this.unfiled.values()) {
+    for (const { num, task, inTable, rows } of this.unfiled.values()) {
       const lane = this.lanes.of(task);
       const values = [lane.lane, timeOf(task), JSON.stringify(task)];
-      if (filed) {
+      if (inTable) {
         this.sql.run('UPDATE tasks SET lane = ?, status_time = ?, record = ? WHERE num = ?', ...values, num);
-        this.lanes.count(this.lanes.of(filed), -1);
+        this.lanes.count(this.lanes.of(inTable), -1);
       } else {
         this.sql.run('INSERT INTO tasks VALUES (?, ?, ?, ?, ?, ?)', num, task.id, task.contextId, ...values);
       }
@@ -115,7 +133,7 @@ export class TaskTable {
   prune(before: number, limit: number): string[] {
     const oldest = 'SELECT num, id FROM tasks WHERE lane = ? AND status_time < ? LIMIT ?';
     const ids: string[] = [];
-    for (const lane of this.endedLanes({})) {
+    for (const lane of this.lanes.matching({}).filter(({ state }) => isTerminal(state))) {
       for (const [num, id] of this.sql.rows<[number, string]>(
         oldest,
         lane.lane,
@@ -140,28 +158,12 @@ export class TaskTable {
   }
 
   private *rowsAfter({ num, task }: TaskRow, seq: number): Generator<Omit<EntryRow, 'seq'>> {
-    const { filed, rows } = this.unfiled.get(task.id) ?? { filed: task, rows: [] };
-    if (filed && filed.seq > seq) {
+    const { inTable, rows } = this.unfiled.get(task.id) ?? { inTable: task, rows: [] };
+    if (inTable && inTable.seq > seq) {
       const sql = `SELECT entries FROM entries WHERE ${OF_TASK} ORDER BY place`;
       for (const [json] of this.sql.iterate<[string]>(sql, { num, seq }))
         yield { json, entries: JSON.parse(json) as LogEntry[] };
     }
     yield* rows.slice(rows.findLastIndex((row) => row.seq <= seq) + 1);
-  }
-
-  private endedLanes(filter: TaskFilter): Lane[] {
-    return this.lanes.matching(filter).filter(({ state }) => isTerminal(state));
-  }
-
-  private inMemory({ caller, agent, contextId, state, since }: TaskFilter): TaskRow[] {
-    const ended = [...this.unfiled.values()].filter(({ task }) => isTerminal(task.status.state));
-    return [...this.open.rows.values(), ...ended].filter(
-      ({ task }) =>
-        task.caller === (caller ?? task.caller) &&
-        task.agent === (agent ?? task.agent) &&
-        task.contextId === (contextId ?? task.contextId) &&
-        task.status.state === (state ?? task.status.state) &&
-        (since === undefined || timeOf(task) >= since),
-    );
   }
 }
