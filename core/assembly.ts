@@ -43,7 +43,7 @@ export async function storageOf({
   stateDir,
   options,
 }: ReturnType<typeof planOf>): Promise<Storage> {
-  const [use, second] = plugins.filter(({ member }) => member.storage);
+  const [use, second] = plugins.filter(({ member }) => member.storage !== undefined);
   if (second)
     throw new ConfigError(
       [{ path: second.path, message: `gives a store, as ${use?.path ?? ''} does. Keep one.` }],

@@ -1,7 +1,13 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { appServersOf, CODEX_BIN, killAppServer, offlineCodex, processesOf } from '../../conformance/codex/codex.fixture.js';
+import {
+  appServersOf,
+  CODEX_BIN,
+  killAppServer,
+  offlineCodex,
+  processesOf,
+} from '../../conformance/codex/codex.fixture.js';
 import { answerOf, statusTextOf, tempFolder } from '../../core/router.fixture.js';
 import { serveCodex, serveOn } from './codex.fixture.js';
 

@@ -6,16 +6,7 @@ import { handOver } from '../index.js';
 import { echoBackend, startRouter, tempFolder } from '../router.fixture.js';
 import { openDatabase, readDatabase } from './database.js';
 import { sqliteStore } from './sqlite-store.js';
-import { add, move } from './store-contract.fixture.js';
-
-const SEED = Number(process.env.SEED ?? 20261231);
-const END = { type: 'end', state: 'TASK_STATE_COMPLETED' };
-const chunk = (text) => ({
-  type: 'artifact',
-  artifact: { artifactId: 'r', parts: [{ text }] },
-  append: true,
-  lastChunk: false,
-});
+import { add, chunk, END, move, SEED } from './store-contract.fixture.js';
 
 function open(file = join(tempFolder(), 'tasks.sqlite3')) {
   const database = openDatabase(file);

@@ -4,11 +4,11 @@ import { advance, create } from '../log/state-machine.js';
 import { TaskLog } from '../log/task-log.js';
 import { OPERATOR, Queries } from '../queries.js';
 
-const SEED = Number(process.env.SEED ?? 20261231);
+export const SEED = Number(process.env.SEED ?? 20261231);
 const at = (ms) => new Date(ms).toISOString();
 const KEY = { caller: 'alice', agent: 'a', contextId: 'c' };
-const END = { type: 'end', state: 'TASK_STATE_COMPLETED' };
-const chunk = (text) => ({
+export const END = { type: 'end', state: 'TASK_STATE_COMPLETED' };
+export const chunk = (text) => ({
   type: 'artifact',
   artifact: { artifactId: 'r', parts: [{ text }] },
   append: true,

@@ -31,7 +31,7 @@ export class Tables {
     const { id, caller, agent, contextId, runsOn, createdAt } = task;
     // All is serialised before the first change, so that a value JSON cannot hold leaves nothing behind.
     const rows = rowsOf(entries);
-    if (context) this.writeContext(Object.assign({}, this.contexts.get(task), context) as ContextRecord);
+    if (context) this.writeContext({ ...this.contexts.get(task), ...context } as ContextRecord);
     if (entries[0]?.seq === 1)
       this.note({ kind: 'task', task: { id, caller, agent, contextId, runsOn }, createdAt });
     // An `entries` note, put together from the JSON that is at hand.
@@ -53,9 +53,8 @@ export class Tables {
   flush(): void {
     const isDue = this.journal.isFull || (this.isFilingWanted && !this.journal.isEmpty);
     this.isFilingWanted = false;
-    if (!isDue) return this.journal.flush();
-    for (const table of [this.tasks, this.contexts, this.receipts]) table.file();
-    this.journal.clear();
+    if (isDue) this.file();
+    else this.journal.flush();
   }
 
   /** Has this transaction move all that the journal holds to the tables. */
@@ -63,23 +62,23 @@ export class Tables {
     this.isFilingWanted = true;
   }
 
+  private file(): void {
+    for (const table of [this.tasks, this.contexts, this.receipts]) table.file();
+    this.journal.clear();
+  }
+
   private note(note: Note): void {
     this.journal.add(JSON.stringify(note));
   }
 
   private replay(note: Note): void {
-    switch (note.kind) {
-      case 'task':
-        return this.tasks.put(emptyTask(note.task, note.createdAt), []);
-      case 'entries': {
-        const task = { ...this.tasks.task(note.id) } as TaskRecord;
-        for (const entry of note.entries) apply(task, entry);
-        return this.tasks.put(task, rowsOf(note.entries));
-      }
-      case 'context':
-        return this.contexts.put(note.context);
-      case 'receipt':
-        return this.receipts.put(note.caller, note.agent, note.receipt);
+    if (note.kind === 'context') this.contexts.put(note.context);
+    else if (note.kind === 'receipt') this.receipts.put(note.caller, note.agent, note.receipt);
+    else if (note.kind === 'task') this.tasks.put(emptyTask(note.task, note.createdAt), []);
+    else {
+      const task = { ...this.tasks.task(note.id) } as TaskRecord;
+      for (const entry of note.entries) apply(task, entry);
+      this.tasks.put(task, rowsOf(note.entries));
     }
   }
 }

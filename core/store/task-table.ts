@@ -29,8 +29,8 @@ const sourceOf = ({ contextId }: TaskFilter): string =>
   contextId === undefined ? `tasks WHERE ${IN_LANE}` : IN_CONTEXT;
 
 function fits(task: TaskRecord | undefined, { caller, agent, contextId, state, since }: TaskFilter): boolean {
+  if (!task) return false;
   return (
-    task !== undefined &&
     task.caller === (caller ?? task.caller) &&
     task.agent === (agent ?? task.agent) &&
     task.contextId === (contextId ?? task.contextId) &&

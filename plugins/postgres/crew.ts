@@ -1,6 +1,6 @@
 import { EventEmitter, once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Logger, run, type Runner, type WorkerEvents } from 'graphile-worker';
+import { Logger, run, type Runner } from 'graphile-worker';
 import pLimit, { type LimitFunction } from 'p-limit';
 import type pg from 'pg';
 import type { Host } from '../../core/index.js';
@@ -86,7 +86,7 @@ export class Crew {
         ...options,
         concurrency: this.concurrency,
         taskList,
-        events: events as WorkerEvents,
+        events,
       });
       return (this.shift = {
         runner,
