@@ -206,6 +206,7 @@ describe('a mistake names the file, the key path and the fix', () => {
     const { status, stderr } = await commandIn(home).run(['start', '--config', 'c.json']);
     expect(stderr).toContain(`${join(home, 'c.json')}: `);
     expect(stderr).toMatch(/Expected double-quoted property name .*position 16/);
+    expect(stderr).not.toMatch(/\n +at /);
     expect(status).toBe(2);
   });
 

@@ -1,5 +1,5 @@
 import type { ContextKey, ContextRecord } from '../log/records.js';
-import { keyOf } from './open-tasks.js';
+import { keyOf } from './keys.js';
 import type { Statements } from './statements.js';
 import type { ContextFilter } from './store.js';
 

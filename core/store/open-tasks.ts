@@ -1,13 +1,11 @@
 import type { ContextKey, TaskRecord } from '../log/records.js';
 import { isTerminal } from '../model/states.js';
+import { keyOf } from './keys.js';
 
 export interface TaskRow {
   num: number;
   task: TaskRecord;
 }
-
-export const keyOf = ({ caller, agent, contextId }: ContextKey): string =>
-  `${caller.length} ${caller}${agent}\n${contextId}`;
 
 const queues = (task: TaskRecord | undefined): number =>
   Number(task?.status.state === 'TASK_STATE_SUBMITTED');
@@ -44,9 +42,10 @@ export class OpenTasks {
     }
 
     const key = keyOf(task);
-    const line = (this.byContext.get(key) ?? []).filter((row) => row !== known);
+    let line = this.byContext.get(key) ?? [];
     if (hasEnded) {
       this.rows.delete(task.id);
+      line = line.filter((row) => row !== known);
     } else {
       const row = { num, task };
       this.rows.set(task.id, row);

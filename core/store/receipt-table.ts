@@ -1,8 +1,6 @@
+import { scopedKey } from './keys.js';
 import type { Statements } from './statements.js';
 import type { Receipt } from './store.js';
-
-const keyOf = (caller: string, agent: string, messageId: string): string =>
-  `${caller.length} ${caller}${agent}\n${messageId}`;
 
 export class ReceiptTable {
   private readonly unfiled = new Map<string, [caller: string, agent: string, receipt: Receipt]>();
@@ -10,7 +8,7 @@ export class ReceiptTable {
   constructor(private readonly sql: Statements) {}
 
   get(caller: string, agent: string, messageId: string): Receipt | undefined {
-    const known = this.unfiled.get(keyOf(caller, agent, messageId));
+    const known = this.unfiled.get(scopedKey(caller, agent, messageId));
     if (known) return known[2];
     const sql = 'SELECT hash, task_id FROM receipts WHERE caller = ? AND agent = ? AND message_id = ?';
     const [row] = this.sql.rows<[string, string]>(sql, caller, agent, messageId);
@@ -18,7 +16,7 @@ export class ReceiptTable {
   }
 
   put(caller: string, agent: string, receipt: Receipt): void {
-    this.unfiled.set(keyOf(caller, agent, receipt.messageId), [caller, agent, receipt]);
+    this.unfiled.set(scopedKey(caller, agent, receipt.messageId), [caller, agent, receipt]);
   }
 
   file(): void {
