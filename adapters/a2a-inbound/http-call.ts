@@ -1,3 +1,5 @@
+import { setMaxListeners } from 'node:events';
+import type { Socket } from 'node:net';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { traceIn } from '../../core/index.js';
 import { type Call, extensionsIn, type Handler, versionIn } from './handler.js';
@@ -11,7 +13,24 @@ export function versionOf({ headers, query }: FastifyRequest): ReturnType<typeof
   return versionIn(headers['a2a-version'] ?? (query as Record<string, unknown>)['A2A-Version']);
 }
 
-/** The call that an HTTP request makes. Its signal is aborted when the caller goes before the reply is whole. */
+const GONE = 'the caller has gone';
+const signals = new WeakMap<Socket, AbortSignal>();
+
+/** Aborted once the connection has closed. Its requests share it, since a signal is slow to make. */
+function signalOf(socket: Socket): AbortSignal {
+  if (socket.destroyed) return AbortSignal.abort(GONE);
+  let signal = signals.get(socket);
+  if (!signal) {
+    const controller = new AbortController();
+    socket.once('close', () => controller.abort(GONE));
+    signals.set(socket, (signal = controller.signal));
+    // Each pipelined request listens.
+    setMaxListeners(Infinity, signal);
+  }
+  return signal;
+}
+
+/** The call that an HTTP request makes. */
 export async function callOf(
   handler: Handler,
   place: Place,
@@ -19,8 +38,6 @@ export async function callOf(
   request: FastifyRequest,
   reply: FastifyReply,
 ): Promise<Call> {
-  const gone = new AbortController();
-  reply.raw.once('close', () => reply.raw.writableFinished || gone.abort('the caller has gone'));
   const header = version === '1.0' ? 'a2a-extensions' : 'x-a2a-extensions';
   const extensions = extensionsIn(request.headers[header] ?? request.headers['a2a-extensions']);
   const call = {
@@ -31,7 +48,7 @@ export async function callOf(
     version,
     extensions,
     trace: traceIn(request.headers),
-    signal: gone.signal,
+    signal: signalOf(request.socket),
   };
 
   const activated = await handler.activated(call);

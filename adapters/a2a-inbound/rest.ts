@@ -74,10 +74,7 @@ export function addRestRoutes(app: FastifyInstance, handler: Handler, place: Pla
       method,
       url: place.path + path,
       config: { agent: place.agent, rest: true },
-      handler: async (request, reply) => {
-        await serve(handler, place, operation, request, reply);
-        return reply;
-      },
+      handler: (request, reply) => serve(handler, place, operation, request, reply),
     });
   }
 }

@@ -37,9 +37,8 @@ export function addRoutes(app: FastifyInstance, handler: Handler, cards: Cards, 
   for (const place of places) {
     addCardRoutes(app, cards, place);
     addRestRoutes(app, handler, place);
-    app.post(`${place.path}/`, { config: { agent: place.agent } }, async (request, reply) => {
-      await serveJsonRpc(handler, place, request, reply);
-      return reply;
-    });
+    app.post(`${place.path}/`, { config: { agent: place.agent } }, (request, reply) =>
+      serveJsonRpc(handler, place, request, reply),
+    );
   }
 }

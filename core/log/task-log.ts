@@ -120,7 +120,7 @@ export class TaskLog {
     ready: (task: TaskRecord) => boolean,
     signal?: AbortSignal,
   ): Promise<TaskRecord> {
-    const changes = this.watch(taskId, signal);
+    const changes = this.watch(taskId, signal, ready);
     try {
       for (;;) {
         const task = await this.throughOutage(() => this.store.task(taskId), signal);
@@ -210,12 +210,20 @@ export class TaskLog {
     }
   }
 
-  /** `next` resolves once the task has changed since the last call, so no commit between two reads is missed. */
-  private watch(taskId: string, signal?: AbortSignal): { next(): Promise<void>; stop(): void } {
+  /**
+   * `next` resolves once the task has changed since the last call, so no commit between two reads is missed.
+   * A change is passed over if it is known not to matter.
+   */
+  private watch(
+    taskId: string,
+    signal?: AbortSignal,
+    matters: (task: TaskRecord) => boolean = () => true,
+  ): { next(): Promise<void>; stop(): void } {
     let changed = false;
     let resolve: (() => void) | undefined;
     const wake = (): void => resolve?.();
-    const unwatch = this.store.watch(taskId, () => {
+    const unwatch = this.store.watch(taskId, (task) => {
+      if (task && !matters(task)) return;
       changed = true;
       wake();
     });

@@ -120,14 +120,16 @@ export class LiveTurn {
   /** A cancel request is an entry in the task's log, whichever process took it. */
   private watchForCancel({ id }: TaskRecord): () => void {
     const { store } = this.services;
-    const look = async (): Promise<void> => {
-      const task = await this.writer.patiently(() => store.task(id));
+    const look = (task: TaskRecord | undefined): void => {
       if (!task || task.cancelRequested || isTerminal(task.status.state)) this.brake.stop('cancel');
     };
-    return store.watch(id, () => {
-      look().catch((err: unknown) => {
-        this.log.warn({ err }, 'could not look for a cancel request');
-      });
+    return store.watch(id, (task) => {
+      if (task) return look(task);
+      this.writer
+        .patiently(() => store.task(id))
+        .then(look, (err: unknown) => {
+          this.log.warn({ err }, 'could not look for a cancel request');
+        });
     });
   }
 

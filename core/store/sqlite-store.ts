@@ -58,7 +58,7 @@ export function sqliteStore(database: Database.Database): Store {
 
   function committed(change: Change): void {
     prompts.eraseIfBegun(change);
-    if (change.entries.length > 0) watchers.wake(change.task.id);
+    if (change.entries.length > 0) watchers.wake(change.task.id, change.task);
   }
 
   function repeat(caller: string, agent: string, messageId: string | undefined): AdmissionFacts['repeat'] {

@@ -1,6 +1,7 @@
 import type { ContextKey, ContextRecord, LogEntry, TaskRecord } from '../log/records.js';
 import type { Step } from '../log/state-machine.js';
 import type { Part, TaskState } from '../model/wire.js';
+import type { Watcher } from './watchers.js';
 
 /** Proof that a message was accepted. */
 export interface Receipt {
@@ -103,6 +104,6 @@ export interface Store {
   records(space: string, prefix: string): Promise<[key: string, value: unknown][]>;
 
   /** Calls `listener` after each commit to the task, until the returned function is called. */
-  watch(taskId: string, listener: () => void): () => void;
+  watch(taskId: string, listener: Watcher): () => void;
   close(): Promise<void>;
 }

@@ -76,7 +76,7 @@ async function isWritten(query: Query, { task, entries }: Change): Promise<boole
 export function postgresStore(database: Database, watchers: Watchers, close: () => Promise<void>): Store {
   /** This node does not depend on a notification to learn of its own commits. */
   const told = (change: Change): Change => {
-    if (change.entries.length > 0) watchers.wake(change.task.id);
+    if (change.entries.length > 0) watchers.wake(change.task.id, change.task);
     return change;
   };
   return {
