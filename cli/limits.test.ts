@@ -4,6 +4,7 @@ import { connect } from 'node:net';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { expect, test } from 'vitest';
+import { BINDINGS, sdkClient } from '../adapters/a2a-inbound/clients.fixture.js';
 import { envelope, exchange, http } from '../adapters/a2a-inbound/inbound.fixture.js';
 import { answerOf, message, statusTextOf, tempFolder } from '../core/router.fixture.js';
 import { commandIn } from './cli.fixture.js';
@@ -22,14 +23,16 @@ async function* run({ message: { parts: [{ text }] }, signal }) {
 export default {
   maxOpenStreams: 500,
   agents: { agent: { backend: { name: 'greedy', run } } },
-  plugins: [{ use: 'a2a-inbound', port: 0, agents: ['agent'], requestSeconds: 5 }],
+  plugins: [{ use: 'a2a-inbound', port: 0, agents: ['agent'], requestSeconds: 5, grpcPort: 0 }],
 };`;
 
 /** A router that dies if its heap passes 192 MB. */
 async function cappedRouter() {
   const home = tempFolder();
   writeFileSync(join(home, 'a2a-router.config.mjs'), CONFIG);
-  const router = await commandIn(home, { NODE_OPTIONS: '--max-old-space-size=192' }).start();
+  const router = await commandIn(home, {
+    NODE_OPTIONS: '--max-old-space-size=192 --max-semi-space-size=16',
+  }).start();
   const reasonFor = async (params, method = 'SendMessage') =>
     (await router.client.call(method, params)).error?.data[0].reason;
   const expectAlive = async () => expect(answerOf(await router.client.send('alive'))).toBe('5');
@@ -77,6 +80,67 @@ test('a full queue holds more than the heap could, and takes no more', async () 
     .poll(async () => (await client.list({ status: 'TASK_STATE_COMPLETED', pageSize: 1 })).totalSize)
     .toBe(1004);
   await expectAlive();
+});
+
+test.for(BINDINGS)(
+  '%s: large messages whose callers wait are taken only while there is room for them',
+  async (binding) => {
+    const { url, client, go } = await cappedRouter();
+    const caller = await sdkClient(url, binding);
+    const size = 3_000_000;
+    const send = () => caller.send('hold'.padEnd(size), {}, { historyLength: 0 }).then(answerOf);
+    const refusals = [];
+    const answers = Array.from({ length: 80 }, () =>
+      send().catch((error) => void refusals.push(error.message)),
+    );
+    // Five fit in a sixteenth of the heap's 240 MiB. A small request always gets through.
+    await expect.poll(() => refusals.length).toBe(75);
+    await expect.poll(async () => (await client.list()).totalSize).toBe(5);
+    for (const refusal of refusals) expect(refusal).toContain('Large requests fill the 15728640 bytes');
+
+    go();
+    expect((await Promise.all(answers)).filter(Boolean)).toEqual(Array(5).fill(String(size)));
+    await expect
+      .poll(() => Promise.all(Array.from({ length: 5 }, send)))
+      .toEqual(Array(5).fill(String(size)));
+  },
+);
+
+test('a large request of unstated length counts as what it holds, and its room is free once its caller has gone', async () => {
+  const { url, client, reasonFor } = await cappedRouter();
+  const large = (fields) => ({ message: message('hold'.padEnd(7 * MIB)), ...fields });
+  const open = (params) =>
+    exchange(url, {
+      headers: { 'transfer-encoding': 'chunked' },
+      body: envelope('SendStreamingMessage', params),
+    });
+  const streams = [await open(large()), await open(large())];
+  for (const headers of [{ 'transfer-encoding': 'chunked' }, {}]) {
+    expect(await http(url, { headers, body: envelope('SendMessage', large()) })).toMatchObject({
+      status: 429,
+      body: { error: { data: [{ reason: 'SERVER_OVERLOADED', metadata: { retryable: 'true' } }] } },
+    });
+  }
+
+  for (const stream of streams) stream.destroy();
+  await expect.poll(() => reasonFor(large({ configuration: { returnImmediately: true } }))).toBeUndefined();
+  expect((await client.list()).totalSize).toBe(3);
+});
+
+test('a listing of more than the heap could hold comes in shorter pages', async () => {
+  const { client } = await cappedRouter();
+  const ids = [];
+  for (let n = 0; n < 40; n++) ids.push((await client.send('x'.repeat(6 * MIB))).id);
+  const pages = [];
+  let pageToken = '';
+  do {
+    const page = await client.list({ historyLength: 1, pageSize: 100, pageToken });
+    expect(page.totalSize).toBe(40);
+    pages.push(page.tasks.map(({ id, history }) => [id, history[0].parts[0].text.length]));
+    pageToken = page.nextPageToken;
+  } while (pageToken);
+  expect(pages.flat()).toEqual(ids.toReversed().map((id) => [id, 6 * MIB]));
+  expect(pages[0]).toHaveLength(3);
 });
 
 test('an agent that floods is stopped, while readers that never read hold nothing and count as open streams', async () => {

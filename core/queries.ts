@@ -51,6 +51,9 @@ export interface TaskPage {
   totalSize: number;
 }
 
+/** A page ends with the task that takes its messages and artifacts past this. A hundred may not fit in memory. */
+const FULL_PAGE_CHARACTERS = 16 * 1024 * 1024;
+
 const parseTaskParams = parser(TaskParams, errors.invalidParams);
 const parseListParams = parser(ListParams, errors.invalidParams);
 
@@ -104,11 +107,15 @@ export class Queries {
       this.store.tasks(filter, pageSize + 1, pageToken ? cursorOf(pageToken) : undefined),
       this.store.count(filter),
     ]);
-    const page = records.slice(0, pageSize);
-    const last = records.length > pageSize ? page.at(-1) : undefined;
-    const tasks = await Promise.all(
-      page.map((task) => this.taskLog.snapshot(task, { historyLength, includeArtifacts })),
-    );
+    const tasks: Task[] = [];
+    let characters = 0;
+    for (const record of records.slice(0, pageSize)) {
+      const task = await this.taskLog.snapshot(record, { historyLength, includeArtifacts });
+      tasks.push(task);
+      characters += JSON.stringify([task.history, task.artifacts]).length;
+      if (characters >= FULL_PAGE_CHARACTERS) break;
+    }
+    const last = records.length > tasks.length ? records[tasks.length - 1] : undefined;
     return { tasks, nextPageToken: last ? tokenOf(last) : '', pageSize, totalSize };
   }
 

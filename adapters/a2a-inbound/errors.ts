@@ -32,6 +32,12 @@ export const inboundErrors = {
   notPermitted: () => new RouterError('FORBIDDEN', 'Your token is not good for this agent.'),
   bodyTooLarge: (limit: number) =>
     new RouterError('REQUEST_TOO_LARGE', `The request is larger than ${limit} bytes.`),
+  noRoom: (limit: number) =>
+    new RouterError(
+      'SERVER_OVERLOADED',
+      `Large requests fill the ${limit} bytes that the router has for them. This one was not taken; send it again later.`,
+      { retryable: true },
+    ),
   badHttp: () => new RouterError('INVALID_REQUEST', 'The request is not valid HTTP.'),
 
   parseError: () => new RouterError('PARSE_ERROR', 'The body is not valid JSON in UTF-8.'),

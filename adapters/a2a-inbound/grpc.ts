@@ -18,6 +18,7 @@ import {
 import type { HttpEntry } from './http-entry.js';
 import { checkDepth } from './json-body.js';
 import { withNullData } from './null-data.js';
+import { SMALL_BYTES, takeRoom } from './request-room.js';
 
 const FAREWELL_MS = 1000;
 
@@ -67,7 +68,10 @@ async function begin(operation: Operation, rpc: Unary | Streaming, { handler, ht
   const { caller } = await http.identify(headers, agent);
   if (!agents.includes(agent)) throw inboundErrors.unknownTenant();
   if (versionIn(headers['a2a-version']) === '0.3') throw inboundErrors.versionNotSupported();
-  checkDepth(JSON.stringify(params));
+  const json = JSON.stringify(params);
+  checkDepth(json);
+  // `cancelled` comes at the end of every call.
+  if (json.length > SMALL_BYTES && !rpc.cancelled) rpc.once('cancelled', takeRoom(json.length));
 
   // An extended card names the HTTP interfaces too, which are on another port of the same host.
   const host = rpc.getHost().replace(/(:\d+)?$/, `:${new URL(http.url ?? '').port}`);

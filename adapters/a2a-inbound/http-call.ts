@@ -1,7 +1,6 @@
-import { setMaxListeners } from 'node:events';
-import type { Socket } from 'node:net';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { traceIn } from '../../core/index.js';
+import { signalOf } from './connection-signal.js';
 import { type Call, extensionsIn, type Handler, versionIn } from './handler.js';
 
 export interface Place {
@@ -11,23 +10,6 @@ export interface Place {
 
 export function versionOf({ headers, query }: FastifyRequest): ReturnType<typeof versionIn> {
   return versionIn(headers['a2a-version'] ?? (query as Record<string, unknown>)['A2A-Version']);
-}
-
-const GONE = 'the caller has gone';
-const signals = new WeakMap<Socket, AbortSignal>();
-
-/** Aborted once the connection has closed. Its requests share it, since a signal is slow to make. */
-function signalOf(socket: Socket): AbortSignal {
-  if (socket.destroyed) return AbortSignal.abort(GONE);
-  let signal = signals.get(socket);
-  if (!signal) {
-    const controller = new AbortController();
-    socket.once('close', () => controller.abort(GONE));
-    signals.set(socket, (signal = controller.signal));
-    // Each pipelined request listens.
-    setMaxListeners(Infinity, signal);
-  }
-  return signal;
 }
 
 /** The call that an HTTP request makes. */

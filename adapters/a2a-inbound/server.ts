@@ -12,6 +12,7 @@ import { wireErrorOf } from './error-codes.js';
 import { inboundErrors } from './errors.js';
 import { mediaTypeRefusal } from './guards.js';
 import type { HttpEntry } from './http-entry.js';
+import { readBodies } from './request-bodies.js';
 
 declare module 'fastify' {
   interface FastifyContextConfig {
@@ -63,8 +64,7 @@ export function createApp(router: Router, entry: HttpEntry): FastifyInstance {
     routerOptions: { ignoreTrailingSlash: true, maxParamLength: 4096 },
     frameworkErrors: (_error, _request, reply) => refuse(reply, inboundErrors.badHttp()),
   });
-  app.removeAllContentTypeParsers();
-  app.addContentTypeParser('*', { parseAs: 'buffer' }, (_request, body, done) => done(null, body));
+  readBodies(app, entry.maxBodyBytes);
 
   app.decorateRequest('identity');
   app.addHook('onRequest', async (request) => {
