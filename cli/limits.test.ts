@@ -18,6 +18,8 @@ async function* run({ message: { parts: [{ text }] }, signal }) {
   while (text.startsWith('hold') && !existsSync('go')) await sleep(20, undefined, { signal });
   while (text.endsWith('flood')) yield chunk('x'.repeat(4000));
   for (let n = 0; text === 'artifacts'; n++) yield chunk('x', String(n));
+  for (let n = 0; text === 'long' && n < 2000; n++) yield chunk('x'.repeat(4000));
+  while (text === 'long' && !existsSync('go')) await sleep(20, undefined, { signal });
   yield chunk(String(text.length));
 }
 export default {
@@ -142,6 +144,20 @@ test('a listing of more than the heap could hold comes in shorter pages', async 
   expect(pages.flat()).toEqual(ids.toReversed().map((id) => [id, 6 * MIB]));
   expect(pages[0]).toHaveLength(3);
 });
+
+test.for(['GetTask', 'SubscribeToTask'])(
+  '%s: many slow callers fetch a large task at once',
+  async (method) => {
+    const { url, client, go } = await cappedRouter();
+    const { id } = await client.submit('long');
+    await expect.poll(async () => answerOf(await client.get(id))?.length).toBe(8_000_000);
+    const unread = await Promise.all(
+      Array.from({ length: 40 }, () => exchange(url, { body: envelope(method, { id }) })),
+    );
+    go();
+    for (const response of unread) expect(/x{4000}x*/.exec(await text(response))[0].length).toBe(8_000_000);
+  },
+);
 
 test('an agent that floods is stopped, while readers that never read hold nothing and count as open streams', async () => {
   const { url, client, reasonFor, go, expectAlive } = await cappedRouter();

@@ -3,6 +3,7 @@ import type { OutgoingHttpHeaders, ServerResponse } from 'node:http';
 import type { EventMessage, FastifyReply } from 'fastify';
 import 'fastify-sse-v2';
 import { serializeSSEEvent } from 'fastify-sse-v2/lib/sse.js';
+import { offHeap } from './off-heap.js';
 
 /** Proxies and HTTP clients drop a silent response, some after ten seconds. */
 const HEARTBEAT_MS = 5000;
@@ -28,7 +29,7 @@ async function write(
 ): Promise<void> {
   const heartbeat = setInterval(() => response.writableNeedDrain || response.write(HEARTBEAT), HEARTBEAT_MS);
   const send = (event: unknown): boolean =>
-    response.write(serializeSSEEvent({ data: JSON.stringify(success(event)) }));
+    response.write(offHeap(serializeSSEEvent({ data: JSON.stringify(success(event)) })));
   try {
     send(first.event);
     // A snapshot may be large, and a stream may be open for hours.

@@ -12,6 +12,7 @@ import { wireErrorOf } from './error-codes.js';
 import { inboundErrors } from './errors.js';
 import { mediaTypeRefusal } from './guards.js';
 import type { HttpEntry } from './http-entry.js';
+import { offHeap } from './off-heap.js';
 import { readBodies } from './request-bodies.js';
 
 declare module 'fastify' {
@@ -76,6 +77,7 @@ export function createApp(router: Router, entry: HttpEntry): FastifyInstance {
     if (!routeOptions.config.public)
       request.identity = await entry.identify(headers, routeOptions.config.agent);
   });
+  app.addHook('onSend', (_request, _reply, payload, done) => done(null, offHeap(payload)));
   app.setErrorHandler<Error & { statusCode?: number }>((error, _request, reply) => {
     if (reply.raw.destroyed) return;
     if (error.statusCode === 413) refuse(reply, inboundErrors.bodyTooLarge(entry.maxBodyBytes));

@@ -1,4 +1,5 @@
 import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
+import pLimit from 'p-limit';
 import { errors, hasCode } from '../errors.js';
 import { copyOf } from '../model/json.js';
 import { isTerminal } from '../model/states.js';
@@ -8,6 +9,8 @@ import type { LogEntry, Question, TaskRecord } from './records.js';
 import { eventOf, showsProvisionalText, Snapshot, type SnapshotOptions } from './snapshot.js';
 
 const LONG_LOG = 1000;
+/** A snapshot is in memory whole, so only this many are made at once of logs that fill more than a page. */
+const LONG_FOLDS = 4;
 const RETRY_MS = 1000;
 
 export interface FollowOptions extends SnapshotOptions {
@@ -32,6 +35,7 @@ export interface Attempt {
  */
 export class TaskLog {
   private readonly wakers = new Set<() => void>();
+  private readonly inTurn = pLimit(LONG_FOLDS);
   private closed = false;
 
   /** The streams and waits that are open. */
@@ -167,6 +171,18 @@ export class TaskLog {
   }
 
   private async fold(record: TaskRecord): Promise<Snapshot> {
+    return (await this.foldOnePage(record)) ?? this.inTurn(() => this.foldPages(record));
+  }
+
+  private async foldOnePage(record: TaskRecord): Promise<Snapshot | undefined> {
+    const page = await this.store.entries(record.id, 0, record.seq);
+    if (page.length < record.seq) return undefined;
+    const snapshot = new Snapshot(record);
+    for (const entry of page) snapshot.add(entry);
+    return snapshot;
+  }
+
+  private async foldPages(record: TaskRecord): Promise<Snapshot> {
     const { id, seq } = record;
     const known =
       this.lastFold?.id === id && this.lastFold.seq === seq ? this.lastFold.snapshot.deref() : undefined;
