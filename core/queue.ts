@@ -1,4 +1,3 @@
-import pLimit from 'p-limit';
 import type { ContextKey } from './log/records.js';
 
 export interface JobOptions {
@@ -26,9 +25,10 @@ export interface Queue {
 }
 
 interface Lane {
+  /** Oldest first. */
   waiting: Set<string>;
   /** Set once the agent works. */
-  start?: (taskId: string) => void;
+  worker?: { freeSlots: number; run: (taskId: string) => Promise<void> };
 }
 
 /** The default queue. It needs no storage: at start the core adds every runnable attempt again. */
@@ -46,23 +46,27 @@ export function inProcessQueue(): Queue {
     isOpen = false;
     return done;
   };
+  const fillSlots = (lane: Lane): void => {
+    const { waiting, worker } = lane;
+    for (const taskId of waiting) {
+      if (!isOpen || !worker?.freeSlots) return;
+      waiting.delete(taskId);
+      worker.freeSlots--;
+      void worker.run(taskId).then(() => {
+        worker.freeSlots++;
+        fillSlots(lane);
+      });
+    }
+  };
   return {
     work(agent, concurrency, run) {
-      const limit = pLimit(concurrency);
-      const lane = laneOf(agent);
-      lane.start = (taskId) =>
-        void limit(async () => {
-          lane.waiting.delete(taskId);
-          if (isOpen) await run(taskId);
-        });
-      lane.waiting.forEach(lane.start);
+      fillSlots(Object.assign(laneOf(agent), { worker: { freeSlots: concurrency, run } }));
       return done;
     },
     add(agent, taskId) {
-      const { waiting, start } = laneOf(agent);
-      if (waiting.has(taskId)) return done;
-      waiting.add(taskId);
-      start?.(taskId);
+      const lane = laneOf(agent);
+      lane.waiting.add(taskId);
+      fillSlots(lane);
       return done;
     },
     nudge: (_node, context) => listener?.(context) ?? done,
