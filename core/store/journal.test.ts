@@ -86,7 +86,7 @@ test('every read gives the same from memory, from the journal and from the table
 test('the journal is filed when it is full and at a stop, and a kill loses nothing of it', async () => {
   const { store, file, rowsIn } = open();
   const task = await add(store);
-  await move(store, task, [chunk('x'.repeat(500_000))]);
+  await move(store, task, [chunk('x'.repeat(2_080_000))]);
   expect([rowsIn('journal'), rowsIn('tasks')]).toEqual([2, 0]);
   await move(store, task, [chunk('x'.repeat(30_000))]);
   expect([rowsIn('journal'), rowsIn('tasks')]).toEqual([0, 1]);

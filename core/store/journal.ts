@@ -4,7 +4,7 @@ import type { Statements } from './statements.js';
 import type { Receipt } from './store.js';
 
 /** More would save little, and would make the pause for filing longer. */
-const FULL_CHARACTERS = 512 * 1024;
+const FULL_CHARACTERS = 2 * 1024 * 1024;
 
 /** One change, as it is stored. */
 export type Note =

@@ -8,6 +8,9 @@ import type { Statements } from './statements.js';
 import type { Change } from './store.js';
 import { TaskTable } from './task-table.js';
 
+/** Only an admission gives the creation time, and it gives all the rest too. */
+const isWhole = (context: Partial<ContextRecord>): context is ContextRecord => 'createdAt' in context;
+
 /**
  * Tasks, contexts and receipts. Each table holds its unfiled changes in memory and reads through them, while the
  * journal keeps them on disk. Memory runs ahead of the transaction, so all this is made anew when one fails.
@@ -31,7 +34,10 @@ export class Tables {
     const { id, caller, agent, contextId, runsOn, createdAt } = task;
     // All is serialised before the first change, so that a value JSON cannot hold leaves nothing behind.
     const rows = rowsOf(entries);
-    if (context) this.writeContext({ ...this.contexts.get(task), ...context } as ContextRecord);
+    if (context)
+      this.writeContext(
+        isWhole(context) ? context : ({ ...this.contexts.get(task), ...context } as ContextRecord),
+      );
     if (entries[0]?.seq === 1)
       this.note({ kind: 'task', task: { id, caller, agent, contextId, runsOn }, createdAt });
     // An `entries` note, put together from the JSON that is at hand.
