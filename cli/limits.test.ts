@@ -28,6 +28,10 @@ export default {
   plugins: [{ use: 'a2a-inbound', port: 0, agents: ['agent'], requestSeconds: 5, grpcPort: 0 }],
 };`;
 
+const NO_WAIT = { returnImmediately: true, historyLength: 0 };
+const headFor = (length) =>
+  `POST / HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: ${length}\r\n`;
+
 /** A router that dies if its heap passes 192 MB. */
 async function cappedRouter() {
   const home = tempFolder();
@@ -70,7 +74,7 @@ test('a full queue holds more than the heap could, and takes no more', async () 
   await expect.poll(async () => (await client.list({ status: 'TASK_STATE_WORKING' })).totalSize).toBe(4);
   const large = () => ({
     message: message('x'.repeat(250_000)),
-    configuration: { returnImmediately: true, historyLength: 0 },
+    configuration: NO_WAIT,
   });
   for (let n = 0; n < 1000; n += 20)
     expect(new Set(await Promise.all(Array.from({ length: 20 }, () => reasonFor(large()))))).toEqual(
@@ -125,8 +129,22 @@ test('a large request of unstated length counts as what it holds, and its room i
   }
 
   for (const stream of streams) stream.destroy();
-  await expect.poll(() => reasonFor(large({ configuration: { returnImmediately: true } }))).toBeUndefined();
+  await expect.poll(() => reasonFor(large({ configuration: NO_WAIT }))).toBeUndefined();
   expect((await client.list()).totalSize).toBe(3);
+});
+
+test('pipelined requests give their room back when their connection closes', async () => {
+  const { url, client, reasonFor } = await cappedRouter();
+  const socket = connect(new URL(url).port, '127.0.0.1');
+  for (let n = 0; n < 3; n++) {
+    const body = envelope('SendMessage', { message: message('hold'.padEnd(4 * MIB)) });
+    socket.write(`${headFor(body.length)}\r\n${body}`);
+  }
+  await expect.poll(async () => (await client.list()).totalSize).toBe(3);
+  const sendMore = () => reasonFor({ message: message('x'.repeat(14 * MIB)), configuration: NO_WAIT });
+  expect(await sendMore()).toBe('SERVER_OVERLOADED');
+  socket.destroy();
+  await expect.poll(sendMore).toBeUndefined();
 });
 
 test('a listing of more than the heap could hold comes in shorter pages', async () => {
@@ -182,8 +200,7 @@ test('an agent that floods is stopped, while readers that never read hold nothin
 
 test('requests that never finish are cut off, and hold up no other', async () => {
   const { url, expectAlive } = await cappedRouter();
-  const head =
-    'POST / HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: 100\r\n';
+  const head = headFor(100);
   const slow = Array.from({ length: 200 }, (_, n) => {
     const socket = connect(new URL(url).port, '127.0.0.1');
     socket.write(n % 2 ? head : `${head}\r\n{`);
