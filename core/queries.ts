@@ -5,7 +5,7 @@ import type { TaskLog } from './log/task-log.js';
 import { isTerminal } from './model/states.js';
 import { parser } from './model/validation.js';
 import { Id, type StreamResponse, type Task, TaskState } from './model/wire.js';
-import type { Store, TaskCursor } from './store/store.js';
+import { FULL_LISTING_BYTES, type Store, type TaskCursor } from './store/store.js';
 
 /** The caller of every request that does not name one. */
 export const DEFAULT_CALLER = 'default';
@@ -50,9 +50,6 @@ export interface TaskPage {
   pageSize: number;
   totalSize: number;
 }
-
-/** A page ends with the task that takes its messages and artifacts past this. A hundred may not fit in memory. */
-const FULL_PAGE_CHARACTERS = 16 * 1024 * 1024;
 
 const parseTaskParams = parser(TaskParams, errors.invalidParams);
 const parseListParams = parser(ListParams, errors.invalidParams);
@@ -108,14 +105,15 @@ export class Queries {
       this.store.count(filter),
     ]);
     const tasks: Task[] = [];
-    let characters = 0;
+    let bytes = 0;
     for (const record of records.slice(0, pageSize)) {
       const task = await this.taskLog.snapshot(record, { historyLength, includeArtifacts });
       tasks.push(task);
-      characters += JSON.stringify([task.history, task.artifacts]).length;
-      if (characters >= FULL_PAGE_CHARACTERS) break;
+      bytes += Buffer.byteLength(JSON.stringify([record, task.history, task.artifacts]));
+      if (bytes >= FULL_LISTING_BYTES) break;
     }
-    const last = records.length > tasks.length ? records[tasks.length - 1] : undefined;
+    const mayGoOn = records.length > pageSize || bytes >= FULL_LISTING_BYTES;
+    const last = mayGoOn ? records[tasks.length - 1] : undefined;
     return { tasks, nextPageToken: last ? tokenOf(last) : '', pageSize, totalSize };
   }
 

@@ -35,7 +35,7 @@ export const inboundErrors = {
   noRoom: (limit: number) =>
     new RouterError(
       'SERVER_OVERLOADED',
-      `Large requests fill the ${limit} bytes that the router has for them. This one was not taken; send it again later.`,
+      `Large requests fill the ${limit} bytes that the router has for them. This one was not looked at; send the same one again later.`,
       { retryable: true },
     ),
   badHttp: () => new RouterError('INVALID_REQUEST', 'The request is not valid HTTP.'),

@@ -81,7 +81,7 @@ export async function serveJsonRpc(
       });
     }
   } catch (thrown) {
-    if (reply.raw.destroyed) return;
+    if (request.socket.destroyed) return;
     const { status, error } = wireError(thrown);
     void reply.code(status).send({ jsonrpc: '2.0', id, error });
   }

@@ -78,8 +78,8 @@ export function createApp(router: Router, entry: HttpEntry): FastifyInstance {
       request.identity = await entry.identify(headers, routeOptions.config.agent);
   });
   app.addHook('onSend', (_request, _reply, payload, done) => done(null, offHeap(payload)));
-  app.setErrorHandler<Error & { statusCode?: number }>((error, _request, reply) => {
-    if (reply.raw.destroyed) return;
+  app.setErrorHandler<Error & { statusCode?: number }>((error, request, reply) => {
+    if (request.socket.destroyed) return;
     if (error.statusCode === 413) refuse(reply, inboundErrors.bodyTooLarge(entry.maxBodyBytes));
     else if (error.statusCode && error.statusCode < 500) refuse(reply, inboundErrors.badHttp());
     else refuse(reply, publicError(error, router.log));

@@ -41,7 +41,7 @@ export const peerErrors = {
   rateLimited: () =>
     new RouterError(
       'A2A_RATE_LIMITED',
-      'The peer limits the rate of calls (429). Nothing ran; try again in a minute.',
+      'The peer is busy, or limits the rate of calls (429). Nothing ran; try again in a minute.',
       {
         ...NOT_STARTED,
         retryable: true,

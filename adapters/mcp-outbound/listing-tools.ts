@@ -2,7 +2,6 @@ import {
   type ContextView,
   errors,
   isTerminal,
-  type Task,
   TASK_STATES,
   type TaskState,
   Type,
@@ -30,7 +29,7 @@ async function newestJobs(
   state: JobState | undefined,
   limit: number,
 ): Promise<Job[]> {
-  const found: Task[] = [];
+  const found: { id: string; timestamp: string }[] = [];
   for (const contextId of contextIds) {
     for (const status of state ? taskStatesOf(state) : [undefined]) {
       const enough = found.length + limit;
@@ -40,16 +39,16 @@ async function newestJobs(
           { contextId, status, pageToken, pageSize: 100 },
           call.scope,
         );
-        found.push(...page.tasks.filter((task) => !state || jobStateOf(task, call.remote) === state));
+        const wanted = page.tasks.filter((task) => !state || jobStateOf(task, call.remote) === state);
+        found.push(...wanted.map(({ id, status: { timestamp } }) => ({ id, timestamp })));
         pageToken = page.nextPageToken;
       } while (pageToken && found.length < enough);
     }
   }
   const jobs: Job[] = [];
-  for (const { id } of found
-    .sort((a, b) => b.status.timestamp.localeCompare(a.status.timestamp))
-    .slice(0, limit)) {
-    jobs.push(await call.job(await call.task(id), { bytes: EXCERPT_BYTES }));
+  for (const { id } of found.sort((a, b) => b.timestamp.localeCompare(a.timestamp)).slice(0, limit)) {
+    // Until it is copied, an excerpt keeps the whole text in memory.
+    jobs.push(structuredClone(await call.job(await call.task(id), { bytes: EXCERPT_BYTES })));
   }
   return jobs;
 }

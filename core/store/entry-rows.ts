@@ -48,3 +48,19 @@ export function pageOf(rows: Iterable<Omit<EntryRow, 'seq'>>, seq: number, limit
   }
   return page;
 }
+
+/** The readers of a task come to a large entry together, and a slow one holds it, so they are given the same object. */
+export class RowParser {
+  private large: { taskNum: number; entry: WeakRef<LogEntry> } | undefined;
+
+  entriesOf(taskNum: number, json: string): LogEntry[] {
+    const entries = JSON.parse(json) as LogEntry[];
+    // A large entry ends its row.
+    const last = entries.at(-1);
+    if (!last || json.length < PAGE_CHARACTERS) return entries;
+    const known = this.large?.taskNum === taskNum ? this.large.entry.deref() : undefined;
+    if (known?.seq === last.seq) return entries.with(-1, known);
+    this.large = { taskNum, entry: new WeakRef(last) };
+    return entries;
+  }
+}

@@ -216,6 +216,24 @@ export function storageContract(open) {
       expect(await store.records('s', 'p%')).toEqual(['p%B', 'p%b', 'p%é'].map((key) => [key, ['\0']]));
     });
 
+    test('reads only so many large tasks at once, and a listing still reaches them all', async () => {
+      const { store } = await open();
+      const ids = [];
+      for (let time = 0; time < 7; time++) {
+        const ending = { ...END, parts: [{ text: 'é'.repeat(7_000_000) }] };
+        ids.unshift((await move(store, await add(store), [ending], time)).id);
+      }
+      expect((await store.tasks({}, 100)).length).toBeLessThan(7);
+      const queries = new Queries(store, new TaskLog(store));
+      const pages = [];
+      for (let pageToken; pageToken !== '';) {
+        const page = await queries.listTasks({ pageToken }, { caller: OPERATOR });
+        pages.push(page.tasks.map(({ id }) => id));
+        pageToken = page.nextPageToken;
+      }
+      expect(pages).toEqual([ids.slice(0, 2), ids.slice(2, 4), ids.slice(4, 6), ids.slice(6)]);
+    });
+
     test('prunes only tasks that ended in time, with their records, and keeps their receipts', async () => {
       const { store } = await open();
       const [old, late, waiting] = [await add(store, { messageId: 'm' }), await add(store), await add(store)];

@@ -59,6 +59,9 @@ export interface ContextFilter {
   label?: string;
 }
 
+/** A listing's page ends with the task that takes it past this. A hundred large ones may not fit in memory. */
+export const FULL_LISTING_BYTES = 16 * 1024 * 1024;
+
 /** A place in the listing order: newest status first, and of equal times the newest task. */
 export interface TaskCursor {
   time: number;
@@ -83,6 +86,7 @@ export interface Store {
   task(id: string): Promise<TaskRecord | undefined>;
   /** The next entries after `seq`, in order: a page of bounded size, and at least one if there is any. */
   entries(taskId: string, seq: number, limit?: number): Promise<LogEntry[]>;
+  /** Newest first. It may leave out what comes after `2 * FULL_LISTING_BYTES` of their JSON. */
   tasks(filter: TaskFilter, limit: number, after?: TaskCursor): Promise<TaskRecord[]>;
   count(filter: TaskFilter): Promise<number>;
   repeat(caller: string, agent: string, messageId: string): Promise<AdmissionFacts['repeat']>;

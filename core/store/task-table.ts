@@ -1,10 +1,10 @@
 import type { LogEntry, TaskRecord } from '../log/records.js';
 import { isTerminal } from '../model/states.js';
-import { type EntryRow, joined, pageOf } from './entry-rows.js';
+import { type EntryRow, joined, pageOf, RowParser } from './entry-rows.js';
 import { Lanes } from './lanes.js';
 import { OpenTasks, type TaskRow } from './open-tasks.js';
 import type { Statements } from './statements.js';
-import type { TaskCursor, TaskFilter } from './store.js';
+import { FULL_LISTING_BYTES, type TaskCursor, type TaskFilter } from './store.js';
 
 const OF_TASK = 'place > (@num << 28) + @seq AND place < (@num + 1) << 28';
 const IN_LANE = 'lane = @lane AND status_time >= @since';
@@ -43,6 +43,7 @@ function fits(task: TaskRecord | undefined, { caller, agent, contextId, state, s
 export class TaskTable {
   readonly open = new OpenTasks();
   private readonly unfiled = new Map<string, Unfiled>();
+  private readonly parser = new RowParser();
   private readonly lanes: Lanes;
   private lastNum: number;
 
@@ -77,10 +78,7 @@ export class TaskTable {
       .filter(({ task }) => fits(task, filter))
       .map((row): Place => [timeOf(row.task), row.num, row.task])
       .filter((place) => newestFirst([time, num], place) < 0);
-    return [...fromTable, ...fromMemory]
-      .sort(newestFirst)
-      .slice(0, limit)
-      .flatMap(([, at, task]) => task ?? this.sql.parsed('SELECT record FROM tasks WHERE num = ?', at));
+    return [...this.tasksAt([...fromTable, ...fromMemory].sort(newestFirst).slice(0, limit))];
   }
 
   count(filter: TaskFilter): number {
@@ -157,12 +155,24 @@ export class TaskTable {
     return found && { num: found[0], task: JSON.parse(found[1]) as TaskRecord };
   }
 
+  private *tasksAt(places: Place[]): Generator<TaskRecord> {
+    let characters = 0;
+    for (const [, num, task] of places) {
+      if (characters >= 2 * FULL_LISTING_BYTES) return;
+      const [[json] = ['']] = task
+        ? []
+        : this.sql.rows<[string]>('SELECT record FROM tasks WHERE num = ?', num);
+      characters += json.length;
+      yield task ?? (JSON.parse(json) as TaskRecord);
+    }
+  }
+
   private *rowsAfter({ num, task }: TaskRow, seq: number): Generator<Omit<EntryRow, 'seq'>> {
     const { inTable, rows } = this.unfiled.get(task.id) ?? { inTable: task, rows: [] };
     if (inTable && inTable.seq > seq) {
       const sql = `SELECT entries FROM entries WHERE ${OF_TASK} ORDER BY place`;
       for (const [json] of this.sql.iterate<[string]>(sql, { num, seq }))
-        yield { json, entries: JSON.parse(json) as LogEntry[] };
+        yield { json, entries: this.parser.entriesOf(num, json) };
     }
     yield* rows.slice(rows.findLastIndex((row) => row.seq <= seq) + 1);
   }

@@ -1,6 +1,7 @@
 import {
   type ContextRecord,
   type LogEntry,
+  FULL_LISTING_BYTES,
   PAGE_CHARACTERS,
   type Part,
   type Store,
@@ -48,10 +49,13 @@ export function readsBy(query: Query): Omit<Store, Writes> {
         .slice(0, limit);
     },
     tasks(filter, limit, after) {
-      const sql = `SELECT record AS json FROM tasks WHERE ${FILTERED}
+      const next = `SELECT status_time, num, record, octet_length(record) AS size FROM tasks WHERE ${FILTERED}
         AND ($6::bigint IS NULL OR (status_time, num) < ($6, coalesce((SELECT num FROM tasks WHERE id = $7), 0)))
         ORDER BY status_time DESC, num DESC LIMIT $8`;
-      return parsed(sql, ...valuesOf(filter), after?.time, after?.id, limit);
+      const sql = `SELECT json FROM (
+          SELECT status_time, num, record AS json, sum(size) OVER (ORDER BY status_time DESC, num DESC) - size AS before FROM (${next}) AS next
+        ) AS page WHERE before < $9 ORDER BY status_time DESC, num DESC`;
+      return parsed(sql, ...valuesOf(filter), after?.time, after?.id, limit, 2 * FULL_LISTING_BYTES);
     },
     count: (filter) => count(`tasks WHERE ${FILTERED}`, ...valuesOf(filter)),
     async repeat(caller, agent, messageId) {

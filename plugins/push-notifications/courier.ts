@@ -9,11 +9,10 @@ const FIRST_RETRY_MS = 500;
 const SLOWEST_RETRY_MS = 5 * 60_000;
 
 interface Parcel {
-  body: object;
+  /** Called for each try, so that nothing is in memory between them. It may abort the signal. */
+  pack: () => Promise<Buffer>;
   type: string;
   signal: AbortSignal;
-  /** May abort the signal. */
-  beforeEachTry: () => Promise<void>;
 }
 
 /** Posts to webhooks. It follows no redirect. */
@@ -27,19 +26,17 @@ export class Courier {
     this.dispatcher = new Agent({ connect: { lookup: targets.lookup } });
   }
 
-  /** Tries until the webhook has taken `body`. Throws if its address is refused, or once it has failed for too long. */
-  async deliver(webhook: Webhook, { body, type, signal, beforeEachTry }: Parcel): Promise<void> {
+  /** Tries until the webhook has taken the parcel. Throws if its address is refused, or once it has failed for too long. */
+  async deliver(webhook: Webhook, parcel: Parcel): Promise<void> {
     const giveUpAt = Date.now() + this.giveUpSeconds * 1000;
     for (let pause = FIRST_RETRY_MS; ; pause = Math.min(pause * 2, SLOWEST_RETRY_MS)) {
-      await beforeEachTry();
-      signal.throwIfAborted();
       try {
-        await this.post(webhook, JSON.stringify(body), type, signal);
+        await this.post(webhook, parcel);
         return;
       } catch (error) {
         if (error instanceof RouterError || Date.now() >= giveUpAt) throw error;
       }
-      await sleep(pause, undefined, { signal });
+      await sleep(pause, undefined, { signal: parcel.signal });
     }
   }
 
@@ -49,10 +46,10 @@ export class Courier {
 
   private async post(
     { url, token, authentication }: Webhook,
-    body: string,
-    type: string,
-    stop: AbortSignal,
+    { pack, type, signal: stop }: Parcel,
   ): Promise<void> {
+    const body = await pack();
+    stop.throwIfAborted();
     this.targets.checkUrl(url);
     const headers = {
       'content-type': type,

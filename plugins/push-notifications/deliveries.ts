@@ -1,6 +1,15 @@
 import { randomUUID } from 'node:crypto';
 import { legacyTaskOf, type WebhookScope } from '../../adapters/a2a-inbound/index.js';
-import { type Host, messageOf, OPERATOR, type Records, type Router, RouterError } from '../../core/index.js';
+import {
+  errors,
+  type Host,
+  messageOf,
+  OPERATOR,
+  type Records,
+  type Router,
+  RouterError,
+  type Scope,
+} from '../../core/index.js';
 import type { Webhook } from './config.js';
 import type { Courier } from './courier.js';
 
@@ -87,23 +96,24 @@ export class Deliveries {
 
   private async follow(due: Due, stop: AbortController): Promise<void> {
     const { webhook, version } = due;
-    const { taskId: id } = webhook;
     const { signal } = stop;
     const scope = { caller: OPERATOR, signal } as const;
     const isOurs = (known: Due | undefined): known is Due => known?.id === due.id && known.node === due.node;
-    const beforeEachTry = async (): Promise<void> => {
+    const type = version === '1.0' ? 'application/a2a+json' : 'application/json';
+    const pack = async (seq: number): Promise<Buffer> => {
       if (!isOurs(await this.due.get(keyOf(webhook)))) stop.abort();
+      return Buffer.from(JSON.stringify(await this.bodyAt(seq, due, scope)));
     };
-    const deliver = (body: object, type: string): Promise<void> =>
-      this.courier.deliver(webhook, { body, type, signal, beforeEachTry });
 
     let unsaved = 0;
     try {
-      for await (const { seq, event } of this.router.eventsAfter({ id }, due.seq, scope)) {
-        const isStatus = 'statusUpdate' in event;
-        if (version === '1.0') await deliver(event, 'application/a2a+json');
-        else if (isStatus)
-          await deliver(legacyTaskOf(await this.router.getTask({ id }, scope)), 'application/json');
+      for (
+        let place = await this.placeAfter(due.seq, due, scope);
+        place;
+        place = await this.placeAfter(place.seq, due, scope)
+      ) {
+        const { seq, isStatus } = place;
+        await this.courier.deliver(webhook, { pack: () => pack(seq), type, signal });
         if (!isStatus && ++unsaved % CHUNKS_PER_SAVE !== 0) continue;
         // If this fails, the next save makes up for it.
         await this.due
@@ -114,10 +124,33 @@ export class Deliveries {
       if (signal.aborted || (error instanceof RouterError && error.retryable)) return;
       // The URL may hold a secret.
       this.router.log.warn(
-        { taskId: id, host: new URL(webhook.url).host, cause: messageOf(error) },
+        { taskId: webhook.taskId, host: new URL(webhook.url).host, cause: messageOf(error) },
         'gave up on a webhook',
       );
     }
     await this.due.update(keyOf(webhook), (known) => (isOurs(known) ? undefined : known));
+  }
+
+  /** Waits for the webhook's next event, and keeps only its place. In 0.3 a webhook hears of statuses alone. */
+  private async placeAfter(
+    after: number,
+    { webhook, version }: Due,
+    scope: Scope,
+  ): Promise<{ seq: number; isStatus: boolean } | undefined> {
+    for await (const { seq, event } of this.router.eventsAfter({ id: webhook.taskId }, after, scope)) {
+      const isStatus = 'statusUpdate' in event;
+      if (isStatus || version === '1.0') return { seq, isStatus };
+    }
+    return undefined;
+  }
+
+  private async bodyAt(
+    seq: number,
+    { webhook: { taskId: id }, version }: Due,
+    scope: Scope,
+  ): Promise<unknown> {
+    if (version !== '1.0') return legacyTaskOf(await this.router.getTask({ id }, scope));
+    for await (const { event } of this.router.eventsAfter({ id }, seq - 1, scope)) return event;
+    throw errors.taskNotFound();
   }
 }

@@ -8,7 +8,7 @@ export async function receiver(respond = () => undefined) {
   const hook = { calls: 0, taken: [] };
   const server = createServer(async (request, response) => {
     const body = await json(request).catch(() => undefined);
-    if (!body || respond(response, ++hook.calls)) return;
+    if (!body || respond(response, ++hook.calls, body)) return;
     hook.taken.push({ body, headers: request.headers });
     response.end();
   });
