@@ -23,7 +23,7 @@ export async function sends(): Promise<Figure[]> {
     await sdkOnSqlite(),
     await floor(),
   ] as const;
-  const rates = await sideBySide(5, {
+  const rates = await sideBySide(9, {
     usual: () => rateOf(servers[0]),
     wide: () => rateOf(servers[1]),
     memory: () => rateOf(servers[2]),
