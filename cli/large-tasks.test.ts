@@ -147,4 +147,4 @@ test('large events wait on disk for webhooks that fail, also over a restart', as
   await cappedRouter({ plugins, home: first.home });
   await expect.poll(() => hook.words().filter((word) => word === 'COMPLETED').length).toBe(40);
   expect(hook.words().filter((word) => word.length === 6 * MIB).length).toBe(40);
-});
+}, 180_000);

@@ -123,13 +123,12 @@ export class LiveTurn {
     const look = (task: TaskRecord | undefined): void => {
       if (!task || task.cancelRequested || isTerminal(task.status.state)) this.brake.stop('cancel');
     };
+    const warn = (err: unknown): void => {
+      this.log.warn({ err }, 'could not look for a cancel request');
+    };
     return store.watch(id, (task) => {
-      if (task) return look(task);
-      this.writer
-        .patiently(() => store.task(id))
-        .then(look, (err: unknown) => {
-          this.log.warn({ err }, 'could not look for a cancel request');
-        });
+      if (task) look(task);
+      else this.writer.patiently(() => store.task(id)).then(look, warn);
     });
   }
 
