@@ -2,9 +2,9 @@ import { existsSync, mkdirSync, readFileSync, rmSync, statSync, writeFileSync } 
 import { dirname, extname, join } from 'node:path';
 import { isatty } from 'node:tty';
 import { loadFile } from '../config-schema/index.js';
-import { configFileIn, EXTENSIONS, userConfigFolder, userStateFolder } from '../config-schema/places.js';
+import { configFileIn, EXTENSIONS, userConfigFolder } from '../config-schema/places.js';
 import { firstSet } from '../config-schema/variables.js';
-import { isInside, messageOf, resolvePath, RouterError } from '../core/index.js';
+import { isInside, messageOf, resolvePath, RouterError, userStateFolder } from '../core/index.js';
 import { EXIT } from './exit-status.js';
 import { configText, DIRECTIONS, type Wishes } from './init-config.js';
 import { codexConfigFile, register, registrationFor } from './registration.js';

@@ -12,8 +12,7 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import { userStateFolder } from '../config-schema/places.js';
-import { isRecord } from '../core/client.js';
+import { isRecord, userStateFolder } from '../core/client.js';
 
 const MANIFEST = '.a2a-router.json';
 

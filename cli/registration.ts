@@ -2,8 +2,8 @@ import { appendFileSync, mkdirSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { stringify } from 'smol-toml';
-import { stateDirOverride, userConfigFolder, userStateFolder } from '../config-schema/places.js';
-import { RouterError } from '../core/client.js';
+import { stateDirOverride, userConfigFolder } from '../config-schema/places.js';
+import { RouterError, userStateFolder } from '../core/client.js';
 import { codexHomeIn, readCodexConfig, serversIn } from '../plugins/codex-delivery/registration.js';
 import { LAUNCH } from './package-files.js';
 

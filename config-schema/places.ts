@@ -1,24 +1,13 @@
 import { existsSync } from 'node:fs';
-import { homedir } from 'node:os';
-import { dirname, isAbsolute, join } from 'node:path';
-import { ConfigError, resolvePath } from '../core/client.js';
+import { dirname, join } from 'node:path';
+import { ConfigError, resolvePath, userStateFolder, xdgFolder } from '../core/client.js';
 import { firstSet, gatewayNames } from './variables.js';
 
 export const CODE_EXTENSIONS = ['.ts', '.mts', '.js', '.mjs'];
 export const EXTENSIONS = [...CODE_EXTENSIONS, '.json', '.yaml', '.yml'];
 
-/** The XDG specification has relative values ignored. */
-function xdgFolder(variable: string, fallback: string): string {
-  const base = process.env[variable];
-  return join(base && isAbsolute(base) ? base : join(homedir(), fallback), 'a2a-router');
-}
-
 export function userConfigFolder(): string {
   return xdgFolder('XDG_CONFIG_HOME', '.config');
-}
-
-export function userStateFolder(): string {
-  return xdgFolder('XDG_STATE_HOME', '.local/state');
 }
 
 export function configFileIn(folder: string): string | undefined {

@@ -2,15 +2,9 @@ import { createHash } from 'node:crypto';
 import { mkdirSync, readFileSync, realpathSync, writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { ConfigError, hasCode, messageOf, resolvePath, version } from '../core/client.js';
+import { ConfigError, hasCode, messageOf, resolvePath, version, userStateFolder } from '../core/client.js';
 import { outboundConfig } from './environment.js';
-import {
-  configFileIn,
-  defaultStateDirs,
-  stateDirOverride,
-  userConfigFolder,
-  userStateFolder,
-} from './places.js';
+import { configFileIn, defaultStateDirs, stateDirOverride, userConfigFolder } from './places.js';
 import { firstSet, Variables } from './variables.js';
 
 /** What `a2a-router mcp` knows of its router without evaluating a config. */

@@ -28,8 +28,9 @@ export interface AssemblyOptions extends ConfigSource {
 export function planOf(given: RouterConfig, options: AssemblyOptions) {
   const config = checkConfig(given, options.file);
   const agents = agentsOf(config);
-  const plugins = pluginsOf(config.plugins);
-  const members = [...backendsOf(agents.values()), ...plugins];
+  const backends = backendsOf(agents.values());
+  const plugins = pluginsOf(config.plugins ?? [], backends);
+  const members = [...backends, ...plugins];
   const secrets = new Secrets(members.flatMap(({ member }) => member.secrets ?? []));
   const log = createLogger(config.logLevel ?? 'info', secrets, options.logStream);
   const baseDir = options.file ? dirname(resolve(options.file)) : process.cwd();

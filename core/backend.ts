@@ -4,6 +4,7 @@ import type { Host } from './host.js';
 import type { Baggage, ContextKey, Question, Sender } from './log/records.js';
 import { type AskingState, TERMINAL_STATES } from './model/states.js';
 import { Artifact, type Message, Metadata, type Part, Parts, type Skill } from './model/wire.js';
+import type { Plugin } from './plugin.js';
 
 /** Text, or the parts of a message. */
 export const Content = Type.Union([Type.String(), Type.Object({ parts: Parts })]);
@@ -146,6 +147,8 @@ export interface Backend<TaskState = unknown, ContextState = unknown> {
   secrets?: string[];
   /** It only stands for a backend that other nodes have. This node takes the agent's messages, and runs none. */
   isElsewhere?: boolean;
+  /** Plugins that it needs. The router adds each one, unless the config has a plugin of that name. */
+  plugins?: Plugin[];
   /** Throws a `RouterError` to refuse a message before anything is stored. */
   validate?(message: Message): void;
   /** Does the work. Returning completes the task and throwing fails it; see `RouterError`'s `outcome`. */

@@ -11,7 +11,8 @@ export {
 } from './errors.js';
 export { linesOf } from './lines.js';
 export { isRecord } from './model/json.js';
-export { resolvePath } from './paths.js';
+export { isInside, resolvePath } from './paths.js';
 export { type Attachment, ControlClient } from './process/control-client.js';
 export type { RouterInfo } from './process/control-protocol.js';
+export * from './process/registry.js';
 export { version } from './version.js';

@@ -1,3 +1,4 @@
+import { resolve } from 'node:path';
 import type { Logger } from 'pino';
 import { assemble, type AssemblyOptions, planOf, storageOf } from './assembly.js';
 import type { Agent, RouterConfig } from './config.js';
@@ -8,6 +9,7 @@ import { backendsOf, factsOf, startError } from './members.js';
 import { isAsking } from './model/states.js';
 import { controlMethods } from './process/control-methods.js';
 import { type ControlMethod, serveControl } from './process/control-server.js';
+import { register } from './process/registry.js';
 import { ownStateFolder } from './process/state-folder.js';
 import { keepRetention, prune } from './pruning.js';
 import type { Router } from './router.js';
@@ -86,6 +88,7 @@ export async function createRouter(given: RouterConfig, options: RouterOptions =
   try {
     // The socket is open for as long as the folder is owned, so that a router is also found while it starts or stops.
     undo.push(await serveControl(stateDir, methods.promise, log));
+    register('routers', stateDir, { stateDir, configFile: file && resolve(file) });
     const storage = await storageOf(plan);
     const { store, queue } = storage;
     undo.push(

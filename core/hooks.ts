@@ -129,6 +129,10 @@ export function createHooks() {
       prepare: new AsyncSeriesHook<[Preparation]>(['preparation']),
       /** Before a backend's event is stored. Return an event to replace it. A throw stops the turn and fails the task. */
       event: new AsyncSeriesWaterfallHook<[BackendEvent, Turn]>(['event', 'turn']),
+      /** Before a turn's question is stored, and the turn gives way to others. A throw stops the turn and fails the task. */
+      pause: new AsyncSeriesHook<[Turn]>(['turn']),
+      /** Before a turn that has asked goes on. After a restart, `prepare` runs instead. A throw stops the turn and fails the task. */
+      resume: new AsyncSeriesHook<[Turn]>(['turn']),
       /** Before a turn's terminal state is stored. A throw fails the task. */
       finish: new AsyncSeriesHook<[Finish]>(['finish']),
       /** After a terminal state or a question is stored. A throw is logged. */

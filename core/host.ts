@@ -2,6 +2,7 @@ import { resolve } from 'node:path';
 import type { Logger } from 'pino';
 import { errors } from './errors.js';
 import { isInside, resolvePath } from './paths.js';
+import { register } from './process/registry.js';
 import { privatePathsIn } from './process/state-folder.js';
 import type { OperatorCommand, SocketService } from './process/attachments.js';
 import type { Secrets } from './secrets.js';
@@ -82,6 +83,7 @@ export function createHost({ baseDir, guardedStateDir, source, secrets, store, .
         const folder = writable.find((candidate) => isInside(path, candidate));
         if (folder) throw errors.withinReach(what, path, folder, fix);
       }
+      for (const folder of writable) register('writable', folder, { folder });
     },
   };
 }

@@ -71,7 +71,6 @@ export {
   TaskState,
   type TaskStatus,
 } from './model/wire.js';
-export { isInside } from './paths.js';
 export { definePlugin, type Plugin } from './plugin.js';
 export type { OperatorCommand, SocketService } from './process/attachments.js';
 export { type Backup, backUp } from './process/backup.js';

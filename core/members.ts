@@ -19,8 +19,14 @@ export function backendsOf(agents: Iterable<Agent>): (Member<Backend> & { hasFal
   return uses.filter((use) => uses.find(({ member }) => member === use.member) === use);
 }
 
-export function pluginsOf(plugins: Plugin[] = []): Member<Plugin>[] {
-  return plugins.map((member, at) => ({ member, path: `plugins[${at}]` }));
+/** The config's plugins, and then those that backends need and the config lacks. */
+export function pluginsOf(listed: Plugin[], backends: Member<Backend>[]): Member<Plugin>[] {
+  const plugins = listed.map((member, at) => ({ member, path: `plugins[${at}]` }));
+  for (const { member: backend, path } of backends) {
+    for (const member of backend.plugins ?? [])
+      if (!plugins.some((known) => known.member.name === member.name)) plugins.push({ member, path });
+  }
+  return plugins;
 }
 
 /** What a member threw at start, told with its place in the config. */

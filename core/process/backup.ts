@@ -1,12 +1,13 @@
 import { constants, existsSync } from 'node:fs';
 import { copyFile, link, mkdir, mkdtemp, open, rm, writeFile } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
 import Database from 'better-sqlite3';
 import { errors, hasCode, RouterError } from '../errors.js';
 import { advance } from '../log/state-machine.js';
 import { failure } from '../runner/conclusion.js';
 import { assertIntact, openDatabase, readDatabase } from '../store/database.js';
 import { sqliteStore } from '../store/sqlite-store.js';
+import { register } from './registry.js';
 import { databaseIn, hasOwnDatabase } from './state-folder.js';
 
 export interface Backup {
@@ -58,6 +59,7 @@ export async function backUp(stateDir: string, file: string): Promise<Backup> {
     });
     const written = await open(file, 'r+');
     await written.sync().finally(() => written.close());
+    register('backups', resolve(file), { file: resolve(file) });
     return backup;
   } catch (error) {
     throw errors.backupFailed(file, error instanceof RouterError ? (error.cause ?? error) : error);

@@ -39,6 +39,8 @@ export class LiveTurn {
     this.attempt = task.attempt.number;
     this.writer = new TurnWriter(services, task);
     this.questions = new Questions(this.writer, this.brake, {
+      pause: () => this.work.callHook('pause'),
+      resume: () => this.work.callHook('resume'),
       asked: (asking) => {
         this.brake.setDeadline(undefined);
         this.freeSlot();
@@ -81,6 +83,7 @@ export class LiveTurn {
 
   private async resume(task: TaskRecord): Promise<void> {
     const { message } = await this.writer.patiently(() => this.services.taskLog.attemptOf(task));
+    await this.work.callHook('resume');
     const working = await this.writer.write([{ type: 'begin' }]);
     // The watcher aborts the turn in a moment; an approval must not slip through before that.
     if (working.cancelRequested) return;

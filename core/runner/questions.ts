@@ -11,6 +11,11 @@ import type { TurnWriter } from './turn-writer.js';
 
 const parseContent = parser(Content, errors.invalidAgentResponse);
 
+export interface QuestionHooks {
+  pause(): Promise<void>;
+  resume(): Promise<void>;
+}
+
 export interface QuestionEvents {
   /** A question is on disk. */
   asked(task: TaskRecord): void;
@@ -26,7 +31,7 @@ export class Questions {
   constructor(
     private readonly writer: TurnWriter,
     private readonly brake: { readonly signal: AbortSignal },
-    private readonly events: QuestionEvents,
+    private readonly events: QuestionEvents & QuestionHooks,
   ) {}
 
   get waiting(): boolean {
@@ -54,6 +59,7 @@ export class Questions {
     question: Question,
     { state = 'TASK_STATE_INPUT_REQUIRED', signal }: AskOptions,
   ): Promise<Message> {
+    await this.events.pause();
     this.brake.signal.throwIfAborted();
     signal?.throwIfAborted();
     const answer = deferred<Message>();
@@ -69,6 +75,7 @@ export class Questions {
       if (task.attempt.number !== asker) return;
       this.answer = undefined;
       this.events.withdrawn(task);
+      await this.events.resume();
       answer.reject(signal?.reason);
     };
     const onWithdraw = (): void => void withdraw().catch(answer.reject);

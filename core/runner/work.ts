@@ -80,6 +80,15 @@ export class Work {
     }
   }
 
+  async callHook(name: 'pause' | 'resume'): Promise<void> {
+    const { services, brake, writer, log } = this.at;
+    const { turn } = this;
+    if (!turn) return;
+    await writer
+      .patiently(() => services.hooks.task[name].promise(turn))
+      .catch((error: unknown) => brake.fail(publicError(error, log)));
+  }
+
   /** The task's last commands: what the `finish` hook adds, and then its end. */
   async finish(given: End): Promise<Command[]> {
     const { services, brake, writer, log } = this.at;
