@@ -47,7 +47,16 @@ export function wireErrorOf(error: RouterError) {
   const { message, field, retryable } = error;
   const reason = UNSUPPORTED_OPERATIONS.includes(error.code) ? 'UNSUPPORTED_OPERATION' : error.code;
   const [jsonRpc, http, status] = codesOf(reason, error);
-  const metadata = retryable ? { retryable: 'true' } : undefined;
+  // These two codes alone do not tell a client whether its message was taken.
+  const isRefusal =
+    (jsonRpc === -32603 || jsonRpc === -32000) &&
+    error.cause === undefined &&
+    error.outcome !== 'unknown' &&
+    reason !== 'ROUTER_STOPPING';
+  const metadata =
+    retryable || isRefusal
+      ? { ...(retryable && { retryable: 'true' }), ...(isRefusal && { refused: 'true' }) }
+      : undefined;
   const info = {
     '@type': 'type.googleapis.com/google.rpc.ErrorInfo',
     reason,
