@@ -7,13 +7,37 @@ import { viewOf } from './contexts.js';
 import { errors } from './errors.js';
 import type { AdmitRequest, TaskRequest } from './hooks.js';
 import { newId } from './ids.js';
+import { ROUTER_KEYS, without } from './log/metadata.js';
 import type { Arrival, ContextRecord, TaskRecord } from './log/records.js';
 import { advance, create, type Step } from './log/state-machine.js';
 import { acceptsMediaType, mediaTypeOf } from './model/parts.js';
 import { isAsking } from './model/states.js';
 import type { Message, Metadata } from './model/wire.js';
 import type { Services } from './services.js';
-import type { AdmissionFacts, Change } from './store/store.js';
+import type { AdmissionFacts, Change, RecordChange } from './store/store.js';
+
+/** A message and its task. */
+export interface Admitted {
+  taskId: string;
+  /** The place in the task's log after which the events of this message come. */
+  seq: number;
+  repeated: boolean;
+}
+
+/** Something that is stored in one commit with a message, so that a refused call has stored neither. */
+export interface Rider {
+  /** Called before anything is stored, if the message is for a task that exists. A throw refuses it. */
+  check(taskId: string): Promise<void>;
+  records(admitted: Admitted): RecordChange[];
+  /** Awaited once both are on disk. For a repeated message, nothing has been stored. */
+  stored(admitted: Admitted): Promise<void> | void;
+}
+
+export const admittedOf = ({ id, attempt }: TaskRecord, repeated: boolean): Admitted => ({
+  taskId: id,
+  seq: attempt.seq,
+  repeated,
+});
 
 /** How an entry wants a message taken. */
 export interface AdmissionRules {
@@ -25,6 +49,7 @@ export interface AdmissionRules {
   exclusive?: boolean;
   /** Keeps the message's parts out of the log, and erases them once its attempt begins. */
   private?: boolean;
+  rider?: Rider;
 }
 
 /** A stored task, or a plugin's direct reply. */
@@ -115,7 +140,8 @@ function checkContext(
 function stepFor(request: AdmitRequest, rules: AdmissionRules, runsOn: Agent, facts: AdmissionFacts): Step {
   const { message, baggage } = request;
   // The store keeps these in memory, and a plugin may go on to change its own. The spread keeps keys to remove.
-  const metadata = { ...request.metadata, ...(JSON.parse(JSON.stringify(request.metadata)) as Metadata) };
+  const given = { ...request.metadata, ...(JSON.parse(JSON.stringify(request.metadata)) as Metadata) };
+  const metadata = without(given, ROUTER_KEYS);
   const { addressed } = facts;
   const now = new Date().toISOString();
   const arrival: Arrival = { message: asFirstSent(message) };
@@ -133,6 +159,7 @@ function stepFor(request: AdmitRequest, rules: AdmissionRules, runsOn: Agent, fa
   }
 
   if (facts.queued >= runsOn.maxQueued) throw errors.serverOverloaded(runsOn.maxQueued);
+  if (facts.waiting >= runsOn.maxWaiting) throw errors.tooManyWaiting(runsOn.maxWaiting);
   const { caller, agent, contextId } = request;
   const task = { caller, agent, contextId, runsOn: facts.context?.runsOn ?? runsOn.name, id: newId() };
   const fixed = { agent, origin: originOf(message), resultDelivery: 'pull', createdAt: now };
@@ -166,7 +193,8 @@ function decide(request: AdmitRequest, rules: AdmissionRules, runsOn: Agent, fac
         createdAt: now,
         updatedAt: now,
       };
-  return { task, entries, context, privateParts: rules.private ? request.message.parts : undefined };
+  const records = rules.rider?.records(admittedOf(task, false));
+  return { task, entries, context, records, privateParts: rules.private ? request.message.parts : undefined };
 }
 
 /** Takes a message through the `resolve`, `route`, `admit` and `reply` hooks and into the store. */
@@ -203,6 +231,7 @@ export async function admit(
 
   checkMediaTypes(runsOn, message);
   runsOn.backend.validate?.(message);
+  if (head && request.isAnswer) await rules.rider?.check(head.id);
   const query = {
     caller,
     agent,

@@ -2,6 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { dirname, resolve } from 'node:path';
 import type { DestinationStream } from 'pino';
+import { revocationIn } from './callers.js';
 import { agentsOf, checkConfig, MAX_OPEN_STREAMS, type RouterConfig, stateDirOf } from './config.js';
 import { ConfigError } from './errors.js';
 import { createHooks } from './hooks.js';
@@ -12,7 +13,9 @@ import { backendsOf, pluginsOf, startError } from './members.js';
 import { Attachments } from './process/attachments.js';
 import { elsewhereNoteIn } from './process/state-folder.js';
 import { Router } from './router.js';
+import { Announcer } from './runner/announcer.js';
 import { Dispatcher } from './runner/dispatcher.js';
+import { Workspaces } from './runner/workspaces.js';
 import { Secrets } from './secrets.js';
 import { defaultStorage, type Storage } from './storage.js';
 import { routerIdIn } from './store/records.js';
@@ -79,7 +82,22 @@ export async function assemble(plan: ReturnType<typeof planOf>, storage: Storage
   });
   const taskLog = new TaskLog(store, plan.config.maxOpenStreams ?? MAX_OPEN_STREAMS);
   const owner = node ?? `${hostname()}:${process.pid}`;
-  const services = { agents, hooks: createHooks(), log, queue, node, store, taskLog, owner };
+  const hooks = createHooks();
+  const plugins = plan.plugins.map(({ member }) => member);
+  const services = {
+    agents,
+    hooks,
+    log,
+    queue,
+    node,
+    store,
+    taskLog,
+    owner,
+    stateDir: ownFolder,
+    announcer: new Announcer(store, hooks.task.settled, log, node),
+    workspaces: new Workspaces(plugins, (path) => host.resolvePath(path)),
+    revocation: await revocationIn(store, plugins),
+  };
   const dispatcher = new Dispatcher(services);
   return { router: new Router(services, dispatcher, host), host, attachments, taskLog, dispatcher };
 }

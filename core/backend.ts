@@ -50,6 +50,8 @@ export interface AskOptions {
   saved?: unknown;
   /** At this time the router answers by itself, with `turn.sender` set to `expiry`. */
   expiresAt?: Date;
+  /** For a question in passing: the backend works on until this resolves, and keeps its slot and workspace so long. */
+  idle?: Promise<void>;
   /** Withdraws the question; `ask` then rejects with the signal's reason. */
   signal?: AbortSignal;
 }

@@ -10,11 +10,12 @@ import type { Plugin } from './plugin.js';
 export const MAX_SECONDS = 2_000_000;
 
 const DEFAULT_STATE_DIR = '.state';
+export const DEFAULT_CONCURRENCY = 4;
 export const MAX_OPEN_STREAMS = 10_000;
 
 const AGENT_DEFAULTS = {
-  concurrency: 4,
   maxQueued: 1000,
+  maxWaiting: 1000,
   deadlineSeconds: 8 * 60 * 60,
   recheckSeconds: 60,
   maxOutputBytes: 64 * 1024 * 1024,
@@ -30,8 +31,7 @@ export const AgentSchema = Type.Object(
     concurrency: Type.Optional(
       Type.Integer({
         minimum: 1,
-        default: AGENT_DEFAULTS.concurrency,
-        description: 'Turns that run at once.',
+        description: `Turns that run at once. By default ${DEFAULT_CONCURRENCY}, or one if they write a shared workspace.`,
       }),
     ),
     maxQueued: Type.Optional(
@@ -39,6 +39,13 @@ export const AgentSchema = Type.Object(
         minimum: 1,
         default: AGENT_DEFAULTS.maxQueued,
         description: 'Tasks that may wait for a turn.',
+      }),
+    ),
+    maxWaiting: Type.Optional(
+      Type.Integer({
+        minimum: 1,
+        default: AGENT_DEFAULTS.maxWaiting,
+        description: 'While this many tasks wait for an answer, no new one is taken.',
       }),
     ),
     deadlineSeconds: Type.Optional(

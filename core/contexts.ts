@@ -1,4 +1,5 @@
-import { errors } from './errors.js';
+import type { Backend } from './backend.js';
+import { errors, RouterError } from './errors.js';
 import { type ContextKey, contextKeyOf, type ContextRecord } from './log/records.js';
 import { copyOf } from './model/json.js';
 import { DEFAULT_CALLER } from './queries.js';
@@ -28,6 +29,11 @@ export function viewOf({
   closedAt,
 }: ContextRecord): ContextView {
   return { contextId, label, turns, lastTaskId, createdAt, updatedAt, closedAt };
+}
+
+/** What the backend has saved for the context. What another backend has saved is withheld from it. */
+export function savedFor({ name }: Backend, { saved, savedBy = name }: ContextRecord): unknown {
+  return savedBy === name ? copyOf(saved) : undefined;
 }
 
 /** The contexts that one caller has with one agent. */
@@ -66,7 +72,13 @@ export class Contexts {
       if (head) throw errors.contextBusy(head.id);
       return { closedAt: new Date().toISOString(), ...found };
     });
-    await queue.nudge(context.node ?? node, contextKeyOf(context));
+    await queue.nudge(context.node ?? node, contextKeyOf(context)).catch((error: unknown) => {
+      const cause = error instanceof RouterError ? error : errors.internal(error);
+      throw errors.afterEffect(
+        'The context is closed, but still holds its resources: close it again.',
+        cause,
+      );
+    });
     return viewOf(context);
   }
 
@@ -77,7 +89,7 @@ export class Contexts {
     if (!context?.closedAt) return;
     const runsOn = agents.get(context.runsOn);
     const backend = context.fallback ? runsOn?.fallback : runsOn?.backend;
-    await backend?.closeContext?.(copyOf(context.saved), key);
+    if (backend) await backend.closeContext?.(savedFor(backend, context), key);
     await hooks.context.close.promise(key);
   }
 }

@@ -7,6 +7,8 @@ import type { TaskState } from './model/wire.js';
 export interface RouterErrorOptions {
   /** The same request may succeed later. */
   retryable?: boolean;
+  /** How long to wait before that, if it is known. */
+  retryAfterSeconds?: number;
   /**
    * For a backend's errors. `not-started`: nothing ran, so a fallback may take the turn.
    * `unknown`: the work may have run or may still be running, so `recover` is asked.
@@ -22,6 +24,7 @@ export interface RouterErrorOptions {
 export class RouterError extends Error {
   override readonly name: string = 'RouterError';
   readonly retryable: boolean;
+  readonly retryAfterSeconds: number | undefined;
   readonly outcome: RouterErrorOptions['outcome'];
   readonly field: string | undefined;
 
@@ -32,6 +35,7 @@ export class RouterError extends Error {
   ) {
     super(message, { cause: options.cause });
     this.retryable = options.retryable ?? false;
+    this.retryAfterSeconds = options.retryAfterSeconds;
     this.outcome = options.outcome;
     this.field = options.field;
   }
@@ -85,6 +89,9 @@ export function publicError(error: unknown, log: Logger): RouterError {
 }
 
 const SEE_LOG = "The router's log has the cause.";
+
+/** Only an error with a cause is logged, and code may throw `undefined`. */
+const unexpected = (cause: unknown) => ({ cause: cause ?? new Error('Failed with no reason given.') });
 
 /** Every error of the core. An adapter keeps its own catalogue in its `errors.ts`. */
 export const errors = {
@@ -161,6 +168,15 @@ export const errors = {
       `The queue is full (${limit} waiting). Nothing was started; send the message again later.`,
       { retryable: true },
     ),
+  tooManyWaiting: (limit: number) =>
+    new RouterError(
+      'SERVER_OVERLOADED',
+      `${limit} tasks of this agent wait for an answer, which is the limit. Nothing was started; answer or cancel some.`,
+      { retryable: true },
+    ),
+  /** For a call that fails once it has had its effect, which `done` names. */
+  afterEffect: (done: string, { code, message, retryable, cause }: RouterError) =>
+    new RouterError(code, `${done} ${message}`, { retryable, cause }),
   tooManyStreams: (limit: number) =>
     new RouterError(
       'SERVER_OVERLOADED',
@@ -173,10 +189,15 @@ export const errors = {
       'The router is stopping. Accepted tasks are kept: ask again, with the same messageId, once it runs.',
       { retryable: true },
     ),
-  internal: (cause: unknown) => new RouterError('INTERNAL_ERROR', `The router failed. ${SEE_LOG}`, { cause }),
+  internal: (cause: unknown) =>
+    new RouterError('INTERNAL_ERROR', `The router failed. ${SEE_LOG}`, unexpected(cause)),
 
   pluginFailed: (plugin: string, hook: string, cause: unknown) =>
-    new RouterError('PLUGIN_FAILED', `Plugin "${plugin}" failed in its ${hook} hook. ${SEE_LOG}`, { cause }),
+    new RouterError(
+      'PLUGIN_FAILED',
+      `Plugin "${plugin}" failed in its ${hook} hook. ${SEE_LOG}`,
+      unexpected(cause),
+    ),
   finishHung: () =>
     new RouterError(
       'PLUGIN_FAILED',
@@ -185,7 +206,10 @@ export const errors = {
   startFailed: (what: string, cause: unknown) =>
     new RouterError('START_FAILED', `${what} failed to start: ${messageOf(cause)}`, { cause }),
   backendFailed: (backend: string, cause: unknown, outcome?: 'unknown') =>
-    new RouterError('BACKEND_FAILED', `Backend "${backend}" failed. ${SEE_LOG}`, { cause, outcome }),
+    new RouterError('BACKEND_FAILED', `Backend "${backend}" failed. ${SEE_LOG}`, {
+      ...unexpected(cause),
+      outcome,
+    }),
   stopUnconfirmed: () =>
     new RouterError('STOP_UNCONFIRMED', 'The backend did not confirm that it has stopped.', {
       outcome: 'unknown',
@@ -229,6 +253,17 @@ export const errors = {
       `Agent "${agent}", or the backend that had this task, is no longer in the router's config. ` +
         (began ? 'The work had begun and its outcome is not known.' : 'The task never started.'),
     ),
+  backendChanged: (before: string) =>
+    new RouterError(
+      'BACKEND_CHANGED',
+      `The task began on the backend "${before}", which its agent no longer has.`,
+      { outcome: 'unknown' },
+    ),
+  callerRemoved: (caller: string, agent: string) =>
+    new RouterError(
+      'CALLER_REMOVED',
+      `The router's config no longer lets the caller ${JSON.stringify(caller)} use the agent "${agent}", so its task does not go on.`,
+    ),
   staleTurn: () => new RouterError('STALE_TURN', 'The task has ended or another runner has claimed it.'),
 
   storeUnavailable: (cause: unknown) =>
@@ -242,6 +277,13 @@ export const errors = {
       'STORE_DAMAGED',
       "The router's store is damaged, and nothing more is written to it. Its operator has to restore a backup.",
       { cause },
+    ),
+  notErased: (cause: unknown) =>
+    new RouterError(
+      'NOT_ERASED',
+      `The tasks are pruned, but their text could not be erased from the database's files (${messageOf(cause)}). ` +
+        'That needs free space for two copies of what is left, and no other reader. Prune again.',
+      { retryable: true },
     ),
   storeTooNew: (file: string, found: number, known: number) =>
     new RouterError(

@@ -57,6 +57,8 @@ export interface Finish {
   readonly state: TerminalState;
   /** Plugins add their last artifacts here. */
   readonly artifacts: Artifact[];
+  /** How many bytes of JSON those may come to, within the agent's `maxOutputBytes`. */
+  readonly bytesLeft: number;
 }
 
 /** A task that has ended or asked. `task` has no history and no artifacts. */
@@ -129,13 +131,13 @@ export function createHooks() {
       prepare: new AsyncSeriesHook<[Preparation]>(['preparation']),
       /** Before a backend's event is stored. Return an event to replace it. A throw stops the turn and fails the task. */
       event: new AsyncSeriesWaterfallHook<[BackendEvent, Turn]>(['event', 'turn']),
-      /** Before a turn's question is stored, and the turn gives way to others. A throw stops the turn and fails the task. */
+      /** Before a turn that asks gives way to others. A throw stops the turn and fails the task. */
       pause: new AsyncSeriesHook<[Turn]>(['turn']),
-      /** Before a turn that has asked goes on. After a restart, `prepare` runs instead. A throw stops the turn and fails the task. */
+      /** Before a turn that has given way goes on. After a restart, `prepare` runs instead. A throw stops the turn and fails the task. */
       resume: new AsyncSeriesHook<[Turn]>(['turn']),
       /** Before a turn's terminal state is stored. A throw fails the task. */
       finish: new AsyncSeriesHook<[Finish]>(['finish']),
-      /** After a terminal state or a question is stored. A throw is logged. */
+      /** After a terminal state or a question is stored; after a crash, maybe again. A throw is logged. */
       settled: new AsyncSeriesHook<[Settled]>(['settled']),
     },
   };

@@ -79,7 +79,8 @@ export { type HandOver, handOver, readStoredTasks, withOwnStore } from './proces
 export { prune } from './pruning.js';
 export type { JobOptions, Queue } from './queue.js';
 export { DEFAULT_CALLER, ListParams, OPERATOR, type Scope, type TaskPage, TaskParams } from './queries.js';
-export { type Admitted, baggageOf, type Router, SendParams, type SendScope, traceIn } from './router.js';
+export type { Admitted, Rider } from './admission.js';
+export { baggageOf, type Router, SendParams, type SendScope, traceIn } from './router.js';
 export { VariableName } from './secrets.js';
 export type { Storage } from './storage.js';
 export { PAGE_CHARACTERS, rowsOf } from './store/entry-rows.js';
@@ -89,6 +90,7 @@ export type {
   Change,
   ContextFilter,
   Receipt,
+  RecordChange,
   Store,
   TaskCursor,
   TaskFilter,

@@ -1,4 +1,5 @@
 import type { Finding } from './backend.js';
+import type { Identity } from './hooks.js';
 import type { Host } from './host.js';
 import type { Router } from './router.js';
 import type { Storage } from './storage.js';
@@ -12,6 +13,10 @@ export interface Plugin {
   opensPort?: boolean;
   /** For an entry: the agents that it lets callers reach. */
   exposes?: string[];
+  /** The callers that it lets in. The open tasks of one that was listed once, and is no longer, are rejected. */
+  callers?: Identity[];
+  /** Whether its `prepare` hook gives each context of this agent a workspace of its own, so that they run side by side. */
+  isolates?(agent: string): boolean;
   /** Gives the store and the queue, in place of SQLite's and the process's own. It runs first, and for one plugin at most. */
   storage?(host: Pick<Host, 'log' | 'secret' | 'stateDir'>): Promise<Storage>;
   /** Taps hooks and checks options. It runs before any backend starts. */

@@ -2,6 +2,7 @@ import Type, { type Static } from 'typebox';
 import { errors } from './errors.js';
 import type { TaskRecord } from './log/records.js';
 import type { TaskLog } from './log/task-log.js';
+import { titleOf } from './model/parts.js';
 import { isTerminal } from './model/states.js';
 import { parser } from './model/validation.js';
 import { Id, type StreamResponse, type Task, TaskState } from './model/wire.js';
@@ -92,6 +93,13 @@ export class Queries {
 
   async getTask(params: TaskParams, scope: Scope = {}): Promise<Task> {
     return this.taskLog.snapshot(await this.find(params, scope), params);
+  }
+
+  async titleOf(params: TaskParams, scope: Scope = {}): Promise<string> {
+    const { id, title } = await this.find(params, scope);
+    if (title !== undefined) return title;
+    const [first] = await this.store.entries(id, 0, 1);
+    return first?.kind === 'message' ? titleOf(first.message.parts) : '';
   }
 
   async listTasks(params: ListParams = {}, scope: Scope = {}): Promise<TaskPage> {

@@ -52,10 +52,11 @@ export function inProcessQueue(): Queue {
       if (!isOpen || !worker?.freeSlots) return;
       waiting.delete(taskId);
       worker.freeSlots--;
-      void worker.run(taskId).then(() => {
+      const free = (): void => {
         worker.freeSlots++;
         fillSlots(lane);
-      });
+      };
+      worker.run(taskId).then(free, free);
     }
   };
   return {

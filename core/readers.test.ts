@@ -35,7 +35,7 @@ test('what a backend, a hook or a program does to the objects that it is given c
   expect((await router.listTasks({ status: 'TASK_STATE_INPUT_REQUIRED' })).totalSize).toBe(0);
 
   await router.stop();
-  const reader = { name: 'reader', run: ({ saved }) => [chunk(saved.context.note)] };
+  const reader = { name: backend.name, run: ({ saved }) => [chunk(saved.context.note)] };
   expect(
     answerOf(
       await (await startRouter({ backend: reader }, { stateDir })).send('a', { contextId: task.contextId }),

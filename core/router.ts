@@ -1,10 +1,10 @@
 import type { Logger } from 'pino';
 import Type, { type Static } from 'typebox';
-import { type Admission, type AdmissionRules, admit, agentNamed } from './admission.js';
+import { type Admission, type AdmissionRules, admit, admittedOf, agentNamed } from './admission.js';
 import { answerInPlace } from './answers.js';
 import { type BackendDescription, describe, type Finding } from './backend.js';
 import { Contexts } from './contexts.js';
-import { ConfigError, errors } from './errors.js';
+import { ConfigError, errors, RouterError } from './errors.js';
 import type { Hooks, TraceContext } from './hooks.js';
 import type { Host } from './host.js';
 import type { Baggage, TaskRecord } from './log/records.js';
@@ -29,7 +29,6 @@ import {
   type TaskPage,
   type TaskParams,
 } from './queries.js';
-import { announce } from './runner/announce.js';
 import type { Dispatcher } from './runner/dispatcher.js';
 import type { Services } from './services.js';
 
@@ -67,12 +66,11 @@ export function traceIn({ traceparent, tracestate }: Metadata): TraceContext {
 
 const settled = (task: TaskRecord): boolean => isSettled(task.status.state);
 
-/** A message that is on disk. */
-export interface Admitted {
-  taskId: string;
-  /** The place in the task's log after which the events of this message come. */
-  seq: number;
-  repeated: boolean;
+/** A call that fails once its message is stored must not look like a refusal. */
+function accepted({ id }: TaskRecord, error: unknown): never {
+  throw error instanceof RouterError
+    ? errors.afterEffect(`The message was accepted, as task ${id}.`, error)
+    : error;
 }
 
 /** Who sends, and to whom. */
@@ -85,8 +83,6 @@ export interface SendScope extends Scope, AdmissionRules {
   metadata?: Metadata;
   /** The caller's W3C trace headers. */
   trace?: TraceContext;
-  /** Awaited once the message is on disk, before the caller is told. */
-  onAdmitted?: (admitted: Admitted) => Promise<void>;
 }
 
 /**
@@ -139,7 +135,8 @@ export class Router {
   ): Promise<{ task: Task; repeated: boolean } | { message: Message }> {
     const admission = await this.admit(params, scope);
     if ('message' in admission) return admission;
-    return { ...admission, task: await this.services.taskLog.snapshot(admission.task, params.configuration) };
+    const snapshot = this.services.taskLog.snapshot(admission.task, params.configuration);
+    return { ...admission, task: await snapshot.catch((error: unknown) => accepted(admission.task, error)) };
   }
 
   /** Resolves once the task has ended or asks; with `returnImmediately`, once it is on disk. */
@@ -150,8 +147,12 @@ export class Router {
     try {
       const admission = await this.admit(params, scope);
       if ('message' in admission) return admission;
-      const task = waits ? await taskLog.waitFor(admission.task.id, settled, scope.signal) : admission.task;
-      return { task: await taskLog.snapshot(task, { historyLength: params.configuration?.historyLength }) };
+      try {
+        const task = waits ? await taskLog.waitFor(admission.task.id, settled, scope.signal) : admission.task;
+        return { task: await taskLog.snapshot(task, { historyLength: params.configuration?.historyLength }) };
+      } catch (error) {
+        return accepted(admission.task, error);
+      }
     } finally {
       if (waits) taskLog.leave();
     }
@@ -168,8 +169,12 @@ export class Router {
         historyLength: params.configuration?.historyLength,
         signal: scope.signal,
       };
-      if ('message' in admission) yield admission;
-      else yield* taskLog.follow(admission.task, options);
+      if ('message' in admission) return yield admission;
+      try {
+        yield* taskLog.follow(admission.task, options);
+      } catch (error) {
+        accepted(admission.task, error);
+      }
     } finally {
       taskLog.leave();
     }
@@ -177,6 +182,11 @@ export class Router {
 
   getTask(params: TaskParams, scope?: Scope): Promise<Task> {
     return this.queries.getTask(params, scope);
+  }
+
+  /** The first 200 characters of the task's first message, without reading that. */
+  titleOf(params: TaskParams, scope?: Scope): Promise<string> {
+    return this.queries.titleOf(params, scope);
   }
 
   /** Resolves once the task has ended or asks. */
@@ -220,18 +230,17 @@ export class Router {
 
   /** Resolves once the task has ended. Work that finished before the cancel reached it keeps its true state. */
   async cancelTask(params: TaskParams, scope: Scope = {}): Promise<Task> {
-    const { store, taskLog } = this.services;
+    const { announcer, taskLog } = this.services;
     const { id } = await this.queries.find(params, scope);
-    const { task, entries } = await store.append(id, (current) => {
+    const { task } = await announcer.append(id, (current) => {
       const { state } = current.status;
       if (isTerminal(state) && state !== 'TASK_STATE_CANCELED') throw errors.taskNotCancelable(state);
       return advance(current, [{ type: 'cancel' }], new Date().toISOString());
     });
-    if (entries.length > 0 && isTerminal(task.status.state)) announce(this.services, task);
     this.dispatcher.advance(task);
 
     const ended = await taskLog.waitFor(id, ({ status }) => isTerminal(status.state), scope.signal);
-    return taskLog.snapshot(ended, { historyLength: params.historyLength });
+    return taskLog.snapshot(ended, params);
   }
 
   /** Answers any caller's task as the operator. `inReplyTo` is the id of the status message that asks. */
@@ -267,7 +276,7 @@ export class Router {
     if ('message' in admission) return admission;
     const { task, repeated } = admission;
     this.dispatcher.advance(task);
-    await scope.onAdmitted?.({ taskId: task.id, seq: task.attempt.seq, repeated });
+    await scope.rider?.stored(admittedOf(task, repeated));
     return admission;
   }
 }

@@ -137,11 +137,11 @@ export class Handler implements Record<Operation, (params: Params, call: Call) =
     const webhook = isRecord(configuration)
       ? (configuration.taskPushNotificationConfig ?? configuration.task_push_notification_config)
       : undefined;
-    const onAdmitted =
+    const rider =
       webhook === undefined || webhook === null ? undefined : this.webhooks.withMessage(webhook, call);
     // Clients of codex-a2a-gateway may put the contextId beside the message.
     const isBeside = contextId && isRecord(message) && !message.contextId && !message.context_id;
     const placed = isBeside ? { ...params, message: { ...message, contextId } } : params;
-    return [readProtoJson(SendParams, placed) as SendParams, onAdmitted ? { ...call, onAdmitted } : call];
+    return [readProtoJson(SendParams, placed) as SendParams, rider ? { ...call, rider } : call];
   }
 }

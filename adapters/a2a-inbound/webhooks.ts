@@ -1,4 +1,4 @@
-import type { Admitted, Router, SendScope } from '../../core/index.js';
+import type { Rider, Router, SendScope } from '../../core/index.js';
 
 export interface WebhookScope extends SendScope {
   /** The version of A2A that the caller speaks, and in which its webhook is called. */
@@ -13,8 +13,8 @@ export interface Webhooks {
   get(params: Params, scope: WebhookScope): Promise<object>;
   list(params: Params, scope: WebhookScope): Promise<object>;
   delete(params: Params, scope: WebhookScope): Promise<object>;
-  /** Checks a config that comes with a message, and returns what stores it once the message has a task. */
-  withMessage(config: unknown, scope: WebhookScope): (task: Admitted) => Promise<void>;
+  /** Checks a config that comes with a message, and returns what stores it with that. */
+  withMessage(config: unknown, scope: WebhookScope): Rider;
 }
 
 const provided = new WeakMap<Router, Webhooks>();

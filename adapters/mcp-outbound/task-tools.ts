@@ -59,15 +59,19 @@ export const getTool = defineTool({
 
     const { resultId, recoveredBy } = task.metadata;
     const receipt = JSON.stringify(['receipt', task.id]);
-    if (acknowledge_result_id !== undefined) {
-      if (acknowledge_result_id !== resultId) throw toolErrors.resultMismatch();
-      await records.update(receipt, () => acknowledge_result_id);
-    }
+    if (acknowledge_result_id !== undefined && acknowledge_result_id !== resultId)
+      throw toolErrors.resultMismatch();
     const statuses = offset === 0 ? await router.timeline({ id: task.id }, call.scope) : [];
+    const job = await call.show(task, { offset, artifact });
+    // Last, so that a call which is refused has acknowledged nothing.
+    const acknowledged =
+      acknowledge_result_id === undefined
+        ? await records.get(receipt)
+        : await records.update(receipt, () => acknowledge_result_id, task.id);
     return {
-      ...(await call.show(task, { offset, artifact })),
+      ...job,
       events: statuses.slice(-EVENTS_SHOWN).map(eventOf),
-      acknowledged: (await records.get(receipt)) === resultId,
+      acknowledged: acknowledged === resultId,
       recovery_strategy: recoveredBy,
     };
   },

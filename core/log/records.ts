@@ -18,6 +18,8 @@ export interface ContextRecord extends ContextKey {
   opened: boolean;
   /** What the backend keeps for the context. */
   saved?: unknown;
+  /** The name of the backend that saved it. To another, it means nothing. */
+  savedBy?: string;
   /** The node that has its thread and its workspace, where nodes share the store. */
   node?: string;
   /** What it had on the node that it was taken from, until its next turn begins. */
@@ -48,6 +50,10 @@ export interface Claim {
   epoch: number;
   /** What the `prepare` hook chose for the turn. */
   settings: Metadata;
+  /** The name of the backend that was given the turn. Format 1 has none. */
+  backend?: string;
+  /** The keys of the task's metadata that entries and plugins have set. */
+  reserved?: string[];
 }
 
 /** A task's current state: the fold of its log, kept beside it. Its size does not depend on the number of events. */
@@ -59,6 +65,10 @@ export interface TaskRecord extends ContextKey {
   seq: number;
   status: TaskStatus;
   metadata: Metadata;
+  /** The keys of `metadata` that have changed since the newest status. */
+  changedKeys?: string[];
+  /** The start of its first message's text. Format 1 has none. */
+  title?: string;
   /** The newest message from the caller, and the entry that holds it. */
   attempt: { number: number; messageId: string; seq: number } & Omit<Arrival, 'message'>;
   /** The entries that make up the history: messages and questions. */
@@ -87,11 +97,18 @@ export interface Arrival {
   baggage?: Baggage;
 }
 
+/** A task's whole metadata; or with `isPartial` some keys, so that a large value is not stored again with each status. */
+export interface MetadataChange {
+  metadata: Metadata;
+  isPartial?: true;
+  removed?: string[];
+}
+
 /** A fact about a task. */
 export type Entry =
   | ({ kind: 'message'; answers?: Question } & Arrival)
-  | { kind: 'status'; status: TaskStatus; metadata: Metadata; question?: Question }
-  | { kind: 'metadata'; metadata: Metadata }
+  | ({ kind: 'status'; status: TaskStatus; question?: Question } & MetadataChange)
+  | ({ kind: 'metadata' } & MetadataChange)
   | { kind: 'artifact'; artifact: Artifact; append: boolean; lastChunk: boolean }
   | { kind: 'claim'; claim: Claim }
   | { kind: 'save'; saved: unknown }

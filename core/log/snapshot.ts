@@ -77,9 +77,10 @@ export class Snapshot {
 /** What a stream shows of an entry, if anything. */
 export function eventOf({ id: taskId, contextId }: TaskRecord, entry: LogEntry): StreamResponse | undefined {
   if (entry.kind === 'status') {
-    return {
-      statusUpdate: { taskId, contextId, status: copyOf(entry.status), metadata: copyOf(entry.metadata) },
-    };
+    // Clients merge an event's metadata into the task's, so a key can only be emptied.
+    const emptied = entry.removed && Object.fromEntries(entry.removed.map((key) => [key, null]));
+    const metadata = { ...copyOf(entry.metadata), ...emptied };
+    return { statusUpdate: { taskId, contextId, status: copyOf(entry.status), metadata } };
   }
   if (entry.kind === 'artifact') {
     const { artifact, append, lastChunk } = entry;

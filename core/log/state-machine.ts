@@ -1,8 +1,10 @@
 import { hash } from 'node:crypto';
 import { errors } from '../errors.js';
+import { titleOf } from '../model/parts.js';
 import { type AskingState, isAsking, isSettled, isTerminal, type TerminalState } from '../model/states.js';
 import type { Artifact, Message, Metadata, Part, TaskState } from '../model/wire.js';
-import type { Arrival, ContextKey, Entry, LogEntry, Question, TaskRecord } from './records.js';
+import { changeOf, metadataAfter, ROUTER_KEYS } from './metadata.js';
+import type { Arrival, Claim, ContextKey, Entry, LogEntry, Question, TaskRecord } from './records.js';
 
 /** What a status says. In `metadata`, `undefined` removes a key. */
 export interface Report {
@@ -14,7 +16,8 @@ export interface Report {
 export type Command =
   | { type: 'answer'; arrival: Arrival; metadata?: Metadata }
   | { type: 'cancel' }
-  | { type: 'claim'; owner: string; settings?: Metadata }
+  | ({ type: 'claim'; owner: string } & Partial<Pick<Claim, 'settings' | 'backend' | 'reserved'>>)
+  | { type: 'wait'; parts: Part[] }
   | ({ type: 'begin' } & Report)
   | { type: 'requeue' }
   | { type: 'save'; saved: unknown }
@@ -47,6 +50,7 @@ export function apply(task: TaskRecord, entry: LogEntry): void {
   switch (entry.kind) {
     case 'message': {
       const { message, seq, isPrivate, baggage, sender } = entry;
+      if (seq === 1) task.title = titleOf(message.parts);
       task.attempt = {
         number: task.attempt.number + 1,
         messageId: message.messageId,
@@ -60,11 +64,16 @@ export function apply(task: TaskRecord, entry: LogEntry): void {
     }
     case 'status':
       task.workedMs = workedMs(task, entry.status.timestamp);
-      ({ status: task.status, metadata: task.metadata, question: task.question } = entry);
+      ({ status: task.status, question: task.question } = entry);
+      task.metadata = metadataAfter(task.metadata, entry);
+      task.changedKeys = undefined;
       if (entry.question) task.history = [...task.history, entry.seq];
       break;
     case 'metadata':
-      task.metadata = entry.metadata;
+      task.metadata = metadataAfter(task.metadata, entry);
+      task.changedKeys = [
+        ...new Set([...(task.changedKeys ?? []), ...Object.keys(entry.metadata), ...(entry.removed ?? [])]),
+      ];
       break;
     case 'artifact': {
       const written = { id: entry.artifact.artifactId, finished: entry.lastChunk };
@@ -90,6 +99,8 @@ function resultIdOf(task: TaskRecord, state: TaskState): string {
   return `result-${hash('sha256', identity)}`;
 }
 
+const NO_DOUBT = { bridgeState: undefined, unknownCause: undefined };
+
 function statusEntry(task: TaskRecord, state: TaskState, now: string, report: Report = {}) {
   const message: Message | undefined = report.parts && {
     messageId: `${task.id}-${task.seq + 1}`,
@@ -98,13 +109,23 @@ function statusEntry(task: TaskRecord, state: TaskState, now: string, report: Re
     taskId: task.id,
     contextId: task.contextId,
   };
-  const metadata = Object.assign({}, task.metadata);
+  const values: Metadata = {};
+  for (const key of ROUTER_KEYS) if (key in task.metadata) values[key] = task.metadata[key];
+  const changed = task.changedKeys?.map((key) => [key, task.metadata[key]] as const);
   // These describe one status, so they do not carry over to the next.
-  if ('bridgeState' in metadata || 'unknownCause' in metadata)
-    Object.assign(metadata, { bridgeState: undefined, unknownCause: undefined });
-  Object.assign(metadata, report.metadata).resultId = isSettled(state) ? resultIdOf(task, state) : null;
+  const outdated = ('bridgeState' in task.metadata || 'unknownCause' in task.metadata) && NO_DOUBT;
+  const resultId = isSettled(state) ? resultIdOf(task, state) : null;
+  const change = changeOf({
+    ...values,
+    ...(changed && Object.fromEntries(changed)),
+    ...outdated,
+    ...report.metadata,
+    resultId,
+  });
   const status = message ? { state, timestamp: now, message } : { state, timestamp: now };
-  return { kind: 'status', status, metadata } satisfies Entry;
+  // The last status has all of the metadata, for a reader that has missed the others.
+  const carried = isTerminal(state) ? { metadata: metadataAfter(task.metadata, change) } : change;
+  return { kind: 'status', status, ...carried } satisfies Entry;
 }
 
 function messageEntries(
@@ -135,7 +156,7 @@ function progressEntries(task: TaskRecord, report: Report, now: string): Entry[]
   if (report.parts && task.status.state === 'TASK_STATE_WORKING') {
     return [statusEntry(task, 'TASK_STATE_WORKING', now, report)];
   }
-  return report.metadata ? [{ kind: 'metadata', metadata: { ...task.metadata, ...report.metadata } }] : [];
+  return report.metadata ? [{ kind: 'metadata', ...changeOf(report.metadata) }] : [];
 }
 
 function entriesFor(task: TaskRecord, command: Command, now: string): Entry[] {
@@ -150,11 +171,17 @@ function entriesFor(task: TaskRecord, command: Command, now: string): Entry[] {
     case 'cancel':
       return cancelEntries(task, now);
     case 'claim': {
-      const settings = command.settings ?? task.claim?.settings ?? {};
+      const { claim: before } = task;
+      const { owner, settings = before?.settings ?? {}, backend = before?.backend } = command;
+      const { reserved = before?.reserved } = command;
       return [
-        { kind: 'claim', claim: { owner: command.owner, epoch: (task.claim?.epoch ?? 0) + 1, settings } },
+        { kind: 'claim', claim: { owner, epoch: (before?.epoch ?? 0) + 1, settings, backend, reserved } },
       ];
     }
+    case 'wait':
+      return state === 'TASK_STATE_SUBMITTED' && !task.status.message
+        ? [statusEntry(task, state, now, command)]
+        : [];
     case 'begin':
       return isAsking(state) ? [] : [statusEntry(task, 'TASK_STATE_WORKING', now, command)];
     case 'requeue':
@@ -200,6 +227,8 @@ export function emptyTask({ id, caller, agent, contextId, runsOn }: NewTask, cre
     seq: 0,
     status: { state: 'TASK_STATE_SUBMITTED', timestamp: createdAt },
     metadata: {},
+    changedKeys: undefined,
+    title: undefined,
     attempt: { number: 0, messageId: '', seq: 0 },
     history: [],
     claim: undefined,

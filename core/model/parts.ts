@@ -18,3 +18,11 @@ export function acceptsMediaType(modes: string[], mediaType: string): boolean {
   const family = `${mediaType.split('/')[0] ?? ''}/*`;
   return modes.some((mode) => mode === mediaType || mode === family || mode === '*/*');
 }
+
+const TITLE_CHARACTERS = 200;
+
+/** The start of the parts' text. It is a copy, since a slice of a string keeps all of that string in memory. */
+export function titleOf(parts: Part[]): string {
+  const starts = parts.flatMap(({ text }) => text?.trimStart().slice(0, TITLE_CHARACTERS) ?? []);
+  return Buffer.from(starts.join('\n').slice(0, TITLE_CHARACTERS)).toString();
+}

@@ -52,6 +52,7 @@ export async function backUp(stateDir: string, file: string): Promise<Backup> {
       source.close();
     }
     const backup = await sealCopy(copy);
+    register('backups', resolve(file), { file: resolve(file) });
     // Neither overwrites a file. Some file systems have no links.
     await link(copy, file).catch((error: unknown) => {
       if (hasCode(error, 'EEXIST')) throw error;
@@ -59,7 +60,6 @@ export async function backUp(stateDir: string, file: string): Promise<Backup> {
     });
     const written = await open(file, 'r+');
     await written.sync().finally(() => written.close());
-    register('backups', resolve(file), { file: resolve(file) });
     return backup;
   } catch (error) {
     throw errors.backupFailed(file, error instanceof RouterError ? (error.cause ?? error) : error);

@@ -1,7 +1,9 @@
 import type { Backend, Turn } from '../backend.js';
 import { errors, publicError, RouterError } from '../errors.js';
 import type { Hooks } from '../hooks.js';
+import { without } from '../log/metadata.js';
 import type { Command } from '../log/state-machine.js';
+import { isRecord } from '../model/json.js';
 import type { Brake } from './brake.js';
 import type { Result } from './conclusion.js';
 import { checkEvent, type Output } from './output.js';
@@ -23,15 +25,23 @@ export interface Call {
   writer: TurnWriter;
 }
 
+/** What entries and plugins have said of a task is not a backend's to change. */
+function withoutKeys(event: unknown, reserved: string[] | undefined): unknown {
+  return reserved && isRecord(event) && isRecord(event.metadata)
+    ? { ...event, metadata: without(event.metadata, reserved) }
+    : event;
+}
+
 /** The command for an event. A bad event or a failing hook stops the turn, whose later events are dropped. */
 async function commandFor(event: unknown, call: Call): Promise<Command | undefined> {
   const { hooks, brake, output, turn } = call;
   if (brake.fault) return undefined;
   try {
+    const own = withoutKeys(event, call.writer.task.claim?.reserved);
     const hooked =
       hooks.task.event.taps.length > 0
-        ? await call.writer.patiently(() => hooks.task.event.promise(checkEvent(event), turn))
-        : event;
+        ? await call.writer.patiently(() => hooks.task.event.promise(checkEvent(own), turn))
+        : own;
     return output.commandFor(hooked, call.method === 'recover');
   } catch (error) {
     brake.fail(publicError(error, turn.log));
@@ -55,7 +65,7 @@ async function storeEvents(call: Call): Promise<Result> {
       committedBytes = output.bytes;
     }
   }
-  return { kind: call.brake.reason && call.brake.heeded ? 'stopped' : 'finished' };
+  return { kind: call.brake.reason ? 'stopped' : 'finished' };
 }
 
 /** Calls `run` or `recover`, and stores what it yields. */

@@ -10,8 +10,6 @@ export class Brake {
   /** Set when the router stopped the turn over a bad event or a failing hook. */
   fault: RouterError | undefined;
   reason: StopReason | undefined;
-  /** The backend has taken the signal. Until it does, its return cannot be a reaction to a stop. */
-  heeded = false;
   /** Made on first use, which a quick backend may never come to. */
   private controller: AbortController | undefined;
   private readonly graceOver = deferred();

@@ -10,7 +10,7 @@ export type End = Extract<Command, { type: 'end' }>;
 export type Result =
   /** It yielded a terminal status. */
   | { kind: 'ended'; end: End }
-  /** It returned, and had not heard of any stop. */
+  /** It returned before any stop. */
   | { kind: 'finished' }
   /** It was told to stop, and did. */
   | { kind: 'stopped' }
@@ -62,8 +62,6 @@ function isStopped(result: Result): boolean {
 
 function canceled(result: Result): End {
   const saying = (text: string): End => ({ type: 'end', state: 'TASK_STATE_CANCELED', parts: [{ text }] });
-  if (result.kind === 'finished')
-    return saying('The task was canceled, but the agent ran to its end regardless.');
   if (isStopped(result)) return saying('The task was canceled.');
   const text = 'The task was canceled, but the agent did not confirm it. Its work may still be running.';
   return {
@@ -72,6 +70,16 @@ function canceled(result: Result): End {
       computationStopped: 'unknown',
       unknownCause: result.kind === 'failed' ? result.error.code.toLowerCase() : undefined,
     },
+  };
+}
+
+/** The end of a turn that the router has stopped, over a bad event, a failing hook or a caller that was removed. */
+export function faulted(fault: RouterError, result: Result): End {
+  const end = failure(fault);
+  return {
+    ...end,
+    state: fault.code === 'CALLER_REMOVED' ? 'TASK_STATE_REJECTED' : end.state,
+    metadata: { ...end.metadata, ...(!isStopped(result) && { computationStopped: 'unknown' }) },
   };
 }
 

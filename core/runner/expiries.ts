@@ -5,6 +5,7 @@ import type { TaskRecord } from '../log/records.js';
 import type { Services } from '../services.js';
 
 const RETRY_MS = 1000;
+const LONGEST_TIMER_MS = MAX_SECONDS * 1000;
 
 /** Ends the wait for an answer when its time is up, whether or not the question's turn is still live. */
 export class Expiries {
@@ -20,8 +21,12 @@ export class Expiries {
     this.forget(task.id);
     const { expiresAt } = task.question ?? {};
     if (expiresAt === undefined) return;
-    const ms = Math.min(Math.max(Date.parse(expiresAt) - Date.now(), leastMs), MAX_SECONDS * 1000);
-    this.timers.set(task.id, setTimeout(() => void this.expire(task), ms).unref());
+    const ms = Math.max(Date.parse(expiresAt) - Date.now(), leastMs);
+    const timer =
+      ms > LONGEST_TIMER_MS
+        ? setTimeout(() => this.follow(task), LONGEST_TIMER_MS)
+        : setTimeout(() => void this.expire(task), ms);
+    this.timers.set(task.id, timer.unref());
   }
 
   forget(taskId: string): void {

@@ -1,5 +1,5 @@
+import { once } from 'node:events';
 import type { Logger } from 'pino';
-import type { StopReason } from '../backend.js';
 import type { Agent } from '../config.js';
 import { type Deferred, deferred } from '../deferred.js';
 import { errors, publicError } from '../errors.js';
@@ -7,12 +7,14 @@ import type { TaskRecord } from '../log/records.js';
 import { type Command, workedMs } from '../log/state-machine.js';
 import { isTerminal } from '../model/states.js';
 import type { Services } from '../services.js';
-import { announce } from './announce.js';
 import { Brake } from './brake.js';
-import { conclude, failure, type Result } from './conclusion.js';
+import { conclude, faulted, type Result } from './conclusion.js';
 import { type QuestionEvents, Questions } from './questions.js';
 import { TurnWriter } from './turn-writer.js';
 import { Work } from './work.js';
+
+/** At a shutdown, a turn that no router could find again has this long to finish before it is told to stop. */
+const LAST_CHANCE_MS = 1000;
 
 /** A turn that this process runs: its slot, its deadline, what stops it, and the record of its end. */
 export class LiveTurn {
@@ -25,6 +27,10 @@ export class LiveTurn {
   private readonly work: Work;
   private readonly restarted: boolean;
   private slot: Deferred<void> | undefined;
+  /** Called when the turn is given a slot. */
+  private onSlot: (() => void) | undefined;
+  /** Set while the turn gives way to others. It resolves when the `pause` hook has run. */
+  private paused: Promise<void> | undefined;
   /** The newest attempt that the backend has been given. */
   private attempt: number;
 
@@ -39,13 +45,17 @@ export class LiveTurn {
     this.attempt = task.attempt.number;
     this.writer = new TurnWriter(services, task);
     this.questions = new Questions(this.writer, this.brake, {
-      pause: () => this.work.callHook('pause'),
-      resume: () => this.work.callHook('resume'),
+      pause: () => this.pause(),
+      giveWay: () => this.giveWay(),
+      fallIdle: () => {
+        const hasAnswer = this.attempt > this.writer.task.attempt.number;
+        if (!hasAnswer) void this.pause().then(() => this.giveWay());
+      },
+      goOn: () => this.goOn(),
       asked: (asking) => {
         this.brake.setDeadline(undefined);
-        this.freeSlot();
-        announce(services, asking);
         events.asked(asking);
+        this.reject();
       },
       withdrawn: (working) => {
         this.startClock(working);
@@ -63,27 +73,71 @@ export class LiveTurn {
 
   /** Gives the turn a slot, and its answer if one has come. Resolves when the turn ends or asks. */
   async occupy(task: TaskRecord): Promise<void> {
-    if (task.attempt.number > this.attempt) {
-      this.attempt = task.attempt.number;
-      this.resume(task).catch((error: unknown) => {
-        this.brake.fail(publicError(error, this.log));
-      });
-    } else if (this.slot || this.questions.waiting) {
-      return;
-    }
+    if (this.paused) await this.paused;
+    const isAnswered = task.attempt.number > this.attempt;
+    if (!isAnswered && (this.slot || this.questions.waiting)) return;
     this.freeSlot();
-    this.slot = deferred();
-    await Promise.race([this.slot.promise, this.ended]);
+    const slot = (this.slot = deferred());
+    this.onSlot?.();
+    if (isAnswered) this.takeAnswer(task);
+    await Promise.race([slot.promise, this.ended]);
   }
 
-  stop(reason: StopReason): void {
-    if (reason === 'shutdown') this.writer.stopRetrying();
-    this.brake.stop(reason);
+  /** A turn that has asked in passing, and works on, has a slot already. Returns whether it takes the answer in that. */
+  takeAnswerAtWork(task: TaskRecord): boolean {
+    if (!this.slot || this.paused) return false;
+    if (task.attempt.number > this.attempt) this.takeAnswer(task);
+    return true;
+  }
+
+  cancel(): void {
+    this.brake.stop('cancel');
+  }
+
+  /** Stops the turn if its caller has been removed. */
+  reject(): void {
+    const reason = this.services.revocation(this.writer.task);
+    if (reason) this.brake.fail(reason);
+  }
+
+  shutDown(): void {
+    this.writer.stopRetrying();
+    const stop = (): void => this.brake.stop('shutdown');
+    if (this.work.isRecoverable || this.questions.waiting) stop();
+    else setTimeout(stop, LAST_CHANCE_MS).unref();
+  }
+
+  private takeAnswer(task: TaskRecord): void {
+    this.attempt = task.attempt.number;
+    this.resume(task).catch((error: unknown) => this.brake.fail(publicError(error, this.log)));
+  }
+
+  private pause(): Promise<void> {
+    return (this.paused ??= this.work.callHook('pause'));
+  }
+
+  private giveWay(): void {
+    this.freeSlot();
+    this.work.putMessageAside();
+  }
+
+  private async goOn(): Promise<void> {
+    if (!this.paused) return;
+    await this.paused;
+    const { agent, brake, writer, services } = this;
+    if (!this.slot && !brake.reason && services.workspaces.sharedBy(agent, writer.task.agent) !== undefined) {
+      const slotted = new Promise<void>((resolve) => (this.onSlot = resolve));
+      await Promise.race([slotted, once(brake.signal, 'abort'), this.ended]);
+      if (!this.hasSlot) return;
+    }
+    this.paused = undefined;
+    this.work.takeMessageBack();
+    await this.work.callHook('resume');
   }
 
   private async resume(task: TaskRecord): Promise<void> {
     const { message } = await this.writer.patiently(() => this.services.taskLog.attemptOf(task));
-    await this.work.callHook('resume');
+    await this.goOn();
     const working = await this.writer.write([{ type: 'begin' }]);
     // The watcher aborts the turn in a moment; an approval must not slip through before that.
     if (working.cancelRequested) return;
@@ -104,7 +158,8 @@ export class LiveTurn {
 
   private async live(task: TaskRecord): Promise<void> {
     const unwatch = this.watchForCancel(task);
-    if (task.cancelRequested) this.brake.stop('cancel');
+    if (task.cancelRequested) this.cancel();
+    else if (!this.restarted) this.reject();
     this.startClock(task);
     try {
       const abandoned = this.brake.expired.then((): Result => ({
@@ -116,6 +171,7 @@ export class LiveTurn {
     } finally {
       this.brake.release();
       this.writer.close();
+      this.work.takeMessageBack();
       unwatch();
     }
   }
@@ -136,7 +192,7 @@ export class LiveTurn {
   }
 
   private endingFor(result: Result): Command | undefined {
-    if (this.brake.fault) return failure(this.brake.fault);
+    if (this.brake.fault) return faulted(this.brake.fault, result);
     if (result.kind === 'failed' && result.error.cause !== undefined)
       this.log.error({ err: result.error }, 'turn failed');
     return conclude(result, {
@@ -152,7 +208,6 @@ export class LiveTurn {
     const written = this.writer.write(commands);
     // The next turn's beginning can share this commit.
     this.freeSlot();
-    const task = await written;
-    if (isTerminal(task.status.state)) announce(this.services, task);
+    await written;
   }
 }

@@ -1,5 +1,6 @@
 import { ArtifactEvent, type BackendEvent, partsOf, StatusEvent } from '../backend.js';
 import { errors } from '../errors.js';
+import { ROUTER_KEYS, without } from '../log/metadata.js';
 import type { TaskRecord } from '../log/records.js';
 import type { Command } from '../log/state-machine.js';
 import { isTerminal } from '../model/states.js';
@@ -50,7 +51,7 @@ export class Output {
       const { state, message } = event.status;
       const report = {
         parts: message === undefined ? undefined : partsOf(message),
-        metadata: event.metadata,
+        metadata: event.metadata && without(event.metadata, ROUTER_KEYS),
       };
       return isTerminal(state) ? { type: 'end', state, ...report } : { type: 'progress', ...report };
     }

@@ -11,9 +11,16 @@ import type { TurnWriter } from './turn-writer.js';
 
 const parseContent = parser(Content, errors.invalidAgentResponse);
 
-export interface QuestionHooks {
+/** How a turn that asks lets others work meanwhile. */
+export interface Waiting {
+  /** The backend has stopped working. */
   pause(): Promise<void>;
-  resume(): Promise<void>;
+  /** After `pause`, once the question is on disk. */
+  giveWay(): void;
+  /** Both of these, for a backend that has worked on since it asked. */
+  fallIdle(): void;
+  /** Resolves once the backend may work again. */
+  goOn(): Promise<void>;
 }
 
 export interface QuestionEvents {
@@ -31,7 +38,7 @@ export class Questions {
   constructor(
     private readonly writer: TurnWriter,
     private readonly brake: { readonly signal: AbortSignal },
-    private readonly events: QuestionEvents & QuestionHooks,
+    private readonly events: QuestionEvents & Waiting,
   ) {}
 
   get waiting(): boolean {
@@ -57,11 +64,16 @@ export class Questions {
 
   private async show(
     question: Question,
-    { state = 'TASK_STATE_INPUT_REQUIRED', signal }: AskOptions,
+    { state = 'TASK_STATE_INPUT_REQUIRED', signal, idle }: AskOptions,
   ): Promise<Message> {
-    await this.events.pause();
     this.brake.signal.throwIfAborted();
     signal?.throwIfAborted();
+    if (!idle) {
+      await this.events.pause();
+      if (this.brake.signal.aborted || signal?.aborted) await this.events.goOn();
+      this.brake.signal.throwIfAborted();
+      signal?.throwIfAborted();
+    }
     const answer = deferred<Message>();
     const onStop = (): void => {
       answer.reject(this.brake.signal.reason);
@@ -75,10 +87,13 @@ export class Questions {
       if (task.attempt.number !== asker) return;
       this.answer = undefined;
       this.events.withdrawn(task);
-      await this.events.resume();
+      await this.events.goOn();
       answer.reject(signal?.reason);
     };
     const onWithdraw = (): void => void withdraw().catch(answer.reject);
+    const onIdle = (): void => {
+      if (this.answer === answer && !this.brake.signal.aborted) this.events.fallIdle();
+    };
 
     this.answer = answer;
     this.brake.signal.addEventListener('abort', onStop);
@@ -86,6 +101,8 @@ export class Questions {
     try {
       const task = await this.writer.write([{ type: 'ask', state, question }]);
       if (task.question?.id === question.id) this.events.asked(task);
+      if (idle) idle.then(onIdle, onIdle);
+      else this.events.giveWay();
       return await answer.promise;
     } finally {
       this.brake.signal.removeEventListener('abort', onStop);

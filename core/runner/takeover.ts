@@ -1,9 +1,7 @@
 import { errors } from '../errors.js';
 import type { ContextRecord, TaskRecord } from '../log/records.js';
 import { advance, type Command } from '../log/state-machine.js';
-import { isTerminal } from '../model/states.js';
 import type { Services } from '../services.js';
-import { announce } from './announce.js';
 import { doubtMetadata, failure, stageOf } from './conclusion.js';
 
 /** What a backend kept for the context is on the disk of the node that it leaves, and is of use only if that takes it again. */
@@ -43,7 +41,7 @@ export async function takeOver(services: Services, head: TaskRecord, node: strin
     },
     failure(errors.outcomeUnknown(doubt)),
   ];
-  const { task, entries } = await services.store.append(head.id, (current) => {
+  await services.announcer.append(head.id, (current) => {
     // It has moved since it was seen, so the node is back or another has taken over.
     if (current.seq !== head.seq) return { task: current, entries: [] };
     // A claim raises the epoch, which shuts out the node should it be about to begin. It binds the task to no other.
@@ -51,5 +49,4 @@ export async function takeOver(services: Services, head: TaskRecord, node: strin
       stageOf(current) === 'not begun' ? [{ type: 'claim', owner: services.owner }] : ending;
     return { ...advance(current, commands, new Date().toISOString()), context: leaving(context, node) };
   });
-  if (entries.length > 0 && isTerminal(task.status.state)) announce(services, task);
 }

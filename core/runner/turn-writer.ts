@@ -70,7 +70,7 @@ export class TurnWriter {
 
   private async commit(batch: Batch): Promise<TaskRecord> {
     const { task } = await this.patiently(() =>
-      this.services.store.append(this.task.id, (current) => this.decide(current, batch)),
+      this.services.announcer.append(this.task.id, (current) => this.decide(current, batch)),
     );
     return (this.task = task);
   }

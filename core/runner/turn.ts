@@ -6,6 +6,7 @@ import type { Attempt } from '../log/task-log.js';
 import { copyOf } from '../model/json.js';
 import type { Message, Metadata } from '../model/wire.js';
 import type { Brake } from './brake.js';
+import type { HeldMessage } from './held-message.js';
 import { asStored } from './output.js';
 import type { Questions } from './questions.js';
 import type { TurnWriter } from './turn-writer.js';
@@ -18,20 +19,24 @@ export interface TurnParts {
   readonly log: Logger;
 }
 
+export type HeldAttempt = Omit<Attempt, 'message'> & { message: HeldMessage };
+
 /** What a backend is given. */
 export class BackendTurn implements Turn {
   readonly caller: string;
   readonly agent: string;
   readonly contextId: string;
   readonly taskId: string;
-  readonly message: Message;
   readonly attempt: number;
   readonly question: Question | undefined;
   readonly #parts: TurnParts;
+  readonly #message: HeldMessage;
+  readonly #backend: string;
 
   constructor(
     parts: TurnParts,
-    attempt: Attempt,
+    backend: string,
+    attempt: HeldAttempt,
     readonly settings: Metadata,
     readonly saved: Saved,
   ) {
@@ -41,9 +46,14 @@ export class BackendTurn implements Turn {
       contextId: this.contextId,
       id: this.taskId,
     } = parts.writer.task);
-    ({ message: this.message, number: this.attempt, question: this.question } = attempt);
+    ({ message: this.#message, number: this.attempt, question: this.question } = attempt);
     this.#parts = parts;
+    this.#backend = backend;
     Object.defineProperties(this, OWN_GETTERS);
+  }
+
+  get message(): Message {
+    return this.#message.get();
   }
 
   get baggage(): Baggage {
@@ -55,7 +65,6 @@ export class BackendTurn implements Turn {
   }
 
   get signal(): AbortSignal {
-    this.#parts.brake.heeded = true;
     return this.#parts.brake.signal;
   }
 
@@ -63,15 +72,16 @@ export class BackendTurn implements Turn {
     return this.#parts.log;
   }
 
-  readonly ask = (content: Content, options?: AskOptions): Promise<Message> => {
-    this.#parts.brake.heeded = true;
-    return this.#parts.questions.ask(content, options);
-  };
+  readonly ask = (content: Content, options?: AskOptions): Promise<Message> =>
+    this.#parts.questions.ask(content, options);
 
   readonly save = async (values: Saved): Promise<void> => {
     const { task, context } = asStored(values).copy as Saved;
     const commands: Command[] = 'task' in values ? [{ type: 'save', saved: task }] : [];
-    await this.#parts.writer.write(commands, 'context' in values ? { saved: context } : undefined);
+    await this.#parts.writer.write(
+      commands,
+      'context' in values ? { saved: context, savedBy: this.#backend } : undefined,
+    );
     Object.assign(
       this.saved,
       'task' in values && { task: copyOf(task) },
@@ -82,7 +92,7 @@ export class BackendTurn implements Turn {
 
 /** A backend that wraps another may spread its turn, which takes own members only. */
 const OWN_GETTERS: PropertyDescriptorMap = Object.fromEntries(
-  ['baggage', 'sender', 'signal', 'log'].map((name) => [
+  ['message', 'baggage', 'sender', 'signal', 'log'].map((name) => [
     name,
     { ...Object.getOwnPropertyDescriptor(BackendTurn.prototype, name), enumerable: true },
   ]),

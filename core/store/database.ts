@@ -51,11 +51,10 @@ function open(
   }
 }
 
-/** Opens an existing database of the current format without the means to change it. */
+/** Opens an existing database without the means to change it. Tasks are read alike in every format. */
 export function readDatabase(file: string, { verify = false } = {}): Database.Database {
   return open(file, true, (database) => {
-    if (formatOf(database) < MIGRATIONS.length)
-      throw new Error('start the router once to upgrade its format');
+    if (formatOf(database) === 0) throw new Error('no router has finished setting it up');
     if (verify) assertIntact(database);
     // All that is read from here on is of one moment.
     database.exec('BEGIN');

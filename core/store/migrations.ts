@@ -64,4 +64,13 @@ export const MIGRATIONS = [
     PRIMARY KEY (space, key)
   ) STRICT;
   `,
+  // From here on an entry's metadata may be partial, which a router of format 1 would misread.
+  `
+  ALTER TABLE records ADD COLUMN task_id TEXT;
+  CREATE INDEX records_by_task ON records (task_id) WHERE task_id IS NOT NULL;
+  UPDATE records SET task_id = iif(key ->> 0 = 'receipt', key ->> 1, value ->> '$') WHERE space = 'plugin:mcp-outbound';
+
+  -- Format 1 has left the text of pruned tasks in the file.
+  INSERT INTO records SELECT 'core', 'unerased', 'true', NULL WHERE EXISTS (SELECT 1 FROM contexts);
+  `,
 ];

@@ -1,5 +1,5 @@
 import type { ContextKey, TaskRecord } from '../log/records.js';
-import { isTerminal } from '../model/states.js';
+import { isAsking, isTerminal } from '../model/states.js';
 import { keyOf } from './keys.js';
 
 export interface TaskRow {
@@ -10,12 +10,14 @@ export interface TaskRow {
 const queues = (task: TaskRecord | undefined): number =>
   Number(task?.status.state === 'TASK_STATE_SUBMITTED');
 
+const waits = (task: TaskRecord | undefined): number => Number(isAsking(task?.status.state));
+
 /** Every task that has not ended, in memory. */
 export class OpenTasks {
   readonly rows = new Map<string, TaskRow>();
   /** The open tasks of each context that has any, oldest first. */
   private readonly byContext = new Map<string, TaskRow[]>();
-  private readonly queuedOn = new Map<string, number>();
+  private readonly counts = new Map<string, { queued: number; waiting: number }>();
 
   head(key: ContextKey): TaskRecord | undefined {
     return this.byContext.get(keyOf(key))?.[0]?.task;
@@ -28,13 +30,17 @@ export class OpenTasks {
       .map(({ task }) => task);
   }
 
-  queued(runsOn: string): number {
-    return this.queuedOn.get(runsOn) ?? 0;
+  countsOn(runsOn: string): { queued: number; waiting: number } {
+    const counts = this.counts.get(runsOn) ?? { queued: 0, waiting: 0 };
+    this.counts.set(runsOn, counts);
+    return counts;
   }
 
   put(num: number, task: TaskRecord): void {
     const known = this.rows.get(task.id);
-    this.queuedOn.set(task.runsOn, this.queued(task.runsOn) + queues(task) - queues(known?.task));
+    const counts = this.countsOn(task.runsOn);
+    counts.queued += queues(task) - queues(known?.task);
+    counts.waiting += waits(task) - waits(known?.task);
     const hasEnded = isTerminal(task.status.state);
     if (known && !hasEnded) {
       known.task = task;

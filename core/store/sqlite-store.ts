@@ -2,6 +2,7 @@ import { dirname, join } from 'node:path';
 import Database from 'better-sqlite3';
 import { errors, type RouterError } from '../errors.js';
 import { isDamage } from './database.js';
+import { eraseDeleted, noteUnerased } from './erasure.js';
 import { GroupCommit } from './group-commit.js';
 import { PrivatePrompts } from './private-prompts.js';
 import { RecordTable } from './record-table.js';
@@ -51,8 +52,10 @@ export function sqliteStore(database: Database.Database): Store {
   }
 
   function store(change: Change): Change {
+    const writeRecords = change.records && records.prepare(change.records);
     if (change.privateParts) prompts.keep(change.task, change.privateParts);
     tables().write(change);
+    writeRecords?.();
     return change;
   }
 
@@ -79,7 +82,7 @@ export function sqliteStore(database: Database.Database): Store {
               .contexts.list({ caller, agent, label })
               .find(({ closedAt }) => !closedAt),
       addressed: taskId === undefined ? tasks().open.head(query) : tasks().task(taskId),
-      queued: tasks().open.queued(context?.runsOn ?? query.runsOn),
+      ...tasks().open.countsOn(context?.runsOn ?? query.runsOn),
     };
   }
 
@@ -89,6 +92,7 @@ export function sqliteStore(database: Database.Database): Store {
     write(() => {
       const ids = tasks().prune(before, limit);
       records.removeThoseOf(ids);
+      if (ids.length > 0) noteUnerased(sql);
       return ids;
     });
 
@@ -109,16 +113,17 @@ export function sqliteStore(database: Database.Database): Store {
         tables().writeContext(context);
         return context;
       }),
-    updateRecord: (space, key, decide) =>
-      write(() => {
-        const value = decide(records.get(space, key));
-        records.write(space, key, value);
-        return value;
-      }),
+    updateRecords: (changes) => write(() => records.prepare(changes)()),
     async prune(before, limit) {
       // Filing takes space, so on a full disk it has to come last.
       const ids = await pruneFiled(before, limit);
       return ids.length > 0 ? ids : file().then(() => pruneFiled(before, limit));
+    },
+    async erasePruned() {
+      await file();
+      // A commit that failed has left its private message behind.
+      prompts.sweep((id) => tasks().task(id));
+      eraseDeleted(database, sql);
     },
 
     task: (id) => read(() => tasks().task(id)),

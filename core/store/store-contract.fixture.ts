@@ -201,7 +201,7 @@ export function storageContract(open) {
       const { store } = await open();
       await add(store);
       const count = () => [
-        store.updateRecord('s', 'n', (n = 0) => n + 1),
+        store.updateRecords([{ space: 's', key: 'n', decide: (n = 0) => n + 1 }]),
         store.updateContext(KEY, (context) => ({ ...context, turns: context.turns + 1 })),
       ];
       await Promise.all(Array.from({ length: 10 }, count).flat());
@@ -211,8 +211,8 @@ export function storageContract(open) {
         (await store.context(KEY)).turns,
       ]).toEqual([10, undefined, 11]);
       for (const key of ['p%b', 'p%B', 'p%é', 'pq', 'p%gone'])
-        await store.updateRecord('s', key, () => ['\0']);
-      await store.updateRecord('s', 'p%gone', () => undefined);
+        await store.updateRecords([{ space: 's', key: key, decide: () => ['\0'] }]);
+      await store.updateRecords([{ space: 's', key: 'p%gone', decide: () => undefined }]);
       expect(await store.records('s', 'p%')).toEqual(['p%B', 'p%b', 'p%é'].map((key) => [key, ['\0']]));
     });
 
@@ -237,7 +237,8 @@ export function storageContract(open) {
     test('prunes only tasks that ended in time, with their records, and keeps their receipts', async () => {
       const { store } = await open();
       const [old, late, waiting] = [await add(store, { messageId: 'm' }), await add(store), await add(store)];
-      for (const { id } of [old, late]) await store.updateRecord('s', `${id}/x`, () => 1);
+      for (const { id } of [old, late])
+        await store.updateRecords([{ space: 's', key: `${id}/x`, decide: () => 1 }]);
       await Promise.all([move(store, old, [END], 2000), move(store, late, [END], 3000)]);
       expect([await store.prune(3000, 10), await store.prune(3000, 10)]).toEqual([[old.id], []]);
       expect([await store.task(old.id), await store.entries(old.id, 0), await store.count({})]).toEqual([

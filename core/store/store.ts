@@ -10,11 +10,21 @@ export interface Receipt {
   taskId: string;
 }
 
+/** Replaces one of a plugin's own JSON values. `decide` is pure and does not throw; `undefined` removes the value. */
+export interface RecordChange {
+  space: string;
+  key: string;
+  decide: (value: unknown) => unknown;
+  /** The task that the record is pruned with, if its key does not say so. */
+  taskId?: string;
+}
+
 /** What one atomic write adds. `task` is what the entries make of the stored one, so with none it is left as it is. */
 export interface Change extends Step {
   /** Merged into the task's context. The first change of a context gives all of it. */
   context?: Partial<ContextRecord>;
   receipt?: Receipt;
+  records?: RecordChange[];
   /** The parts of a private message. They are erased when the task next leaves SUBMITTED. */
   privateParts?: Part[];
 }
@@ -41,6 +51,8 @@ export interface AdmissionFacts {
   addressed?: TaskRecord;
   /** How many tasks are queued for the agent that the context runs on. */
   queued: number;
+  /** How many wait for an answer there. */
+  waiting: number;
 }
 
 export interface TaskFilter {
@@ -80,8 +92,10 @@ export interface Store {
     decide: (context: ContextRecord, head: TaskRecord | undefined) => ContextRecord,
   ): Promise<ContextRecord>;
 
-  /** Removes up to `limit` tasks that ended before this time, and the records whose keys start with `<task id>/`. */
+  /** Removes up to `limit` tasks that ended before this time, with their records: those that name them, and those whose keys start with `<task id>/`. */
   prune(before: number, limit: number): Promise<string[]>;
+  /** Erases what pruned tasks have left in the store's files, if it has files of its own. */
+  erasePruned?(): Promise<void>;
 
   task(id: string): Promise<TaskRecord | undefined>;
   /** The next entries after `seq`, in order: a page of bounded size, and at least one if there is any. */
@@ -101,8 +115,8 @@ export interface Store {
   /** The head of every context, oldest first. */
   heads(): Promise<TaskRecord[]>;
 
-  /** A plugin's own JSON values, by key. Deciding on `undefined` removes one. */
-  updateRecord(space: string, key: string, decide: (value: unknown) => unknown): Promise<unknown>;
+  /** Makes all of the changes, each to another record, or none. Resolves with the new values. */
+  updateRecords(changes: RecordChange[]): Promise<unknown[]>;
   record(space: string, key: string): Promise<unknown>;
   /** The records whose keys start with `prefix`, in the order of their keys. */
   records(space: string, prefix: string): Promise<[key: string, value: unknown][]>;

@@ -14,7 +14,7 @@ export type StoredItem =
   | { kind: 'task'; task: TaskRecord; entries: LogEntry[]; privateParts: Part[] | undefined }
   | { kind: 'context'; context: ContextRecord }
   | { kind: 'receipt'; caller: string; agent: string; receipt: Receipt }
-  | { kind: 'record'; space: string; key: string; value: unknown };
+  | { kind: 'record'; space: string; key: string; value: unknown; taskId: string | undefined };
 
 /** A router that was killed has left its last changes in the journal. */
 export function fileJournal(file: string): void {
@@ -50,8 +50,8 @@ export function* itemsIn(database: Database.Database): Generator<StoredItem> {
   );
   for (const [caller, agent, messageId, hash, taskId] of receipts)
     yield { kind: 'receipt', caller, agent, receipt: { messageId, hash, taskId } };
-  for (const [space, key, value] of sql.iterate<[string, string, string]>(
-    'SELECT space, key, value FROM records',
+  for (const [space, key, value, taskId] of sql.iterate<[string, string, string, string | null]>(
+    'SELECT space, key, value, task_id FROM records',
   ))
-    yield { kind: 'record', space, key, value: JSON.parse(value) };
+    yield { kind: 'record', space, key, taskId: taskId ?? undefined, value: JSON.parse(value) };
 }

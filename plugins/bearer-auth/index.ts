@@ -45,7 +45,7 @@ function rateLimit(perMinute: number): () => void {
       throw new RouterError(
         'RATE_LIMITED',
         `You may make ${perMinute} requests a minute. Nothing was started; wait ${seconds} s.`,
-        { retryable: true },
+        { retryable: true, retryAfterSeconds: seconds },
       );
     }
     left--;
@@ -82,6 +82,7 @@ export const bearerAuth = defineFactory(Options, (options): Plugin => {
   return {
     name: 'bearer-auth',
     secrets: callers.map(([, { tokenEnv }]) => tokenEnv),
+    callers: callers.map(([caller, { agents }]) => ({ caller, agents })),
     setup(router, host) {
       const callerWith = tokenMatcher(
         callers.map(([caller, { tokenEnv, agents, requestsPerMinute = DEFAULT_RATE }]) => [

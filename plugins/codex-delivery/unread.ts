@@ -39,12 +39,12 @@ export class Unread {
   ) {}
 
   async watch(watch: Watch): Promise<void> {
-    await this.records.update(keyOf(watch), (known) => known ?? watch);
+    await this.update(watch, (known) => known ?? watch);
   }
 
   async markRead(watch: Watch, { status, metadata }: Task): Promise<void> {
     if (!isSettled(status.state) || !(await this.records.get(keyOf(watch)))) return;
-    await this.records.update(keyOf(watch), (known) =>
+    await this.update(watch, (known) =>
       isTerminal(status.state) ? undefined : known && { ...known, read: metadata.resultId },
     );
   }
@@ -52,11 +52,15 @@ export class Unread {
   /** Notes that the thread is being woken for its task's result, and says whether this is the first time. */
   async claimWake(watch: Watch, { metadata: { resultId } }: Task): Promise<boolean> {
     let isFirst = false;
-    await this.records.update(keyOf(watch), (known) => {
+    await this.update(watch, (known) => {
       isFirst = known !== undefined && known.woken !== resultId && known.read !== resultId;
       return isFirst && known ? { ...known, woken: resultId } : known;
     });
     return isFirst;
+  }
+
+  private update(watch: Watch, decide: (known: Watch | undefined) => Watch | undefined): Promise<unknown> {
+    return this.records.update(keyOf(watch), decide, watch.taskId);
   }
 
   async all(): Promise<Watch[]> {
@@ -82,7 +86,7 @@ export class Unread {
       return isSettled(task.status.state) && task.metadata.resultId !== watch.read ? task : undefined;
     }
     // The task is gone or old, or another thread has taken it over by answering it.
-    await this.records.update(keyOf(watch), () => undefined);
+    await this.update(watch, () => undefined);
     return undefined;
   }
 }

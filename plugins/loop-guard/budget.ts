@@ -8,7 +8,7 @@ const UNTRACKED_TURNS = 5;
 /** The times of each context's turns within the last hour. */
 export class HourlyBudget {
   /** In the order of last use. */
-  private readonly times = new Map<string, number[]>();
+  private readonly times = new Map<string, { turn: number; time: number }[]>();
 
   constructor(private readonly turnsPerHour: number) {}
 
@@ -21,14 +21,18 @@ export class HourlyBudget {
     // Turns that were not tracked are taken to be as old as they can be.
     const earlier =
       this.times.get(key) ??
-      Array<number>(Math.min(context.turns, turnsPerHour)).fill(Date.parse(context.createdAt));
-    const recent = earlier.filter((time) => time > now - HOUR_MS);
+      Array.from({ length: Math.min(context.turns, turnsPerHour) }, (_, turn) => ({
+        turn,
+        time: Date.parse(context.createdAt),
+      }));
+    // A request that was counted and then refused has not become one of the context's turns.
+    const recent = earlier.filter(({ turn, time }) => time > now - HOUR_MS && turn < context.turns);
     if (recent.length >= turnsPerHour) return false;
 
     this.times.delete(key);
-    this.times.set(key, [...recent, now]);
+    this.times.set(key, [...recent, { turn: context.turns, time: now }]);
     for (const [idle, times] of this.times) {
-      if ((times.at(-1) ?? 0) > now - HOUR_MS) break;
+      if ((times.at(-1)?.time ?? 0) > now - HOUR_MS) break;
       this.times.delete(idle);
     }
     return true;

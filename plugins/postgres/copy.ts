@@ -23,7 +23,7 @@ const pinned = (item: StoredItem, node: string): StoredItem =>
 async function put(query: Query, item: StoredItem): Promise<void> {
   if (item.kind === 'context') return writeContext(query, item.context);
   if (item.kind === 'receipt') return writeReceipt(query, item, item.receipt);
-  if (item.kind === 'record') return writeRecord(query, item.space, item.key, item.value);
+  if (item.kind === 'record') return writeRecord(query, item, item.value);
   await writeTask(query, item.task, item.entries);
   if (item.privateParts) await writePrompt(query, item.task, item.privateParts);
 }

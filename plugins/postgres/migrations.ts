@@ -69,6 +69,15 @@ const MIGRATIONS = [
     seen timestamptz NOT NULL
   );
   `,
+  `
+  -- Apart from the record, so that a large value is not written again with each commit. A row of format 1 has it in the record.
+  ALTER TABLE tasks ADD COLUMN metadata text;
+
+  ALTER TABLE records ADD COLUMN task_id text;
+  CREATE INDEX records_by_task ON records (task_id) WHERE task_id IS NOT NULL;
+  UPDATE records SET task_id = CASE WHEN key LIKE '["receipt",%' THEN split_part(key, '"', 4) ELSE btrim(value, '"') END
+    WHERE space = 'plugin:mcp-outbound';
+  `,
 ];
 
 /** Takes a lock until the end of the transaction. */

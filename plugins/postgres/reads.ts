@@ -10,11 +10,12 @@ import {
 } from '../../core/index.js';
 import { type Query, unescaped } from './database.js';
 
-type Writes = 'admit' | 'append' | 'updateContext' | 'updateRecord' | 'prune' | 'watch' | 'close';
+type Writes = 'admit' | 'append' | 'updateContext' | 'updateRecords' | 'prune' | 'watch' | 'close';
 
 const IN_CONTEXT = 'caller = $1 AND agent = $2 AND context_id = $3';
 const FILTERED = `($1::text IS NULL OR caller = $1) AND ($2::text IS NULL OR agent = $2) AND ($3::text IS NULL OR context_id = $3)
   AND ($4::text IS NULL OR state = $4) AND ($5::bigint IS NULL OR status_time >= $5)`;
+const RECORD = `coalesce('{"metadata":' || metadata || ',' || substr(record, 2), record)`;
 const PAGE_ROWS = 100;
 
 const valuesOf = ({ caller, agent, contextId, state, since }: TaskFilter): unknown[] => [
@@ -33,7 +34,7 @@ export function readsBy(query: Query): Omit<Store, Writes> {
     (await parsed<T>(sql, ...values))[0];
   const count = async (from: string, ...values: unknown[]): Promise<number> =>
     (await first<number>(`SELECT count(*)::text AS json FROM ${from}`, ...values)) ?? 0;
-  const task = (id: string) => first<TaskRecord>('SELECT record AS json FROM tasks WHERE id = $1', id);
+  const task = (id: string) => first<TaskRecord>(`SELECT ${RECORD} AS json FROM tasks WHERE id = $1`, id);
 
   return {
     task,
@@ -49,11 +50,12 @@ export function readsBy(query: Query): Omit<Store, Writes> {
         .slice(0, limit);
     },
     tasks(filter, limit, after) {
-      const next = `SELECT status_time, num, record, octet_length(record) AS size FROM tasks WHERE ${FILTERED}
+      const next = `SELECT status_time, num, record, metadata, octet_length(record) + coalesce(octet_length(metadata), 0) AS size
+        FROM tasks WHERE ${FILTERED}
         AND ($6::bigint IS NULL OR (status_time, num) < ($6, coalesce((SELECT num FROM tasks WHERE id = $7), 0)))
         ORDER BY status_time DESC, num DESC LIMIT $8`;
-      const sql = `SELECT json FROM (
-          SELECT status_time, num, record AS json, sum(size) OVER (ORDER BY status_time DESC, num DESC) - size AS before FROM (${next}) AS next
+      const sql = `SELECT ${RECORD} AS json FROM (
+          SELECT status_time, num, record, metadata, sum(size) OVER (ORDER BY status_time DESC, num DESC) - size AS before FROM (${next}) AS next
         ) AS page WHERE before < $9 ORDER BY status_time DESC, num DESC`;
       return parsed(sql, ...valuesOf(filter), after?.time, after?.id, limit, 2 * FULL_LISTING_BYTES);
     },
@@ -75,14 +77,14 @@ export function readsBy(query: Query): Omit<Store, Writes> {
     privateParts: ({ id }) => first<Part[]>('SELECT parts AS json FROM prompts WHERE task_id = $1', id),
     head: ({ caller, agent, contextId }) =>
       first(
-        `SELECT record AS json FROM tasks WHERE open AND ${IN_CONTEXT} ORDER BY num LIMIT 1`,
+        `SELECT ${RECORD} AS json FROM tasks WHERE open AND ${IN_CONTEXT} ORDER BY num LIMIT 1`,
         caller,
         agent,
         contextId,
       ),
     heads: () =>
       parsed(
-        'SELECT record AS json FROM tasks WHERE num IN (SELECT min(num) FROM tasks WHERE open GROUP BY caller, agent, context_id) ORDER BY num',
+        `SELECT ${RECORD} AS json FROM tasks WHERE num IN (SELECT min(num) FROM tasks WHERE open GROUP BY caller, agent, context_id) ORDER BY num`,
       ),
     record: (space, key) =>
       first('SELECT value AS json FROM records WHERE space = $1 AND key = $2', space, key),

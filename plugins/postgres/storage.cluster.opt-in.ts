@@ -67,7 +67,7 @@ test('a watcher is woken after a reconnect, for what was committed meanwhile', a
 test('a NUL in an id or a key is a character like any other', async () => {
   const { store } = await open(await database.server.newDatabase());
   const keys = ['\0', '\0\0', '\x01', '\x01\0', '\x01\x01', '\x01\x02'];
-  for (const key of keys) await store.updateRecord('s', key, () => key);
+  for (const key of keys) await store.updateRecords([{ space: 's', key: key, decide: () => key }]);
   expect([await store.task('\0'), await store.records('s', '')]).toEqual([
     undefined,
     keys.map((key) => [key, key]),

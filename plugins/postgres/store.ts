@@ -5,6 +5,7 @@ import {
   type ContextKey,
   type ContextRecord,
   errors,
+  type RecordChange,
   type Store,
   type Watchers,
 } from '../../core/index.js';
@@ -15,7 +16,7 @@ import { writeContext, writePrompt, writeReceipt, writeRecord, writeTask } from 
 
 const ALL = 1_000_000;
 
-/** Whatever changes a context or one of its tasks holds this lock, and takes no other after it. */
+/** Whatever changes a context or one of its tasks holds this lock, and after it only those of records. */
 const lockContext = (query: Query, { caller, agent, contextId }: ContextKey): Promise<void> =>
   lock(query, caller, agent, contextId);
 
@@ -34,8 +35,10 @@ async function factsFor(query: Query, asked: AdmissionQuery): Promise<AdmissionF
 
   const read = readsBy(query);
   const context = await read.context(asked);
-  const sql =
-    "SELECT count(*)::integer AS count FROM tasks WHERE state = 'TASK_STATE_SUBMITTED' AND runs_on = $1";
+  const sql = `SELECT count(*) FILTER (WHERE state = 'TASK_STATE_SUBMITTED')::integer AS queued,
+      count(*) FILTER (WHERE state <> 'TASK_STATE_SUBMITTED')::integer AS waiting
+    FROM tasks WHERE state IN ('TASK_STATE_SUBMITTED', 'TASK_STATE_INPUT_REQUIRED', 'TASK_STATE_AUTH_REQUIRED') AND runs_on = $1`;
+  const [counts] = await query<{ queued: number; waiting: number }>(sql, context?.runsOn ?? asked.runsOn);
   return {
     repeat: messageId === undefined ? undefined : await read.repeat(caller, agent, messageId),
     context,
@@ -44,8 +47,20 @@ async function factsFor(query: Query, asked: AdmissionQuery): Promise<AdmissionF
         ? undefined
         : (await read.contexts({ caller, agent, label }, ALL)).find(({ closedAt }) => !closedAt),
     addressed: taskId === undefined ? context && (await read.head(asked)) : await read.task(taskId),
-    queued: (await query<{ count: number }>(sql, context?.runsOn ?? asked.runsOn))[0]?.count ?? 0,
+    queued: counts?.queued ?? 0,
+    waiting: counts?.waiting ?? 0,
   };
+}
+
+async function writeRecords(query: Query, changes: RecordChange[]): Promise<unknown[]> {
+  const values: unknown[] = [];
+  for (const { space, key, taskId, decide } of changes) {
+    await lock(query, 'a2a-router', 'record', space, key);
+    const value = decide(await readsBy(query).record(space, key));
+    await writeRecord(query, { space, key, taskId }, value);
+    values.push(value);
+  }
+  return values;
 }
 
 async function write(query: Query, change: Change): Promise<Change> {
@@ -57,6 +72,7 @@ async function write(query: Query, change: Change): Promise<Change> {
   if (receipt) await writeReceipt(query, task, receipt);
   if (context)
     await writeContext(query, { ...(await readsBy(query).context(task)), ...context } as ContextRecord);
+  await writeRecords(query, change.records ?? []);
   return change;
 }
 
@@ -106,17 +122,13 @@ export function postgresStore(database: Database, watchers: Watchers, close: () 
         await writeContext(query, context);
         return context;
       }),
-    updateRecord: (space, key, decide) =>
-      database.transaction(async (query) => {
-        await lock(query, 'a2a-router', 'record', space, key);
-        const value = decide(await readsBy(query).record(space, key));
-        await writeRecord(query, space, key, value);
-        return value;
-      }),
+    updateRecords: (changes) => database.transaction((query) => writeRecords(query, changes)),
     async prune(before, limit) {
       const sql = `WITH pruned AS (
           DELETE FROM tasks WHERE num IN (SELECT num FROM tasks WHERE NOT open AND status_time < $1 LIMIT $2 FOR UPDATE SKIP LOCKED) RETURNING id
-        ), forgotten AS (DELETE FROM records WHERE split_part(key, '/', 1) IN (SELECT id FROM pruned) AND key LIKE '%/%')
+        ), forgotten AS (
+          DELETE FROM records WHERE coalesce(task_id, CASE WHEN key LIKE '%/%' THEN split_part(key, '/', 1) END) IN (SELECT id FROM pruned)
+        )
         SELECT id FROM pruned`;
       return (await database.query<{ id: string }>(sql, Math.ceil(before), limit)).map(({ id }) => id);
     },

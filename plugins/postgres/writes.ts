@@ -5,6 +5,7 @@ import {
   type LogEntry,
   type Part,
   type Receipt,
+  type RecordChange,
   rowsOf,
   type TaskRecord,
 } from '../../core/index.js';
@@ -17,15 +18,17 @@ export async function writeTask(query: Query, task: TaskRecord, entries: LogEntr
   const { id, caller, agent, contextId, runsOn, status } = task;
   const rows = rowsOf(entries);
   const sql = `WITH task AS (
-      INSERT INTO tasks (id, caller, agent, context_id, runs_on, state, open, status_time, record) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
-      ON CONFLICT (id) DO UPDATE SET state = $6, open = $7, status_time = $8, record = $9 RETURNING num
+      INSERT INTO tasks (id, caller, agent, context_id, runs_on, state, open, status_time, record, metadata)
+      VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $12)
+      ON CONFLICT (id) DO UPDATE SET state = $6, open = $7, status_time = $8, record = $9,
+        metadata = CASE WHEN tasks.metadata = $12 THEN tasks.metadata ELSE $12 END RETURNING num
     ), logged AS (INSERT INTO entries SELECT num, seq, json FROM task, unnest($10::integer[], $11::text[]) AS given (seq, json))
     SELECT pg_notify('${CHANNEL}', $1)`;
   const current = [
     status.state,
     !isTerminal(status.state),
     Date.parse(status.timestamp),
-    JSON.stringify(task),
+    JSON.stringify({ ...task, metadata: undefined }),
   ];
   await query(
     sql,
@@ -37,6 +40,7 @@ export async function writeTask(query: Query, task: TaskRecord, entries: LogEntr
     ...current,
     rows.map(({ seq }) => seq),
     rows.map(({ json }) => json),
+    JSON.stringify(task.metadata),
   );
 }
 
@@ -64,13 +68,18 @@ export async function writeContext(query: Query, context: ContextRecord): Promis
   await query(sql, caller, agent, contextId, label, updatedAt, JSON.stringify(context));
 }
 
-export async function writeRecord(query: Query, space: string, key: string, value: unknown): Promise<void> {
+export async function writeRecord(
+  query: Query,
+  { space, key, taskId }: Omit<RecordChange, 'decide'>,
+  value: unknown,
+): Promise<void> {
   if (value === undefined) await query('DELETE FROM records WHERE space = $1 AND key = $2', space, key);
   else
     await query(
-      'INSERT INTO records VALUES ($1, $2, $3) ON CONFLICT (space, key) DO UPDATE SET value = $3',
+      'INSERT INTO records VALUES ($1, $2, $3, $4) ON CONFLICT (space, key) DO UPDATE SET value = $3, task_id = $4',
       space,
       key,
       JSON.stringify(value),
+      taskId,
     );
 }

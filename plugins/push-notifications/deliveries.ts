@@ -1,10 +1,12 @@
 import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { legacyTaskOf, type WebhookScope } from '../../adapters/a2a-inbound/index.js';
 import {
   errors,
   type Host,
   messageOf,
   OPERATOR,
+  type RecordChange,
   type Records,
   type Router,
   RouterError,
@@ -15,6 +17,7 @@ import type { Courier } from './courier.js';
 
 /** Progress is saved at each status and after this many chunks, so a crash repeats no more than that. */
 const CHUNKS_PER_SAVE = 50;
+const RETRY_MS = 1000;
 
 /** A webhook that has events to come. */
 interface Due {
@@ -56,17 +59,28 @@ export class Deliveries {
     }
   }
 
-  /** A webhook that replaces one of its id goes on where that one was. */
-  async add(given: Omit<Due, 'id' | 'node'>): Promise<void> {
-    const key = keyOf(given.webhook);
+  /** The change that makes a webhook due. One that replaces another of its id goes on where that one was. */
+  adding(given: Omit<Due, 'id' | 'node'>): RecordChange {
     const due = { ...given, id: randomUUID(), node: this.host.node };
-    await this.halt(key);
-    this.run((await this.due.update(key, (before) => ({ ...due, seq: before?.seq ?? due.seq }))) ?? due);
+    return this.due.change(keyOf(given.webhook), (before) => ({ ...due, seq: before?.seq ?? due.seq }));
   }
 
-  async remove(key: string): Promise<void> {
+  removing(key: string): RecordChange {
+    return this.due.change(key, () => undefined);
+  }
+
+  /** Acts on such a change once it is stored. It cannot fail, since the call that made the change has had its effect. */
+  async refresh(key: string): Promise<void> {
     await this.halt(key);
-    await this.due.update(key, () => undefined);
+    while (!this.closed) {
+      try {
+        const due = await this.due.get(key);
+        if (due && due.node === this.host.node) this.run(due);
+        return;
+      } catch {
+        await sleep(RETRY_MS);
+      }
+    }
   }
 
   async close(): Promise<void> {

@@ -1,6 +1,7 @@
 import { createHash, randomUUID } from 'node:crypto';
+import pLimit from 'p-limit';
 import type { Webhooks, WebhookScope } from '../../adapters/a2a-inbound/index.js';
-import { errors, type Host, type Router, RouterError } from '../../core/index.js';
+import { errors, type Host, type RecordChange, type Router, RouterError } from '../../core/index.js';
 import { CreateParams, ListParams, OneParams, read, Webhook } from './config.js';
 import { type Deliveries, keyOf } from './deliveries.js';
 import type { Targets } from './targets.js';
@@ -16,17 +17,28 @@ export function webhooksFor(router: Router, host: Host, targets: Targets, delive
   const ofTask = async (taskId: string): Promise<Webhook[]> =>
     (await configs.list(`${taskId}/`)).map(([, webhook]) => webhook);
 
-  /** Without `seq`, the task has ended and there is nothing to deliver. */
-  async function store(webhook: Webhook, seq: number | undefined, { version }: WebhookScope): Promise<void> {
-    const others = (await ofTask(webhook.taskId)).filter(({ id }) => id !== webhook.id);
-    if (others.length >= MAX_PER_TASK)
+  const oneAtATime = pLimit(1);
+
+  async function assertRoom({ taskId, id }: Webhook): Promise<void> {
+    if ((await ofTask(taskId)).filter((other) => other.id !== id).length >= MAX_PER_TASK)
       throw errors.invalidParams({
         path: 'taskId',
         message: `has ${MAX_PER_TASK} webhooks, which is the limit.`,
       });
-    // In this order a crash between the two leaves a webhook that is called, and never one that only seems to be.
-    if (seq !== undefined) await deliveries.add({ webhook, version, seq });
-    await configs.update(keyOf(webhook), () => webhook);
+  }
+
+  /** Without `seq`, the task has ended and there is nothing to deliver. */
+  const adding = (webhook: Webhook, seq: number | undefined, { version }: WebhookScope): RecordChange[] => [
+    ...(seq === undefined ? [] : [deliveries.adding({ webhook, version, seq })]),
+    configs.change(keyOf(webhook), () => webhook),
+  ];
+
+  async function store(webhook: Webhook, seq: number | undefined, scope: WebhookScope): Promise<void> {
+    await oneAtATime(async () => {
+      await assertRoom(webhook);
+      await configs.commit(adding(webhook, seq, scope));
+    });
+    await deliveries.refresh(keyOf(webhook));
   }
 
   return {
@@ -56,22 +68,29 @@ export function webhooksFor(router: Router, host: Host, targets: Targets, delive
     async delete(params, scope) {
       const ids = read(OneParams, params);
       await router.positionOf({ id: ids.taskId }, scope);
-      await deliveries.remove(keyOf(ids));
-      await configs.update(keyOf(ids), () => undefined);
+      const key = keyOf(ids);
+      await configs.commit([deliveries.removing(key), configs.change(key, () => undefined)]);
+      await deliveries.refresh(key);
       return {};
     },
     withMessage(config, scope) {
       const given = read(Webhook, config);
       targets.checkUrl(given.url);
-      return async ({ taskId, seq, repeated }) => {
-        // A repeat of the message must come to the same webhook. 0.3 knows one without an id by its task's.
-        const id =
-          given.id ??
-          (scope.version === '0.3'
-            ? taskId
-            : createHash('sha256').update(given.url).digest('hex').slice(0, 32));
-        const webhook = { ...given, id, taskId };
-        if (!repeated || !(await configs.get(keyOf(webhook)))) await store(webhook, seq, scope);
+      // A repeat of the message must come to the same webhook. 0.3 knows one without an id by its task's.
+      const urlId = createHash('sha256').update(given.url).digest('hex').slice(0, 32);
+      const webhookOf = (taskId: string): Webhook => ({
+        ...given,
+        id: given.id ?? (scope.version === '0.3' ? taskId : urlId),
+        taskId,
+      });
+      return {
+        check: (taskId) => assertRoom(webhookOf(taskId)),
+        records: ({ taskId, seq }) => adding(webhookOf(taskId), seq, scope),
+        async stored({ taskId, seq, repeated }) {
+          const webhook = webhookOf(taskId);
+          if (!repeated) await deliveries.refresh(keyOf(webhook));
+          else if (!(await configs.get(keyOf(webhook)))) await store(webhook, seq, scope);
+        },
       };
     },
   };
