@@ -3,6 +3,7 @@ import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type LoadedConfig, loadFile, loadOutbound } from '../config-schema/index.js';
+import { assertNotPlanted } from '../config-schema/trust.js';
 import { hasCode, RouterError, type RunningRouter } from '../core/index.js';
 import type { LaunchReport } from './router-link.js';
 
@@ -40,6 +41,12 @@ function start(loaded: LoadedConfig): Promise<RunningRouter> {
 async function launch(file: string | undefined): Promise<{ report: LaunchReport; router?: RunningRouter }> {
   let stateDir: string | undefined;
   try {
+    // Codex starts relays by itself, in its workspace, so even a --config is no sign that the owner has looked.
+    if (file !== undefined)
+      assertNotPlanted(
+        file,
+        'If you trust it, move it out of there, or keep `a2a-router start --config` running on it.',
+      );
     const loaded = await (file === undefined ? loadOutbound() : loadFile(file));
     stateDir = loaded.stateDir;
     // It outlives the thread whose folder it was started in.

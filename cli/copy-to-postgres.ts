@@ -1,6 +1,7 @@
-import { loadConfig } from '../config-schema/index.js';
+import { loadFile } from '../config-schema/index.js';
 import { handOver, resolvePath, RouterError } from '../core/index.js';
 import type { Postgres } from '../plugins/postgres/index.js';
+import { chosenConfig } from './chosen-config.js';
 import { EXIT } from './exit-status.js';
 import { print, printJson } from './terminal.js';
 
@@ -9,10 +10,12 @@ export async function copyToPostgres(flags: {
   from?: string;
   json?: boolean;
 }): Promise<number> {
-  const { config, stateDir } = await loadConfig(flags.config);
-  const plugin = config.plugins?.find((one): one is Postgres => one.name === 'postgres');
-  if (!plugin) throw new RouterError('USAGE', 'Give the --config of a router that has the plugin postgres.');
-  const from = flags.from === undefined ? stateDir : resolvePath(process.cwd(), flags.from);
+  const file = await chosenConfig(flags.config);
+  const loaded = file === undefined ? undefined : await loadFile(file);
+  const plugin = loaded?.config.plugins?.find((one): one is Postgres => one.name === 'postgres');
+  if (!loaded || !plugin)
+    throw new RouterError('USAGE', 'Give the --config of a router that has the plugin postgres.');
+  const from = flags.from === undefined ? loaded.stateDir : resolvePath(process.cwd(), flags.from);
   const counts = await handOver(from, (source) => plugin.copyFrom(source));
   const numbers = Object.entries(counts).map(([kind, count]) => `${kind} ${count}`);
   if (flags.json) printJson({ from, ...counts });

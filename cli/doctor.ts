@@ -1,8 +1,10 @@
-import { loadConfig, loadFile, type LoadedConfig, loadOutbound } from '../config-schema/index.js';
+import { type LoadedConfig, loadFile, loadInbound, loadOutbound } from '../config-schema/index.js';
 import { findConfigFile } from '../config-schema/places.js';
 import { relaySettings } from '../config-schema/relay-settings.js';
+import { assertNotPlanted } from '../config-schema/trust.js';
 import { firstSet } from '../config-schema/variables.js';
 import { type Diagnosis, failedFinding } from '../core/index.js';
+import { chosenConfig } from './chosen-config.js';
 import { EXIT } from './exit-status.js';
 import { print, printJson } from './terminal.js';
 
@@ -64,13 +66,15 @@ async function examine(load: () => Promise<LoadedConfig>, mode: Mode): Promise<D
 async function findingsFor({ config, mode: asked }: Flags): Promise<{ mode: Mode; checks: Diagnosis[] }> {
   const file = findConfigFile(config);
   const mode = asked ?? (file ? 'both' : firstSet('CODEX_WORKSPACE_ROOT') ? 'inbound' : 'outbound');
-  if (file) return { mode, checks: await examine(() => loadFile(file), mode) };
+  if (file)
+    return { mode, checks: await examine(() => chosenConfig(config).then(() => loadFile(file)), mode) };
   const outbound = (): Promise<LoadedConfig> => {
     const relayed = relaySettings(undefined).file;
+    if (relayed) assertNotPlanted(relayed);
     return relayed ? loadFile(relayed) : loadOutbound();
   };
   const checks = [
-    ...(mode === 'outbound' ? [] : await examine(() => loadConfig(undefined), 'inbound')),
+    ...(mode === 'outbound' ? [] : await examine(loadInbound, 'inbound')),
     ...(mode === 'inbound' ? [] : await examine(outbound, 'outbound')),
   ];
   return { mode, checks };

@@ -3,6 +3,7 @@ import { dirname, extname, join } from 'node:path';
 import { isatty } from 'node:tty';
 import { loadFile } from '../config-schema/index.js';
 import { configFileIn, EXTENSIONS, userConfigFolder } from '../config-schema/places.js';
+import { assertNotPlanted } from '../config-schema/trust.js';
 import { firstSet } from '../config-schema/variables.js';
 import { isInside, messageOf, resolvePath, RouterError, userStateFolder } from '../core/index.js';
 import { EXIT } from './exit-status.js';
@@ -101,6 +102,7 @@ export async function init(flags: Flags): Promise<number> {
     flags.config === undefined
       ? (configFileIn(userConfigFolder()) ?? join(userConfigFolder(), 'a2a-router.config.ts'))
       : resolvePath(process.cwd(), flags.config);
+  if (flags.config === undefined && existsSync(file)) assertNotPlanted(file);
   const written = await writeConfig(file, flags);
   const { config, stateDir } = await loadFile(file).catch((error: unknown) => {
     if (written) rmSync(file);

@@ -1,10 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import {
-  fingerprintOf,
-  relaySettings,
-  type RelaySettings,
-  rememberStateDir,
-} from '../config-schema/relay-settings.js';
+import { fingerprintOf, relaySettings, type RelaySettings } from '../config-schema/relay-settings.js';
 import { type Attachment, ControlClient, errors, hasCode } from '../core/client.js';
 
 const TRIES = 8;
@@ -59,7 +54,6 @@ export async function linkToRouter(config: string | undefined): Promise<Attachme
     if (report.error) throw new Error(report.error);
     await sleep(tries * BETWEEN_TRIES_MS);
     report = await launch(settings);
-    if (report.stateDir) rememberStateDir(settings, report.stateDir);
   }
   throw errors.routerNotRunning(report.stateDir ?? 'its state folder');
 }

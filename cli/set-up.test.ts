@@ -222,5 +222,5 @@ test('with no config smoke asks Hermes, any number of times, and its status tell
     await smoke(`http://127.0.0.1:${await freePortPair()}`),
     await smoke(hermes.url, '--agent', 'nobody'),
   ]).toEqual([1, 2]);
-  expect(readdirSync(home)).toEqual([]);
+  expect(readdirSync(join(home, '.local/state/a2a-router'))).toEqual(['registry']);
 });

@@ -3,10 +3,10 @@ import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { endDetachedCodex } from '../adapters/codex-app-server/index.js';
-import { loadConfig, type LoadedConfig, loadOutbound } from '../config-schema/index.js';
-import { findConfigFile } from '../config-schema/places.js';
+import { type LoadedConfig, loadFile, loadInbound, loadOutbound } from '../config-schema/index.js';
 import { firstSet } from '../config-schema/variables.js';
 import { ControlClient, isAsking, type SendParams } from '../core/index.js';
+import { chosenConfig } from './chosen-config.js';
 import { EXIT } from './exit-status.js';
 import { follow, TaskView } from './task-view.js';
 import { note, printJson } from './terminal.js';
@@ -20,9 +20,11 @@ interface Flags {
   json?: boolean;
 }
 
-function load({ config, agent }: Flags): Promise<LoadedConfig> {
+async function load({ config, agent }: Flags): Promise<LoadedConfig> {
+  const file = await chosenConfig(config);
+  if (file) return loadFile(file);
   const isCodex = agent === undefined ? firstSet('CODEX_WORKSPACE_ROOT') !== undefined : agent === 'codex';
-  return findConfigFile(config) !== undefined || isCodex ? loadConfig(config) : loadOutbound();
+  return isCodex ? loadInbound() : loadOutbound();
 }
 
 /** The user's own state is left alone, since a router on it would also take up the tasks that wait there. */

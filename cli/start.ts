@@ -1,5 +1,6 @@
-import { loadConfig, type LoadedConfig } from '../config-schema/index.js';
+import { type LoadedConfig, loadFile, loadInbound } from '../config-schema/index.js';
 import { deferred, version } from '../core/index.js';
+import { chosenConfig } from './chosen-config.js';
 import { EXIT } from './exit-status.js';
 import { note, print, printJson, table } from './terminal.js';
 
@@ -44,6 +45,7 @@ export async function runUntilStopped(
   return EXIT.ok;
 }
 
-export function start({ config, json }: { config?: string; json?: boolean }): Promise<number> {
-  return runUntilStopped(() => loadConfig(config), json);
+export async function start({ config, json }: { config?: string; json?: boolean }): Promise<number> {
+  const file = await chosenConfig(config);
+  return runUntilStopped(() => (file ? loadFile(file) : loadInbound()), json);
 }

@@ -6,6 +6,8 @@ import {
   diagnose,
   type Diagnosis,
   isRecord,
+  noteFor,
+  register,
   type RouterConfig,
   type RouterOptions,
   type RunningRouter,
@@ -14,7 +16,7 @@ import {
 import { withDefaultPlugins } from './default-plugins.js';
 import { inboundConfig, outboundConfig } from './environment.js';
 import { withLocalModules } from './local-modules.js';
-import { defaultStateDirs, findConfigFile, stateDirOverride } from './places.js';
+import { stateDirOverride } from './places.js';
 import { importerFor, readConfigFile } from './read-file.js';
 import { hashOfEnvironment, hashOfFile, sharing } from './relay-settings.js';
 import { resolveUses } from './use.js';
@@ -58,21 +60,27 @@ async function load(
   };
   const loading = file ? withLocalModules(evaluate) : evaluate().then((value) => ({ value, modules: [] }));
   const { value: config, modules } = await loading.catch((error: unknown) => blame(error, variables));
+  const stateDir = stateDirOf(config, file ? dirname(file) : process.cwd());
   return {
     config,
     source,
-    stateDir: stateDirOf(config, file ? dirname(file) : process.cwd()),
+    stateDir,
     diagnose: () => diagnose(config, { file, modules }),
-    start(options = {}, derived = config) {
+    async start(options = {}, derived = config) {
       const members = [
         ...Object.values(config.agents).flatMap(({ backend, fallback }) => [backend, fallback]),
         ...(config.plugins ?? []),
       ];
       const read = [...variables.read, ...members.flatMap((member) => member?.secrets ?? [])];
       const shares = hash === undefined ? undefined : sharing(hash, read, options.background ?? false);
-      return createRouter(derived, { ...options, file, modules, shares }).catch((error: unknown) =>
-        blame(error, variables),
+      const isNoted = file !== undefined && hash !== undefined && derived === config && !stateDirOverride();
+      // Commands find a router while it starts, but one that fails to must not hide the one that runs.
+      if (isNoted && !noteFor('configs', file)) register('configs', file, { stateDir, hash });
+      const router = await createRouter(derived, { ...options, file, modules, shares }).catch(
+        (error: unknown) => blame(error, variables),
       );
+      if (isNoted) register('configs', file, { stateDir, hash });
+      return router;
     },
   };
 }
@@ -86,24 +94,17 @@ export function loadOutbound(): Promise<LoadedConfig> {
   return load(outboundConfig, 'the environment', { hash: hashOfEnvironment() });
 }
 
-/** What `a2a-router start` takes, given this `--config`. */
-export function loadConfig(given: string | undefined): Promise<LoadedConfig> {
-  const file = findConfigFile(given);
-  if (file) return loadFile(file);
+/** The router that serves Codex when there is no config file. */
+export function loadInbound(): Promise<LoadedConfig> {
   const source = firstSet('CODEX_WORKSPACE_ROOT')
     ? 'the environment, since CODEX_WORKSPACE_ROOT is set'
     : 'none found, so the working directory is served read-only';
   return load(inboundConfig, source, {});
 }
 
-/** The state folders that commands other than `start` look in. Mistakes elsewhere in the config do not matter here. */
-export async function findStateDirs(given: string | undefined): Promise<string[]> {
-  const file = findConfigFile(given);
-  if (!file) return Object.values(defaultStateDirs());
-  const override = stateDirOverride();
-  if (override) return [override];
-
+/** Runs a config for its state folder alone, so mistakes elsewhere in it do not matter. */
+export async function readStateDir(file: string): Promise<string> {
   const config = await readConfigFile(file);
   const stateDir = isRecord(config) && typeof config.stateDir === 'string' ? config.stateDir : undefined;
-  return [stateDirOf({ stateDir }, dirname(file))];
+  return stateDirOf({ stateDir }, dirname(file));
 }

@@ -1,4 +1,4 @@
-import { existsSync } from 'node:fs';
+import { existsSync, realpathSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { ConfigError, resolvePath, userStateFolder, xdgFolder } from '../core/client.js';
 import { firstSet, gatewayNames } from './variables.js';
@@ -10,10 +10,17 @@ export function userConfigFolder(): string {
   return xdgFolder('XDG_CONFIG_HOME', '.config');
 }
 
+export function isUserConfig(file: string): boolean {
+  return existsSync(userConfigFolder()) && realpathSync(userConfigFolder()) === realpathSync(dirname(file));
+}
+
+/** Every name under which a config is found in a folder. */
+export function configPathsIn(folder: string): string[] {
+  return EXTENSIONS.map((extension) => join(folder, `a2a-router.config${extension}`));
+}
+
 export function configFileIn(folder: string): string | undefined {
-  const [file, other] = EXTENSIONS.map((extension) => join(folder, `a2a-router.config${extension}`)).filter(
-    existsSync,
-  );
+  const [file, other] = configPathsIn(folder).filter(existsSync);
   if (other)
     throw new ConfigError(
       [{ path: '', message: `${other} is here too. Keep one, or choose with --config.` }],
@@ -22,7 +29,7 @@ export function configFileIn(folder: string): string | undefined {
   return file;
 }
 
-/** The config file that `start` takes, if any. */
+/** Where `start` finds its config file, if anywhere. That does not yet mean that it may be run. */
 export function findConfigFile(given: string | undefined): string | undefined {
   if (given !== undefined) return resolvePath(process.cwd(), given);
   if (firstSet('CODEX_WORKSPACE_ROOT')) return undefined;

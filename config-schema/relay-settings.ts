@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
-import { mkdirSync, readFileSync, realpathSync, writeFileSync } from 'node:fs';
+import { readFileSync, realpathSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { dirname, join } from 'node:path';
-import { ConfigError, hasCode, messageOf, resolvePath, version, userStateFolder } from '../core/client.js';
+import { join } from 'node:path';
+import { ConfigError, hasCode, messageOf, noteFor, resolvePath, version } from '../core/client.js';
 import { outboundConfig } from './environment.js';
 import { configFileIn, defaultStateDirs, stateDirOverride, userConfigFolder } from './places.js';
 import { firstSet, Variables } from './variables.js';
@@ -11,7 +11,7 @@ import { firstSet, Variables } from './variables.js';
 export interface RelaySettings {
   file: string | undefined;
   hash: string;
-  /** Unknown until a router has once evaluated the config. */
+  /** Unknown until a router has been started on the config as it is now. */
   stateDir: string | undefined;
 }
 
@@ -58,31 +58,15 @@ export function sharing(hash: string, read: string[], background: boolean): (set
   };
 }
 
-const pointerFor = (hash: string): string => join(userStateFolder(), 'configs', hash);
-
-function rememberedStateDir(hash: string): string | undefined {
-  try {
-    return readFileSync(pointerFor(hash), 'utf8') || undefined;
-  } catch {
-    return undefined;
-  }
-}
-
-/** Saves the next relay from starting a process only to learn this. */
-export function rememberStateDir({ hash, file }: RelaySettings, stateDir: string): void {
-  if (file === undefined || stateDirOverride()) return;
-  try {
-    mkdirSync(dirname(pointerFor(hash)), { recursive: true, mode: 0o700 });
-    writeFileSync(pointerFor(hash), stateDir, { mode: 0o600 });
-  } catch {
-    // Without the note, the next relay asks again.
-  }
-}
-
 /** The working directory is never looked in: it is someone's repository, and a config is code. */
 export function relaySettings(given: string | undefined): RelaySettings {
   const file = given === undefined ? configFileIn(userConfigFolder()) : resolvePath(process.cwd(), given);
   if (file === undefined) return { file, hash: hashOfEnvironment(), stateDir: defaultStateDirs().outbound };
   const hash = hashOfFile(file);
-  return { file, hash, stateDir: stateDirOverride() ?? rememberedStateDir(hash) };
+  const started = noteFor('configs', file);
+  return {
+    file,
+    hash,
+    stateDir: stateDirOverride() ?? (started?.hash === hash ? started.stateDir : undefined),
+  };
 }
