@@ -10,6 +10,7 @@ export const ROUTER_KEYS = [
   'requestMessageId',
   'resultId',
   'cancelRequested',
+  'fallback',
 ];
 
 export function without(metadata: Metadata, keys: string[]): Metadata {

@@ -229,13 +229,14 @@ export class Work {
       settings: {},
       metadata: copyOf(task.metadata),
     };
+    if (backend === agent.fallback) chosen.metadata.fallback = backend.name;
     const stored = (): typeof chosen => {
       const changed = Object.entries(without(chosen.metadata, ROUTER_KEYS)).filter(
         ([key, value]) => !isDeepStrictEqual(value, task.metadata[key]),
       );
+      if (backend === agent.fallback) changed.push(['fallback', backend.name]);
       return asStored({ ...chosen, metadata: Object.fromEntries(changed) }).copy as typeof chosen;
     };
-    if (backend === agent.fallback) chosen.metadata.fallback = backend.name;
     try {
       const {
         caller,

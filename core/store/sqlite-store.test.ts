@@ -1,7 +1,8 @@
 import { copyFileSync, readFileSync, statSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import Database from 'better-sqlite3';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { diagnose, OPERATOR } from '../index.js';
+import { diagnose, OPERATOR, readStoredTasks, RouterError } from '../index.js';
 import { TaskLog } from '../log/task-log.js';
 import { Queries } from '../queries.js';
 import { answerOf, chunk, echoBackend, startRouter, tempFolder } from '../router.fixture.js';
@@ -115,4 +116,44 @@ test('a database of format 1 opens whole, and its open tasks go on', async () =>
   expect(await router.contexts.list({ label: 'topic' }, { agent: 'agent', caller: 'alice' })).toMatchObject([
     { turns: 1, closedAt: expect.any(String) },
   ]);
+});
+
+function format1Folder(sql = '') {
+  const stateDir = tempFolder();
+  copyFileSync(new URL('format-1.fixture.sqlite3', import.meta.url), join(stateDir, 'tasks.sqlite3'));
+  new Database(join(stateDir, 'tasks.sqlite3')).exec(sql).close();
+  return stateDir;
+}
+const { ids: IDS, page: PAGE } = JSON.parse(
+  readFileSync(new URL('format-1.fixture.json', import.meta.url), 'utf8'),
+);
+
+test('format 1 can be read before any router has migrated it', async () => {
+  const read = (queries) =>
+    Promise.all([queries.listTasks({}, { caller: OPERATOR }), queries.titleOf({ id: IDS.done })]);
+  const [{ totalSize }, title] = await readStoredTasks(format1Folder(), read);
+  expect([totalSize, title]).toEqual([PAGE.totalSize, 'hello']);
+});
+
+test('a turn of format 1 names no backend, so none can prove that it never started', async () => {
+  const recover = () => {
+    throw new RouterError('NEVER_SENT', 'No such turn.', { outcome: 'not-started' });
+  };
+  const { reach } = await startRouter(
+    { backend: { name: 'b', run: () => [], recover } },
+    { stateDir: format1Folder() },
+  );
+  expect((await reach(IDS.running, 'FAILED')).metadata.errorCode).toBe('outcome_unknown');
+});
+
+test("format 1's records of MCP are kept, and are pruned with their task", async () => {
+  const { store } = open(
+    format1Folder(`INSERT INTO records VALUES
+      ('plugin:mcp-outbound', '["receipt","${IDS.done}"]', '"result-1"'),
+      ('plugin:mcp-outbound', '["task","default","agent","peer-1"]', '"${IDS.done}"'),
+      ('plugin:mcp-outbound', '["task","default","agent","peer-2"]', '"${IDS.running}"')`),
+  );
+  expect(await store.records('plugin:mcp-outbound', '')).toHaveLength(3);
+  while ((await store.prune(Date.now(), 10)).length > 0);
+  expect((await store.records('plugin:mcp-outbound', '')).map(([, id]) => id)).toEqual([IDS.running]);
 });

@@ -49,6 +49,31 @@ export const move = async (store, { id }, commands, time = 2000) =>
 /** What the core relies on. `open` gives an empty storage, and `reopen` the same data as another process would have it. */
 export function storageContract(open) {
   describe('a store', () => {
+    test('commits records with a change or not at all, and prunes those that name their task', async () => {
+      const { store } = await open();
+      const task = await add(store);
+      const record = (key, taskId) => ({ space: 's', key, decide: () => key, taskId });
+      const end = (records) =>
+        store.append(task.id, (now) => ({ ...advance(now, [END], at(2000)), records }));
+      await expect(end([record('a'), { ...record('b'), decide: () => 1n }])).rejects.toThrow();
+      expect([await store.records('s', ''), (await store.task(task.id)).seq]).toEqual([[], task.seq]);
+      await end([record('its own', task.id), record('other')]);
+      expect(await store.records('s', '')).toHaveLength(2);
+      await store.prune(3000, 10);
+      expect(await store.records('s', '')).toEqual([['other', 'other']]);
+    });
+
+    test('counts the queued and the waiting tasks of an agent', async () => {
+      const { store } = await open();
+      const ask = { type: 'ask', state: 'TASK_STATE_INPUT_REQUIRED', question: { id: 'q', parts: [] } };
+      await move(store, await add(store), [{ type: 'begin' }, ask]);
+      await move(store, await add(store, { contextId: 'working' }), [{ type: 'begin' }]);
+      await Promise.all([add(store), add(store), add(store, { agent: 'b' })]);
+      const seen = vi.fn();
+      await add(store, { seen });
+      expect(seen.mock.calls[0][0]).toMatchObject({ queued: 2, waiting: 1 });
+    });
+
     test('takes one of many equal messages, and keeps the order of a context', async () => {
       const { store } = await open();
       const same = await Promise.all(

@@ -67,3 +67,13 @@ test('answers to an agent that always asks count as turns', async () => {
   for (let n = 1; n < 100; n++) await send('more', { taskId });
   await expect(send('more', { taskId })).rejects.toMatchObject({ code: 'TURN_BUDGET_EXCEEDED' });
 });
+
+test('messages that are refused use none of the budget', async () => {
+  const { send } = await guarded(echoBackend({ describe: () => ({ inputModes: ['text/plain'] }) }));
+  for (let n = 0; n < 10; n++) await send('a', { contextId: 'c' });
+  for (let n = 0; n < 100; n++)
+    await expect(send('', { contextId: 'c', parts: [{ data: {} }] })).rejects.toMatchObject({
+      code: 'CONTENT_TYPE_NOT_SUPPORTED',
+    });
+  expect(answerOf(await send('taken', { contextId: 'c' }))).toBe('taken');
+});

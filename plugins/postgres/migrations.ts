@@ -2,7 +2,7 @@ import { errors } from '../../core/index.js';
 import type { Query } from './database.js';
 
 /** Migration n takes the schema from format n - 1 to format n. A released one is never edited. */
-const MIGRATIONS = [
+export const MIGRATIONS = [
   `
   -- JSON is kept as text, since jsonb takes neither a NUL nor half of a surrogate pair.
   CREATE TABLE tasks (
