@@ -15,7 +15,7 @@ export { inputOf, newTaskFolder } from './input.js';
 export { CodexOptions, type Settings, settingsOf } from './options.js';
 export { outputSchemaOf } from './output-schema.js';
 export { Patience } from './patience.js';
-export { type Permissions, PROFILE_NAME } from './permissions.js';
+export * from './permissions.js';
 export { type Profile, profileOf } from './profile.js';
 export type { Item, Notification, TurnError, Usage } from './protocol.js';
 export { HISTORY_LOST, Transcript } from './transcript.js';
