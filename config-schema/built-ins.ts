@@ -17,6 +17,7 @@ export const BUILT_INS: Record<'backend' | 'plugin', Record<string, Load>> = {
     'mcp-outbound': () => import('../adapters/mcp-outbound/index.js'),
     'codex-delivery': () => import('../plugins/codex-delivery/index.js'),
     'execution-preferences': () => import('../plugins/execution-preferences/index.js'),
+    'git-diff': () => import('../plugins/git-diff/index.js'),
     'git-worktrees': () => import('../plugins/git-worktrees/index.js'),
     'bearer-auth': () => import('../plugins/bearer-auth/index.js'),
     'push-notifications': () => import('../plugins/push-notifications/index.js'),

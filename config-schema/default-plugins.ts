@@ -7,7 +7,12 @@ export function withDefaultPlugins(config: unknown, variables: Variables): unkno
   const { plugins = [] } = config;
   if (!Array.isArray(plugins)) return config;
 
-  const all = [...(plugins as unknown[])];
+  // A coding backend would bring this one back if it were left out, so it stays, with no agent to serve.
+  const all = (plugins as unknown[]).map((plugin) =>
+    isRecord(plugin) && plugin.use === 'git-diff' && plugin.enabled === false
+      ? { use: 'git-diff', agents: [] }
+      : plugin,
+  );
   const has = (name: string): boolean =>
     all.some((plugin) => isRecord(plugin) && (plugin.use ?? plugin.name) === name);
   const next = (): string => `plugins[${all.length}]`;
@@ -21,5 +26,6 @@ export function withDefaultPlugins(config: unknown, variables: Variables): unkno
     all.push({ use: 'codex-delivery', bin: variables.text(`${next()}.bin`, 'CODEX_CLI_BIN') });
   }
   if (!has('console')) all.push({ use: 'console' });
+  if (!has('git-diff')) all.push({ use: 'git-diff' });
   return { ...config, plugins: all };
 }

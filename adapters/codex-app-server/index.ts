@@ -1,4 +1,5 @@
 import { type Backend, defineFactory } from '../../core/index.js';
+import { gitDiff } from '../../plugins/git-diff/index.js';
 import { CodexBackend } from './backend.js';
 import { Options } from './options.js';
 
@@ -27,6 +28,8 @@ export { assertWorkspace } from './turn-choices.js';
  * @example
  * agents: { codex: { backend: codexAppServer({ workspace: '../shop', sandbox: 'workspace-write' }) } }
  */
-export const codexAppServer = defineFactory(Options, (options): Backend => new CodexBackend(options));
+export const codexAppServer = defineFactory(Options, (options): Backend =>
+  Object.assign(new CodexBackend(options), { plugins: [gitDiff()] }),
+);
 
 export default codexAppServer;

@@ -1,4 +1,5 @@
 import { type Backend, defineFactory, errors } from '../../core/index.js';
+import { gitDiff } from '../../plugins/git-diff/index.js';
 import {
   assertWorkspace,
   checkCodex,
@@ -14,8 +15,8 @@ import { execTurn, type SavedContext, type Setting } from './exec-turn.js';
 import { survey } from './survey.js';
 
 /**
- * OpenAI Codex, through one `codex exec` for each turn. It streams no text, asks nothing and returns no diff, so it
- * serves best as the fallback of `codexAppServer`.
+ * OpenAI Codex, through one `codex exec` for each turn. It streams no text and asks nothing, so it serves best as the
+ * fallback of `codexAppServer`.
  *
  * @example
  * fallback: codexCli({ workspace: '../shop', sandbox: 'workspace-write' })
@@ -24,6 +25,7 @@ export const codexCli = defineFactory(CodexOptions, (options): Backend => {
   let setting: Setting | undefined;
   const backend: Backend<string, SavedContext> = {
     name: 'codex-cli',
+    plugins: [gitDiff()],
     async start(host) {
       const settings = settingsOf(options, host);
       await endOrphans(host);

@@ -1,11 +1,9 @@
-import { isUtf8 } from 'node:buffer';
 import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { mkdir } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import pLimit from 'p-limit';
 import {
-  type Artifact,
   ConfigError,
   type ContextKey,
   defineFactory,
@@ -13,7 +11,7 @@ import {
   type Finish,
   hasCode,
   type Host,
-  messageOf,
+  isTerminal,
   type Plugin,
   type Preparation,
   type Records,
@@ -21,8 +19,19 @@ import {
   RouterError,
   Type,
 } from '../../core/index.js';
-import { type Git, gitIn, lineOf, MAX_OUTPUT_BYTES } from './git.js';
-import { type Place, Worktree } from './worktree.js';
+import {
+  addChanges,
+  addLeftOut,
+  type Git,
+  lineOf,
+  noteOn,
+  readable,
+  reasonOf,
+  Repositories,
+  type Repository,
+  workspacesOf,
+} from '../git-diff/index.js';
+import { filesIn, type Place, Worktree } from './worktree.js';
 
 const Options = Type.Object({
   agents: Type.Optional(
@@ -32,15 +41,19 @@ const Options = Type.Object({
 
 const LEFT_OUT =
   'The patch cannot hold files in these submodules. Closing the context commits them to its branch.';
+const OVERWRITTEN =
+  "These files were changed on the branch meanwhile, in conflict with the task. The task's version is committed on top.";
 
 interface Note {
   place: Place;
+  /** The agent's own workspace, and its commit that the context began from. An older note has neither. */
+  origin?: { workspace: string; base: string };
   /** The workspace's path within the repository. */
   prefix: string;
   /** The commit up to which changes have been returned. */
   returned: string;
-  /** The newest task, and where its patch starts. A crash may have it finish twice. */
-  task?: { id: string; from: string };
+  /** The newest task, and where its patch starts and ends. A crash may have it finish twice. */
+  task?: { id: string; from: string; to?: string };
 }
 
 const idOf = ({ caller, agent, contextId }: ContextKey, routerId: string): string =>
@@ -49,38 +62,17 @@ const idOf = ({ caller, agent, contextId }: ContextKey, routerId: string): strin
     .digest('hex')
     .slice(0, 12);
 
-async function repositoryOf(
-  git: Git,
-  workspace: string,
-): Promise<{ repository: string; prefix: string; head: string }> {
-  const ask = async (...args: string[]): Promise<string> =>
-    lineOf(await git(['rev-parse', ...args], { cwd: workspace }));
-  return {
-    head: await ask('--verify', 'HEAD^{commit}'),
-    repository: resolve(workspace, await ask('--git-common-dir')),
-    prefix: await ask('--show-prefix'),
-  };
-}
-
-/** Hermes shows any text artifact in place of an error, so only a completed task's patch is text. */
-function artifactOf(patch: Buffer, completed: boolean): Artifact {
-  const content = completed && isUtf8(patch) ? { text: patch.toString() } : { raw: patch.toString('base64') };
-  return {
-    artifactId: 'diff',
-    name: 'Changes',
-    parts: [{ ...content, mediaType: 'text/x-diff', filename: 'changes.patch' }],
-  };
+function explained(error: unknown): RouterError {
+  if (error instanceof RouterError) return error;
+  return new RouterError(
+    'WORKTREE_FAILED',
+    `git failed in this context's worktree, whose files are left as they are. ${reasonOf(error)}`,
+    { cause: error },
+  );
 }
 
 function explain(error: unknown): never {
-  if (error instanceof RouterError) throw error;
-  const [, words = "The router's log has the cause."] =
-    /^(?:error|fatal): (.*)$/m.exec(messageOf(error)) ?? [];
-  throw new RouterError(
-    'WORKTREE_FAILED',
-    `git failed in this context's worktree, whose files are left as they are. ${words}`,
-    { cause: error },
-  );
+  throw explained(error);
 }
 
 class Worktrees {
@@ -89,14 +81,17 @@ class Worktrees {
   /** Git reads the entries of all worktrees while it adds one, and fails on one that is half made. */
   private readonly oneAtATime = pLimit(1);
 
-  constructor(private readonly host: Host) {
-    this.git = gitIn(host.childEnvironment());
+  constructor(
+    private readonly host: Host,
+    private readonly repositories: Repositories,
+  ) {
+    this.git = repositories.git;
     this.notes = host.records('git-worktrees');
   }
 
   async check(agent: string, given: string): Promise<Finding> {
     const workspace = this.host.resolvePath(given);
-    await repositoryOf(this.git, workspace).catch((error: unknown) => {
+    await this.headOf(workspace).catch((error: unknown) => {
       const problem = hasCode(error, 'ENOENT')
         ? 'git is not installed'
         : `the workspace of "${agent}" (${workspace}) is not a git repository with a commit`;
@@ -105,77 +100,94 @@ class Worktrees {
     return { id: 'git_repository', ok: true, message: `${workspace} is in a git repository.` };
   }
 
-  async prepare(preparation: Preparation, workspace: string): Promise<void> {
+  async prepare(preparation: Preparation, given: string): Promise<void> {
     const { taskId, settings, metadata } = preparation;
     const id = idOf(preparation, this.host.routerId);
     const known = await this.notes.get(id);
+    const workspace = this.host.resolvePath(given);
     const note =
-      known && existsSync(new Worktree(this.git, known.place).path)
-        ? known
+      known && existsSync(filesIn(known.place.folder))
+        ? { ...known, origin: known.origin ?? { workspace, base: await this.headOf(workspace) } }
         : await this.create(id, workspace, known);
-    const worktree = new Worktree(this.git, note.place);
+    const { worktree, owners } = await this.open(note);
     if (note.task?.id !== taskId) {
-      const from = (await worktree.isBehind())
-        ? await worktree.commit('Work that was left between tasks')
-        : note.returned;
+      let from = note.returned;
+      if (await worktree.isBehind()) {
+        await worktree.stage();
+        from = (await worktree.commit('Work that was left between tasks')).tip;
+      }
       await this.notes.update(id, () => ({ ...note, task: { id: taskId, from } }));
     }
 
     const folder = resolve(worktree.path, note.prefix);
     await mkdir(folder, { recursive: true });
+    await this.repositories.watch(taskId, note.origin?.workspace ?? workspace, owners);
     Object.assign(settings, { workspace: folder, diff: false });
     metadata.branch = note.place.branch;
   }
 
-  async finish({ turn, state, artifacts }: Finish): Promise<void> {
-    const id = idOf(turn, this.host.routerId);
+  async finish(finish: Finish): Promise<void> {
+    const { taskId } = finish.turn;
+    const id = idOf(finish.turn, this.host.routerId);
     const note = await this.notes.get(id);
-    if (note?.task?.id !== turn.taskId) return;
-    const worktree = new Worktree(this.git, note.place);
-    const tip = await worktree.commit(`Task ${turn.taskId}`);
-    await this.notes.update(id, () => ({ ...note, returned: tip }));
+    if (note?.task?.id !== taskId) return;
+    const { worktree, owners } = await this.open(note);
+    await this.repositories.unwatch(taskId, owners);
+    // The patch ends where the task's own work does, before what others have committed meanwhile is merged in.
+    const staged = await worktree.stage();
+    const task = { to: staged, ...note.task };
+    await this.notes.update(id, () => ({ ...note, task }));
+    const { tip, overwritten } = await worktree.commit(`Task ${taskId}`);
+    await this.notes.update(id, () => ({ ...note, task, returned: tip }));
 
-    const patch = await worktree.patch(note.task.from, tip).catch((error: unknown) => {
-      if (!hasCode(error, 'ERR_CHILD_PROCESS_STDIO_MAXBUFFER')) throw error;
-      throw new RouterError(
-        'PATCH_TOO_LARGE',
-        `The work is done and is on the branch ${note.place.branch}, but its patch is over ${MAX_OUTPUT_BYTES} bytes.`,
-      );
+    const submodules = (await worktree.filledSubmodules()).map(readable);
+    await addChanges(finish, {
+      files: worktree.files,
+      trees: [[task.from, task.to]],
+      caveats: [],
+      leftOut: submodules.length > 0 ? [{ submodules, note: LEFT_OUT }] : [],
+      place: `on the branch ${note.place.branch}`,
     });
-    if (patch.length > 0) artifacts.push(artifactOf(patch, state === 'TASK_STATE_COMPLETED'));
-    const submodules = (await worktree.filledSubmodules()).map((name) =>
-      Buffer.from(name, 'latin1').toString(),
-    );
-    if (submodules.length > 0)
-      artifacts.push({
-        artifactId: 'left-out',
-        name: 'Not in the patch',
-        parts: [{ data: { submodules, note: LEFT_OUT } }],
-      });
+    for (const data of noteOn(overwritten, OVERWRITTEN))
+      finish.artifacts.push({ artifactId: 'conflicts', name: 'Conflicts', parts: [{ data }] });
   }
 
   async close(context: ContextKey): Promise<void> {
     const id = idOf(context, this.host.routerId);
     const note = await this.notes.get(id);
     if (!note) return;
-    const worktree = new Worktree(this.git, note.place);
-    if (existsSync(worktree.path))
-      await worktree.commit('Work that was left when the context was closed', { flatten: true });
-    await this.oneAtATime(() => worktree.remove());
+    if (existsSync(filesIn(note.place.folder))) {
+      const { worktree } = await this.open(note);
+      await worktree.stage({ flatten: true });
+      await worktree.commit('Work that was left when the context was closed');
+    }
+    await this.oneAtATime(() => Worktree.remove(note.place));
     await this.notes.update(id, () => undefined);
+  }
+
+  private async open({ place, origin }: Note): Promise<{ worktree: Worktree; owners: Repository }> {
+    const workspace = origin && existsSync(origin.workspace) ? origin.workspace : place.repository;
+    const owners = await this.repositories.find(workspace);
+    const base = origin?.base ?? (await this.headOf(workspace));
+    return { worktree: await Worktree.open(this.git, owners, place, base), owners };
   }
 
   /** A worktree that was deleted by hand is made again from its branch. */
   private create(id: string, workspace: string, known: Note | undefined): Promise<Note> {
     return this.oneAtATime(async () => {
-      const { repository, prefix, head } = await repositoryOf(this.git, workspace);
-      const wanted = { repository, branch: `a2a/${id}`, folder: join(this.host.stateDir, 'worktrees', id) };
-      const worktree = await Worktree.create(this.git, wanted, head);
+      const owners = await this.repositories.find(workspace);
+      const base = await this.headOf(workspace);
+      const folder = join(this.host.stateDir, 'worktrees', id);
+      const worktree = await Worktree.create(this.git, owners, `a2a/${id}`, folder, base);
       // On another machine, or with its branch deleted too, the context starts anew.
       const earlier =
         known && (await worktree.holds(known.returned)) ? known : { returned: await worktree.tip() };
-      return { ...earlier, place: worktree.place, prefix };
+      return { ...earlier, place: worktree.place, prefix: owners.prefix, origin: { workspace, base } };
     });
+  }
+
+  private async headOf(workspace: string): Promise<string> {
+    return lineOf(await this.git(['rev-parse', '--verify', 'HEAD^{commit}'], { cwd: workspace }));
   }
 }
 
@@ -198,17 +210,28 @@ export const gitWorktrees = defineFactory(Options, (options): Plugin => {
   };
   return {
     name: 'git-worktrees',
+    isolates: (agent) => options.agents?.includes(agent) ?? true,
     setup(router, host) {
       router.assertAgents(agentsOf(router));
-      worktrees = new Worktrees(host);
+      const inPlace = router.agents.filter((agent) => !agentsOf(router).includes(agent));
+      const repositories = new Repositories(host, workspacesOf(router, host, inPlace));
+      worktrees = new Worktrees(host, repositories);
       router.hooks.task.prepare.tapPromise('git-worktrees', async (preparation) => {
         const { agent, backend } = preparation;
         if (backend.workspace !== undefined && agentsOf(router).includes(agent))
           await worktrees.prepare(preparation, backend.workspace).catch(explain);
       });
       router.hooks.task.finish.tapPromise('git-worktrees', (finish) =>
-        worktrees.finish(finish).catch(explain),
+        worktrees.finish(finish).catch((error: unknown) => {
+          if (finish.state === 'TASK_STATE_COMPLETED') explain(error);
+          // A task that has failed or was canceled keeps its own status.
+          host.log.warn({ taskId: finish.turn.taskId, err: error }, 'git could not commit the worktree');
+          addLeftOut(finish, [{ note: explained(error).message }]);
+        }),
       );
+      router.hooks.task.settled.tapPromise('git-worktrees', async ({ task }) => {
+        if (isTerminal(task.status.state)) await repositories.unwatch(task.id);
+      });
       router.hooks.context.close.tapPromise('git-worktrees', (context) =>
         worktrees.close(context).catch(explain),
       );

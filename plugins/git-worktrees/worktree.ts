@@ -1,7 +1,15 @@
 import { existsSync } from 'node:fs';
-import { copyFile, lstat, mkdir, readdir, rm } from 'node:fs/promises';
+import { copyFile, mkdir, readdir, rm } from 'node:fs/promises';
 import { basename, join } from 'node:path';
-import { type Git, lineOf } from './git.js';
+import { RouterError } from '../../core/index.js';
+import {
+  type AttributeSource,
+  type Git,
+  lineOf,
+  readable,
+  type Repository,
+  WorkTree,
+} from '../git-diff/index.js';
 
 /** Where a context's worktree is. Each path is settled before the agent first runs, and never read from its files. */
 export interface Place {
@@ -14,37 +22,76 @@ export interface Place {
   entry: string;
 }
 
-const NUL = '\0';
 /** The last commit that the files have been brought level with. */
 const LEVEL = 'refs/level';
-const PLACEHOLDER = '.a2a-router';
+const CHECK_OUT = ['checkout-index', '--force', '--index', '-z', '--stdin'];
 
 /** Git names a worktree's entry after this folder, so no two may share a name. */
-const filesIn = (folder: string): string => join(folder, basename(folder));
+export const filesIn = (folder: string): string => join(folder, basename(folder));
+const ownIn = (folder: string): string => join(folder, 'git');
 
-/** File names are bytes, and Latin-1 carries any of them there and back. */
-const namesIn = (output: Buffer): string[] => output.toString('latin1').split(NUL).slice(0, -1);
+function refuse([name = '']: string[], why: string): never {
+  throw new RouterError(
+    'WORKTREE_FAILED',
+    `Nothing was committed, since ${readable(name)} needs a filter. The worktree's files are left as they are. ${why}`,
+  );
+}
 
-/**
- * A context's worktree. Git runs programs that a repository's config names, for files that its attributes name, and it
- * enters nested repositories to run theirs. So files are read and written through a git folder of the router's own,
- * which shares only the owner's objects, and by commands that enter nothing.
- */
+/** The attributes of the commit that the context began from, and those of the owner's checkout as it is now. */
+async function ownersAttributes(
+  git: Git,
+  owners: Repository,
+  place: Place,
+  base: string,
+): Promise<AttributeSource[]> {
+  const own = ownIn(place.folder);
+  const env = { GIT_INDEX_FILE: join(own, 'base-index') };
+  if (!existsSync(env.GIT_INDEX_FILE)) {
+    const objects = join(place.repository, 'objects');
+    await git(['read-tree', base], {
+      cwd: own,
+      env: { ...env, GIT_DIR: own, GIT_OBJECT_DIRECTORY: objects },
+    });
+  }
+  return [
+    { cached: true, env },
+    { cached: false, env: { ...env, GIT_WORK_TREE: owners.top } },
+  ];
+}
+
+/** A context's worktree. Its files are read and written through a git folder that shares only the owner's objects. */
 export class Worktree {
   readonly path: string;
-  private readonly own: string;
 
-  constructor(
+  private constructor(
     private readonly git: Git,
     readonly place: Place,
+    readonly files: WorkTree,
   ) {
     this.path = filesIn(place.folder);
-    this.own = join(place.folder, 'git');
   }
 
-  /** Checks `branch` out in `folder`. A branch that does not exist yet starts at `start`. */
-  static async create(git: Git, given: Omit<Place, 'entry'>, start: string): Promise<Worktree> {
-    const { repository, branch, folder } = given;
+  /** `base` is the owner's commit that the context began from. */
+  static async open(git: Git, owners: Repository, place: Place, base: string): Promise<Worktree> {
+    const files = await WorkTree.open(git, owners, {
+      gitDir: ownIn(place.folder),
+      top: filesIn(place.folder),
+      env: { GIT_OBJECT_DIRECTORY: join(place.repository, 'objects') },
+      ownersAttributes: () => ownersAttributes(git, owners, place, base),
+      onRefusal: refuse,
+    });
+    return new Worktree(git, place, files);
+  }
+
+  /** Checks `branch` out in `folder`. A branch that does not exist yet starts at `base`. */
+  static async create(
+    git: Git,
+    owners: Repository,
+    branch: string,
+    folder: string,
+    base: string,
+  ): Promise<Worktree> {
+    const repository = owners.commonDir;
     const inRepository = (...args: string[]): Promise<Buffer> =>
       git([`--git-dir=${repository}`, ...args], { cwd: folder });
     await rm(folder, { recursive: true, force: true });
@@ -57,19 +104,32 @@ export class Worktree {
       'add',
       '--force',
       '--no-checkout',
-      ...(exists ? [path, branch] : ['-b', branch, path, start]),
+      ...(exists ? [path, branch] : ['-b', branch, path, base]),
     );
     const entry = lineOf(await git(['rev-parse', '--absolute-git-dir'], { cwd: path }));
-    const format = lineOf(await inRepository('rev-parse', '--show-object-format'));
+    const place = { repository, branch, folder, entry };
+    try {
+      await WorkTree.init(git, owners, ownIn(folder));
+      const worktree = await Worktree.open(git, owners, place, base);
+      const { files } = worktree;
+      const tip = await worktree.tip();
+      await files.run(['read-tree', tip]);
+      await files.write(CHECK_OUT, await files.list('ls-files'));
+      await worktree.levelWith(tip);
+      return worktree;
+    } catch (error) {
+      await Worktree.remove(place);
+      if (!exists)
+        await git([`--git-dir=${repository}`, 'update-ref', '-d', `refs/heads/${branch}`, base], {
+          cwd: repository,
+        });
+      throw error;
+    }
+  }
 
-    const worktree = new Worktree(git, { ...given, entry });
-    await git(['init', '--quiet', '--bare', '--template=', `--object-format=${format}`, worktree.own], {
-      cwd: folder,
-    });
-    const tip = await worktree.tip();
-    await worktree.onFiles(['read-tree', '--reset', '-u', tip]);
-    await worktree.levelWith(tip);
-    return worktree;
+  /** The branch stays. */
+  static async remove({ folder, entry }: Place): Promise<void> {
+    for (const path of [folder, entry]) await rm(path, { recursive: true, force: true });
   }
 
   /** A branch that has been renamed or deleted is made again. */
@@ -95,99 +155,58 @@ export class Worktree {
     return (await this.tip()) !== (await this.level());
   }
 
-  /**
-   * Commits the files as they are to the branch, unless it has them already. Resolves with the branch's tip.
-   * With `flatten`, a submodule whose folder holds files is replaced by those.
-   */
-  async commit(message: string, { flatten = false } = {}): Promise<string> {
-    const parent = await this.tip();
-    await this.stageChanges();
-    await this.stageNewFiles(flatten ? await this.filledSubmodules() : []);
-    await this.takeChangesOf(parent);
+  /** Resolves with the tree of the files as they are. With `flatten`, a submodule whose folder holds files is replaced by those. */
+  async stage({ flatten = false } = {}): Promise<string> {
+    return this.files.stage(await this.files.changes(flatten ? await this.filledSubmodules() : []));
+  }
 
-    const tree = lineOf(await this.onFiles(['write-tree']));
+  /**
+   * Commits what is staged to the branch, unless it has that already. Resolves with the branch's tip, and with the files
+   * in which the commit undoes changes that others have committed.
+   */
+  async commit(message: string): Promise<{ tip: string; overwritten: string[] }> {
+    const { files } = this;
+    const parent = await this.tip();
+    const overwritten = await this.takeChangesOf(parent);
+
+    const tree = lineOf(await files.run(['write-tree']));
     let tip = parent;
-    if (tree !== lineOf(await this.onFiles(['rev-parse', `${parent}^{tree}`]))) {
-      tip = lineOf(await this.onFiles(['commit-tree', '-p', parent, '-m', message, tree]));
+    if (tree !== lineOf(await files.run(['rev-parse', `${parent}^{tree}`]))) {
+      tip = lineOf(await files.run(['commit-tree', '-p', parent, '-m', message, tree]));
       await this.inRepository('update-ref', `refs/heads/${this.place.branch}`, tip, parent);
     }
     await this.levelWith(tip);
-    return tip;
+    return { tip, overwritten };
   }
 
   /** Submodules start empty, and no commit or patch of this repository holds what is put there. */
   async filledSubmodules(): Promise<string[]> {
     const filled: string[] = [];
-    for (const entry of namesIn(await this.onFiles(['ls-files', '-z', '--stage']))) {
+    for (const entry of await this.files.list('ls-files', '--stage')) {
       const [, name] = /^160000 [^\t]+\t(.*)$/s.exec(entry) ?? [];
-      if (name && (await readdir(this.pathOf(name)).catch(() => [])).length > 0) filled.push(name);
+      if (name && (await readdir(this.files.pathOf(name)).catch(() => [])).length > 0) filled.push(name);
     }
     return filled;
   }
 
-  patch(from: string, to: string): Promise<Buffer> {
-    return this.onFiles(['diff-tree', '-r', '--patch', '--binary', '--full-index', from, to]);
-  }
-
-  /** The branch stays. */
-  async remove(): Promise<void> {
-    for (const path of [this.place.folder, this.place.entry])
-      await rm(path, { recursive: true, force: true });
-  }
-
-  private async stageChanges(): Promise<void> {
-    const changed = namesIn(await this.onFiles(['diff-files', '-z', '--name-only', '--ignore-submodules']));
-    const deleted = namesIn(
-      await this.onFiles(['diff-files', '-z', '--name-only', '--ignore-submodules', '--diff-filter=D']),
-    );
-    const gone = new Set(deleted);
-    for (const name of changed) {
-      // Git cannot store a pipe or a socket, and takes a repository in a file's place for a submodule.
-      const found = await lstat(this.pathOf(name)).catch(() => undefined);
-      if (!found?.isFile() && !found?.isSymbolicLink()) gone.add(name);
-    }
-    await this.updateIndex(['--force-remove', '-z', '--stdin'], [...gone]);
-    await this.updateIndex(
-      ['--remove', '-z', '--stdin'],
-      changed.filter((name) => !gone.has(name)),
-    );
-  }
-
-  /** Git lists a nested repository as one name, unless the index has an entry within it. Its files are work too. */
-  private async stageNewFiles(submodules: string[]): Promise<void> {
-    const excludes = join(this.place.repository, 'info', 'exclude');
-    const list = [
-      'ls-files',
-      '-z',
-      '--others',
-      '--exclude-standard',
-      ...(existsSync(excludes) ? [`--exclude-from=${excludes}`] : []),
-    ];
-    const empty = lineOf(await this.onFiles(['hash-object', '-w', '--stdin']));
-    const placeholders: string[] = [];
-    let nested = submodules.map((name) => `${name}/`);
-    let names: string[];
-    do {
-      const added = nested.map((folder) => folder + PLACEHOLDER);
-      placeholders.push(...added);
-      await this.updateIndex(
-        ['-z', '--index-info'],
-        added.map((name) => `100644 ${empty}\t${name}`),
-      );
-      names = namesIn(await this.onFiles(list));
-      nested = names.filter((name) => name.endsWith('/') && !placeholders.includes(name + PLACEHOLDER));
-    } while (nested.length > 0);
-    await this.updateIndex(['--add', '--remove', '--replace', '-z', '--stdin'], [...names, ...placeholders]);
-  }
-
-  /** Brings in what others have committed to the branch. Of a file that both have changed, this worktree's version stands. */
-  private async takeChangesOf(tip: string): Promise<void> {
+  /** Merges in what others have committed to the branch. Resolves with the files in conflict, which stay as they are here. */
+  private async takeChangesOf(tip: string): Promise<string[]> {
+    const { files } = this;
     const level = await this.level();
-    if (level === tip) return;
-    const ours = new Set(namesIn(await this.onFiles(['diff-index', '-z', '--name-only', '--cached', level])));
-    const theirs = namesIn(await this.onFiles(['diff-tree', '-z', '--name-only', '-r', level, tip])).filter(
-      (name) => !ours.has(name),
-    );
+    if (level === tip) return [];
+    const staged = await files.steps(level, lineOf(await files.run(['write-tree'])));
+    const ours = new Map(staged.map(({ name, to }) => [name, to]));
+    const theirs: string[] = [];
+    const merged: [string, string][] = [];
+    const conflicts: string[] = [];
+    for (const step of await files.steps(level, tip)) {
+      const own = ours.get(step.name);
+      const version = own && (await files.merge(own, step));
+      if (!own) theirs.push(step.name);
+      else if (!version) conflicts.push(step.name);
+      else if (version !== own) merged.push([step.name, version]);
+    }
+
     const restore = [
       'restore',
       `--source=${tip}`,
@@ -196,35 +215,30 @@ export class Worktree {
       '--pathspec-from-file=-',
       '--pathspec-file-nul',
     ];
-    if (theirs.length > 0) await this.onFiles(restore, toInput(theirs));
+    // The attributes come first, since they say how the other files are written.
+    const isAttributes = (name: string): boolean => basename(name) === '.gitattributes';
+    await files.write(restore, theirs.filter(isAttributes));
+    await files.write(
+      restore,
+      theirs.filter((name) => !isAttributes(name)),
+    );
+    await files.put(merged);
+    await files.write(
+      CHECK_OUT,
+      merged.map(([name]) => name),
+    );
+    return conflicts;
   }
 
   private async level(): Promise<string> {
-    return lineOf(await this.onFiles(['rev-parse', LEVEL]));
+    return lineOf(await this.files.run(['rev-parse', LEVEL]));
   }
 
   private async levelWith(commit: string): Promise<void> {
-    await this.onFiles(['update-ref', LEVEL, commit]);
+    await this.files.run(['update-ref', LEVEL, commit]);
     // So that `git status` in the worktree agrees with the branch. The owner may have pruned the entry.
-    if (existsSync(this.place.entry))
-      await copyFile(join(this.own, 'index'), join(this.place.entry, 'index'));
-  }
-
-  private async updateIndex(options: string[], lines: string[]): Promise<void> {
-    if (lines.length > 0) await this.onFiles(['update-index', ...options], toInput(lines));
-  }
-
-  private pathOf(name: string): Buffer {
-    return Buffer.concat([Buffer.from(`${this.path}/`), Buffer.from(name, 'latin1')]);
-  }
-
-  private onFiles(args: string[], input?: Buffer): Promise<Buffer> {
-    const env = {
-      GIT_DIR: this.own,
-      GIT_WORK_TREE: this.path,
-      GIT_OBJECT_DIRECTORY: join(this.place.repository, 'objects'),
-    };
-    return this.git(args, { cwd: this.path, env, input });
+    const index = join(ownIn(this.place.folder), 'index');
+    if (existsSync(this.place.entry)) await copyFile(index, join(this.place.entry, 'index'));
   }
 
   private async inRepository(...args: string[]): Promise<string> {
@@ -232,8 +246,4 @@ export class Worktree {
       await this.git([`--git-dir=${this.place.repository}`, ...args], { cwd: this.place.folder }),
     );
   }
-}
-
-function toInput(names: string[]): Buffer {
-  return Buffer.from(names.map((name) => name + NUL).join(''), 'latin1');
 }

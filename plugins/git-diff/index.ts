@@ -1,0 +1,73 @@
+import {
+  defineFactory,
+  hasCode,
+  isTerminal,
+  OPERATOR,
+  type Plugin,
+  type Router,
+  Type,
+} from '../../core/index.js';
+import { Recorder } from './recorder.js';
+import { Repositories, workspacesOf } from './repositories.js';
+
+// What `git-worktrees` shares with this plugin.
+export { addChanges, addLeftOut, noteOn } from './artifacts.js';
+export { type Git, lineOf, readable, reasonOf } from './git.js';
+export { Repositories, type Repository, workspacesOf } from './repositories.js';
+export { type AttributeSource, WorkTree } from './work-tree.js';
+
+const NAME = 'git-diff';
+/** After other plugins, which may choose another workspace or return the changes themselves. */
+const LATE = { name: NAME, stage: 100 };
+
+const Options = Type.Object({
+  agents: Type.Optional(
+    Type.Array(Type.String(), { description: 'By default, every agent that has a workspace.' }),
+  ),
+});
+
+async function hasEnded(router: Router, id: string): Promise<boolean> {
+  try {
+    return (await router.positionOf({ id }, { caller: OPERATOR })).ended;
+  } catch (error) {
+    if (hasCode(error, 'TASK_NOT_FOUND')) return true;
+    throw error;
+  }
+}
+
+/**
+ * Has each task in a git repository return all that it changed, as the artifact `diff`. Config files and the built-in
+ * coding backends add it by themselves.
+ *
+ * @example
+ * plugins: [gitDiff()]
+ */
+export const gitDiff = defineFactory(Options, ({ agents }): Plugin => {
+  let started: Recorder | undefined;
+  return {
+    name: NAME,
+    setup(router, host) {
+      router.assertAgents(agents ?? []);
+      const workspaces = workspacesOf(router, host, router.agents);
+      if (workspaces.length === 0) return;
+      const recorder = (started = new Recorder(host, new Repositories(host, workspaces)));
+      const { prepare, event, pause, resume, finish, settled } = router.hooks.task;
+      prepare.tapPromise(LATE, (preparation) =>
+        recorder.prepare(preparation, agents?.includes(preparation.agent) ?? true),
+      );
+      event.tapPromise(NAME, (given, turn) => recorder.label(given, turn));
+      pause.tapPromise(NAME, (turn) => recorder.pause(turn));
+      resume.tapPromise(NAME, (turn) => recorder.resume(turn));
+      finish.tapPromise(LATE, (ending) => recorder.finish(ending));
+      // First, so that no other plugin's work or error comes before it.
+      settled.tapPromise({ name: NAME, stage: -100 }, async ({ task }) => {
+        if (isTerminal(task.status.state)) await recorder.discard(task.id);
+      });
+    },
+    async start(router) {
+      await started?.recover((id) => hasEnded(router, id));
+    },
+  };
+});
+
+export default gitDiff;

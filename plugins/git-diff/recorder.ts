@@ -1,0 +1,206 @@
+import { mkdirSync, readdirSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import pLimit, { type LimitFunction } from 'p-limit';
+import {
+  type BackendEvent,
+  type Finish,
+  type Host,
+  isInside,
+  type Preparation,
+  type Turn,
+} from '../../core/index.js';
+import { addChanges, addLeftOut, withCaveats } from './artifacts.js';
+import { reasonOf } from './git.js';
+import type { Repositories, Repository } from './repositories.js';
+import { Snapshot } from './snapshot.js';
+
+const PARTIAL = {
+  key: 'partial',
+  text: 'Partial: these are the edits that the agent reported, without what its commands changed.',
+};
+
+/** What `prepare` decides. It is kept in `turn.settings`, where a recovered turn finds it again. */
+interface Plan {
+  workspace: string;
+  /** A read-only agent writes only what it has asked to, so its workspace is first read when it asks. */
+  snapshot: 'taken' | 'when-asked' | 'none';
+}
+
+const planOf = ({ settings }: Turn): Plan | undefined => settings.gitDiff as Plan | undefined;
+
+/** Follows each task through its hooks, and keeps the snapshot of its workspace. */
+export class Recorder {
+  private readonly folder: string;
+  /** The tasks that may be writing now. */
+  private readonly working = new Map<string, { workspace: string; shared: boolean }>();
+  /** A cancel can end a task while an earlier hook of it still runs. */
+  private readonly queues = new Map<string, LimitFunction>();
+
+  constructor(
+    private readonly host: Host,
+    private readonly repositories: Repositories,
+  ) {
+    this.folder = join(host.stateDir, 'snapshots');
+    mkdirSync(this.folder, { recursive: true, mode: 0o700 });
+  }
+
+  /** Takes over from the last router. */
+  async recover(hasEnded: (taskId: string) => Promise<boolean>): Promise<void> {
+    for (const taskId of new Set([...readdirSync(this.folder), ...(await this.repositories.watched())])) {
+      if (await hasEnded(taskId)) {
+        await this.discard(taskId);
+        continue;
+      }
+      const snapshot = await this.load(taskId).catch(() => undefined);
+      if (snapshot?.isRecording) this.working.set(taskId, { workspace: snapshot.workspace, shared: true });
+    }
+  }
+
+  async prepare({ taskId, backend, settings }: Preparation, isWanted: boolean): Promise<void> {
+    if (backend.workspace === undefined || settings.diff === false) return;
+    const given = typeof settings.workspace === 'string' ? settings.workspace : backend.workspace;
+    const plan: Plan = { workspace: this.host.resolvePath(given), snapshot: 'none' };
+    settings.gitDiff = plan;
+    await this.inOrder(taskId, async () => {
+      if (backend.sandbox === 'read-only' && !(await this.load(taskId))) {
+        if (isWanted) plan.snapshot = 'when-asked';
+      } else if (await this.start(taskId, plan.workspace, isWanted)) {
+        plan.snapshot = 'taken';
+        settings.diff = false;
+      }
+    });
+  }
+
+  /** A backend's own list of edits is marked as partial, and makes way for the whole patch if there will be one. */
+  async label(event: BackendEvent, turn: Turn): Promise<BackendEvent> {
+    if (!('artifact' in event) || event.artifact.artifactId !== 'diff') return event;
+    const plan = planOf(turn);
+    if (!plan) return event;
+    const names =
+      plan.snapshot === 'taken' || (await this.load(turn.taskId))
+        ? { artifactId: 'edits', name: 'Reported edits' }
+        : { name: 'Changes (partial)' };
+    return { ...event, artifact: withCaveats({ ...event.artifact, ...names }, [PARTIAL]) };
+  }
+
+  async pause(turn: Turn): Promise<void> {
+    const plan = planOf(turn);
+    if (!plan) return;
+    await this.inOrder(turn.taskId, async () => {
+      if (plan.snapshot === 'when-asked' && !(await this.load(turn.taskId)))
+        await this.start(turn.taskId, plan.workspace, true);
+      // If this fails, the task goes on, and `finish` tries again.
+      await this.stop(turn.taskId).catch((error: unknown) => this.warn(turn.taskId, error));
+    });
+  }
+
+  async resume(turn: Turn): Promise<void> {
+    const plan = planOf(turn);
+    if (plan) await this.inOrder(turn.taskId, () => this.start(turn.taskId, plan.workspace, false));
+  }
+
+  async finish(finish: Finish): Promise<void> {
+    const { taskId } = finish.turn;
+    const plan = planOf(finish.turn);
+    if (!plan) return;
+    await this.inOrder(taskId, async () => {
+      try {
+        const stopped = await this.stop(taskId);
+        if (stopped) await addChanges(finish, await stopped.snapshot.changes(stopped.repository));
+        else if (plan.snapshot === 'taken')
+          throw new Error("The task's snapshot is gone, or is on another node.");
+      } catch (error) {
+        this.warn(taskId, error);
+        addLeftOut(finish, [
+          { note: `No patch could be made. The work is in the workspace. ${reasonOf(error)}` },
+        ]);
+      }
+    });
+  }
+
+  /** A crash can have a task finish twice, so its snapshot stays until its end is stored. */
+  async discard(taskId: string): Promise<void> {
+    const remove = (): void => rmSync(join(this.folder, taskId), { recursive: true, force: true });
+    this.working.delete(taskId);
+    // At once, so that whoever is told of the end finds none of the owner's text here.
+    if (this.queues.has(taskId)) await this.inOrder(taskId, remove);
+    else remove();
+    await this.repositories.unwatch(taskId);
+  }
+
+  /** Resolves with whether the task has a snapshot. With `create`, it gets one if it can. */
+  private async start(taskId: string, workspace: string, create: boolean): Promise<boolean> {
+    this.working.delete(taskId);
+    const others = [...this.working.values()].filter(
+      (other) => isInside(other.workspace, workspace) || isInside(workspace, other.workspace),
+    );
+    for (const other of others) other.shared = true;
+    this.working.set(taskId, { workspace, shared: others.length > 0 });
+
+    const repository = await this.repositories.find(workspace).catch((err: unknown) => {
+      this.host.log.debug({ taskId, err }, 'git finds no repository for the workspace');
+    });
+    await this.repositories.watch(taskId, workspace, repository ?? undefined);
+    try {
+      let snapshot = await this.load(taskId);
+      if (repository && create && !snapshot && (await this.isTracked(workspace, repository)))
+        snapshot = await Snapshot.create(
+          this.repositories.git,
+          join(this.folder, taskId),
+          workspace,
+          repository,
+        );
+      await snapshot?.start(repository ?? (await this.repositories.find(workspace)));
+      return snapshot !== undefined;
+    } catch (error) {
+      // A snapshot with a gap would pass for the whole of the task's changes.
+      rmSync(join(this.folder, taskId), { recursive: true, force: true });
+      this.warn(taskId, error);
+      return false;
+    }
+  }
+
+  private async stop(taskId: string): Promise<{ snapshot: Snapshot; repository: Repository } | undefined> {
+    let repository: Repository | undefined;
+    try {
+      const snapshot = await this.load(taskId);
+      if (!snapshot) return undefined;
+      repository = await this.repositories.find(snapshot.workspace);
+      await snapshot.stop(repository, this.working.get(taskId)?.shared ?? true);
+      return { snapshot, repository };
+    } finally {
+      this.working.delete(taskId);
+      await this.repositories.unwatch(taskId, repository);
+    }
+  }
+
+  /** A workspace that the repository around it ignores is outside of git. */
+  private async isTracked(workspace: string, { isBare, prefix }: Repository): Promise<boolean> {
+    if (isBare || prefix === '') return !isBare;
+    const options = { cwd: workspace, asOwner: true, env: { GIT_LITERAL_PATHSPECS: '0' } };
+    return this.repositories.git(['check-ignore', '--quiet', '--no-index', '.'], options).then(
+      () => false,
+      () => true,
+    );
+  }
+
+  private load(taskId: string): Promise<Snapshot | undefined> {
+    return Snapshot.load(this.repositories.git, join(this.folder, taskId));
+  }
+
+  private async inOrder(taskId: string, step: () => unknown): Promise<void> {
+    const queue = this.queues.get(taskId) ?? pLimit(1);
+    this.queues.set(taskId, queue);
+    await queue(async () => {
+      try {
+        await step();
+      } finally {
+        if (queue.pendingCount === 0) this.queues.delete(taskId);
+      }
+    });
+  }
+
+  private warn(taskId: string, err: unknown): void {
+    this.host.log.warn({ taskId, err }, 'git could not read the workspace');
+  }
+}

@@ -1,0 +1,279 @@
+import type { Stats } from 'node:fs';
+import { access, constants, lstat, mkdir, readFile, rm, stat, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { type Config, type Git, type GitOptions, lineOf, namesIn, toInput } from './git.js';
+import type { Repository } from './repositories.js';
+
+const PLACEHOLDER = '.a2a-router';
+const FILES_AT_ONCE = 256;
+const MAX_PATCH_BYTES = 32 * 1024 * 1024;
+
+/** The owner's settings that say which files count and how their lines end. None names a program. */
+const OWNERS_KEYS = ['core.excludesfile', 'core.attributesfile', 'core.autocrlf', 'core.eol'];
+
+/** A file that may differ from the index. */
+export interface Change {
+  name: string;
+  isNew: boolean;
+  /** Missing if the file is gone, or is now something that git cannot store. */
+  stats: Stats | undefined;
+  isReadable: boolean;
+}
+
+/** How a file differs between two trees. A version is a mode and an object id, and all zeros if there is no file. */
+export interface Step {
+  name: string;
+  from: string;
+  to: string;
+}
+
+/** Where to read `.gitattributes` files: in an index, and unless `cached`, first in a folder. */
+export interface AttributeSource {
+  cached: boolean;
+  env?: Record<string, string>;
+}
+
+export interface WorkTreeOptions {
+  /** The router's own git folder. */
+  gitDir: string;
+  /** The folder that holds the files. */
+  top: string;
+  /** Limits it to the files under this path. */
+  prefix?: string;
+  env?: Record<string, string>;
+  config?: Config;
+  /** The attributes that the agent cannot have changed. A filter that they name applies, whatever the files say now. */
+  ownersAttributes: () => AttributeSource[] | Promise<AttributeSource[]>;
+  /** Unless this throws, these files are taken without their filter. */
+  onRefusal: (names: string[], why: string) => void;
+}
+
+/** Files that share a filter, or have none, and what tells git so. */
+interface Group {
+  names: string[];
+  attribute: string;
+  config: Config;
+}
+
+/** Reading a pipe would never end. */
+async function textOfFile(path: string): Promise<Buffer> {
+  const found = await stat(path).catch(() => undefined);
+  return found?.isFile() ? readFile(path) : Buffer.alloc(0);
+}
+
+/**
+ * Files that an agent writes, as git sees them. Git runs programs that a repository's config names, for files that its
+ * attributes name, and it enters nested repositories to run theirs. So files are read and written through a git folder of
+ * the router's own, and by commands that enter nothing. Only a command on files that share a filter is told of that one.
+ */
+export class WorkTree {
+  private readonly config: Config;
+
+  private constructor(
+    private readonly git: Git,
+    private readonly repository: Repository,
+    private readonly options: WorkTreeOptions,
+  ) {
+    this.config = { ...pick(repository.settings, OWNERS_KEYS), 'core.safecrlf': 'false', ...options.config };
+  }
+
+  /** Makes the router's own git folder. */
+  static async init(git: Git, { objectFormat, top }: Repository, gitDir: string): Promise<void> {
+    await git(['init', '--quiet', '--bare', '--template=', `--object-format=${objectFormat}`, gitDir], {
+      cwd: top,
+    });
+  }
+
+  static async open(git: Git, repository: Repository, options: WorkTreeOptions): Promise<WorkTree> {
+    const { gitDir } = options;
+    for (const name of ['info', 'empty']) await mkdir(join(gitDir, name), { recursive: true });
+    // A git that was killed with the router leaves its lock.
+    await rm(join(gitDir, 'index.lock'), { force: true });
+    await writeFile(
+      join(gitDir, 'info', 'exclude'),
+      await textOfFile(join(repository.commonDir, 'info', 'exclude')),
+    );
+    const tree = new WorkTree(git, repository, options);
+    await tree.writeAttributes();
+    return tree;
+  }
+
+  run(args: string[], { env, config, ...rest }: Partial<GitOptions> = {}): Promise<Buffer> {
+    const { gitDir, top } = this.options;
+    return this.git(args, {
+      cwd: top,
+      env: { GIT_DIR: gitDir, GIT_WORK_TREE: top, ...this.options.env, ...env },
+      config: { ...this.config, ...config },
+      ...rest,
+    });
+  }
+
+  /** The names that a command lists, of the files under the prefix. */
+  async list(command: string, ...options: string[]): Promise<string[]> {
+    const { prefix } = this.options;
+    return namesIn(await this.run([command, '-z', ...options, ...(prefix ? ['--', prefix] : [])]));
+  }
+
+  /** What git does not ignore, and the index does not have as it is. The files in `submodules` count as new ones. */
+  async changes(submodules: string[] = []): Promise<Change[]> {
+    const [changed, others] = await Promise.all([
+      this.list('diff-files', '--name-status', '--ignore-submodules'),
+      this.list('ls-files', '--others', '--exclude-standard'),
+    ]);
+    const statuses = new Map<string, string | undefined>();
+    for (let at = 0; at < changed.length; at += 2) statuses.set(changed[at + 1] ?? '', changed[at]);
+    const added = await this.withNestedFiles([...others, ...submodules.map((name) => `${name}/`)]);
+    for (const name of added) statuses.set(name, 'A');
+
+    const all = [...statuses];
+    const changes: Change[] = [];
+    for (let at = 0; at < all.length; at += FILES_AT_ONCE) {
+      const some = all.slice(at, at + FILES_AT_ONCE);
+      changes.push(...(await Promise.all(some.map(([name, status]) => this.inspect(name, status)))));
+    }
+    return changes;
+  }
+
+  async inspect(name: string, status?: string): Promise<Change> {
+    const path = this.pathOf(name);
+    // A file whose folder has become a link is gone, though its path may lead to one.
+    const found = status === 'D' ? undefined : await lstat(path).catch(() => undefined);
+    const isReadable =
+      !found?.isFile() ||
+      (await access(path, constants.R_OK).then(
+        () => true,
+        () => false,
+      ));
+    const stats = found?.isFile() || found?.isSymbolicLink() ? found : undefined;
+    return { name, isNew: status === 'A', stats, isReadable };
+  }
+
+  /** Takes these changes into the index, and resolves with its tree. */
+  async stage(changes: Change[], config?: Config): Promise<string> {
+    const groups = await this.byFilter(changes.filter(({ stats }) => stats).map(({ name }) => name));
+    await this.remove(changes.filter(({ stats }) => !stats).map(({ name }) => name));
+    await this.runOn(groups, ['update-index', '--add', '--remove', '--replace', '-z', '--stdin'], config);
+    return lineOf(await this.run(['write-tree', '--missing-ok']));
+  }
+
+  /** Runs a command that writes the files whose names it reads. */
+  async write(args: string[], names: string[]): Promise<void> {
+    await this.runOn(await this.byFilter(names), args);
+  }
+
+  async remove(names: string[]): Promise<void> {
+    if (names.length > 0)
+      await this.run(['update-index', '--force-remove', '-z', '--stdin'], { input: toInput(names) });
+  }
+
+  /** Puts versions of files into the index, which then knows nothing of those on disk. */
+  async put(files: [name: string, version: string][], env?: Record<string, string>): Promise<void> {
+    const input = toInput(files.map(([name, version]) => `${version}\t${name}`));
+    if (files.length > 0) await this.run(['update-index', '-z', '--index-info'], { input, env });
+  }
+
+  async steps(from: string, to: string): Promise<Step[]> {
+    const output = await this.run(['diff-tree', '-r', '-z', from, to]);
+    const found = output.toString('latin1').matchAll(/:(\d+) (\d+) (\w+) (\w+) \w+\0([^\0]*)\0/g);
+    return [...found].map(([, oldMode = '', mode = '', oldId = '', id = '', name = '']) => ({
+      name,
+      from: `${oldMode} ${oldId}`,
+      to: `${mode} ${id}`,
+    }));
+  }
+
+  /** Rejects with `ERR_CHILD_PROCESS_STDIO_MAXBUFFER` if it is too large to return. */
+  patch(from: string, to: string): Promise<Buffer> {
+    const args = ['diff-tree', '-r', '--patch', '--binary', '--full-index', from, to];
+    return this.run(args, { maxBytes: MAX_PATCH_BYTES });
+  }
+
+  /** The version that `step` makes of `version`, unless the two conflict. */
+  async merge(version: string, step: Step): Promise<string | undefined> {
+    if (version === step.from || version === step.to) return step.to;
+    const sides = [version, step.from, step.to].map((side) => side.split(' '));
+    if (!sides.every(([mode]) => mode?.startsWith('100'))) return undefined;
+    const paths = sides.map((_, at) => join(this.options.gitDir, `merge-${at}`));
+    for (const [at, [, id = '']] of sides.entries())
+      await writeFile(paths[at] ?? '', await this.run(['cat-file', 'blob', id]));
+    const input = await this.run(['merge-file', '--stdout', ...paths]).catch(() => undefined);
+    if (!input) return undefined;
+    const [mode, oldMode, newMode] = sides.map(([side]) => side);
+    const id = lineOf(await this.run(['hash-object', '-w', '--stdin'], { input }));
+    return `${(oldMode === newMode ? mode : newMode) ?? ''} ${id}`;
+  }
+
+  /** The name of the filter of each of these files that has one. */
+  async filtersOf(names: string[]): Promise<Map<string, string>> {
+    const { filters } = this.repository;
+    const chosen = new Map<string, string>();
+    if (filters.size === 0 || names.length === 0) return chosen;
+    const now: AttributeSource = { cached: false };
+    for (const source of [...(await this.options.ownersAttributes()), now]) {
+      const args = ['check-attr', '-z', '--stdin', ...(source.cached ? ['--cached'] : []), 'filter'];
+      const cwd = source.env?.GIT_WORK_TREE ?? this.options.top;
+      const fields = namesIn(await this.run(args, { cwd, env: source.env, input: toInput(names) }));
+      names.forEach((name, at) => {
+        const value = Buffer.from(fields[at * 3 + 2] ?? '', 'latin1').toString();
+        const filter = filters.get(value);
+        // The agent may ask for one of the owner's filters, and for no other.
+        if (filter && !chosen.has(name) && (source !== now || 'config' in filter)) chosen.set(name, value);
+      });
+    }
+    return chosen;
+  }
+
+  pathOf(name: string): Buffer {
+    return Buffer.concat([Buffer.from(`${this.options.top}/`), Buffer.from(name, 'latin1')]);
+  }
+
+  /** Git lists a nested repository as one name, unless the index has an entry within it. Its files are work too. */
+  private async withNestedFiles(listed: string[]): Promise<string[]> {
+    const placeholders = new Set<string>();
+    for (let names = listed; ; names = await this.list('ls-files', '--others', '--exclude-standard')) {
+      const added = names
+        .filter((name) => name.endsWith('/') && !placeholders.has(name + PLACEHOLDER))
+        .map((folder) => folder + PLACEHOLDER);
+      if (added.length === 0) {
+        await this.remove([...placeholders]);
+        return [...names.filter((name) => !name.endsWith('/')), ...placeholders];
+      }
+      const empty = lineOf(await this.run(['hash-object', '--stdin']));
+      await this.put(added.map((name) => [name, `100644 ${empty}`]));
+      for (const name of added) placeholders.add(name);
+    }
+  }
+
+  private async byFilter(all: string[]): Promise<Group[]> {
+    const chosen = await this.filtersOf(all);
+    return ['', ...new Set(chosen.values())].map((name) => {
+      const names = all.filter((file) => (chosen.get(file) ?? '') === name);
+      const filter = this.repository.filters.get(name);
+      if (filter && 'config' in filter) return { names, attribute: `filter=${name}`, config: filter.config };
+      if (filter) this.options.onRefusal(names, `The filter "${name}" was not run. ${filter.refusal}`);
+      return { names, attribute: '-filter', config: {} };
+    });
+  }
+
+  private async runOn(groups: Group[], args: string[], more?: Config): Promise<void> {
+    for (const { names, attribute, config } of groups.filter((group) => group.names.length > 0)) {
+      // This file outranks every `.gitattributes`.
+      await this.writeAttributes(`\n* ${attribute}\n`);
+      await this.run(args, { input: toInput(names), config: { ...more, ...config } }).finally(() =>
+        this.writeAttributes(),
+      );
+    }
+  }
+
+  private async writeAttributes(more = ''): Promise<void> {
+    const owners = await textOfFile(join(this.repository.commonDir, 'info', 'attributes'));
+    await writeFile(
+      join(this.options.gitDir, 'info', 'attributes'),
+      Buffer.concat([owners, Buffer.from(more)]),
+    );
+  }
+}
+
+export function pick(settings: Config, keys: string[]): Config {
+  return Object.fromEntries(Object.entries(settings).filter(([key]) => keys.includes(key)));
+}
