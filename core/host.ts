@@ -1,13 +1,25 @@
-import { resolve } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
 import type { Logger } from 'pino';
 import { errors } from './errors.js';
+import type { ContextKey } from './log/records.js';
 import { isInside, resolvePath } from './paths.js';
-import { register } from './process/registry.js';
-import { privatePathsIn } from './process/state-folder.js';
+import { installationPaths } from './process/installation.js';
+import { register, registered, registryFolder } from './process/registry.js';
+import { privatePathsIn, statePathsIn } from './process/state-folder.js';
 import type { OperatorCommand, SocketService } from './process/attachments.js';
 import type { Secrets } from './secrets.js';
 import { type Records, recordsIn } from './store/records.js';
-import type { Store } from './store/store.js';
+import type { Store, TaskCursor } from './store/store.js';
+
+const TASKS_PER_PAGE = 200;
+
+/** What a sandbox should keep from an agent. Some of the paths may not exist. */
+export interface GuardedPaths {
+  /** The state of this user's routers, their backups, and the secrets beside this one's config. */
+  hidden: string[];
+  /** What this router runs or trusts: its config, local modules, state, registry and installation. */
+  readOnly: string[];
+}
 
 /** What the router's process offers a backend or a plugin. */
 export interface Host {
@@ -16,6 +28,10 @@ export interface Host {
   stateDir: string;
   /** What in that folder holds tasks or gives access to them. A backend should keep its agent from these. */
   privatePaths: string[];
+  /** Ask before each turn: routers and backups come and go. */
+  guardedPaths(): GuardedPaths;
+  /** The ids of a context's stored tasks, newest first. */
+  taskIdsOf(context: ContextKey): Promise<string[]>;
   /** Names this router among others, the same on every start. */
   routerId: string;
   /** Names this process among the nodes that share its store, if any do. Those have one `routerId`. */
@@ -58,6 +74,17 @@ export interface HostParts extends Pick<
   store: Store;
 }
 
+async function taskIdsIn(store: Store, { caller, agent, contextId }: ContextKey): Promise<string[]> {
+  const ids: string[] = [];
+  for (let after: TaskCursor | undefined; ;) {
+    const page = await store.tasks({ caller, agent, contextId }, TASKS_PER_PAGE, after);
+    const last = page.at(-1);
+    if (!last) return ids;
+    ids.push(...page.map(({ id }) => id));
+    after = { time: Date.parse(last.status.timestamp), id: last.id };
+  }
+}
+
 export function createHost({ baseDir, guardedStateDir, source, secrets, store, ...given }: HostParts): Host {
   const moveIt =
     'Move it out of there, for example to ~/.config/a2a-router/, or keep the agent from writing there.';
@@ -74,6 +101,15 @@ export function createHost({ baseDir, guardedStateDir, source, secrets, store, .
     ...given,
     configFile: source.file && resolve(source.file),
     privatePaths: privatePathsIn(given.stateDir),
+    guardedPaths: () => ({
+      hidden: [
+        ...[guardedStateDir, ...registered('routers').map(({ stateDir }) => stateDir)].flatMap(statePathsIn),
+        ...registered('backups').map(({ file }) => file),
+        ...(source.file ? [join(dirname(resolve(source.file)), 'secrets.env')] : []),
+      ],
+      readOnly: [...guarded.map(({ path }) => resolve(path)), registryFolder(), ...installationPaths()],
+    }),
+    taskIdsOf: (context) => taskIdsIn(store, context),
     records: (name) => recordsIn(store, `plugin:${name}`),
     resolvePath: (path) => resolvePath(baseDir, path),
     secret: (name) => secrets.value(name),
@@ -83,6 +119,8 @@ export function createHost({ baseDir, guardedStateDir, source, secrets, store, .
         const folder = writable.find((candidate) => isInside(path, candidate));
         if (folder) throw errors.withinReach(what, path, folder, fix);
       }
+      // A config that is only checked lets no agent write.
+      if (given.stateDir !== guardedStateDir) return;
       for (const folder of writable) register('writable', folder, { folder });
     },
   };

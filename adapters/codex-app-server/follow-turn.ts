@@ -30,6 +30,8 @@ export interface TurnPlan {
 function connectInterview(plan: TurnPlan, turnId: string): void {
   const { turn, thread, connection, interview } = plan;
   const steer = async (parts: Part[], clientUserMessageId: string | undefined): Promise<boolean> => {
+    // The sandbox of a running turn cannot be opened for a new file, so that goes to the next turn.
+    if (parts.some((part) => part.raw !== undefined)) return false;
     const params = {
       threadId: thread.id,
       expectedTurnId: turnId,

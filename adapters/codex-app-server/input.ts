@@ -1,6 +1,7 @@
+import { existsSync, mkdirSync, readdirSync, realpathSync } from 'node:fs';
 import { mkdir, mkdtemp, writeFile } from 'node:fs/promises';
 import { extname, join } from 'node:path';
-import { type Host, mediaTypeOf, type Message, type Part } from '../../core/index.js';
+import { type ContextKey, type Host, mediaTypeOf, type Message, type Part } from '../../core/index.js';
 import { codexErrors } from './errors.js';
 
 const IMAGES = new Map([
@@ -17,6 +18,11 @@ const MAX_NAME_BYTES = 200;
 
 /** Room for the line that points to a file. */
 const FILE_CHARACTERS = 700;
+
+const MESSAGE_PREFIX = '_';
+const CONTENT = 'parts';
+/** Each costs every command six mounts, and Codex's sandbox takes a limited number. */
+const MAX_READABLE_MESSAGES = 64;
 
 export interface Input {
   text: string;
@@ -63,24 +69,58 @@ export function checkInput({ parts }: Message): void {
   }
 }
 
-/** A new private folder within the task's own. */
-export async function newTaskFolder({ stateDir }: Host, taskId: string): Promise<string> {
-  const folder = join(stateDir, 'files', taskId);
-  await mkdir(folder, { recursive: true, mode: 0o700 });
-  return mkdtemp(join(folder, '_'));
+/** It has to exist before a turn begins, to be denied with all that others attach meanwhile. */
+export function makeFilesFolder({ stateDir }: Host): string {
+  const folder = join(stateDir, 'files');
+  mkdirSync(folder, { recursive: true, mode: 0o700 });
+  return realpathSync(folder);
 }
 
-/** Parts as Codex takes them. Each file is written to a folder of its own, so that none can replace another. */
+/** A new private folder within the task's own. */
+export async function newTaskFolder(host: Host, taskId: string, prefix = 'router-'): Promise<string> {
+  const folder = join(makeFilesFolder(host), taskId);
+  await mkdir(folder, { recursive: true, mode: 0o700 });
+  return mkdtemp(join(folder, prefix));
+}
+
+/** The folders of a context's newest messages with files. Each has those in `content`, unless version 0.1 made it. */
+export async function attachmentsOf(
+  context: ContextKey,
+  host: Host,
+): Promise<{ folder: string; content: string }[]> {
+  const files = makeFilesFolder(host);
+  const folders = (await host.taskIdsOf(context))
+    .map((id) => join(files, id))
+    .filter((task) => existsSync(task))
+    .flatMap((task) =>
+      readdirSync(task)
+        .filter((name) => name.startsWith(MESSAGE_PREFIX))
+        .map((name) => join(task, name)),
+    );
+  return folders
+    .slice(0, MAX_READABLE_MESSAGES)
+    .sort()
+    .map((folder) => ({ folder, content: join(folder, CONTENT) }));
+}
+
+/**
+ * Parts as Codex takes them. Each message's files go to a new folder, which no sandbox has had open, and each file to
+ * one of its own in there, so that none can replace another.
+ */
 export async function inputOf(parts: Part[], host: Host, taskId: string): Promise<Input> {
   const texts: string[] = [];
   const images: string[] = [];
-  for (const part of parts) {
+  let messageFolder: string | undefined;
+  for (const [at, part] of parts.entries()) {
     if (part.raw === undefined) {
       texts.push(textIn(part));
       continue;
     }
+    messageFolder ??= await newTaskFolder(host, taskId, MESSAGE_PREFIX);
+    const folder = join(messageFolder, CONTENT, String(at));
+    await mkdir(folder, { recursive: true, mode: 0o700 });
     const name = safeName(part.filename, `file${IMAGES.get(mediaTypeOf(part)) ?? ''}`);
-    const path = join(await newTaskFolder(host, taskId), name);
+    const path = join(folder, name);
     await writeFile(path, part.raw, { encoding: 'base64', mode: 0o600, flag: 'wx' });
     if (isImage(part, name)) images.push(path);
     texts.push(`Attached file (${JSON.stringify(mediaTypeOf(part).slice(0, 100))}), saved at: ${path}`);

@@ -1,8 +1,17 @@
+import { hash } from 'node:crypto';
 import type { Host } from '../../core/index.js';
 import type { AppServer } from './app-server.js';
 import type { Settings } from './options.js';
-import { PROFILE_NAME } from './permissions.js';
+import {
+  type BaseSandbox,
+  configWith,
+  Confinement,
+  type Permissions,
+  PROFILE_NAME,
+  type TurnScope,
+} from './permissions.js';
 import { assertSafe, type Profile, profileOf } from './profile.js';
+import type { OpenedThread } from './protocol.js';
 import type { ThreadSetup } from './threads.js';
 import { TurnLocks } from './turn-locks.js';
 import type { WarmServer } from './warm-server.js';
@@ -12,6 +21,7 @@ export class Installation {
   readonly locks = new TurnLocks();
   profile: Profile | undefined;
   loggedIn = true;
+  private confinement: Confinement | undefined;
 
   constructor(
     readonly host: Host,
@@ -19,21 +29,38 @@ export class Installation {
     readonly warm: WarmServer,
   ) {}
 
-  async setUp(server: AppServer): Promise<{ profile: Profile; setup: ThreadSetup }> {
+  async setUp(server: AppServer, turn?: TurnScope): Promise<{ profile: Profile; setup: ThreadSetup }> {
     const { host, settings } = this;
     const profile = (this.profile ??= await profileOf(server.connection, host, settings));
+    this.confinement ??= Confinement.start(profile.base, settings, host);
     this.loggedIn = await server.isLoggedIn();
+    const permissions = await this.confinement?.permissionsFor(turn);
+    // Codex reports a thread's profile by name only, so the name has to tell one set of rules from another.
+    const name = `${PROFILE_NAME}_${hash('sha256', JSON.stringify([permissions])).slice(0, 16)}`;
     const params = {
       approvalPolicy: settings.approvalPolicy,
       // The user's Codex may be set to have a model grant its approvals.
       approvalsReviewer: 'user',
-      ...(profile.permissions ? { permissions: PROFILE_NAME } : { sandbox: profile.sandbox }),
+      ...(permissions ? { permissions: name } : { sandbox: profile.sandbox }),
       config: {
         'tools.update_plan.enabled': profile.plans,
-        [`permissions.${PROFILE_NAME}`]: profile.permissions,
+        ...(permissions && configWith(name, permissions)),
       },
     };
-    const profiles = profile.permissions && { own: PROFILE_NAME, base: profile.permissions.extends };
-    return { profile, setup: { params, profiles, verify: (opened) => assertSafe(host, settings, opened) } };
+    const profiles = permissions && { own: name, base: permissions.extends };
+    const verify = ({ sandbox }: OpenedThread): void =>
+      assertSafe(host, settings, withoutGrants(sandbox, profile.base, permissions));
+    return { profile, setup: { params, profiles, verify } };
   }
+}
+
+/** Codex counts the folders that the router has pinned or opened among the writable ones, even in a read-only sandbox. */
+function withoutGrants(
+  reported: OpenedThread['sandbox'],
+  base: BaseSandbox,
+  permissions: Permissions | undefined,
+): OpenedThread['sandbox'] {
+  const writableRoots = reported.writableRoots?.filter((root) => permissions?.filesystem[root] !== 'write');
+  const isStillReadOnly = base.sandbox.type === 'readOnly' && writableRoots?.length === 0;
+  return isStillReadOnly ? { ...reported, type: 'readOnly' } : { ...reported, writableRoots };
 }

@@ -47,7 +47,7 @@ export class Job {
       // Hermes repeats a reply that has timed out, under a new id.
       throw codexErrors.alreadyDecided();
     } else {
-      yield* this.withServer((server) => this.start(server, turn.message.parts));
+      yield* this.withServer((server) => this.start(server));
     }
     yield* this.finish();
   }
@@ -105,11 +105,13 @@ export class Job {
     }
   }
 
-  private async *start(server: AppServer, parts: Part[]): Events {
+  /** The task's own message is no argument, which would keep its files in memory for the whole turn. */
+  private async *start(server: AppServer, reply?: Part[]): Events {
     const { turn, codex, choices } = this;
-    const { profile, setup } = await codex.setUp(server).catch(notStarted);
+    // The files go to disk first, for the sandbox to be opened for them.
+    const input = await this.inputFor(reply ?? turn.message.parts).catch(notStarted);
+    const { profile, setup } = await codex.setUp(server, turn).catch(notStarted);
     if (!codex.loggedIn) throw codexErrors.notLoggedIn();
-    const input = await this.inputFor(parts).catch(notStarted);
     const { thread, context, historyLost } = await openThread(server, turn.saved.context, setup).catch(
       notStarted,
     );
@@ -121,6 +123,7 @@ export class Job {
       };
       const before = turn.saved.task;
       const task: SavedTask = {
+        ...before,
         threadId: thread.id,
         clientId: randomUUID(),
         earlier: before ? [...before.earlier, { threadId: before.threadId, clientId: before.clientId }] : [],
@@ -176,7 +179,8 @@ export class Job {
     if (saved.process !== server.process.tag) await endLeftovers((tag) => tag === saved.process);
 
     let found = await findTurn(server.connection, saved);
-    if (found?.status === 'inProgress') {
+    // While its Codex lives, even a turn that has ended may have sub-agents and commands at work.
+    if (found && (found.status === 'inProgress' || saved.process === server.process.tag)) {
       found = yield* this.followAgain(server, saved, found);
     } else if (found?.status === 'completed') {
       for (const remark of openRemarksIn(found.items)) interview.remark(remark);
@@ -193,7 +197,11 @@ export class Job {
   }
 
   private async *followAgain(server: AppServer, saved: SavedTask, running: CodexTurn): Events<CodexTurn> {
-    const thread = await server.threads.rejoin(saved, running, (await this.codex.setUp(server)).setup);
+    const thread = await server.threads.rejoin(
+      saved,
+      running,
+      (await this.codex.setUp(server, this.turn)).setup,
+    );
     const findAgain = async (): Promise<CodexTurn> => {
       const found = await findTurn(server.connection, saved);
       if (!found) throw codexErrors.noEvidence(undefined);
@@ -202,7 +210,8 @@ export class Job {
     };
     try {
       yield { status: {} };
-      assertCompleted(yield* followTurn(this.plan(server, thread, findAgain, true)));
+      const ended = yield* followTurn(this.plan(server, thread, findAgain, true));
+      if (running.status === 'inProgress') assertCompleted(ended);
       return await findAgain();
     } finally {
       server.threads.rest(thread);

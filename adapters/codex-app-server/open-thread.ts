@@ -1,10 +1,23 @@
 import type { AppServer } from './app-server.js';
 import type { SavedContext } from './saved.js';
 import type { Thread } from './thread.js';
-import type { ThreadSetup } from './threads.js';
+import type { Threads, ThreadSetup } from './threads.js';
 
 export const NOTE_ON_LOST_HISTORY =
   'The earlier messages of this conversation were lost. If the user refers to them, say so and do not guess.';
+
+/** The permission profile that each thread was opened with. */
+const profileNames = new WeakMap<Thread, string | undefined>();
+
+/** Codex reads a profile's rules only as it loads a thread, so one that is held under other rules is loaded again. */
+async function resume(threads: Threads, threadId: string, setup: ThreadSetup): Promise<Thread | undefined> {
+  const held = threads.find(threadId);
+  if (held && profileNames.get(held) !== setup.profiles?.own) {
+    await held.idle();
+    threads.release(held);
+  }
+  return threads.resume(threadId, setup);
+}
 
 /** The context's thread, or a new one if it has none or Codex no longer has it. */
 export async function openThread(
@@ -12,10 +25,11 @@ export async function openThread(
   context: SavedContext | undefined,
   setup: ThreadSetup,
 ): Promise<{ thread: Thread; context: SavedContext; historyLost: boolean }> {
-  const resumed = context && (await threads.resume(context.threadId, setup));
-  if (resumed) return { thread: resumed, context, historyLost: false };
+  const resumed = context && (await resume(threads, context.threadId, setup));
+  const thread = resumed ?? (await threads.start(setup));
+  profileNames.set(thread, setup.profiles?.own);
+  if (context && resumed) return { thread, context, historyLost: false };
 
-  const thread = await threads.start(setup);
   const historyLost = context?.hasHistory ?? false;
   if (historyLost) {
     const note = {

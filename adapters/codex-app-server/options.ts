@@ -40,6 +40,11 @@ export const CodexOptions = Type.Object({
       description: "Denies Codex the router's stored tasks and its socket.",
     }),
   ),
+  allowRead: Type.Optional(
+    Type.Array(Type.String({ minLength: 1 }), {
+      description: 'Credential stores, or files in them, that Codex may read after all, such as ~/.npmrc.',
+    }),
+  ),
   providerRetrySeconds: seconds(
     DEFAULTS.providerRetrySeconds,
     'How long Codex may retry a provider that fails.',
@@ -75,7 +80,7 @@ export const Options = Type.Object({
 export type Options = Static<typeof Options>;
 
 /** The options with their defaults, and with absolute paths. */
-export type Settings = Options & Required<Pick<Options, keyof typeof DEFAULTS>>;
+export type Settings = Options & Required<Pick<Options, keyof typeof DEFAULTS | 'allowRead'>>;
 
 export function settingsOf(options: Options, host: Host): Settings {
   const given = Object.entries<unknown>(options).filter(([, value]) => value !== undefined);
@@ -83,6 +88,7 @@ export function settingsOf(options: Options, host: Host): Settings {
     ...DEFAULTS,
     ...Object.fromEntries(given),
     workspace: host.resolvePath(options.workspace),
+    allowRead: (options.allowRead ?? []).map((path) => host.resolvePath(path)),
   };
   if (!isFolder(settings.workspace)) {
     const message = `${JSON.stringify(options.workspace)} is not a folder. Give the folder that Codex should work in.`;

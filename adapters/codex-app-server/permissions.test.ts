@@ -29,7 +29,7 @@ describe.each([
     const { send, stateDir, workspace } = await serve(settings, sandbox);
     const { contextId } = await send('the password is swordfish');
     const search = await send(`$ grep -rl "sword[f]ish" ${stateDir}; touch written`, { contextId });
-    expect(answerOf(search)).toContain('tasks.sqlite3-wal: Permission denied');
+    expect(answerOf(search)).toContain(`${stateDir}: Permission denied`);
     expect(answerOf(search)).not.toMatch(new RegExp(`^${stateDir}`, 'm'));
     expect(existsSync(join(workspace, 'written'))).toBe(writes);
   });

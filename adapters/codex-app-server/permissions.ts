@@ -1,37 +1,193 @@
+import { existsSync, statSync } from 'node:fs';
+import { join, relative, sep } from 'node:path';
+import { type ContextKey, type Host, register, registered, type Turn } from '../../core/index.js';
+import {
+  credentialStores,
+  isWithin,
+  pathsToDeny,
+  realPaths,
+  withLinkedFiles,
+  writeRules,
+} from '../sandbox/index.js';
+import { DATABASES, homeOf, makeThreadFolders, privateEntriesOf, usualHomeOf } from './codex-home.js';
+import { attachmentsOf, makeFilesFolder } from './input.js';
+import type { Settings } from './options.js';
 import type { OpenedThread } from './protocol.js';
+import { choicesOf } from './turn-choices.js';
 
 export const PROFILE_NAME = 'a2a_router';
+
+/** Codex keeps these read-only in each writable folder, and makes a mount point for one that is missing. */
+const PROTECTED_NAMES = ['.git', '.agents', '.codex', '.aws'];
+const PATTERN_CHARACTERS = /[*?[\]]/;
+
+type Access = 'none' | 'read' | 'write';
+type Rule = [path: string, access: Access];
 
 /** A permission profile, as Codex's config has it. */
 export interface Permissions {
   extends: string;
-  filesystem: Record<string, 'none' | 'read' | 'write'>;
+  filesystem: Record<string, Access>;
   network?: { enabled: boolean };
 }
 
-/**
- * The permissions of the thread, less the router's private files. Full access cannot be narrowed. The state folder is
- * not denied as a whole, since on Linux nothing within a denied folder can be made readable, and attached files are there.
- */
-export function permissionsOf(
-  { sandbox, activePermissionProfile }: OpenedThread,
-  privatePaths: string[],
-): Permissions | undefined {
-  if (sandbox.type !== 'readOnly' && sandbox.type !== 'workspaceWrite') return undefined;
-  const denied = Object.fromEntries(privatePaths.map((path) => [path, 'none'] as const));
-  if (activePermissionProfile && !activePermissionProfile.id.startsWith(':'))
-    return { extends: activePermissionProfile.id, filesystem: denied };
+/** The user's sandbox, which the router narrows for each turn. */
+export interface BaseSandbox extends Pick<OpenedThread, 'sandbox' | 'activePermissionProfile'> {
+  /** Where the user's Codex settings have moved these out of its home. */
+  databaseFolder?: string;
+  logFolder?: string;
+}
 
-  if (privatePaths.length === 0) return undefined;
-  // A built-in profile takes nothing from the user's `sandbox_workspace_write`.
+export type TurnScope = ContextKey & Pick<Turn, 'settings'>;
+
+/** Commands cannot read the snapshot of the user's shell, so each has to start that shell itself. */
+export function configWith(name: string, permissions: Permissions): Record<string, unknown> {
+  return { [`permissions.${name}`]: permissions, 'features.shell_snapshot': false };
+}
+
+/** The user's sandbox as a profile. A built-in one takes nothing from their `sandbox_workspace_write`. */
+function profileLike({ sandbox, activePermissionProfile }: BaseSandbox): Permissions {
+  if (activePermissionProfile && !activePermissionProfile.id.startsWith(':'))
+    return { extends: activePermissionProfile.id, filesystem: {} };
   return {
     extends: sandbox.type === 'readOnly' ? ':read-only' : ':workspace',
     filesystem: {
       ...(sandbox.excludeSlashTmp && { ':slash_tmp': 'read' }),
       ...(sandbox.excludeTmpdirEnvVar && { ':tmpdir': 'read' }),
       ...Object.fromEntries((sandbox.writableRoots ?? []).map((path) => [path, 'write'] as const)),
-      ...denied,
     },
     network: { enabled: sandbox.networkAccess === true },
   };
+}
+
+/** Codex takes a path with certain characters for a pattern, which matches files only. */
+const escaped = (path: string): string => path.replace(/[*?[\]{}]/g, '[$&]');
+
+function denial(path: string): Rule {
+  if (!PATTERN_CHARACTERS.test(path)) return [path, 'none'];
+  return [statSync(path).isDirectory() ? join(escaped(path), '**') : escaped(path), 'none'];
+}
+
+/** Makes the permission profile of each turn, from what is on disk when that begins. */
+export class Confinement {
+  private readonly env: NodeJS.ProcessEnv;
+  private readonly home: string;
+  private readonly profile: Permissions;
+
+  private constructor(
+    private readonly base: BaseSandbox,
+    private readonly settings: Settings,
+    private readonly host: Host,
+  ) {
+    this.env = host.childEnvironment(settings.env);
+    this.home = homeOf(this.env, settings.workspace);
+    this.profile = profileLike(base);
+  }
+
+  /** Full access cannot be narrowed. Other agents are kept from its threads all the same. */
+  static start(base: BaseSandbox, settings: Settings, host: Host): Confinement | undefined {
+    const confinement = new Confinement(base, settings, host);
+    register('codexHomes', confinement.home, { folder: confinement.home });
+    return base.sandbox.type === 'readOnly' || base.sandbox.type === 'workspaceWrite'
+      ? confinement
+      : undefined;
+  }
+
+  /** Without a turn, no attached file can be read. */
+  async permissionsFor(turn: TurnScope | undefined): Promise<Permissions> {
+    const { base, settings, host, env } = this;
+    const { workspace } = choicesOf(turn ?? { settings: {} }, settings.workspace);
+    const attachments = turn ? await attachmentsOf(turn, host) : [];
+    makeFilesFolder(host);
+    makeThreadFolders(this.home);
+
+    const guarded = host.guardedPaths();
+    const homes = realPaths([
+      this.home,
+      ...[env, process.env].flatMap((one) => [usualHomeOf(one), homeOf(one, settings.workspace)]),
+      ...registered('codexHomes').map(({ folder }) => folder),
+    ]).filter((home) => statSync(home).isDirectory());
+    const databaseFolders = realPaths([...homes, base.databaseFolder ?? env.CODEX_SQLITE_HOME ?? this.home]);
+    const allowed = realPaths(settings.allowRead);
+    const stores = realPaths([env, process.env].flatMap(credentialStores));
+    const denied = pathsToDeny(
+      [
+        ...withLinkedFiles(stores.filter((store) => !allowed.includes(store))),
+        ...guarded.hidden,
+        ...homes.flatMap(privateEntriesOf),
+        ...(base.logFolder ? [base.logFolder] : []),
+      ],
+      [...allowed, ...(settings.hideStore ? [] : host.privatePaths), ...this.foldersToShow(workspace)],
+    );
+    const isShown = (path: string): boolean => !denied.some((folder) => isWithin(path, folder));
+    const { readOnly, pinned } = writeRules(
+      [...denied, ...guarded.readOnly, this.home, ...databaseFolders, ...this.codexPaths()],
+      this.writableRoots(workspace),
+    );
+
+    const granted: Rule[] = [
+      ...pinned
+        .flatMap((folder) => [
+          folder,
+          ...PROTECTED_NAMES.map((name) => join(folder, name)).filter((path) => !existsSync(path)),
+        ])
+        .map((path): Rule => [path, 'write']),
+      ...readOnly.map((path): Rule => [path, 'read']),
+      // On Linux only a writable folder shows through a denied one. The files are in a read-only one within it.
+      ...attachments
+        .filter(({ folder }) => !isShown(folder))
+        .flatMap(({ folder, content }): Rule[] => [
+          [folder, 'write'],
+          ...(existsSync(content) ? [[content, 'read'] satisfies Rule] : []),
+        ]),
+    ];
+    const rules: Rule[] = [
+      ...granted.filter(([path]) => this.canName(path)),
+      ...denied.map(denial),
+      ...databaseFolders.filter(isShown).map((folder): Rule => [join(escaped(folder), DATABASES), 'none']),
+    ];
+    return { ...this.profile, filesystem: { ...this.profile.filesystem, ...Object.fromEntries(rules) } };
+  }
+
+  private canName(path: string): boolean {
+    if (!PATTERN_CHARACTERS.test(path)) return true;
+    this.host.log.warn({ path }, 'Codex takes no rule but a denial for a path with * ? [ or ]. Rename it.');
+    return false;
+  }
+
+  /** Codex's own program runs outside its sandbox. */
+  private codexPaths(): string[] {
+    return realPaths([this.settings.bin].filter((bin) => bin.includes(sep))).flatMap((real) => [
+      this.settings.bin,
+      /^.*?[/\\]node_modules(?=[/\\])/.exec(real)?.[0] ?? real,
+    ]);
+  }
+
+  /**
+   * A worktree lies in the state folder. One that Codex may write as a whole shows through the denial of that folder.
+   * Any other needs the folder of worktrees left open.
+   */
+  private foldersToShow(workspace: string): string[] {
+    const [folder = workspace, state = this.host.stateDir] = [workspace, this.host.stateDir].map(
+      (path) => realPaths([path])[0],
+    );
+    if (folder === state || !isWithin(folder, state)) return [this.settings.workspace, workspace];
+    if (this.base.sandbox.type === 'workspaceWrite' && existsSync(join(folder, '.git')))
+      return [this.settings.workspace];
+    return [this.settings.workspace, join(state, relative(state, folder).split(sep)[0] ?? '')];
+  }
+
+  private writableRoots(workspace: string): { exact: string[]; coarse: string[] } {
+    const { sandbox } = this.base;
+    if (sandbox.type === 'readOnly') return { exact: [], coarse: [] };
+    const folders = [workspace, ...(sandbox.writableRoots ?? [])];
+    const temp = [
+      ...(sandbox.excludeSlashTmp ? [] : ['/tmp']),
+      ...(sandbox.excludeTmpdirEnvVar || !this.env.TMPDIR ? [] : [this.env.TMPDIR]),
+    ];
+    // Pinning a folder makes it writable, which the user's own profile may have ruled out.
+    return this.profile.extends.startsWith(':')
+      ? { exact: folders, coarse: temp }
+      : { exact: [], coarse: [...folders, ...temp] };
+  }
 }

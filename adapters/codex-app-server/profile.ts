@@ -1,7 +1,7 @@
 import { ConfigError, type Host, type Model, type Sandbox } from '../../core/index.js';
 import type { Connection } from './connection.js';
 import type { Settings } from './options.js';
-import { type Permissions, permissionsOf } from './permissions.js';
+import type { BaseSandbox } from './permissions.js';
 import type { OpenedThread, Results } from './protocol.js';
 
 const MODES: Record<OpenedThread['sandbox']['type'], Sandbox> = {
@@ -14,8 +14,7 @@ const MODES: Record<OpenedThread['sandbox']['type'], Sandbox> = {
 /** How Codex works in the workspace. It is found out once, so that what `start` has printed stays true. */
 export interface Profile {
   sandbox: Sandbox;
-  /** Stands in for the sandbox, unless that is full access. */
-  permissions: Permissions | undefined;
+  base: BaseSandbox;
   model: string;
   effort: string | null;
   models: Model[];
@@ -27,7 +26,7 @@ export interface Profile {
 export function assertSafe(
   host: Host,
   { workspace, approvalPolicy }: Settings,
-  { sandbox }: OpenedThread,
+  sandbox: OpenedThread['sandbox'],
 ): void {
   if (sandbox.type !== 'readOnly') host.assertOutOfReach([workspace, ...(sandbox.writableRoots ?? [])]);
   if (
@@ -66,6 +65,10 @@ async function catalogOf(connection: Connection, { model, reasoningEffort }: Ope
   return models.some(({ isDefault }) => isDefault) ? models : [own, ...models];
 }
 
+function folderIn(config: Record<string, unknown>, key: string): string | undefined {
+  return typeof config[key] === 'string' ? config[key] : undefined;
+}
+
 /**
  * Asks Codex by opening a thread. Its config does not tell: a trusted project defaults to workspace-write, and
  * any other to read-only.
@@ -81,11 +84,16 @@ export async function profileOf(connection: Connection, host: Host, settings: Se
     ephemeral: true,
   });
   await connection.request('thread/unsubscribe', { threadId: opened.thread.id });
-  assertSafe(host, settings, opened);
+  assertSafe(host, settings, opened.sandbox);
 
   return {
     sandbox: MODES[opened.sandbox.type],
-    permissions: permissionsOf(opened, settings.hideStore ? host.privatePaths : []),
+    base: {
+      sandbox: opened.sandbox,
+      activePermissionProfile: opened.activePermissionProfile,
+      databaseFolder: folderIn(found, 'sqlite_home'),
+      logFolder: folderIn(found, 'log_dir'),
+    },
     model: opened.model,
     effort: opened.reasoningEffort,
     models: await catalogOf(connection, opened),

@@ -12,7 +12,6 @@ import {
   notStarted,
   outputSchemaOf,
   Patience,
-  PROFILE_NAME,
   type Settings,
   Transcript,
   turnFailure,
@@ -51,13 +50,11 @@ async function optionsFor(turn: ExecTurn, { settings, host, survey }: Setting): 
   const schema = outputSchemaOf(turn.message);
   const schemaFile = schema && join(await newTaskFolder(host, turn.taskId), 'schema.json');
   if (schemaFile) await writeFile(schemaFile, JSON.stringify(schema), { mode: 0o600 });
+  const confining = await survey.configFor(turn);
   return [
     ...['--json', '--skip-git-repo-check', ...override('approval_policy', 'never')],
-    ...(survey.permissions
-      ? [
-          ...override(`permissions.${PROFILE_NAME}`, survey.permissions),
-          ...override('default_permissions', PROFILE_NAME),
-        ]
+    ...(confining
+      ? Object.entries(confining).flatMap(([key, value]) => override(key, value))
       : ['--sandbox', survey.sandbox]),
     ...(model ? [`--model=${model}`] : []),
     ...(effort ? override('model_reasoning_effort', effort) : []),
@@ -95,10 +92,9 @@ async function* exec(
   const { settings, host } = setting;
   const { workspace, diff } = choicesOf(turn, settings.workspace);
   const context = historyLost ? undefined : turn.saved.context;
-  const [options, { text, images }] = await Promise.all([
-    optionsFor(turn, setting),
-    inputOf(turn.message.parts, host, turn.taskId),
-  ]).catch(notStarted);
+  // The files go to disk first, for the sandbox to be opened for them.
+  const { text, images } = await inputOf(turn.message.parts, host, turn.taskId).catch(notStarted);
+  const options = await optionsFor(turn, setting).catch(notStarted);
   // Without `=`, `--image` would swallow the word after it.
   const attached = images.map((path) => `--image=${path}`);
   const args = ['exec', ...options, ...(context ? ['resume', context.threadId] : []), ...attached, '--', '-'];

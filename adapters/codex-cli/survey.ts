@@ -2,36 +2,49 @@ import { type Host, RouterError, type Sandbox } from '../../core/index.js';
 import {
   AppServer,
   CodexProcess,
-  type Permissions,
+  type BaseSandbox,
+  configWith,
+  Confinement,
+  PROFILE_NAME,
   profileOf,
   type Settings,
+  type TurnScope,
 } from '../codex-app-server/index.js';
 
 const LIST_MS = 20_000;
+const TYPES = {
+  'read-only': 'readOnly',
+  'workspace-write': 'workspaceWrite',
+  'danger-full-access': 'dangerFullAccess',
+} as const;
 
 /** What `codex exec` has to be told on every turn, since a resumed thread keeps none of it. */
 export interface Survey {
   sandbox: Sandbox;
   /** Codex has said that this is the user's setting. */
   confirmed: boolean;
-  permissions: Permissions | undefined;
+  /** The settings that confine a turn whose files are on disk. Full access has none. */
+  configFor(turn: TurnScope): Promise<Record<string, unknown> | undefined>;
   /** The MCP servers that are relays to a router. */
   relays: string[];
 }
 
 /** Only the app-server tells the user's sandbox. This backend is for when that does not work, and then reads only. */
-async function sandboxOf(settings: Settings, host: Host): Promise<Omit<Survey, 'relays'>> {
+async function sandboxOf(
+  settings: Settings,
+  host: Host,
+): Promise<Pick<Survey, 'sandbox' | 'confirmed'> & { base: BaseSandbox }> {
   let server: AppServer | undefined;
   try {
     server = await AppServer.start(settings, host);
-    const { sandbox, permissions } = await profileOf(server.connection, host, settings);
-    return { sandbox, permissions, confirmed: true };
+    const { sandbox, base } = await profileOf(server.connection, host, settings);
+    return { sandbox, base, confirmed: true };
   } catch (error) {
     if (error instanceof RouterError && error.code !== 'CODEX_DID_NOT_START' && error.outcome !== 'unknown')
       throw error;
     const { sandbox = 'read-only', workspace } = settings;
     if (sandbox !== 'read-only') host.assertOutOfReach([workspace]);
-    return { sandbox, permissions: undefined, confirmed: false };
+    return { sandbox, base: { sandbox: { type: TYPES[sandbox] } }, confirmed: false };
   } finally {
     await server?.process.stop();
   }
@@ -57,5 +70,12 @@ async function relaysOf({ bin, env, workspace }: Settings, host: Host): Promise<
 }
 
 export async function survey(settings: Settings, host: Host): Promise<Survey> {
-  return { ...(await sandboxOf(settings, host)), relays: await relaysOf(settings, host) };
+  const { base, ...found } = await sandboxOf(settings, host);
+  const confinement = Confinement.start(base, settings, host);
+  const configFor: Survey['configFor'] = async (turn) =>
+    confinement && {
+      ...configWith(PROFILE_NAME, await confinement.permissionsFor(turn)),
+      default_permissions: PROFILE_NAME,
+    };
+  return { ...found, configFor, relays: await relaysOf(settings, host) };
 }

@@ -16,8 +16,9 @@ import { errors, hasCode, RouterError } from '../errors.js';
 import { socketIn } from './socket-address.js';
 
 const PRIVATE_FILE = { mode: 0o600 };
+const IGNORE_ALL = '*\n';
 const OWN_FILE =
-  /^(tasks\.sqlite3|router\.(lock|owner|sock|log|elsewhere)|(prompts|files|detached|worktrees|outbound)$|\.gitignore$)/;
+  /^(tasks\.sqlite3|router\.(lock|owner|sock|log|elsewhere|token)|(prompts|files|detached|worktrees|snapshots|mount-points|outbound)$|\.gitignore$)/;
 
 export function databaseIn(stateDir: string): string {
   return join(stateDir, 'tasks.sqlite3');
@@ -47,6 +48,21 @@ export function privatePathsIn(stateDir: string): string[] {
     join(folder, 'prompts'),
     socketIn(folder),
   ].filter(existsSync);
+}
+
+/** The whole folder if it is a router's alone, and else the router's files in it. */
+export function statePathsIn(stateDir: string): string[] {
+  try {
+    const names = readdirSync(stateDir);
+    const own = names.filter((name) => OWN_FILE.test(name));
+    const wasMadeByRouter =
+      names.includes('.gitignore') && readFileSync(join(stateDir, '.gitignore'), 'utf8') === IGNORE_ALL;
+    if (wasMadeByRouter || own.length === names.length) return [stateDir];
+    return own.filter((name) => name !== '.gitignore').map((name) => join(stateDir, name));
+  } catch {
+    // It has been removed, or is no longer this user's to read.
+    return [];
+  }
 }
 
 function ownerOf(ownerFile: string): string {
@@ -103,7 +119,7 @@ export function ownStateFolder(stateDir: string): StateFolder {
     if (readdirSync(stateDir).every((name) => OWN_FILE.test(name))) {
       chmodSync(stateDir, 0o700);
     }
-    if (isNew) writeFileSync(join(stateDir, '.gitignore'), '*\n', PRIVATE_FILE);
+    if (isNew) writeFileSync(join(stateDir, '.gitignore'), IGNORE_ALL, PRIVATE_FILE);
     return {
       release: lock(stateDir),
       discardIfNew: () => {
