@@ -1,19 +1,127 @@
-import { loadPeerClient } from '../adapters/a2a-peer/index.js';
-import { hasCode, RouterError, type SendParams, type StreamResponse } from '../core/index.js';
+import { setTimeout as sleep } from 'node:timers/promises';
+import {
+  isBlank,
+  lastRecorded,
+  loadPeerClient,
+  type PeerClient,
+  provesRefusal,
+} from '../adapters/a2a-peer/index.js';
+import {
+  errors,
+  hasCode,
+  isAsking,
+  isSettled,
+  type Message,
+  RouterError,
+  type SendParams,
+  type StreamResponse,
+  type Task,
+} from '../core/index.js';
+import { TaskView } from './task-view.js';
 
 const SILENCE_SECONDS = 24 * 60 * 60;
+const FIRST_POLL_MS = 250;
+const SLOWEST_POLL_MS = 5000;
+
+type Events = AsyncGenerator<StreamResponse>;
+
+/** The events of a send, as A2A has them: some agents leave out the opening task, or answer by a Message within it. */
+async function* send(client: PeerClient, params: SendParams): Events {
+  let opened = false;
+  let said: Message | undefined;
+  for await (const event of client.send(await client.discover(), params)) {
+    if (!opened && !('task' in event) && !('message' in event)) {
+      const { taskId: id, contextId } = 'statusUpdate' in event ? event.statusUpdate : event.artifactUpdate;
+      yield { task: { id, contextId, status: { state: 'TASK_STATE_WORKING', timestamp: '' }, metadata: {} } };
+    }
+    if ('statusUpdate' in event && isSettled(event.statusUpdate.status.state))
+      event.statusUpdate.status.message ??= said;
+    if (opened && 'message' in event) said = event.message;
+    else yield event;
+    opened = true;
+  }
+}
+
+/** A task that was read, as a stream would have brought it. An answer that stands only in the history becomes an artifact. */
+function* eventsOf(task: Task): Generator<StreamResponse> {
+  const { id: taskId, contextId, status, artifacts = [] } = task;
+  const shown = [...artifacts.flatMap(({ parts }) => parts), ...(status.message?.parts ?? [])];
+  const recorded = lastRecorded(task);
+  const isRecorded = status.state === 'TASK_STATE_COMPLETED' && isBlank(shown) && !isBlank(recorded);
+  const all = isRecorded ? [{ artifactId: 'reply', parts: recorded }] : artifacts;
+  for (const artifact of all) yield { artifactUpdate: { taskId, contextId, artifact } };
+  yield { task: { ...task, artifacts: all, history: undefined } };
+}
+
+async function pollUntilSettled(client: PeerClient, id: string): Promise<Task> {
+  for (let pause = FIRST_POLL_MS; ; pause = Math.min(pause * 2, SLOWEST_POLL_MS)) {
+    const task = await client.getTask(id);
+    if (isSettled(task.status.state)) return task;
+    await sleep(pause);
+  }
+}
+
+/** Sends once, and reads the task for whatever the reply has left open. */
+async function* exchange(client: PeerClient, params: SendParams): Events {
+  const view = new TaskView();
+  try {
+    // The newest message is asked for only because it may be the answer.
+    for await (const event of send(client, { ...params, configuration: { historyLength: 1 } })) {
+      view.add(event);
+      yield 'task' in event ? { task: { ...event.task, history: undefined } } : event;
+      const state = view.task?.status.state;
+      // An answer's stream may open with the question that it answers.
+      const mayBeStale = 'task' in event && isAsking(state) && params.message.taskId !== undefined;
+      if (view.reply || (isSettled(state) && !mayBeStale)) break;
+    }
+  } catch (error) {
+    if (!view.task?.id || isAsking(view.task.status.state) || hasCode(error, 'OUTPUT_TOO_LARGE')) throw error;
+  }
+  if (view.reply) return;
+  const { task } = view;
+  if (!task) throw new RouterError('A2A_TRANSPORT_AMBIGUOUS', 'The reply was empty.', { outcome: 'unknown' });
+
+  if (!isSettled(task.status.state)) {
+    yield* eventsOf(await pollUntilSettled(client, task.id).catch(asUnknown));
+  } else if (
+    task.status.state === 'TASK_STATE_COMPLETED' &&
+    isBlank(view.artifacts.flatMap(({ parts }) => parts))
+  ) {
+    yield* lookAgain(client, task);
+  }
+}
+
+/** Some agents keep their artifacts and their history out of the reply. */
+async function* lookAgain(client: PeerClient, task: Task): Events {
+  const hasWords = !isBlank([...(task.status.message?.parts ?? []), ...lastRecorded(task)]);
+  const read = await client.getTask(task.id).catch((error: unknown) => {
+    if (hasCode(error, 'OUTPUT_TOO_LARGE')) throw error;
+    if (hasWords || hasCode(error, 'A2A_RPC_ERROR')) return task;
+    throw new RouterError(
+      'NO_ANSWER',
+      'The task completed, but its answer could not be read. Do not send it again.',
+    );
+  });
+  const history = read.history?.length ? read.history : task.history;
+  yield* eventsOf({ ...task, artifacts: read.artifacts, history });
+}
+
+/** That a read is refused says nothing of the message before it. */
+function asUnknown(error: unknown): never {
+  if (!(error instanceof RouterError) || !provesRefusal(error)) throw error;
+  throw new RouterError(error.code, `The task can no longer be read (${error.code}).`, {
+    outcome: 'unknown',
+  });
+}
 
 /** Sends a message to the A2A agent at `url`, which is its base URL or that of its card. */
-export async function* streamFrom(
-  url: string,
-  params: SendParams,
-  token: string | undefined,
-): AsyncGenerator<StreamResponse> {
+export async function* streamFrom(url: string, params: SendParams, token: string | undefined): Events {
   if (!URL.canParse(url)) throw new RouterError('NO_AGENT', `"${url}" is not a URL.`);
   const client = await loadPeerClient({ url, token, silenceSeconds: SILENCE_SECONDS });
   try {
-    yield* client.send(await client.discover(), params);
+    yield* exchange(client, params);
   } catch (error) {
+    if (error instanceof RouterError && error.outcome === 'unknown') throw errors.outcomeUnknown(error);
     if (!hasCode(error, 'A2A_AUTH')) throw error;
     throw new RouterError(
       'A2A_AUTH',

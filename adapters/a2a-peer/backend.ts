@@ -23,7 +23,7 @@ export interface PeerKind {
   tokenEnv?: string;
 }
 
-/** The SDK and undici are loaded only where a peer is called. */
+/** undici is loaded only where a peer is called. */
 export async function loadPeerClient(address: PeerAddress): Promise<PeerClient> {
   return new (await import('./peer-client.js')).PeerClient(address);
 }
@@ -34,14 +34,14 @@ async function checkPeer({ client, dialect }: Peer, url: string): Promise<Findin
     const health =
       dialect.healthPath &&
       (await client.getJson(url.replace(/\/*$/, dialect.healthPath)).catch(() => undefined));
-    const { name, version, description, capabilities, supportedInterfaces } = card;
+    const { name, version, description, streaming, pushNotifications, endpoints } = card;
     const summary = {
       name,
       version,
       description,
-      streaming: capabilities?.streaming ?? false,
-      push_notifications: capabilities?.pushNotifications ?? false,
-      interfaces: supportedInterfaces.map((item) => ({ binding: item.protocolBinding, url: item.url })),
+      streaming,
+      push_notifications: pushNotifications,
+      interfaces: endpoints.map((item) => ({ binding: item.binding, url: item.url })),
     };
     return {
       id: 'agent_card',

@@ -1,7 +1,14 @@
-import { type BackendEvent, isTerminal, type Message, type Part, RouterError } from '../../core/index.js';
+import {
+  type BackendEvent,
+  errors,
+  isTerminal,
+  type Message,
+  type Part,
+  RouterError,
+} from '../../core/index.js';
 import type { Ending } from './dialect.js';
-import { endingOf, hasAnswer, HISTORY_LOST, questionIn } from './ending.js';
-import { isRefusal, peerErrors } from './errors.js';
+import { endingOf, hasAnswer, HISTORY_LOST, lacksNewArtifacts, questionIn, unreadEnding } from './ending.js';
+import { isRefusal, isTooLarge, peerErrors, provesRefusal } from './errors.js';
 import {
   freshContextId,
   outgoingContextId,
@@ -50,10 +57,11 @@ export class Delegation {
         const answer = await this.ask();
         yield* answer ? this.answer(answer) : this.catchUp();
       }
-      if (remote.mirror.status.state === 'TASK_STATE_COMPLETED' && !hasAnswer(remote.mirror))
-        yield* this.lookAgain();
-      yield* this.end(endingOf(remote.mirror, remote.saved));
+      const unread = yield* this.lookAgain();
+      yield* remote.mirror.keepAnswer();
+      yield* this.end(unread ? unreadEnding(unread) : endingOf(remote.mirror, remote.saved));
     } catch (error) {
+      if (error instanceof RouterError && isTooLarge(error)) return yield* this.abandon(error);
       if (!turn.signal.aborted) throw error;
       if (turn.signal.reason !== 'shutdown') yield* this.cancel();
       else if (turn.saved.task?.attempt !== this.attempt) throw peerErrors.neverSent();
@@ -94,9 +102,7 @@ export class Delegation {
         extensions,
       });
     } catch (error) {
-      const wasRefused =
-        error instanceof RouterError && error.outcome !== 'unknown' && error.code !== 'OUTCOME_UNKNOWN';
-      if (wasRefused) await turn.save({ task: before.task, context: before.context });
+      if (provesRefusal(error)) await turn.save({ task: before.task, context: before.context });
       throw error;
     }
   }
@@ -153,14 +159,13 @@ export class Delegation {
     try {
       yield* this.send(message);
     } catch (error) {
-      if (!(error instanceof RouterError) || this.turn.signal.aborted) throw error;
-      if (error.outcome === 'not-started') {
-        this.notes.push(`Your answer did not reach the peer. ${error.message} Its question stands:`);
-      } else if (isRefusal(error, 'UNSUPPORTED_OPERATION')) {
+      if (!(error instanceof RouterError) || !provesRefusal(error) || this.turn.signal.aborted) throw error;
+      if (isRefusal(error, 'TASK_NOT_FOUND')) throw errors.outcomeUnknown(peerErrors.forgotten());
+      if (isRefusal(error, 'UNSUPPORTED_OPERATION')) {
         this.notes.push('Your answer was not used: the peer had moved on without it.');
         yield* this.catchUp();
       } else {
-        throw error;
+        this.notes.push(`Your answer did not reach the peer. ${error.message} Its question stands:`);
       }
     }
   }
@@ -177,13 +182,25 @@ export class Delegation {
     return this.notes.splice(0).map((text) => ({ text, metadata: { note: true } }));
   }
 
-  /** Some peers keep their artifacts out of the stream. */
-  private async *lookAgain(): Events {
-    try {
-      yield* this.remote.readArtifacts();
-    } catch (err) {
-      this.turn.log.debug({ err }, 'could not read a task that ended without an answer');
-    }
+  /**
+   * Some peers keep their artifacts and their history out of the stream. Resolves with an error only if there is no
+   * answer without them.
+   */
+  private async *lookAgain(): AsyncGenerator<BackendEvent, RouterError | undefined> {
+    const { mirror, saved } = this.remote;
+    if (mirror.status.state !== 'TASK_STATE_COMPLETED' || !lacksNewArtifacts(mirror, saved)) return undefined;
+    if (!hasAnswer(mirror)) return yield* this.remote.readResults(this.peer.patienceSeconds);
+    if (!mirror.isSnapshot) yield* this.remote.readResults(0);
+    return undefined;
+  }
+
+  private async *abandon(error: RouterError): Events {
+    const hasEnded = isTerminal(this.remote.mirror.status.state);
+    if (!hasEnded) await this.remote.abandon();
+    yield {
+      status: { state: 'TASK_STATE_FAILED', message: String(error) },
+      metadata: { errorCode: 'output_too_large', computationStopped: hasEnded ? undefined : 'unknown' },
+    };
   }
 
   private async *cancel(): Events {
@@ -195,6 +212,7 @@ export class Delegation {
       this.turn.log.warn({ err }, 'the peer did not confirm a cancel');
       throw peerErrors.notStopped();
     }
+    yield* this.remote.mirror.keepAnswer();
     const ending = endingOf(this.remote.mirror, saved);
     // Hermes may fail the task over the stream that the cancel has cut, before the cancel itself arrives.
     const gaveUp = this.peer.dialect.explain?.(ending).metadata?.computationStopped === 'unknown';

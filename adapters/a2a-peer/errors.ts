@@ -1,15 +1,16 @@
-import { RouterError } from '../../core/index.js';
+import { hasCode, RouterError } from '../../core/index.js';
+import { MAX_REPLY_BYTES, MAX_VALUES } from './limits.js';
 
 const NOT_STARTED = { outcome: 'not-started' } as const;
 const UNKNOWN = { outcome: 'unknown' } as const;
 
-/** The peer has answered a call with an A2A error. */
+/** The peer has answered a call with an error that proves that it did nothing for it. */
 export class PeerRefusal extends RouterError {
   constructor(
     /** The error's A2A name, such as `TASK_NOT_FOUND`. */
     readonly reason: string,
-    words: string,
-    retryable: boolean,
+    readonly words: string,
+    retryable = false,
   ) {
     super('A2A_RPC_ERROR', `The peer refused the call: ${words}`, {
       retryable,
@@ -21,6 +22,15 @@ export class PeerRefusal extends RouterError {
 export function isRefusal(error: unknown, reason: string): boolean {
   return error instanceof PeerRefusal && error.reason === reason;
 }
+
+export const isRefusedForGood = (error: unknown): boolean => error instanceof PeerRefusal && !error.retryable;
+
+/** Whether the error of a call proves that the call had no effect. */
+export function provesRefusal(error: unknown): boolean {
+  return error instanceof PeerRefusal || (error instanceof RouterError && error.outcome === 'not-started');
+}
+
+export const isTooLarge = (error: unknown): boolean => hasCode(error, 'OUTPUT_TOO_LARGE');
 
 export const peerErrors = {
   unreachable: (why: string) =>
@@ -53,6 +63,7 @@ export const peerErrors = {
     new RouterError(
       'A2A_HTTP',
       `The peer answered with a redirect (${status}), which is not followed. Use its final URL.`,
+      NOT_STARTED,
     ),
   http: (status: number) =>
     new RouterError('A2A_HTTP', `The peer refused the call with HTTP status ${status}.`, NOT_STARTED),
@@ -64,20 +75,23 @@ export const peerErrors = {
       "The peer's Agent Card points to another origin, which is not followed. If you trust that one, use its URL.",
       NOT_STARTED,
     ),
+  /** Whatever kept the card from being read, no message was sent. */
+  noCard({ code, message, outcome, retryable }: RouterError): RouterError {
+    if (code === 'A2A_INVALID_SSE') return peerErrors.badCard('is not JSON.');
+    if (code === 'OUTPUT_TOO_LARGE') return peerErrors.badCard('is too large.');
+    if (outcome === 'unknown') return peerErrors.unreachable(message.replace(/\.$/, ''));
+    return new RouterError(code, message, { ...NOT_STARTED, retryable });
+  },
   neverSent: () => new RouterError('A2A_NOT_SENT', 'The message had not been sent to the peer.', NOT_STARTED),
 
   broken: (what: string) =>
     new RouterError('A2A_TRANSPORT_AMBIGUOUS', `The call to the peer broke off (${what}).`, UNKNOWN),
   silent: (seconds: number) =>
     new RouterError('A2A_TIMEOUT', `The peer sent nothing for ${seconds} seconds.`, UNKNOWN),
-  flood: (bytes: number) =>
-    new RouterError('A2A_INVALID_SSE', `The peer's response passed the limit of ${bytes} bytes.`, UNKNOWN),
-  garbled: () =>
-    new RouterError(
-      'A2A_INVALID_SSE',
-      "The peer's response is not valid A2A, or has an event over 4 MiB.",
-      UNKNOWN,
-    ),
+  failed: (words: string) =>
+    new RouterError('A2A_PEER_ERROR', `The peer reported an error: ${JSON.stringify(words)}.`, UNKNOWN),
+  garbled: (problem: string) =>
+    new RouterError('A2A_INVALID_SSE', `The peer's reply cannot be read: ${problem}.`, UNKNOWN),
   mismatch: () =>
     new RouterError(
       'CORRELATION_MISMATCH',
@@ -95,4 +109,12 @@ export const peerErrors = {
   notIdentified: () => new RouterError('A2A_NO_EVIDENCE', 'No task of the peer names the message.', UNKNOWN),
   notStopped: () =>
     new RouterError('A2A_NOT_STOPPED', 'The peer did not confirm that it has stopped.', UNKNOWN),
+
+  tooLarge: (limit: string) =>
+    new RouterError(
+      'OUTPUT_TOO_LARGE',
+      `The peer's reply passed the limit of ${limit}. The work has run, in whole or in part, and was not run again.`,
+    ),
+  tooManyBytes: (): RouterError => peerErrors.tooLarge(`${MAX_REPLY_BYTES} bytes`),
+  tooManyValues: (): RouterError => peerErrors.tooLarge(`${MAX_VALUES} JSON values`),
 };

@@ -8,17 +8,29 @@ import {
   type Metadata,
   type Part,
   type StreamResponse,
+  type Task,
   type TaskStatus,
 } from '../../core/index.js';
+import { peerErrors } from './errors.js';
+import { MAX_VALUES } from './limits.js';
 
 const PARTS_PER_EVENT = 1000;
+const DOUBTS = ['bridgeState', 'unknownCause', 'computationStopped'];
 
-/** What the peer sends has not been checked, and ProtoJSON leaves out whatever is empty. */
-type Loose<T> = { [Key in keyof T]?: T[Key] };
+/** A status message has room for this many, beside the router's own notes. */
+export const PARTS_PER_MESSAGE = 990;
 
-/** The SDK turns content that it cannot read into a part with none. */
-export function usableParts(parts: Part[] = []): Part[] {
-  return parts.filter(({ text, raw, url, data }) => (text ?? raw ?? url ?? data) !== undefined);
+export const isBlank = (parts: Part[]): boolean => parts.every(({ text }) => text?.trim() === '');
+
+/** The newest message of the task's history, if it is the agent's. Some peers keep their answer nowhere else. */
+export function lastRecorded({ history }: Task): Part[] {
+  const last = history?.at(-1);
+  return last?.role === 'ROLE_AGENT' ? last.parts : [];
+}
+
+function countValues(value: unknown): number {
+  if (typeof value !== 'object' || value === null) return value === undefined ? 0 : 1;
+  return Object.values(value).reduce((count: number, inner) => count + countValues(inner), 1);
 }
 
 /** A peer stores each chunk of a streamed text as a part of its own. */
@@ -38,7 +50,7 @@ function gainOver(before: Part[], now: Part[]): Part[] | undefined {
   return grew ? [{ text: grown.text?.slice(last.text?.length) }, ...now.slice(at + 1)] : undefined;
 }
 
-function localId(id = ''): string {
+function localId(id: string): string {
   return /^[ -~]{1,200}$/.test(id)
     ? id
     : `artifact-${createHash('sha256').update(id).digest('hex').slice(0, 16)}`;
@@ -46,12 +58,19 @@ function localId(id = ''): string {
 
 /** A copy of the peer's task, and the events that keep the router's task the same as it. */
 export class Mirror {
-  status: Loose<TaskStatus> = {};
-  metadata: Metadata = {};
+  status: Partial<TaskStatus> = {};
+  /** What a peer that is a router says of its own doubts. */
+  doubts: Metadata = {};
+  /** The agent's newest message in the history. */
+  recorded: Part[] = [];
+  /** What the peer last said while it worked. */
+  progress: Part[] = [];
+  /** The newest event was the whole task, and so not a stream's choice of it. */
+  isSnapshot = false;
   private readonly artifacts = new Map<string, Artifact>();
   /** Artifacts that the peer is still writing, as far as is known. */
   private readonly unfinished = new Set<string>();
-  private progress = '';
+  private values = 0;
 
   /** A Message that came within the task. */
   private said: Part[] = [];
@@ -64,34 +83,55 @@ export class Mirror {
 
   /** What the peer said at the end, or else in a Message of its own before it. */
   get lastWords(): Part[] {
-    const parts = usableParts(this.status.message?.parts);
-    return parts.length > 0 ? parts : this.said;
+    const parts = this.status.message?.parts ?? [];
+    return isBlank(parts) ? this.said : parts;
   }
 
   /** The task's state is not known until the peer next tells it. */
   forgetStatus(): void {
     this.status = {};
-    this.said = [];
   }
 
-  takeArtifacts(artifacts: Artifact[] = []): BackendEvent[] {
-    return artifacts.flatMap((artifact) => this.replace(artifact));
+  /** What the peer has said so far is no answer to the next message. */
+  forgetWords(): void {
+    this.said = [];
+    this.recorded = [];
+    this.progress = [];
+  }
+
+  /** Takes all of a task but its status. */
+  takeResults(task: Task): BackendEvent[] {
+    this.recorded = isSettled(task.status.state) ? lastRecorded(task) : [];
+    return (task.artifacts ?? []).flatMap((artifact) => this.replace(artifact));
+  }
+
+  /** Makes the answer an artifact, if it stands only in the history or is too long for a status message. */
+  keepAnswer(): BackendEvent[] {
+    if (this.status.state !== 'TASK_STATE_COMPLETED') return [];
+    const { lastWords } = this;
+    const isTooLong = lastWords.length > PARTS_PER_MESSAGE;
+    if (!isTooLong && !(isBlank(lastWords) && isBlank(this.artifactParts))) return [];
+    const parts = isTooLong ? lastWords : this.recorded;
+    if (isBlank(parts)) return [];
+    this.status = { state: this.status.state };
+    this.forgetWords();
+    return this.write({ artifactId: 'reply', parts }, this.artifacts.has('reply'), true);
   }
 
   take(event: StreamResponse): BackendEvent[] {
+    this.isSnapshot = 'task' in event || 'message' in event;
     if ('artifactUpdate' in event) {
       const { artifact, append = false, lastChunk = false } = event.artifactUpdate;
       return this.write(artifact, append, lastChunk);
     }
     if ('statusUpdate' in event) return this.move(event.statusUpdate.status, event.statusUpdate.metadata);
     if ('task' in event) {
-      const { artifacts, status, metadata } = event.task;
-      return [...this.takeArtifacts(artifacts), ...this.move(status, metadata)];
+      const { task } = event;
+      return [...this.takeResults(task), ...this.move(task.status, task.metadata)];
     }
-    if (!('message' in event)) return [];
     // A bare message is the whole answer, unless it comes within a task.
     if (this.status.state) {
-      this.said = usableParts(event.message.parts);
+      this.said = event.message.parts;
       return this.move({ state: 'TASK_STATE_WORKING', message: event.message });
     }
     this.status = { state: 'TASK_STATE_COMPLETED' };
@@ -115,42 +155,48 @@ export class Mirror {
       });
   }
 
-  private move(status: Loose<TaskStatus> | undefined, metadata?: Metadata): BackendEvent[] {
-    this.status = { state: 'TASK_STATE_WORKING', ...status };
-    this.metadata = { ...this.metadata, ...metadata };
-    const parts = usableParts(status?.message?.parts).slice(0, PARTS_PER_EVENT);
-    const progress = JSON.stringify(parts);
-    if (isSettled(this.status.state) || parts.length === 0 || progress === this.progress) return [];
-    this.progress = progress;
+  private move(status: Partial<TaskStatus>, metadata: Metadata = {}): BackendEvent[] {
+    this.status = status;
+    for (const key of DOUBTS) if (key in metadata) this.doubts[key] = metadata[key];
+    const parts = status.message?.parts.slice(0, PARTS_PER_MESSAGE) ?? [];
+    if (isSettled(status.state) || parts.length === 0 || isDeepStrictEqual(parts, this.progress)) return [];
+    this.progress = parts;
+    this.charge(parts);
     return [{ status: { message: { parts } } }];
   }
 
   /** Polling gives an artifact again and again, so only what it has gained is passed on. */
-  private replace(artifact: Loose<Artifact>): BackendEvent[] {
-    const parts = joined(usableParts(artifact.parts));
+  private replace(artifact: Artifact): BackendEvent[] {
+    const parts = joined(artifact.parts);
     const known = this.artifacts.get(this.onlyArtifactId ?? localId(artifact.artifactId));
     const gained = known && gainOver(joined(known.parts), parts);
     return this.write({ ...artifact, parts: gained ?? parts }, gained !== undefined, true);
   }
 
-  private write(given: Loose<Artifact> | undefined, append: boolean, finished: boolean): BackendEvent[] {
-    const artifact = {
-      ...given,
-      artifactId: this.onlyArtifactId ?? localId(given?.artifactId),
-      parts: usableParts(given?.parts),
-    };
+  /** The task is read whole later on, so what many events bring together is bounded as one reply is. Plain text is cheap. */
+  private charge(parts: Part[], ...others: unknown[]): void {
+    this.values += parts.length - 1;
+    for (const value of [...parts.flatMap(({ data, metadata }) => [data, metadata]), ...others])
+      this.values += countValues(value);
+    if (this.values > MAX_VALUES) throw peerErrors.tooManyValues();
+  }
+
+  private write(given: Artifact, append: boolean, finished: boolean): BackendEvent[] {
+    const artifact = { ...given, artifactId: this.onlyArtifactId ?? localId(given.artifactId) };
     if (finished) this.unfinished.delete(artifact.artifactId);
-    else this.unfinished.add(artifact.artifactId);
     if (artifact.parts.length === 0) return [];
+    if (!finished) this.unfinished.add(artifact.artifactId);
+    this.charge(artifact.parts, artifact.metadata, artifact.extensions);
 
     const known = append ? this.artifacts.get(artifact.artifactId) : undefined;
-    if (known) appendParts(known.parts, artifact.parts);
+    const chunks = chunksOf(artifact, known !== undefined, false);
+    if (known) for (const chunk of chunks) appendParts(known.parts, chunk.artifact.parts);
     else this.artifacts.set(artifact.artifactId, { ...artifact, parts: [...artifact.parts] });
-    return chunksOf(artifact, known !== undefined, false);
+    return chunks;
   }
 }
 
-function chunksOf(artifact: Artifact, append: boolean, lastChunk: boolean): BackendEvent[] {
+function chunksOf(artifact: Artifact, append: boolean, lastChunk: boolean) {
   const count = Math.ceil(artifact.parts.length / PARTS_PER_EVENT);
   return Array.from({ length: count }, (_, n) => ({
     artifact: { ...artifact, parts: artifact.parts.slice(n * PARTS_PER_EVENT, (n + 1) * PARTS_PER_EVENT) },

@@ -1,25 +1,22 @@
-import * as sdk from '@a2a-js/sdk';
-import {
-  type Client,
-  ClientFactory,
-  JsonRpcTransportFactory,
-  RestTransportFactory,
-} from '@a2a-js/sdk/client';
-import { A2AError } from '@a2a-js/sdk/errors';
 import {
   hasCode,
+  isRecord,
   type ListParams,
-  RouterError,
   type SendParams,
   type StreamResponse,
   type Task,
 } from '../../core/index.js';
-import { withNullData } from '../a2a-inbound/index.js';
-import { cardUrlsOf, usableCard } from './card.js';
+import { cardUrlsOf, type Endpoint, type PeerCard, readCard } from './card.js';
 import { isRefusal, peerErrors, PeerRefusal } from './errors.js';
-import { guardedFetch, transportError } from './guarded-fetch.js';
+import { failureIn, httpFailure } from './failures.js';
+import { type GuardedFetch, guardedFetch, transportError } from './guarded-fetch.js';
+import { ReplyReader } from './replies.js';
+import { jsonIn, valuesIn } from './reply-body.js';
+import { type Call, type HttpRequest, requestFor } from './requests.js';
 
-const READ_MS = 30_000;
+/** A read has this long for each MiB of its reply. */
+const READ_SECONDS = 30;
+const MIB = 1024 * 1024;
 const CARD_LIFETIME_MS = 5 * 60_000;
 
 export interface PeerAddress {
@@ -29,32 +26,34 @@ export interface PeerAddress {
 }
 
 export interface Discovery {
-  card: sdk.AgentCard;
-  client: Client;
+  card: PeerCard;
+  /** The card's choice, until the peer turns out to speak the other version. */
+  endpoint: Endpoint;
 }
 
-const isHeaderText = (value: unknown): boolean => typeof value === 'string' && /^[ -~]+$/.test(value);
+interface CallOptions {
+  signal?: AbortSignal;
+  /** The reply is not a wait for work, so it has to keep coming. */
+  isRead?: boolean;
+}
 
-function refusalIn(error: unknown): PeerRefusal | undefined {
-  // The SDK wraps an error that arrives as an event of a stream.
-  const found = [error, error instanceof Error && error.cause].find(
-    (candidate) => candidate instanceof A2AError,
-  );
-  if (!found) return undefined;
-  const details = JSON.stringify([found.metadata, 'data' in found && found.data]);
-  // A peer that gives no reason for an internal error may have failed in the middle of the work.
-  const isVague = found.reason === 'INTERNAL_ERROR' && !/"reason":"(?!INTERNAL_ERROR)/.test(details);
-  const words =
-    found.message.slice(0, 1000) + (isVague ? ' (That is an internal error: the work may have run.)' : '');
-  return new PeerRefusal(found.reason, words, details.includes('"retryable":"true"'));
+const isWrongVersion = (error: unknown): boolean =>
+  isRefusal(error, 'METHOD_NOT_FOUND') || isRefusal(error, 'VERSION_NOT_SUPPORTED');
+
+const readerFor = ({ binding, version }: Endpoint): ReplyReader =>
+  new ReplyReader(binding === 'HTTP+JSON' && version === '0.3');
+
+async function firstOf<T>(values: AsyncIterable<T>): Promise<T> {
+  for await (const value of values) return value;
+  throw peerErrors.garbled('it is empty');
 }
 
 /**
- * Calls an A2A agent through the SDK's transports, in wire JSON. Every error is a `RouterError` whose `outcome`
- * says what is known of the call. Tasks come as the peer sent them, so any of their fields may be missing.
+ * Calls an A2A agent, in wire JSON. Every error is a `RouterError`, and `provesRefusal` tells whether the call may have
+ * had an effect. Tasks come as the peer sent them, so their ids and times may be missing.
  */
 export class PeerClient {
-  private readonly fetch: typeof fetch;
+  private readonly fetch: GuardedFetch;
   private known: (Discovery & { until: number }) | undefined;
 
   constructor(private readonly address: PeerAddress) {
@@ -64,105 +63,74 @@ export class PeerClient {
   /** Reads the card, unless it was read a short while ago. Reading it starts nothing, whatever goes wrong. */
   async discover(signal?: AbortSignal, { refresh = false } = {}): Promise<Discovery> {
     if (this.known && this.known.until > Date.now() && !refresh) return this.known;
-    try {
-      const card = usableCard(await this.readCard(signal), new URL(this.address.url));
-      const options = { fetchImpl: this.fetch, legacyCompat: { enabled: true } };
-      const factory = new ClientFactory({
-        transports: [new JsonRpcTransportFactory(options), new RestTransportFactory(options)],
-      });
-      this.known = {
-        card,
-        client: await factory.createFromAgentCard(card),
-        until: Date.now() + CARD_LIFETIME_MS,
-      };
-      return this.known;
-    } catch (error) {
-      if (!(error instanceof RouterError)) throw peerErrors.badCard('is not valid.');
-      if (error.code === 'A2A_INVALID_SSE') throw peerErrors.badCard('is not JSON.');
-      if (error.outcome === 'unknown') throw peerErrors.unreachable(error.message.replace(/\.$/, ''));
-      throw new RouterError(error.code, error.message, {
-        outcome: 'not-started',
-        retryable: error.retryable,
-      });
-    }
+    const card = await this.fetchCard(signal).catch((error: unknown) => {
+      throw peerErrors.noCard(transportError(error, READ_SECONDS));
+    });
+    this.known = { card, endpoint: card.preferred, until: Date.now() + CARD_LIFETIME_MS };
+    return this.known;
   }
 
   /** The JSON at `url`, which is on the peer's origin. */
   getJson(url: string, signal?: AbortSignal): Promise<unknown> {
-    return this.read(signal, async (options) => {
-      const response = await this.fetch(url, { ...options, headers: { 'A2A-Version': '1.0' } });
-      if (!response.ok)
-        throw response.status === 404 ? peerErrors.notFound() : peerErrors.http(response.status);
-      return response.json();
-    });
+    const request: HttpRequest = { url, method: 'GET', headers: { 'A2A-Version': '1.0' } };
+    return firstOf(this.exchange(request, { signal, isRead: true }));
   }
 
-  /** Sends once: as a stream if the card offers that, and else asking for the task at once. */
-  async *send(
-    { card, client }: Discovery,
-    params: SendParams,
-    signal?: AbortSignal,
-  ): AsyncGenerator<StreamResponse> {
-    const returnImmediately =
-      !card.capabilities?.streaming && (params.configuration?.returnImmediately ?? false);
-    const request = sdk.SendMessageRequest.fromJSON({
-      ...params,
-      configuration: { ...params.configuration, returnImmediately },
-    });
-    const extensions = params.message.extensions?.filter((uri) => /^[!-+\--~]+$/.test(uri)).join(',');
-    const { a2a_router_traceparent: traceparent, a2a_router_tracestate: tracestate } = params.metadata ?? {};
-    const headers = Object.entries({ 'A2A-Extensions': extensions, traceparent, tracestate });
-    const serviceParameters = Object.fromEntries(
-      headers.filter((header): header is [string, string] => isHeaderText(header[1])),
+  /** Sends once: as a stream if the card offers that, and else as a plain call. */
+  send(discovery: Discovery, given: SendParams, signal?: AbortSignal): AsyncGenerator<StreamResponse> {
+    const { streaming } = discovery.card;
+    const returnImmediately = streaming ? undefined : given.configuration?.returnImmediately;
+    const params = { ...given, configuration: { ...given.configuration, returnImmediately } };
+    return this.events(
+      discovery,
+      { method: streaming ? 'SendStreamingMessage' : 'SendMessage', params },
+      signal,
     );
-    yield* this.events(client.sendMessageStream(withNullData(request), { signal, serviceParameters }));
   }
 
   async *subscribe(id: string, signal?: AbortSignal): AsyncGenerator<StreamResponse> {
-    const { client } = await this.discover(signal);
-    yield* this.events(client.resubscribeTask(sdk.SubscribeToTaskRequest.fromJSON({ id }), { signal }));
+    yield* this.events(await this.discover(signal), { method: 'SubscribeToTask', params: { id } }, signal);
   }
 
-  async getTask(id: string, signal?: AbortSignal): Promise<Task> {
-    const { client } = await this.discover(signal);
-    const task = await this.read(signal, (options) =>
-      client.getTask(sdk.GetTaskRequest.fromJSON({ id }), options),
-    );
-    return sdk.Task.toJSON(task) as Task;
+  /** The task with its newest message, which may be its answer. Some servers give no history unasked. */
+  getTask(id: string, signal?: AbortSignal): Promise<Task> {
+    return this.readTask({ method: 'GetTask', params: { id, historyLength: 1 } }, signal);
   }
 
   /** The task after the cancel. One that had ended already is returned as it ended. */
   async cancelTask(id: string): Promise<Task> {
-    const { client } = await this.discover();
     try {
-      const task = await this.read(undefined, (options) =>
-        client.cancelTask(sdk.CancelTaskRequest.fromJSON({ id }), options),
-      );
-      return sdk.Task.toJSON(task) as Task;
+      return await this.readTask({ method: 'CancelTask', params: { id } });
     } catch (error) {
       if (!isRefusal(error, 'TASK_NOT_CANCELABLE')) throw error;
       return this.getTask(id);
     }
   }
 
+  /** Asks for a cancel and leaves the reply unread, for a task that is too large to read. */
+  async abandonTask(id: string): Promise<void> {
+    const request = requestFor({ method: 'CancelTask', params: { id } }, (await this.discover()).endpoint);
+    const over = new AbortController();
+    const timer = setTimeout(() => over.abort(), READ_SECONDS * 1000);
+    await this.fetch(request, over.signal).finally(() => clearTimeout(timer));
+    over.abort();
+  }
+
   async listTasks(
     params: ListParams,
     signal?: AbortSignal,
   ): Promise<{ tasks: Task[]; nextPageToken: string }> {
-    const { client } = await this.discover(signal);
-    const page = await this.read(signal, (options) =>
-      client.listTasks(sdk.ListTasksRequest.fromJSON(params), options),
+    const discovery = await this.discover(signal);
+    const page = await firstOf(
+      this.results(discovery, { method: 'ListTasks', params }, { signal, isRead: true }),
     );
-    return {
-      tasks: page.tasks.map((task) => sdk.Task.toJSON(task) as Task),
-      nextPageToken: page.nextPageToken,
-    };
+    return readerFor(discovery.endpoint).page(page);
   }
 
-  private async readCard(signal?: AbortSignal): Promise<unknown> {
+  private async fetchCard(signal?: AbortSignal): Promise<PeerCard> {
     for (const url of cardUrlsOf(this.address.url)) {
       try {
-        return await this.getJson(url, signal);
+        return readCard(await this.getJson(url, signal), url);
       } catch (error) {
         if (!hasCode(error, 'A2A_NOT_FOUND')) throw error;
       }
@@ -170,31 +138,82 @@ export class PeerClient {
     throw peerErrors.notFound();
   }
 
-  private async read<T>(
-    signal: AbortSignal | undefined,
-    call: (options: { signal: AbortSignal }) => Promise<T>,
-  ): Promise<T> {
-    const timeout = AbortSignal.timeout(READ_MS);
-    try {
-      return await call({ signal: signal ? AbortSignal.any([signal, timeout]) : timeout });
-    } catch (error) {
-      throw timeout.aborted ? peerErrors.silent(READ_MS / 1000) : this.explain(error);
-    }
+  private async readTask(call: Call & { params: { id: string } }, signal?: AbortSignal): Promise<Task> {
+    const discovery = await this.discover(signal);
+    const result = await firstOf(this.results(discovery, call, { signal, isRead: true }));
+    const task = readerFor(discovery.endpoint).task(result);
+    if (task.id && task.id !== call.params.id) throw peerErrors.mismatch();
+    return task;
   }
 
-  private async *events(stream: AsyncIterable<sdk.StreamResponse>): AsyncGenerator<StreamResponse> {
-    try {
-      for await (const event of stream) yield sdk.StreamResponse.toJSON(event) as StreamResponse;
-    } catch (error) {
-      throw this.explain(error);
-    }
+  private async *events(
+    discovery: Discovery,
+    call: Call,
+    signal?: AbortSignal,
+  ): AsyncGenerator<StreamResponse> {
+    for await (const result of this.results(discovery, call, { signal }))
+      yield readerFor(discovery.endpoint).event(result);
   }
 
-  /** The SDK's own messages quote whole responses, so they are not passed on. */
-  private explain(error: unknown): RouterError {
-    const explained =
-      refusalIn(error) ?? transportError(error, this.address.silenceSeconds) ?? peerErrors.garbled();
-    if (explained.code === 'A2A_NOT_FOUND') this.known = undefined;
-    return explained;
+  /** A peer that does not know the method or the version has run nothing, so the other version is tried, once. */
+  private async *results(discovery: Discovery, call: Call, options: CallOptions): AsyncGenerator {
+    const { endpoint } = discovery;
+    const other: Endpoint = { ...endpoint, version: endpoint.version === '1.0' ? '0.3' : '1.0' };
+    let refusal: unknown;
+    for (const tried of [endpoint, other]) {
+      const request = requestFor(call, tried);
+      let heard = false;
+      try {
+        for await (const value of this.exchange(request, options)) {
+          heard = true;
+          discovery.endpoint = tried;
+          yield isRecord(value) && 'result' in value ? value.result : value;
+        }
+        return;
+      } catch (error) {
+        if (hasCode(error, 'A2A_NOT_FOUND')) this.known = undefined;
+        // An error in the middle of a stream proves nothing, whatever its code.
+        if (heard && error instanceof PeerRefusal) throw peerErrors.failed(error.words);
+        if (!isWrongVersion(error)) throw error;
+        refusal ??= error;
+      }
+    }
+    throw refusal;
+  }
+
+  /** The JSON values of one reply. */
+  private async *exchange(request: HttpRequest, { signal, isRead }: CallOptions): AsyncGenerator {
+    const over = new AbortController();
+    const stop = (): void => over.abort();
+    const timer = isRead
+      ? setTimeout(() => over.abort(peerErrors.silent(READ_SECONDS)), READ_SECONDS * 1000)
+      : undefined;
+    signal?.addEventListener('abort', stop);
+    try {
+      signal?.throwIfAborted();
+      const { status, body } = await this.fetch(request, over.signal);
+      if (status >= 300) throw httpFailure(status, await jsonIn(body).catch(() => undefined));
+      for await (const value of valuesIn(withProgress(body, () => timer?.refresh()))) {
+        const failure = failureIn(value);
+        if (failure) throw failure;
+        yield value;
+      }
+    } catch (error) {
+      throw transportError(error, this.address.silenceSeconds);
+    } finally {
+      clearTimeout(timer);
+      signal?.removeEventListener('abort', stop);
+      stop();
+    }
+  }
+}
+
+async function* withProgress(body: AsyncIterable<Uint8Array>, onMiB: () => void): AsyncGenerator<Uint8Array> {
+  let bytes = 0;
+  for await (const chunk of body) {
+    bytes += chunk.byteLength;
+    if (bytes >= MIB) onMiB();
+    bytes %= MIB;
+    yield chunk;
   }
 }

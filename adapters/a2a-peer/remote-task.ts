@@ -12,7 +12,7 @@ import {
   type StreamResponse,
 } from '../../core/index.js';
 import type { Dialect } from './dialect.js';
-import { isRefusal, peerErrors, PeerRefusal } from './errors.js';
+import { isRefusal, isTooLarge, isRefusedForGood, peerErrors, provesRefusal } from './errors.js';
 import { idsOf, type PeerTurn, predates, type SavedTask } from './identity.js';
 import { Mirror } from './mirror.js';
 import type { Discovery, PeerClient } from './peer-client.js';
@@ -32,6 +32,9 @@ export interface Peer {
 }
 
 type Events<Result = void> = AsyncGenerator<BackendEvent, Result>;
+
+/** Reading the task again cannot get past these. */
+const endsTurn = (error: RouterError): boolean => error.code === 'STALE_TURN' || isTooLarge(error);
 
 /** The peer's side of a turn: sends a message once, and follows its task through any break until it ends or asks. */
 export class RemoteTask {
@@ -62,12 +65,13 @@ export class RemoteTask {
     return isSettled(this.mirror.status.state);
   }
 
-  /** Throws a definite error only if the peer has refused the message before it said anything of a task. */
+  /** Throws a refusal only if the peer gave it before it said anything of a task. */
   async *send(discovery: Discovery, message: SendParams['message']): Events {
     const params = { message, configuration: { returnImmediately: true }, metadata: this.turn.baggage };
     let heard = false;
     let doubt = peerErrors.broken('the stream ended early');
     this.mirror.forgetStatus();
+    this.mirror.forgetWords();
     this.named = deferred();
     try {
       for await (const event of this.peer.client.send(discovery, params, this.calls.signal)) {
@@ -77,7 +81,7 @@ export class RemoteTask {
         if (this.settled) return;
       }
     } catch (error) {
-      if (!(error instanceof RouterError) || (!heard && error.outcome !== 'unknown')) throw error;
+      if (!(error instanceof RouterError) || endsTurn(error) || (!heard && provesRefusal(error))) throw error;
       if (error.code === 'CORRELATION_MISMATCH') throw errors.outcomeUnknown(error);
       doubt = error;
     } finally {
@@ -99,6 +103,7 @@ export class RemoteTask {
     ).catch((error: unknown) => {
       // Asking again would only use up calls.
       if (hasCode(error, 'A2A_NO_EVIDENCE') && this.peer.dialect.dropsMessageIds) throw errors.noProof();
+      if (isRefusedForGood(error) || isTooLarge(error)) throw errors.noProof();
       throw error instanceof RouterError && error.outcome === 'unknown' ? error : peerErrors.notIdentified();
     });
     await this.turn.save({ task: { ...this.saved, taskId } });
@@ -118,7 +123,7 @@ export class RemoteTask {
         lastContact = Date.now();
       } catch (error) {
         this.calls.signal.throwIfAborted();
-        if (!(error instanceof RouterError) || error.code === 'STALE_TURN') throw error;
+        if (!(error instanceof RouterError) || endsTurn(error)) throw error;
         if (isRefusal(error, 'TASK_NOT_FOUND')) throw errors.outcomeUnknown(peerErrors.forgotten());
         const isHopeless =
           error.code === 'CORRELATION_MISMATCH' ||
@@ -132,11 +137,24 @@ export class RemoteTask {
     }
   }
 
-  async *readArtifacts(): Events {
+  /** Reads a completed task for what its stream left out. Resolves with the error that kept it from that, if any. */
+  async *readResults(patienceSeconds: number): Events<RouterError | undefined> {
     const { taskId } = this.saved;
-    if (taskId === undefined) return;
-    await this.throttle();
-    yield* this.mirror.takeArtifacts((await this.peer.client.getTask(taskId, this.calls.signal)).artifacts);
+    if (taskId === undefined) return undefined;
+    const giveUpAt = Date.now() + patienceSeconds * 1000;
+    for (let pause = FIRST_POLL_MS; ; pause = Math.min(pause * 2, SLOWEST_POLL_MS)) {
+      try {
+        await this.throttle();
+        yield* this.mirror.takeResults(await this.peer.client.getTask(taskId, this.calls.signal));
+        return undefined;
+      } catch (error) {
+        if (!(error instanceof RouterError) || isTooLarge(error)) throw error;
+        // The peer keeps nothing beyond what it has sent.
+        if (isRefusedForGood(error)) return undefined;
+        if (Date.now() >= giveUpAt) return error;
+      }
+      await sleep(pause, undefined, { signal: this.calls.signal });
+    }
   }
 
   /** Reads the task now and then while its question waits. The signal is aborted if the peer has moved on. */
@@ -146,9 +164,13 @@ export class RemoteTask {
     const watch = async (): Promise<void> => {
       for (let pause = 1000; ; pause = Math.min(pause * 2, SLOWEST_WATCH_MS)) {
         await sleep(pause, undefined, { signal: until, ref: false });
-        const task = await this.peer.client.getTask(taskId, until).catch(() => undefined);
-        if (task && (!isAsking(task.status.state) || task.status.message?.messageId !== question?.messageId))
-          return;
+        const hasMoved = await this.peer.client
+          .getTask(taskId, until)
+          .then(
+            ({ status }) => !isAsking(status.state) || status.message?.messageId !== question?.messageId,
+            isTooLarge,
+          );
+        if (hasMoved) return;
       }
     };
     watch().then(
@@ -172,6 +194,14 @@ export class RemoteTask {
     return isTerminal(this.mirror.status.state);
   }
 
+  /** Tells the peer to stop a task whose output cannot be taken. Whether it does is not learned. */
+  async abandon(): Promise<void> {
+    const { taskId } = this.saved;
+    if (taskId === undefined) return;
+    await this.peer.dialect.throttle?.(true);
+    await this.peer.client.abandonTask(taskId).catch(() => undefined);
+  }
+
   throttle(): Promise<void> {
     return this.peer.dialect.throttle?.(false, this.turn.signal) ?? Promise.resolve();
   }
@@ -179,7 +209,7 @@ export class RemoteTask {
   /** Resolves with whether subscribing is worth another try. */
   private async *subscribe(onContact: () => void): Events<boolean> {
     const { client } = this.peer;
-    if (!(await client.discover(this.calls.signal)).card.capabilities?.streaming) return false;
+    if (!(await client.discover(this.calls.signal)).card.streaming) return false;
     await this.throttle();
     // Without an opening snapshot the events would leave a hole, so they only tell when to read the task.
     let opened = false;
@@ -197,9 +227,9 @@ export class RemoteTask {
       }
       return true;
     } catch (error) {
-      if (!(error instanceof RouterError) || /^(CORRELATION_MISMATCH|STALE_TURN)$/.test(error.code))
+      if (!(error instanceof RouterError) || endsTurn(error) || error.code === 'CORRELATION_MISMATCH')
         throw error;
-      return !(error instanceof PeerRefusal && !error.retryable) && error.code !== 'A2A_INVALID_SSE';
+      return !isRefusedForGood(error) && error.code !== 'A2A_INVALID_SSE';
     }
   }
 

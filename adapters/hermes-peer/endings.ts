@@ -7,6 +7,10 @@ const GAVE_UP: [marker: string, meaning: string][] = [
     '[agent did not reply in time]',
     'Hermes stopped waiting for its agent; A2A_REPLY_TIMEOUT in Hermes sets how long it waits.',
   ],
+  [
+    '[profile did not reply in time]',
+    "Hermes stopped waiting for the profile's agent; its timeout in Hermes, or else A2A_REPLY_TIMEOUT, sets how long it waits.",
+  ],
   ['[client disconnected]', 'Hermes gave the task up when the connection to it was cut.'],
   ['[task orphaned', 'Hermes swept the task away unfinished.'],
   ['[agent shutting down]', 'Hermes shut down during the task.'],
@@ -37,6 +41,11 @@ export function explain(ending: Ending): Ending {
   if (state !== 'TASK_STATE_FAILED' || meaning === undefined) return ending;
   return reworded(
     `HERMES_GAVE_UP: ${meaning} The work may still have run, and its answer is lost. Check its effects before you send it again.`,
-    { errorCode: 'hermes_gave_up', computationStopped: 'unknown' },
+    {
+      errorCode: 'hermes_gave_up',
+      bridgeState: 'outcome_unknown',
+      unknownCause: 'hermes_gave_up',
+      computationStopped: 'unknown',
+    },
   );
 }

@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, test, vi } from 'vitest';
+import { RouterError } from '../../core/index.js';
 import { answerOf, startRouter } from '../../core/router.fixture.js';
 import { serve } from '../a2a-inbound/inbound.fixture.js';
 import { a2aInbound } from '../index.js';
@@ -7,6 +8,8 @@ import { faultyLink, hermesHome, startHermes } from './hermes-plugin.fixture.js'
 
 const failure = (words) => ({ ok: false, error: expect.stringMatching(words) });
 const UNKNOWN = { ok: false, state: 'outcome_unknown' };
+const rpcError = (code, reason) => (response) =>
+  response.end(JSON.stringify({ error: { code, message: 'No.', data: [{ reason }] } }));
 const onSend = (fault) => (method) => method === 'SendMessage' && fault;
 
 test('it registers the tools that its manifest lists, with their arguments', async () => {
@@ -113,6 +116,10 @@ describe('a job runs once', () => {
   test.each([
     ['a dropped request', 'drop request'],
     ['a 502', (response) => response.writeHead(502).end()],
+    ['a 408', (response) => response.writeHead(408).end()],
+    ['an internal error with a reason', rpcError(-32603, 'PLUGIN_FAILED')],
+    ['a router that stops', rpcError(-32000, 'ROUTER_STOPPING')],
+    ['an invalid agent response', rpcError(-32006, 'INVALID_AGENT_RESPONSE')],
     ['a reply that is not JSON', (response) => response.end('<html>')],
     ['silence', () => {}],
   ])('after %s: it is unknown, takes no other task for its own, and resumes', async (_, fault) => {
@@ -144,6 +151,17 @@ describe('a job runs once', () => {
     expect(await hermes.call({ message: 'hold', message_id: 'm' })).toMatchObject(UNKNOWN);
     expect(empty.backend.runs).toEqual([]);
   });
+});
+
+test("a plugin's refusal is one, and is not sent again", async () => {
+  const refuse = () => {
+    throw new RouterError('NOT_TODAY', 'Not today.');
+  };
+  const { url, router } = await serve();
+  router.hooks.task.admit.tap('guard', refuse);
+  const link = await faultyLink(url);
+  const refused = await startHermes(link.url).call({ message: 'a' });
+  expect([refused.error, refused.state, link.sent().length]).toEqual(['NOT_TODAY: Not today.', undefined, 1]);
 });
 
 test('a router that is down has plainly not taken the job, and a wait outlasts its restart', async () => {

@@ -1,8 +1,8 @@
 import { createHash, randomUUID } from 'node:crypto';
-import { errors, isSettled, type Message, textOf, Type } from '../../core/index.js';
+import { errors, isSettled, type Message, publicError, RouterError, textOf, Type } from '../../core/index.js';
 import { toolErrors } from './errors.js';
-import { Job } from './job.js';
-import { DEFAULTS } from './options.js';
+import { Job, jobOf } from './job.js';
+import { DEFAULTS, type Options } from './options.js';
 import { assertOrigin, defineTool, Origin, text, timeout } from './tool.js';
 
 const hex = (): string => randomUUID().replaceAll('-', '');
@@ -26,6 +26,25 @@ const replyOf = ({ parts, contextId }: Message) => ({
   result: textOf(parts),
   context_id: contextId,
 });
+
+function secondsToWait(mode: 'auto' | 'sync', asked: number | undefined, options: Options): number {
+  const {
+    timeoutSeconds = DEFAULTS.timeoutSeconds,
+    autoWaitSeconds = DEFAULTS.autoWaitSeconds,
+    syncWaitSeconds = DEFAULTS.syncWaitSeconds,
+  } = options;
+  return Math.min(asked ?? timeoutSeconds, mode === 'sync' ? syncWaitSeconds : autoWaitSeconds);
+}
+
+/** A store that fails or closes may do so after it has written the job, so only a call with a key is safe to repeat. */
+function withoutRetry(error: unknown, agent: string): unknown {
+  if (!(error instanceof RouterError) || !['STORE_UNAVAILABLE', 'ROUTER_STOPPING'].includes(error.code))
+    return error;
+  const advice = `Look for it with ${agent}_tasks_list before you send it again.`;
+  return new RouterError(error.code, `The router cannot tell whether it has kept the job. ${advice}`, {
+    cause: error.cause,
+  });
+}
 
 export const chatTool = defineTool({
   suffix: 'chat',
@@ -81,7 +100,9 @@ export const chatTool = defineTool({
       metadata: { mcp: source },
     };
     const params = { message, metadata: baggage, configuration: { historyLength: 0 } };
-    const admitted = await router.submit(params, { ...call.scope, ...rules });
+    const admitted = await router.submit(params, { ...call.scope, ...rules }).catch((error: unknown) => {
+      throw input.idempotency_key === undefined ? withoutRetry(error, call.scope.agent) : error;
+    });
     if ('message' in admitted) return replyOf(admitted.message);
 
     if (admitted.repeated) {
@@ -89,18 +110,20 @@ export const chatTool = defineTool({
       if ((label ?? firstLabel) !== firstLabel) throw errors.idempotencyConflict();
       return { ...(await call.show(admitted.task)), deduplicated: true };
     }
-    if (mode === 'async') return { ...(await call.show(admitted.task)), timed_out: false };
-
-    const {
-      timeoutSeconds = DEFAULTS.timeoutSeconds,
-      autoWaitSeconds = DEFAULTS.autoWaitSeconds,
-      syncWaitSeconds = DEFAULTS.syncWaitSeconds,
-    } = options;
-    const seconds = Math.min(
-      input.timeout ?? timeoutSeconds,
-      mode === 'sync' ? syncWaitSeconds : autoWaitSeconds,
-    );
-    const task = await call.wait(seconds, admitted.task.id);
-    return { ...(await call.show(task)), timed_out: !isSettled(task.status.state) };
+    try {
+      if (mode === 'async') return { ...(await call.show(admitted.task)), timed_out: false };
+      const task = await call.wait(secondsToWait(mode, input.timeout, options), admitted.task.id);
+      return { ...(await call.show(task)), timed_out: !isSettled(task.status.state) };
+    } catch (error) {
+      // The job runs, whatever became of the wait. An error would pass for a refusal, and the job be sent again.
+      call.request.signal.throwIfAborted();
+      const { code } = publicError(error, router.log);
+      const conversationKey = label ?? admitted.task.contextId;
+      return {
+        ...jobOf(admitted.task, { conversationKey, remote: call.remote }),
+        timed_out: true,
+        note: `The job was accepted, but the wait for it failed (${code}). Use ${call.scope.agent}_task_wait, and do not send it again.`,
+      };
+    }
   },
 });

@@ -15,6 +15,11 @@ from .hermes import Json
 from .settings import checked_endpoint, is_loopback
 
 BEFORE_SENDING = (ConnectionRefusedError, socket.gaierror, ssl.SSLCertVerificationError)
+#: The errors that come before any work. An internal error or any other code may come at any time.
+REFUSALS = (-32700, -32600, -32601, -32602, -32001, -32002, -32003, -32004, -32005, -32007, -32008, -32009)
+INTERNAL_ERRORS = (-32603, -32006)
+#: Gateways give these statuses also for a request that they have passed on.
+AFTER_WORK = (303, 408, 409, 424, 499)
 #: A shorter token could be any word of a reply.
 SHORTEST_HIDDEN_TOKEN = 8
 
@@ -33,15 +38,25 @@ def checked_task(task: Any) -> Json:
     return dict(task)
 
 
+def proves_refusal(status: int, code: Any) -> bool:
+    if status in (401, 403):
+        return True
+    if status >= 500 or status in AFTER_WORK or code in INTERNAL_ERRORS:
+        return False
+    return status >= 300 or code in REFUSALS
+
+
 def failure_of(status: int, body: Any) -> Exception | None:
     code = dig(body, "error", "code")
-    if status == 200 and code is None:
+    if status < 300 and code is None:
         return None
     details = dig(body, "error", "data")
-    reason = dig(details[0], "reason") if isinstance(details, list) and details else None
+    info = details[0] if isinstance(details, list) and details else None
+    reason = dig(info, "reason")
     words = dig(body, "error", "message") or f"The endpoint answered with HTTP {status}."
     text = f"{reason}: {words}" if reason else str(words)
-    if status >= 500 or (code == -32603 and reason in (None, "INTERNAL_ERROR")):
+    is_said = dig(info, "metadata", "refused") == "true" or reason == "SERVER_OVERLOADED"
+    if not is_said and not proves_refusal(status, code):
         return OutcomeUnknown(text)
     if 300 <= status < 400:
         return Refused(f"{text} Redirects are not followed: correct the endpoint setting.")
@@ -98,7 +113,7 @@ class Client:
             text = text.replace(json.dumps(self._token)[1:-1], "[token]")
         try:
             reply = json.loads(text)
-        except ValueError:
+        except (ValueError, RecursionError):
             reply = None
         if failure := failure_of(status, reply):
             raise failure
