@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
 import { tempFolder } from '../../core/router.fixture.js';
 import {
+  AGE,
   applied,
   artifactOf,
   contentsOf,
@@ -32,7 +33,7 @@ test("the patch holds filtered files as the owner's git stores them, and so appl
   const { send } = await shellRouter(workspace);
   const start = copyOf(workspace);
   const task = await send(
-    'echo secret | tee -a vault/old.txt vault/loose.txt > vault/word.txt; echo plain >> b.txt',
+    `echo secret | tee -a vault/old.txt vault/loose.txt > vault/word.txt; echo plain >> b.txt; ${AGE}`,
   );
   expect(patchOf(task)).toContain(`+${rot13('secret')}`);
   expect(patchOf(task)).not.toContain('secret');

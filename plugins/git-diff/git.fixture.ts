@@ -19,6 +19,9 @@ beforeEach(() => {
 export const sh = (cwd, script, input) =>
   execFileSync('sh', ['-ec', script], { cwd, input, encoding: 'utf8', stdio: 'pipe' });
 
+/** Git takes short cuts with a file that is older than its index. */
+export const AGE = 'touch -t 200001010000 vault/*';
+
 export const ROT13 = 'tr a-z n-za-m';
 export const rot13 = (text) => sh('.', ROT13, text);
 

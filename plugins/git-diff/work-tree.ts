@@ -173,7 +173,7 @@ export class WorkTree {
   }
 
   async steps(from: string, to: string): Promise<Step[]> {
-    const output = await this.run(['diff-tree', '-r', '-z', from, to]);
+    const output = await this.compare(['-z', from, to]);
     const found = output.toString('latin1').matchAll(/:(\d+) (\d+) (\w+) (\w+) \w+\0([^\0]*)\0/g);
     return [...found].map(([, oldMode = '', mode = '', oldId = '', id = '', name = '']) => ({
       name,
@@ -184,8 +184,7 @@ export class WorkTree {
 
   /** Rejects with `ERR_CHILD_PROCESS_STDIO_MAXBUFFER` if it is too large to return. */
   patch(from: string, to: string): Promise<Buffer> {
-    const args = ['diff-tree', '-r', '--patch', '--binary', '--full-index', from, to];
-    return this.run(args, { maxBytes: MAX_PATCH_BYTES });
+    return this.compare(['--patch', '--binary', '--full-index', from, to], MAX_PATCH_BYTES);
   }
 
   /** The version that `step` makes of `version`, unless the two conflict. */
@@ -225,6 +224,12 @@ export class WorkTree {
 
   pathOf(name: string): Buffer {
     return Buffer.concat([Buffer.from(`${this.options.top}/`), Buffer.from(name, 'latin1')]);
+  }
+
+  /** With an index, git would read a file that matches it from the disk, where it is not filtered. */
+  private compare(args: string[], maxBytes?: number): Promise<Buffer> {
+    const env = { GIT_INDEX_FILE: join(this.options.gitDir, 'no-index') };
+    return this.run(['diff-tree', '-r', ...args], { env, maxBytes });
   }
 
   /** Git lists a nested repository as one name, unless the index has an entry within it. Its files are work too. */

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
 import { answerOf, statusTextOf, tempFolder } from '../../core/router.fixture.js';
 import {
+  AGE,
   artifactOf,
   filesInPatch,
   patchOf,
@@ -35,7 +36,9 @@ async function inWorktrees(setUp, agent) {
 
 test("the owner's filter runs both ways, and the patch applies in their checkout", async () => {
   const { send, onBranch, objects, workspace } = await inWorktrees(requiringFilter());
-  const task = await send('cp vault/old.txt seen.txt; echo secret | tee -a vault/old.txt > vault/word.txt');
+  const task = await send(
+    `cp vault/old.txt seen.txt; echo secret | tee -a vault/old.txt > vault/word.txt; ${AGE}`,
+  );
   expect([onBranch(task, 'vault/word.txt'), onBranch(task, 'seen.txt')]).toEqual([
     rot13('secret\n'),
     'old\n',
