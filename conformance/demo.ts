@@ -1,4 +1,4 @@
-import { randomUUID } from 'node:crypto';
+import { randomBytes, randomUUID } from 'node:crypto';
 import { mkdir, mkdtemp, readFile, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -10,6 +10,7 @@ import { createRouter, stateName, type StreamResponse, textOf } from '../core/in
 import { type ModelScript, startScriptedModel, writeOfflineHome } from './index.js';
 
 const PROMPT = 'Create hello.txt with a greeting.';
+const TOKEN = randomBytes(32).toString('hex');
 
 const script: ModelScript = async ({ toolOutputs }, reply) => {
   if (toolOutputs.length === 0) {
@@ -52,7 +53,8 @@ async function demonstrate(folder: string, modelUrl: string): Promise<void> {
     console.log(`send      "${PROMPT}" to ${entry.url ?? ''}`);
     const client = await new ClientFactory().createFromUrl(entry.url ?? '');
     const message = { messageId: randomUUID(), role: 'ROLE_USER', parts: [{ text: PROMPT }] };
-    for await (const event of client.sendMessageStream(SendMessageRequest.fromJSON({ message }))) {
+    const options = { serviceParameters: { authorization: `Bearer ${TOKEN}` } };
+    for await (const event of client.sendMessageStream(SendMessageRequest.fromJSON({ message }), options)) {
       show(SdkStreamResponse.toJSON(event) as StreamResponse);
     }
     console.log(`\nhello.txt holds: ${(await readFile(join(workspace, 'hello.txt'), 'utf8')).trim()}`);
@@ -63,8 +65,8 @@ async function demonstrate(folder: string, modelUrl: string): Promise<void> {
 
 console.log('The router, the A2A client and the Codex binary below are real.');
 console.log('The model is SCRIPTED: its words are fixed, and no account or network is used.\n');
-// The demo's own client has no token to send.
-delete process.env.CODEX_A2A_BEARER_TOKEN;
+// Only on Linux does a router take calls without one.
+process.env.CODEX_A2A_BEARER_TOKEN = TOKEN;
 const folder = await mkdtemp(join(tmpdir(), 'a2a-router-demo-'));
 const model = await startScriptedModel(script);
 try {

@@ -56,7 +56,7 @@ export class Cards {
     const skills = given.skills ??
       backend.skills ?? [{ id: 'conversation', name: 'Conversation', description, tags: ['conversation'] }];
     const base = `${this.http.publicUrl ?? `http://${host}`}${path}`;
-    const { isProtected } = this.http;
+    const { wantsToken } = this.http;
 
     const card: Card = {
       name,
@@ -72,13 +72,13 @@ export class Cards {
       capabilities: {
         streaming: true,
         pushNotifications: false,
-        extendedAgentCard: isProtected,
+        extendedAgentCard: wantsToken,
         extensions: [...(backend.extensions ?? [])],
       },
       defaultInputModes: backend.inputModes ?? ['text/plain', '*/*'],
       defaultOutputModes: backend.outputModes ?? ['text/plain'],
       skills: extended ? [...skills, ...extendedSkills] : skills,
-      ...(isProtected && { ...SECURITY, supportsAuthenticatedExtendedCard: true }),
+      ...(wantsToken && { ...SECURITY, supportsAuthenticatedExtendedCard: true }),
       url: `${base}/`,
       protocolVersion: '0.3.0',
       preferredTransport: 'JSONRPC',

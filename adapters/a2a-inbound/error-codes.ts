@@ -42,6 +42,21 @@ function codesOf(reason: string, { field, retryable, cause }: RouterError): Code
   return cause === undefined ? [-32603, 400, 'FAILED_PRECONDITION'] : [-32603, 500, 'INTERNAL'];
 }
 
+/** When a queue or the room will be free is not known. A refusal costs little, so callers may soon ask again. */
+const RETRY_SECONDS = 1;
+
+export function retrySecondsOf({
+  retryable,
+  retryAfterSeconds = RETRY_SECONDS,
+}: RouterError): number | undefined {
+  return retryable ? Math.ceil(retryAfterSeconds) : undefined;
+}
+
+export function retryHeadersOf(error: RouterError): Record<string, string> {
+  const seconds = retrySecondsOf(error);
+  return seconds === undefined ? {} : { 'retry-after': String(seconds) };
+}
+
 /** An error in the terms of each binding. */
 export function wireErrorOf(error: RouterError) {
   const { message, field, retryable } = error;

@@ -27,11 +27,26 @@ export const inboundErrors = {
       'FORBIDDEN',
       'The request came through a proxy, and this router has no token. Give it one.',
     ),
+  otherUser: () =>
+    new RouterError(
+      'FORBIDDEN',
+      'This router has no token, so it serves only the OS user who runs it. Give it a token to let others call.',
+    ),
+  noMadeToken: (file: string) =>
+    new RouterError(
+      'UNAUTHENTICATED',
+      `Send the router's token as "Authorization: Bearer <token>". It is in the file ${file} of its state folder.`,
+    ),
   unauthenticated: () =>
     new RouterError('UNAUTHENTICATED', 'Send the router\'s token as "Authorization: Bearer <token>".'),
   notPermitted: () => new RouterError('FORBIDDEN', 'Your token is not good for this agent.'),
   bodyTooLarge: (limit: number) =>
     new RouterError('REQUEST_TOO_LARGE', `The request is larger than ${limit} bytes.`),
+  tooManyValues: (limit: number) =>
+    new RouterError(
+      'REQUEST_TOO_LARGE',
+      `The request holds more than ${limit} JSON values and keys. Send large data as a file or as text.`,
+    ),
   noRoom: (limit: number) =>
     new RouterError(
       'SERVER_OVERLOADED',
@@ -41,6 +56,8 @@ export const inboundErrors = {
   badHttp: () => new RouterError('INVALID_REQUEST', 'The request is not valid HTTP.'),
 
   parseError: () => new RouterError('PARSE_ERROR', 'The body is not valid JSON in UTF-8.'),
+  badProtobuf: () =>
+    new RouterError('PARSE_ERROR', 'The call has no valid protobuf message, or one that is nested too deep.'),
   tooDeep: (limit: number) =>
     new RouterError('INVALID_REQUEST', `The JSON is nested more than ${limit} levels deep.`),
   badEnvelope: (problem: string) =>

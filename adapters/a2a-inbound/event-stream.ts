@@ -3,6 +3,8 @@ import type { OutgoingHttpHeaders, ServerResponse } from 'node:http';
 import type { EventMessage, FastifyReply } from 'fastify';
 import 'fastify-sse-v2';
 import { serializeSSEEvent } from 'fastify-sse-v2/lib/sse.js';
+import type { Router, RouterError } from '../../core/index.js';
+import { errorForCaller } from './caller-error.js';
 import { offHeap } from './off-heap.js';
 
 /** Proxies and HTTP clients drop a silent response, some after ten seconds. */
@@ -16,15 +18,16 @@ const HEADERS = {
 
 export interface Framing {
   success: (event: unknown) => object;
-  failure: (error: unknown) => EventMessage;
+  failure: (error: RouterError) => EventMessage;
   /** Aborted when the caller has gone. */
   gone: AbortSignal;
+  log: Router['log'];
 }
 
 async function write(
   response: ServerResponse,
   events: AsyncGenerator,
-  { success, failure, gone }: Framing,
+  { success, failure, gone, log }: Framing,
   first: { event: unknown },
 ): Promise<void> {
   const heartbeat = setInterval(() => response.writableNeedDrain || response.write(HEARTBEAT), HEARTBEAT_MS);
@@ -35,8 +38,11 @@ async function write(
     // A snapshot may be large, and a stream may be open for hours.
     first.event = undefined;
     for await (const event of events) if (!send(event)) await once(response, 'drain', { signal: gone });
-  } catch (error) {
-    if (!gone.aborted) response.write(serializeSSEEvent(failure(error)));
+  } catch (thrown) {
+    const error = errorForCaller(thrown, gone, log);
+    if (error) response.write(serializeSSEEvent(failure(error)));
+    // The loop has not done so if the first event failed, and the stream would count as open for good.
+    await events.return(undefined);
   } finally {
     clearInterval(heartbeat);
     response.end();

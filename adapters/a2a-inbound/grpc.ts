@@ -1,11 +1,15 @@
 import { once } from 'node:events';
 import type { IncomingHttpHeaders } from 'node:http';
+import type { Socket } from 'node:net';
 import * as sdk from '@a2a-js/sdk';
 import { A2AService } from '@a2a-js/sdk/server/grpc';
 import * as grpc from '@grpc/grpc-js';
-import { type StreamResponse, traceIn, unbracketed } from '../../core/index.js';
+import { publicError, traceIn } from '../../core/index.js';
+import { errorForCaller } from './caller-error.js';
 import { inboundErrors } from './errors.js';
+import { listenOnAll } from './grpc-listener.js';
 import { statusOf } from './grpc-status.js';
+import { checkAgent } from './guards.js';
 import {
   type Call,
   extensionsIn,
@@ -16,9 +20,9 @@ import {
   versionIn,
 } from './handler.js';
 import type { HttpEntry } from './http-entry.js';
-import { checkDepth } from './json-body.js';
 import { withNullData } from './null-data.js';
-import { SMALL_BYTES, takeRoom } from './request-room.js';
+import { readProtobuf } from './protobuf-body.js';
+import { roomFor } from './request-room.js';
 
 const FAREWELL_MS = 1000;
 
@@ -48,8 +52,7 @@ const CODECS: Record<Operation, [request: Codec, response: Codec | undefined]> =
   GetExtendedAgentCard: [sdk.GetExtendedAgentCardRequest, sdk.AgentCard],
 };
 
-type Unary = grpc.ServerUnaryCall<unknown, unknown>;
-type Streaming = grpc.ServerWritableStream<unknown, unknown>;
+type Rpc = grpc.ServerDuplexStream<Buffer, Buffer>;
 
 export interface GrpcSetting {
   handler: Handler;
@@ -58,20 +61,52 @@ export interface GrpcSetting {
   agents: string[];
 }
 
-async function begin(operation: Operation, rpc: Unary | Streaming, { handler, http, agents }: GrpcSetting) {
-  const gone = new AbortController();
-  rpc.once('cancelled', () => gone.abort('the caller has gone'));
+function definitionOf(operation: Operation): grpc.MethodDefinition<unknown, unknown> {
+  const name = operation.replace(/^./, (first) => first.toLowerCase()) as keyof typeof A2AService;
+  return A2AService[name] as grpc.MethodDefinition<unknown, unknown>;
+}
+
+/**
+ * Each method is served as a two-way stream of bytes, which is the same on the wire. So a caller is known before its
+ * message is read, the message is decoded within limits, and an answer that cannot be encoded is logged.
+ */
+function serverOf(serve: (operation: Operation, rpc: Rpc) => void, maxBodyBytes: number): grpc.Server {
+  const server = new grpc.Server({ 'grpc.max_receive_message_length': maxBodyBytes });
+  const asIs = (bytes: Buffer): Buffer => bytes;
+  for (const operation of OPERATIONS)
+    server.register(definitionOf(operation).path, (rpc: Rpc) => serve(operation, rpc), asIs, asIs, 'bidi');
+  return server;
+}
+
+async function paramsOf(operation: Operation, rpc: Rpc, signal: AbortSignal): Promise<Params> {
+  const bytes = await new Promise<Buffer | undefined>((resolve) => {
+    rpc
+      .once('data', resolve)
+      .once('end', resolve)
+      .once('cancelled', () => resolve(undefined));
+    if (signal.aborted) resolve(undefined);
+  });
+  signal.throwIfAborted();
+  if (!bytes) throw inboundErrors.badProtobuf();
+  const { requestDeserialize } = definitionOf(operation);
+  return readProtobuf(
+    bytes,
+    // The SDK's decoders take a reader as well as bytes.
+    (reader) => CODECS[operation][0].toJSON(requestDeserialize(reader as never) as never) as Params,
+    roomFor((release) => signal.addEventListener('abort', release)),
+  );
+}
+
+async function begin(operation: Operation, rpc: Rpc, signal: AbortSignal, setting: GrpcSetting) {
+  const { handler, http, agents } = setting;
   const headers = { ...rpc.metadata.getMap(), host: rpc.getHost() } as IncomingHttpHeaders;
-  const params = CODECS[operation][0].toJSON(rpc.request as never) as Params;
-  const agent = typeof params.tenant === 'string' ? params.tenant : (agents[0] ?? '');
   http.checkPlace(headers);
-  const { caller } = await http.identify(headers, agent);
+  const identity = await http.identify(headers);
+  const params = await paramsOf(operation, rpc, signal);
+  const agent = typeof params.tenant === 'string' ? params.tenant : (agents[0] ?? '');
+  checkAgent(identity, agent);
   if (!agents.includes(agent)) throw inboundErrors.unknownTenant();
   if (versionIn(headers['a2a-version']) === '0.3') throw inboundErrors.versionNotSupported();
-  const json = JSON.stringify(params);
-  checkDepth(json);
-  // `cancelled` comes at the end of every call.
-  if (json.length > SMALL_BYTES && !rpc.cancelled) rpc.once('cancelled', takeRoom(json.length));
 
   // An extended card names the HTTP interfaces too, which are on another port of the same host.
   const host = rpc.getHost().replace(/(:\d+)?$/, `:${new URL(http.url ?? '').port}`);
@@ -80,62 +115,69 @@ async function begin(operation: Operation, rpc: Unary | Streaming, { handler, ht
     agent,
     host,
     path: `/agents/${agent}`,
-    caller,
+    caller: identity.caller,
     version: '1.0',
     extensions,
     trace: traceIn(headers),
-    signal: gone.signal,
+    signal,
   };
   const activated = new grpc.Metadata();
   for (const uri of await handler.activated(call)) activated.add('a2a-extensions', uri);
   rpc.sendMetadata(activated);
-  return { outcome: handler[operation](params, call), signal: gone.signal };
+  return { outcome: handler[operation](params, call) };
 }
 
-function methodFor(operation: Operation, setting: GrpcSetting): grpc.UntypedHandleCall {
-  const { log } = setting.handler.router;
-  const encode = (json: unknown): unknown => withNullData(CODECS[operation][1]?.fromJSON(json) ?? {});
-  if (CODECS[operation][1] !== sdk.StreamResponse) {
-    return (rpc: Unary, done: grpc.sendUnaryData<unknown>) => {
-      begin(operation, rpc, setting)
-        .then(async ({ outcome }) => done(null, encode(await (outcome as Promise<unknown>))))
-        .catch((error: unknown) => rpc.cancelled || done(statusOf(error, log)));
-    };
-  }
-  const stream = async (rpc: Streaming): Promise<void> => {
-    const { outcome, signal } = await begin(operation, rpc, setting);
-    for await (const event of outcome as AsyncGenerator<StreamResponse>) {
-      if (!rpc.write(encode(event))) await once(rpc, 'drain', { signal });
-    }
+async function answer(operation: Operation, rpc: Rpc, setting: GrpcSetting): Promise<void> {
+  const over = new AbortController();
+  const { signal } = over;
+  // It comes at the end of every call.
+  rpc.once('cancelled', () => over.abort('the caller has gone'));
+  const encode = (json: unknown): Buffer =>
+    definitionOf(operation).responseSerialize(withNullData(CODECS[operation][1]?.fromJSON(json) ?? {}));
+  try {
+    const { outcome } = await begin(operation, rpc, signal, setting);
+    if (outcome instanceof Promise) rpc.write(encode(await outcome));
+    else
+      for await (const event of outcome) if (!rpc.write(encode(event))) await once(rpc, 'drain', { signal });
     rpc.end();
-  };
-  return (rpc: Streaming) =>
-    void stream(rpc).catch((error: unknown) => rpc.cancelled || rpc.emit('error', statusOf(error, log)));
+  } catch (thrown) {
+    const error = errorForCaller(thrown, signal, setting.handler.router.log);
+    if (error) rpc.emit('error', statusOf(error));
+  }
 }
 
 export async function serveGrpc(
   setting: GrpcSetting,
   port: number,
 ): Promise<{ port: number; close(): Promise<void> }> {
-  const { host, maxBodyBytes } = setting.http;
-  const server = new grpc.Server({ 'grpc.max_receive_message_length': maxBodyBytes });
-  const methods = OPERATIONS.map(
-    (operation) =>
-      [operation.replace(/^./, (first) => first.toLowerCase()), methodFor(operation, setting)] as const,
-  );
-  server.addService(A2AService, Object.fromEntries(methods));
+  const { http, handler } = setting;
+  const serving = serverOf((operation, rpc) => void answer(operation, rpc, setting), http.maxBodyBytes);
+  // A call does not show its socket, so a refused connection gets a server of its own, which says why.
+  const refusing = serverOf((_operation, rpc) => rpc.emit('error', statusOf(inboundErrors.otherUser())), 0);
+  const admitted = serving.createConnectionInjector(grpc.ServerCredentials.createInsecure());
+  const refused = refusing.createConnectionInjector(grpc.ServerCredentials.createInsecure());
 
-  const address = `${unbracketed(host).includes(':') ? `[${unbracketed(host)}]` : host}:${port}`;
-  const bound = await new Promise<number>((resolve, reject) => {
-    server.bindAsync(address, grpc.ServerCredentials.createInsecure(), (error, found) =>
-      error ? reject(inboundErrors.cannotListen(address, error)) : resolve(found),
-    );
-  });
+  const unchecked = new Set<Socket>();
+  const accept = async (socket: Socket): Promise<void> => {
+    unchecked.add(socket.on('error', () => undefined));
+    const refusal = await http
+      .checkUser(socket)
+      .catch((error: unknown) => publicError(error, handler.router.log));
+    unchecked.delete(socket);
+    if (socket.writable) (refusal ? refused : admitted).injectConnection(socket);
+  };
+  const listening = await listenOnAll(http.host, port, (socket) => void accept(socket));
+  for (const server of listening.servers)
+    server.on('error', (err) => handler.router.log.error({ err }, 'gRPC could not accept a connection'));
+
   return {
-    port: bound,
+    port: listening.port,
     async close() {
-      const timer = setTimeout(() => server.forceShutdown(), FAREWELL_MS);
-      await new Promise((closed) => server.tryShutdown(closed));
+      for (const server of listening.servers) server.close();
+      for (const socket of unchecked) socket.destroy();
+      refusing.forceShutdown();
+      const timer = setTimeout(() => serving.forceShutdown(), FAREWELL_MS);
+      await new Promise((closed) => serving.tryShutdown(closed));
       clearTimeout(timer);
     },
   };

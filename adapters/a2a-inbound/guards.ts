@@ -1,7 +1,7 @@
 import { createHash, timingSafeEqual } from 'node:crypto';
 import type { IncomingHttpHeaders } from 'node:http';
 import { isIP } from 'node:net';
-import { isLoopback, type RouterError, unbracketed } from '../../core/index.js';
+import { type Identity, isLoopback, type RouterError, unbracketed } from '../../core/index.js';
 import { inboundErrors } from './errors.js';
 
 /** Who may call an HTTP entry. */
@@ -40,6 +40,10 @@ export function placeRefusal(headers: IncomingHttpHeaders, access: Access): Rout
   if (comesFromForeignPage(headers, access)) return inboundErrors.fromBrowser();
   const isProxied = Object.keys(headers).some((name) => PROXY_HEADER.test(name));
   return isProxied && !access.isProtected ? inboundErrors.throughProxy() : undefined;
+}
+
+export function checkAgent({ agents }: Identity, agent: string): void {
+  if (agents?.includes(agent) === false) throw inboundErrors.notPermitted();
 }
 
 const digestOf = (text: string): Buffer => createHash('sha256').update(text).digest();

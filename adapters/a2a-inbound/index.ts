@@ -6,13 +6,20 @@ import { HttpEntry } from './http-entry.js';
 import { DEFAULT_PORT, Options } from './options.js';
 import { type Signer, signerFor } from './signing.js';
 
+export { errorForCaller } from './caller-error.js';
+export { signalOf } from './connection-signal.js';
+export { retryHeadersOf } from './error-codes.js';
+export { inboundErrors } from './errors.js';
 export { tokenMatcher } from './guards.js';
 export { HttpEntry } from './http-entry.js';
-export { HttpOptions, Port } from './http-options.js';
-export { parseJsonBody } from './json-body.js';
+export { HTTP_DEFAULTS, HttpOptions, Port } from './http-options.js';
+export { parseJsonBody, weighValues } from './json-body.js';
 export { legacyTaskOf } from './legacy.js';
 export { withNullData } from './null-data.js';
 export { readProtoJson } from './proto-json.js';
+export { httpErrorOf, readBodies } from './request-bodies.js';
+export { roomFor } from './request-room.js';
+export { canTellUsers, isSameUser } from './same-user.js';
 export { provideWebhooks, type Webhooks, type WebhookScope } from './webhooks.js';
 
 export interface A2aInbound extends Plugin {
@@ -50,14 +57,13 @@ export const a2aInbound = defineFactory(Options, (options): A2aInbound => {
     get url() {
       return http.url;
     },
-    setup(router, host) {
+    async setup(router, host) {
       checkOptions(router, options);
-      http.setup(router, host);
+      await http.setup(router, host);
       signer = signingKeyEnv === undefined ? undefined : signerFor(signingKeyEnv, host.secret(signingKeyEnv));
     },
-    check(_router, _host, { running }) {
-      http.assertProtected();
-      return checkEntry(http.host, options.port ?? DEFAULT_PORT, running);
+    async check(_router, _host, { running }) {
+      return [...http.check(), ...(await checkEntry(http.host, options.port ?? DEFAULT_PORT, running))];
     },
     async start(router) {
       const cards = new Cards(router, options, http, signer);
@@ -75,7 +81,7 @@ export const a2aInbound = defineFactory(Options, (options): A2aInbound => {
     },
     facts: () => ({
       ...http.facts('Agent Card', '/.well-known/agent-card.json'),
-      ...(grpc && { gRPC: `${http.host}:${grpc.port}` }),
+      ...(grpc && { gRPC: `${new URL(http.url ?? '').hostname}:${grpc.port}` }),
     }),
   };
 });

@@ -1,6 +1,8 @@
 import type { FastifyReply, FastifyRequest } from 'fastify';
-import { errors, isRecord, isSettled, publicError, type StreamResponse } from '../../core/index.js';
-import { wireErrorOf } from './error-codes.js';
+import { errors, isRecord, isSettled, type RouterError, type StreamResponse } from '../../core/index.js';
+import { errorForCaller } from './caller-error.js';
+import { signalOf } from './connection-signal.js';
+import { retryHeadersOf, wireErrorOf } from './error-codes.js';
 import { inboundErrors } from './errors.js';
 import { sendEvents } from './event-stream.js';
 import { type Call, type Handler, OPERATIONS } from './handler.js';
@@ -55,7 +57,7 @@ export async function serveJsonRpc(
 ): Promise<void> {
   const body = parseJsonBody(request.body as Buffer | undefined);
   const id = idOf(body) ?? null;
-  const wireError = (error: unknown) => wireErrorOf(publicError(error, handler.router.log)).jsonRpc;
+  const { log } = handler.router;
   try {
     const envelope = readEnvelope(body);
     const version = versionOf(request) ?? (envelope.method.includes('/') ? '0.3' : '1.0');
@@ -71,18 +73,20 @@ export async function serveJsonRpc(
     if (outcome instanceof Promise) {
       void reply.send(success(await outcome));
     } else {
-      const failure = (error: unknown) => ({
-        data: JSON.stringify({ jsonrpc: '2.0', id, error: wireError(error).error }),
+      const failure = (error: RouterError) => ({
+        data: JSON.stringify({ jsonrpc: '2.0', id, error: wireErrorOf(error).jsonRpc.error }),
       });
       await sendEvents(reply, version === '0.3' ? untilFinal(outcome) : outcome, {
         success,
         failure,
         gone: call.signal,
+        log,
       });
     }
   } catch (thrown) {
-    if (request.socket.destroyed) return;
-    const { status, error } = wireError(thrown);
-    void reply.code(status).send({ jsonrpc: '2.0', id, error });
+    const refusal = errorForCaller(thrown, signalOf(request.socket), log);
+    if (!refusal) return;
+    const { status, error } = wireErrorOf(refusal).jsonRpc;
+    void reply.code(status).headers(retryHeadersOf(refusal)).send({ jsonrpc: '2.0', id, error });
   }
 }

@@ -1,5 +1,5 @@
 import type { FastifyInstance, FastifyReply, FastifyRequest, HTTPMethods } from 'fastify';
-import { errors, isRecord, publicError } from '../../core/index.js';
+import { errors, isRecord } from '../../core/index.js';
 import { wireErrorOf } from './error-codes.js';
 import { inboundErrors } from './errors.js';
 import { sendEvents } from './event-stream.js';
@@ -60,11 +60,12 @@ async function serve(
     void reply.type(restTypeFor(request)).send(result);
     return;
   }
-  const failure = (thrown: unknown) => {
-    const { error } = wireErrorOf(publicError(thrown, handler.router.log)).rest;
-    return { event: 'error', data: JSON.stringify({ error }) };
-  };
-  await sendEvents(reply, outcome, { success: (event) => event as object, failure, gone: call.signal });
+  await sendEvents(reply, outcome, {
+    success: (event) => event as object,
+    failure: (error) => ({ event: 'error', data: JSON.stringify({ error: wireErrorOf(error).rest.error }) }),
+    gone: call.signal,
+    log: handler.router.log,
+  });
 }
 
 /** The HTTP+JSON binding. The server's error handler answers for what it throws. */

@@ -1,19 +1,14 @@
 import type { AddressInfo } from 'node:net';
 import Fastify, { type FastifyInstance, type FastifyReply, type FastifyRequest } from 'fastify';
-import {
-  hasCode,
-  type Identity,
-  publicError,
-  type Router,
-  type RouterError,
-  unbracketed,
-} from '../../core/index.js';
-import { wireErrorOf } from './error-codes.js';
+import { hasCode, type Identity, type Router, type RouterError, unbracketed } from '../../core/index.js';
+import { errorForCaller } from './caller-error.js';
+import { signalOf } from './connection-signal.js';
+import { retryHeadersOf, wireErrorOf } from './error-codes.js';
 import { inboundErrors } from './errors.js';
 import { mediaTypeRefusal } from './guards.js';
 import type { HttpEntry } from './http-entry.js';
 import { offHeap } from './off-heap.js';
-import { readBodies } from './request-bodies.js';
+import { httpErrorOf, readBodies } from './request-bodies.js';
 
 declare module 'fastify' {
   interface FastifyContextConfig {
@@ -48,6 +43,7 @@ export function restTypeFor({ headers: { accept = '' } }: FastifyRequest): strin
 function refuse(reply: FastifyReply, thrown: RouterError): void {
   const { request } = reply;
   const { rest, jsonRpc } = wireErrorOf(thrown);
+  void reply.headers(retryHeadersOf(thrown));
   if (thrown.code === 'UNAUTHENTICATED') void reply.header('www-authenticate', 'Bearer');
   if (request.is404 || request.routeOptions.config.rest) {
     void reply.code(rest.status).type(restTypeFor(request)).send({ error: rest.error });
@@ -65,11 +61,12 @@ export function createApp(router: Router, entry: HttpEntry): FastifyInstance {
     routerOptions: { ignoreTrailingSlash: true, maxParamLength: 4096 },
     frameworkErrors: (_error, _request, reply) => refuse(reply, inboundErrors.badHttp()),
   });
-  readBodies(app, entry.maxBodyBytes);
+  readBodies(app);
 
   app.decorateRequest('identity');
   app.addHook('onRequest', async (request) => {
     const { method, headers, is404, routeOptions } = request;
+    await entry.checkUser(request.socket);
     const refusal = method === 'POST' ? mediaTypeRefusal(headers) : undefined;
     if (refusal) throw refusal;
     entry.checkPlace(headers);
@@ -78,11 +75,9 @@ export function createApp(router: Router, entry: HttpEntry): FastifyInstance {
       request.identity = await entry.identify(headers, routeOptions.config.agent);
   });
   app.addHook('onSend', (_request, _reply, payload, done) => done(null, offHeap(payload)));
-  app.setErrorHandler<Error & { statusCode?: number }>((error, request, reply) => {
-    if (request.socket.destroyed) return;
-    if (error.statusCode === 413) refuse(reply, inboundErrors.bodyTooLarge(entry.maxBodyBytes));
-    else if (error.statusCode && error.statusCode < 500) refuse(reply, inboundErrors.badHttp());
-    else refuse(reply, publicError(error, router.log));
+  app.setErrorHandler((thrown, request, reply) => {
+    const error = errorForCaller(httpErrorOf(thrown, request), signalOf(request.socket), router.log);
+    if (error) refuse(reply, error);
   });
   return app;
 }

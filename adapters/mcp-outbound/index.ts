@@ -24,7 +24,7 @@ function indexPeerTasks({ router, options, records }: Toolbox): void {
   router.hooks.task.event.tapPromise('mcp-outbound', async (event, { caller, agent, taskId }) => {
     const peerTaskId = 'status' in event && event.metadata?.peerTaskId;
     if (typeof peerTaskId === 'string' && options.agents.includes(agent)) {
-      await records.update(remoteKey(caller, agent, peerTaskId), (known) => known ?? taskId);
+      await records.update(remoteKey(caller, agent, peerTaskId), (known) => known ?? taskId, taskId);
     }
     return event;
   });
@@ -47,9 +47,9 @@ export const mcpOutbound = defineFactory(Options, (options): McpOutbound => {
     get url() {
       return http?.url && `${http.url}/mcp`;
     },
-    setup(router, host) {
+    async setup(router, host) {
       router.assertAgents(options.agents);
-      if (http) http.setup(router, host);
+      if (http) await http.setup(router, host);
       else assertNoHttpOptions(options);
       box = { router, options, records: host.records('mcp-outbound') };
       indexPeerTasks(box);
@@ -58,10 +58,7 @@ export const mcpOutbound = defineFactory(Options, (options): McpOutbound => {
     start: (router) =>
       http?.start(router, async (app) => (await import('./transports.js')).addRoutes(app, box)),
     stop: () => http?.stop(),
-    check() {
-      http?.assertProtected();
-      return [];
-    },
+    check: () => http?.check() ?? [],
     facts: () => ({
       'MCP tools': `${options.agents.join(', ')} (through \`a2a-router mcp\`)`,
       ...http?.facts('MCP over HTTP', '/mcp'),

@@ -16,10 +16,11 @@ import {
   isRecord,
   type Metadata,
   problemsOf,
-  publicError,
+  type Router,
   Type,
   version,
 } from '../../core/index.js';
+import { errorForCaller } from '../a2a-inbound/index.js';
 import { chatTool } from './chat-tool.js';
 import { refusalOf, toolErrors } from './errors.js';
 import { type McpSource, toolReplyHook } from './hooks.js';
@@ -82,9 +83,10 @@ async function runTool(tool: Tool, given: Metadata, call: Call): Promise<CallToo
     if (problem) throw toolErrors.badArgument(problem);
     result = await tool.run(input, call);
     isError = tool === chatTool && result.ok === false;
-  } catch (error) {
-    call.request.signal.throwIfAborted();
-    result = refusalOf(publicError(error, router.log));
+  } catch (thrown) {
+    const error = errorForCaller(thrown, call.request.signal, router.log);
+    if (!error) throw call.request.signal.reason;
+    result = refusalOf(error);
     isError = true;
   }
 
@@ -96,10 +98,23 @@ async function runTool(tool: Tool, given: Metadata, call: Call): Promise<CallToo
   return { content: [{ type: 'text', text }], structuredContent: JSON.parse(text) as Metadata, isError };
 }
 
-/** An MCP server with the tools of `agents`, for one caller. It keeps no state between requests. */
+/** The SDK would send the text of any error to the caller, and log none. */
+async function answering<Result>(
+  log: Router['log'],
+  signal: AbortSignal,
+  work: () => Result | Promise<Result>,
+): Promise<Result> {
+  try {
+    return await work();
+  } catch (thrown) {
+    throw new McpError(ErrorCode.InternalError, errorForCaller(thrown, signal, log)?.message ?? 'Canceled.');
+  }
+}
+
 /** The SDK would make one for each server, which takes milliseconds. */
 const jsonSchemaValidator = new AjvJsonSchemaValidator();
 
+/** An MCP server with the tools of `agents`, for one caller. It keeps no state between requests. */
 export function createServer(
   box: Toolbox,
   agents: string[],
@@ -114,15 +129,17 @@ export function createServer(
     { capabilities: { tools: {} }, instructions: instructionsFor(box, agents), jsonSchemaValidator },
   );
 
-  server.setRequestHandler(ListToolsRequestSchema, () => ({
-    tools: [...tools].map(([name, { agent, tool }]) => ({
-      name,
-      description: tool.describe(agent),
-      inputSchema: inputSchemaOf(tool),
-      outputSchema: outputSchemaOf(tool),
-      annotations: tool.hints,
+  server.setRequestHandler(ListToolsRequestSchema, (_request, { signal }) =>
+    answering(box.router.log, signal, () => ({
+      tools: [...tools].map(([name, { agent, tool }]) => ({
+        name,
+        description: tool.describe(agent),
+        inputSchema: inputSchemaOf(tool),
+        outputSchema: outputSchemaOf(tool),
+        annotations: tool.hints,
+      })),
     })),
-  }));
+  );
   server.setRequestHandler(CallToolRequestSchema, ({ params }, { signal, sendNotification, requestInfo }) => {
     const found = tools.get(params.name);
     if (!found)
@@ -135,11 +152,8 @@ export function createServer(
       signal,
       progress: progressOf(params, sendNotification),
     };
-    return runTool(
-      found.tool,
-      params.arguments ?? {},
-      new Call(box, { agent: found.agent, caller }, request),
-    );
+    const call = new Call(box, { agent: found.agent, caller }, request);
+    return answering(box.router.log, signal, () => runTool(found.tool, params.arguments ?? {}, call));
   });
   return server;
 }

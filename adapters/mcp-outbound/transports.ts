@@ -1,8 +1,13 @@
 import type { Transport } from '@modelcontextprotocol/sdk/shared/transport.js';
-import { ErrorCode, JSONRPCMessageSchema } from '@modelcontextprotocol/sdk/types.js';
+import {
+  ErrorCode,
+  isJSONRPCRequest,
+  type JSONRPCMessage,
+  JSONRPCMessageSchema,
+} from '@modelcontextprotocol/sdk/types.js';
 import type { FastifyInstance } from 'fastify';
-import { DEFAULT_CALLER, isRecord, messageOf, type SocketService } from '../../core/index.js';
-import { parseJsonBody } from '../a2a-inbound/index.js';
+import { DEFAULT_CALLER, hasCode, isRecord, messageOf, type SocketService } from '../../core/index.js';
+import { HTTP_DEFAULTS, inboundErrors, parseJsonBody, roomFor, weighValues } from '../a2a-inbound/index.js';
 import { createServer } from './server.js';
 import type { Toolbox } from './tool.js';
 
@@ -12,38 +17,73 @@ const failure = (id: unknown, code: number, message: string): object => ({
   error: { code, message },
 });
 
+const MAX_ENVELOPE_CHARACTERS = 4096;
+
+/** A request's id, read without its params, which are the only object in it. A client waits for a reply with that id. */
+function idIn(line: string): unknown {
+  const from = line.indexOf('{', line.indexOf('{') + 1);
+  const to = line.lastIndexOf('}', line.lastIndexOf('}') - 1) + 1;
+  const envelope = from < 0 ? line : `${line.slice(0, from)}0${line.slice(to)}`;
+  if (envelope.length > MAX_ENVELOPE_CHARACTERS) return null;
+  try {
+    const json: unknown = JSON.parse(envelope);
+    return isRecord(json) ? (json.id ?? null) : null;
+  } catch {
+    return null;
+  }
+}
+
 /** Serves one relay, which passes the lines of its stdio on as they are. */
 export async function serveRelay(
   box: Toolbox,
   ...[send, gone]: Parameters<SocketService>
 ): ReturnType<SocketService> {
+  const maxBytes = box.options.maxBodyBytes ?? HTTP_DEFAULTS.maxBodyBytes;
+  /** The large requests that are open: how to give back the room of each, and its id. */
+  const held = new Map<() => void, unknown>();
+  const releaseWhere = (isOver: (id: unknown) => boolean): void => {
+    for (const [release, id] of held) if (isOver(id) && held.delete(release)) release();
+  };
+
   const server = createServer(box, box.options.agents, DEFAULT_CALLER, 'stdio');
   const transport: Transport = {
     start: () => Promise.resolve(),
-    send: (message) => Promise.resolve(message).then(send),
+    send(message) {
+      if ('id' in message) releaseWhere((id) => id === message.id);
+      return Promise.resolve(message).then(send);
+    },
     close: () => Promise.resolve(transport.onclose?.()),
   };
   await server.connect(transport);
-  gone.addEventListener('abort', () => void server.close());
+  gone.addEventListener('abort', () => {
+    releaseWhere(() => true);
+    void server.close();
+  });
+
+  const receive = (line: string, hold: (release: () => void) => void): JSONRPCMessage => {
+    const bytes = Buffer.from(line);
+    if (bytes.length > maxBytes) throw inboundErrors.bodyTooLarge(maxBytes);
+    roomFor(hold)(bytes.length + weighValues(bytes));
+    const { data } = JSONRPCMessageSchema.safeParse(parseJsonBody(bytes));
+    if (!data) throw new Error('Not a JSON-RPC 2.0 message.');
+    return data;
+  };
 
   return (line) => {
-    let json: unknown;
+    let release: (() => void) | undefined;
     try {
-      json = parseJsonBody(Buffer.from(line));
+      const message = receive(line, (given) => (release = given));
+      if (release && isJSONRPCRequest(message) && !gone.aborted) held.set(release, message.id);
+      else release?.();
+      // A canceled request gets no reply.
+      if ('method' in message && message.method === 'notifications/cancelled')
+        releaseWhere((id) => id === message.params?.requestId);
+      transport.onmessage?.(message);
     } catch (error) {
-      send(failure(null, ErrorCode.ParseError, messageOf(error)));
-      return;
+      release?.();
+      if (hasCode(error, 'PARSE_ERROR')) send(failure(null, ErrorCode.ParseError, messageOf(error)));
+      else send(failure(idIn(line), ErrorCode.InvalidRequest, messageOf(error)));
     }
-    const { data } = JSONRPCMessageSchema.safeParse(json);
-    if (data) transport.onmessage?.(data);
-    else
-      send(
-        failure(
-          isRecord(json) ? (json.id ?? null) : null,
-          ErrorCode.InvalidRequest,
-          'Not a JSON-RPC 2.0 message.',
-        ),
-      );
   };
 }
 
@@ -61,8 +101,8 @@ export async function addRoutes(app: FastifyInstance, box: Toolbox): Promise<voi
       'http',
     );
     const transport = new StreamableHTTPServerTransport();
-    reply.hijack().raw.on('close', () => void server.close());
     await server.connect(transport);
+    reply.hijack().raw.on('close', () => void server.close());
     await transport.handleRequest(request.raw, reply.raw, body);
   });
   app.route({

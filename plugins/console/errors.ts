@@ -19,10 +19,15 @@ export const consoleErrors = {
     new RouterError('UNAUTHENTICATED', `This link has been used, or has expired. ${OPEN_AGAIN}`),
   noSession: () =>
     new RouterError('UNAUTHENTICATED', `The router does not know this tab's session. ${OPEN_AGAIN}`),
+  otherUser: () =>
+    new RouterError(
+      'FORBIDDEN',
+      "The console serves only the OS user who runs the router. For a browser of another user, set the console's option `onlySameUser: false`.",
+    ),
   foreignHost: () => new RouterError('FORBIDDEN', 'The console answers to loopback names only.'),
   foreignPage: () => new RouterError('FORBIDDEN', 'The console answers its own page only.'),
   notFound: () => new RouterError('NOT_FOUND', 'The console has nothing at this address.'),
-  badRequest: (why: string) => new RouterError('INVALID_PARAMS', why),
+  notJson: () => new RouterError('INVALID_PARAMS', 'Send the request with "Content-Type: application/json".'),
   contextBusy: () =>
     new RouterError(
       'CONTEXT_BUSY',
@@ -34,11 +39,15 @@ export const consoleErrors = {
 
 const STATUSES: Record<string, number> = {
   INVALID_PARAMS: 400,
+  INVALID_REQUEST: 400,
+  PARSE_ERROR: 400,
   UNAUTHENTICATED: 401,
   FORBIDDEN: 403,
   NOT_FOUND: 404,
   AGENT_NOT_FOUND: 404,
   TASK_NOT_FOUND: 404,
+  REQUEST_TOO_LARGE: 413,
+  SERVER_OVERLOADED: 429,
   INTERNAL_ERROR: 500,
 };
 

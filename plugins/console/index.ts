@@ -14,6 +14,12 @@ const Options = Type.Object({
       description: 'The loopback port of the page. 0 takes a free one.',
     }),
   ),
+  onlySameUser: Type.Optional(
+    Type.Boolean({
+      default: true,
+      description: "Refuses a browser of any OS user but the router's, even with a link.",
+    }),
+  ),
 });
 
 /**
@@ -22,7 +28,8 @@ const Options = Type.Object({
  * @example
  * plugins: [operatorConsole({ port: 9920 })]
  */
-export const operatorConsole = defineFactory(Options, ({ enabled = true, port = 0 }): Plugin => {
+export const operatorConsole = defineFactory(Options, (options): Plugin => {
+  const { enabled = true, port = 0, onlySameUser = true } = options;
   let serving: Promise<ConsoleServer> | undefined;
   let stopped = false;
   return {
@@ -33,7 +40,7 @@ export const operatorConsole = defineFactory(Options, ({ enabled = true, port = 
         if (!enabled) throw consoleErrors.off();
         if (stopped) throw errors.routerStopping();
         serving ??= import('./server.js')
-          .then(({ serveConsole }) => serveConsole(router, port))
+          .then(({ serveConsole }) => serveConsole(router, { port, onlySameUser }))
           .catch((error: unknown) => {
             serving = undefined;
             throw error;

@@ -28,7 +28,7 @@ export const ListQuery = Type.Object({
 
 /** The lists and counts of the page, over the tasks of all callers. */
 export class Listings {
-  /** A first message never changes and may hold large files, so it is not read again on every poll. */
+  /** For a task that an older version stored, the router has to read the first message, which may be large. */
   private readonly titles = new Map<string, string>();
 
   constructor(private readonly router: Router) {}
@@ -86,25 +86,21 @@ export class Listings {
     return (await this.list({ status, pageSize: 1 }, agent)).totalSize;
   }
 
-  private rowsOf(tasks: Task[]): Promise<Row[]> {
-    return Promise.all(
-      tasks.map(async ({ id, status, metadata }) => ({
-        id,
-        agent: String(metadata.agent),
-        state: stateOf(status),
-        time: status.timestamp,
-        title: await this.titleOf(id),
-      })),
-    );
+  private async rowsOf(tasks: Task[]): Promise<Row[]> {
+    const rows: Row[] = [];
+    for (const { id, status, metadata } of tasks) {
+      const title = await this.titleOf(id);
+      rows.push({ id, agent: String(metadata.agent), state: stateOf(status), time: status.timestamp, title });
+    }
+    return rows;
   }
 
   private async titleOf(id: string): Promise<string> {
     const known = this.titles.get(id);
     if (known !== undefined) return known;
-    const title = titleOf(await this.router.getTask({ id, includeArtifacts: false }, { caller: OPERATOR }));
+    const title = titleOf(await this.router.titleOf({ id }, { caller: OPERATOR }));
     if (this.titles.size >= KEPT_TITLES) this.titles.clear();
-    // A slice of a string keeps the whole string alive, and a copy does not.
-    this.titles.set(id, structuredClone(title));
+    this.titles.set(id, title);
     return title;
   }
 }

@@ -131,3 +131,21 @@ test('an open feed does not keep the router from stopping', async () => {
   await router.stop();
   expect((await rest).filter((line) => !line.error)).toEqual([]);
 });
+
+test("the feed's metadata stays whole, though an update has only what has changed", async () => {
+  const gate = deferred();
+  const working = (message, metadata) => ({ status: { message }, metadata });
+  const { submit, feed } = await open({
+    name: 'noting',
+    async *run() {
+      await gate.promise;
+      yield working('first', { model: 'small' });
+      yield working('second', { step: 2 });
+    },
+  });
+  const lines = feed((await submit('go')).id);
+  await lines.next();
+  gate.resolve();
+  const second = (await collect(lines)).find(({ step }) => step?.text === 'second');
+  expect(second.head.metadata).toMatchObject({ model: 'small', step: 2 });
+});

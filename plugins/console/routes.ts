@@ -1,16 +1,8 @@
 import { Readable } from 'node:stream';
-import type { FastifyInstance, FastifyReply } from 'fastify';
+import type { FastifyInstance } from 'fastify';
 import type { TSchema } from 'typebox';
-import {
-  errors,
-  hasCode,
-  OPERATOR,
-  problemsOf,
-  publicError,
-  type Router,
-  type Static,
-  Type,
-} from '../../core/index.js';
+import { errorForCaller, signalOf } from '../../adapters/a2a-inbound/index.js';
+import { errors, hasCode, OPERATOR, problemsOf, type Router, type Static, Type } from '../../core/index.js';
 import type { FeedLine, Health, Sent } from './api.js';
 import { blocksOf } from './blocks.js';
 import { consoleErrors } from './errors.js';
@@ -37,21 +29,13 @@ export function checked<Schema extends TSchema>(schema: Schema, value: unknown):
   return value as Static<Schema>;
 }
 
-/** Aborts when the page has gone. */
-function signalOf(reply: FastifyReply): AbortSignal {
-  const gone = new AbortController();
-  reply.raw.once('close', () => gone.abort());
-  return gone.signal;
-}
-
 async function* feedLines(router: Router, id: string, signal: AbortSignal): AsyncGenerator<string> {
   const lineOf = (line: FeedLine): string => `${JSON.stringify(line)}\n`;
   try {
     for await (const line of feedOf(router, id, signal)) yield lineOf(line);
-  } catch (error) {
-    if (signal.aborted) return;
-    const { code, message } = publicError(error, router.log);
-    yield lineOf({ error: { code, message } });
+  } catch (thrown) {
+    const error = errorForCaller(thrown, signal, router.log);
+    if (error) yield lineOf({ error: { code: error.code, message: error.message } });
   }
 }
 
@@ -87,8 +71,8 @@ export function addRoutes(api: FastifyInstance, router: Router): void {
   api.get('/tasks', ({ query }) => listings.tasks(checked(ListQuery, query)));
 
   // Lines of JSON and not SSE, because an EventSource cannot send the token as a header.
-  api.get('/tasks/:id/feed', ({ params }, reply) => {
-    const lines = feedLines(router, checked(Named, params).id, signalOf(reply));
+  api.get('/tasks/:id/feed', ({ params, socket }, reply) => {
+    const lines = feedLines(router, checked(Named, params).id, signalOf(socket));
     return reply.type('application/x-ndjson').send(Readable.from(lines, { objectMode: false }));
   });
   api.get('/tasks/:id/steps', ({ params, query }) => {
@@ -99,9 +83,9 @@ export function addRoutes(api: FastifyInstance, router: Router): void {
     await answer(router, checked(Named, params).id, checked(Answer, body));
     return {};
   });
-  api.post('/tasks/:id/cancel', async ({ params }, reply) => {
+  api.post('/tasks/:id/cancel', async ({ params, socket }) => {
     const { id } = checked(Named, params);
-    await router.cancelTask({ id, historyLength: 0 }, { caller: OPERATOR, signal: signalOf(reply) });
+    await router.cancelTask({ id, historyLength: 0 }, { caller: OPERATOR, signal: signalOf(socket) });
     return {};
   });
   api.post('/messages', ({ body }) => send(router, checked(Outgoing, body)));

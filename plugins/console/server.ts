@@ -2,7 +2,17 @@ import { readFile } from 'node:fs/promises';
 import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import Fastify, { type FastifyInstance } from 'fastify';
-import { publicError, type Router, Type } from '../../core/index.js';
+import {
+  canTellUsers,
+  errorForCaller,
+  httpErrorOf,
+  isSameUser,
+  parseJsonBody,
+  readBodies,
+  retryHeadersOf,
+  signalOf,
+} from '../../adapters/a2a-inbound/index.js';
+import { type Router, Type } from '../../core/index.js';
 import type { Invitation } from './api.js';
 import { consoleErrors, httpStatusOf } from './errors.js';
 import { checkHost, checkOrigin, SECURITY_HEADERS } from './guards.js';
@@ -40,7 +50,15 @@ function addApi(api: FastifyInstance, router: Router, sessions: Sessions): void 
     checkOrigin(headers);
     done();
   });
-  api.post('/session', ({ body }) => {
+  api.addHook('preHandler', (request, _reply, done) => {
+    if (Buffer.isBuffer(request.body)) {
+      if (!request.headers['content-type']?.startsWith('application/json')) throw consoleErrors.notJson();
+      request.body = parseJsonBody(request.body);
+    }
+    done();
+  });
+  // It needs no session, so it takes no more than a ticket.
+  api.post('/session', { bodyLimit: 1024 }, ({ body }) => {
     const token = sessions.trade(checked(Ticket, body).ticket);
     if (!token) throw consoleErrors.badTicket();
     return { token };
@@ -55,26 +73,34 @@ function addApi(api: FastifyInstance, router: Router, sessions: Sessions): void 
   });
 }
 
-export async function serveConsole(router: Router, port: number): Promise<ConsoleServer> {
+export async function serveConsole(
+  router: Router,
+  { port, onlySameUser }: { port: number; onlySameUser: boolean },
+): Promise<ConsoleServer> {
+  // Where the system cannot tell users apart, the ticket alone does.
+  const checksUser = onlySameUser && (await canTellUsers());
   const sessions = new Sessions();
   const app = Fastify({
     bodyLimit: 8 * 1024 * 1024,
+    // An upload holds its room for as long as it lasts.
+    requestTimeout: 120_000,
     forceCloseConnections: true,
     routerOptions: { maxParamLength: 4096 },
   });
-  app.addHook('onRequest', ({ headers }, reply, done) => {
+  app.addHook('onRequest', async ({ headers, socket }, reply) => {
     void reply.headers(SECURITY_HEADERS);
+    if (checksUser && !(await isSameUser(socket))) throw consoleErrors.otherUser();
     checkHost(headers);
-    done();
   });
+  readBodies(app);
   app.setNotFoundHandler(() => {
     throw consoleErrors.notFound();
   });
-  app.setErrorHandler<Error & { statusCode?: number }>((thrown, _request, reply) => {
-    if (reply.raw.destroyed) return;
-    const isBadHttp = thrown.statusCode !== undefined && thrown.statusCode < 500;
-    const error = isBadHttp ? consoleErrors.badRequest(thrown.message) : publicError(thrown, router.log);
-    void reply.code(httpStatusOf(error)).send({ code: error.code, message: error.message });
+  app.setErrorHandler((thrown, request, reply) => {
+    const error = errorForCaller(httpErrorOf(thrown, request), signalOf(request.socket), router.log);
+    if (!error) return;
+    const { code, message } = error;
+    void reply.code(httpStatusOf(error)).headers(retryHeadersOf(error)).send({ code, message });
   });
   await addPage(app);
   await app.register(

@@ -3,6 +3,7 @@ import {
   hasCode,
   isSettled,
   isTerminal,
+  type Metadata,
   OPERATOR,
   type Router,
   type Scope,
@@ -48,7 +49,7 @@ async function viewOf(router: Router, task: Task): Promise<TaskView> {
   const steps = statuses.slice(0, newest + 1).map(stepOf);
   return {
     head: headOf(task),
-    title: titleOf(task),
+    title: titleOf(await router.titleOf({ id: task.id }, EVERY_CALLER)),
     own: await isDefaultCallers(router, task.id),
     history: (task.history ?? []).map(saidOf),
     artifacts: (task.artifacts ?? []).map(artifactOf),
@@ -79,10 +80,16 @@ async function* eventsOf(router: Router, id: string, signal: AbortSignal): Async
 
 /** The task with its chunks merged, and then what changes, until it has ended. */
 export async function* feedOf(router: Router, id: string, signal: AbortSignal): AsyncGenerator<FeedLine> {
+  let metadata: Metadata = {};
   for await (const event of eventsOf(router, id, signal)) {
-    if ('task' in event) yield { task: await viewOf(router, event.task) };
-    else if ('statusUpdate' in event) yield await statusLine(router, event.statusUpdate);
-    else if ('artifactUpdate' in event) {
+    if ('task' in event) {
+      metadata = event.task.metadata;
+      yield { task: await viewOf(router, event.task) };
+    } else if ('statusUpdate' in event) {
+      // An update has only the keys that have changed.
+      metadata = { ...metadata, ...event.statusUpdate.metadata };
+      yield await statusLine(router, { ...event.statusUpdate, metadata });
+    } else if ('artifactUpdate' in event) {
       const { artifact, append = false } = event.artifactUpdate;
       yield { artifact: artifactOf(artifact), append };
     }

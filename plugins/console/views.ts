@@ -19,8 +19,8 @@ const COMMAND = /^Running: (.+)$/s;
 
 export const stateOf = ({ state }: TaskStatus): State => stateName(state) as State;
 
-export function titleOf({ history = [] }: Task): string {
-  const text = textOf(history[0]?.parts).trim();
+export function titleOf(firstWords: string): string {
+  const text = firstWords.trim();
   const start = text.slice(0, TITLE_CHARACTERS).toWellFormed().replace(/\r?\n/g, ' ');
   return text.length > TITLE_CHARACTERS ? `${start}…` : start;
 }

@@ -54,14 +54,14 @@ export const telemetry = defineFactory(Options, ({ metrics, traces }): Telemetry
     get url() {
       return http?.url && `${http.url}/metrics`;
     },
-    setup(router, host) {
+    async setup(router, host) {
       if (!metrics && !traces)
         throw new ConfigError([{ path: '', message: 'Give metrics, traces or both.' }]);
       if (traces?.tokenEnv && !host.secret(traces.tokenEnv))
         throw new ConfigError([
           { path: 'traces.tokenEnv', message: `${traces.tokenEnv} is unset or empty.` },
         ]);
-      http?.setup(router, host);
+      await http?.setup(router, host);
     },
     async start(router, host) {
       if (traces) {
@@ -75,6 +75,7 @@ export const telemetry = defineFactory(Options, ({ metrics, traces }): Telemetry
         );
       });
     },
+    check: () => http?.check() ?? [],
     async stop() {
       await Promise.all([http?.stop(), stopTracing?.()]);
     },

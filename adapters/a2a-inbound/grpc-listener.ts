@@ -1,0 +1,30 @@
+import { lookup } from 'node:dns/promises';
+import { once } from 'node:events';
+import { type AddressInfo, createServer, type Server, type Socket } from 'node:net';
+import { unbracketed } from '../../core/index.js';
+import { inboundErrors } from './errors.js';
+
+/** Listens on every address of `host` that it can, as gRPC's own listener does, which keeps its sockets to itself. */
+export async function listenOnAll(
+  host: string,
+  port: number,
+  accept: (socket: Socket) => void,
+): Promise<{ port: number; servers: Server[] }> {
+  const name = unbracketed(host);
+  const servers: Server[] = [];
+  let bound = port;
+  let failure: unknown;
+  const fail = (error: unknown): [] => {
+    failure = error;
+    return [];
+  };
+  for (const { address } of await lookup(name, { all: true }).catch(fail)) {
+    const server = createServer({ noDelay: true }, accept).listen(bound, address);
+    await once(server, 'listening').then(() => {
+      bound = (server.address() as AddressInfo).port;
+      servers.push(server);
+    }, fail);
+  }
+  if (servers.length > 0) return { port: bound, servers };
+  throw inboundErrors.cannotListen(`${name.includes(':') ? `[${name}]` : name}:${port}`, failure);
+}
