@@ -10,14 +10,15 @@ import { CODEX_BIN } from '../conformance/codex/codex.fixture.js';
 /** The built command. `npm test` builds it first. */
 export const MAIN = fileURLToPath(new URL('../dist/cli/main.js', import.meta.url));
 
-/** Starts a program with only the variables given, and collects what it prints. It is ended with the test. */
+/** Starts a program with only the variables given, and collects what it prints. It is ended with the test. An `input` of null leaves stdin open. */
 export function launch(command, args, { env, cwd, input = '' }) {
   const PATH = `${dirname(CODEX_BIN)}:${process.env.PATH}`;
   const child = spawn(command, args, { env: { PATH, ...env }, cwd });
   const run = { child, stdout: '', stderr: '' };
   for (const name of ['stdout', 'stderr'])
     child[name].setEncoding('utf8').on('data', (text) => (run[name] += text));
-  child.stdin.on('error', () => {}).end(input);
+  child.stdin.on('error', () => {});
+  if (input !== null) child.stdin.end(input);
   const exited = once(child, 'close').then(([status]) => ({
     status,
     stdout: run.stdout,

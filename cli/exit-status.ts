@@ -1,6 +1,6 @@
 import type { TaskState } from '../core/index.js';
 
-export const EXIT = { ok: 0, failed: 1, noResult: 2, waiting: 3, canceled: 4 };
+export const EXIT = { ok: 0, failed: 1, noResult: 2, waiting: 3, canceled: 4, lackedInput: 5 };
 
 const BY_STATE: Partial<Record<TaskState, number>> = {
   TASK_STATE_COMPLETED: EXIT.ok,

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
-import { text } from 'node:stream/consumers';
 import { errors, isAsking, RouterError, type SendParams, type StreamResponse } from '../core/index.js';
 import { EXIT } from './exit-status.js';
+import { promptOf } from './prompt.js';
 import { routersOf } from './routers.js';
 import { follow, TaskView } from './task-view.js';
 import { note, printJson, typedLine } from './terminal.js';
@@ -13,15 +13,6 @@ interface SendOptions {
   messageId?: string;
   tokenEnv?: string;
   json?: boolean;
-}
-
-async function promptOf(words: string[]): Promise<string> {
-  const given = words.join(' ');
-  const prompt =
-    given === '-' || (words.length === 0 && !process.stdin.isTTY) ? await text(process.stdin) : given;
-  if (prompt.trim() === '')
-    throw new RouterError('NO_MESSAGE', 'Give a message, as in: a2a-router send codex "Explain this repo"');
-  return prompt;
 }
 
 function tokenIn(variable: string | undefined): string | undefined {
@@ -57,11 +48,11 @@ async function exchange(to: string, message: SendParams['message'], options: Sen
   const view = new TaskView();
   const noteUnfinished = (): void => {
     if (!view.task || view.exitStatus !== EXIT.noResult) return;
-    const way =
-      message.metadata || !URL.canParse(to)
-        ? `run \`a2a-router tasks watch ${view.task.id}\``
-        : `send the same text again with --message-id ${message.messageId}`;
-    note(`The task may still be running. To follow it, ${way}`);
+    note(
+      URL.canParse(to)
+        ? `The task may still be running at ${to}. Sending the message again could run it twice.`
+        : `The task may still be running. To follow it, run \`a2a-router tasks watch ${view.task.id}\``,
+    );
   };
   const leave = (): void => {
     note('');
@@ -77,9 +68,10 @@ async function exchange(to: string, message: SendParams['message'], options: Sen
 export async function send(to: string, words: string[], options: SendOptions): Promise<number> {
   const { context: contextId, task: taskId, messageId = randomUUID() } = options;
   const role = 'ROLE_USER';
+  const prompt = await promptOf(words);
   let view = await exchange(
     to,
-    { messageId, role, parts: [{ text: await promptOf(words) }], contextId, taskId },
+    { messageId, role, parts: [{ text: prompt.text }], contextId, taskId },
     options,
   );
 
@@ -99,5 +91,5 @@ export async function send(to: string, words: string[], options: SendOptions): P
   if (options.json) printJson(view.task ? { task: view.task } : { message: view.reply });
   else if (view.task && isAsking(view.task.status.state))
     note(`Answer with: a2a-router send ${to} --task ${view.task.id} "..."`);
-  return view.exitStatus;
+  return view.exitStatus === EXIT.ok && prompt.lacksInput() ? EXIT.lackedInput : view.exitStatus;
 }

@@ -13,6 +13,9 @@ import {
 import { EXIT, exitStatusOf } from './exit-status.js';
 import { inert, note } from './terminal.js';
 
+/** The artifacts that the router adds to a coding task. */
+const ABOUT_CHANGES = ['diff', 'left-out'];
+
 export function describePart({ text, url, raw, data, filename = 'a file', mediaType }: Part): string {
   if (raw !== undefined)
     return `[${filename}, ${Buffer.byteLength(raw, 'base64')} bytes${mediaType ? `, ${mediaType}` : ''}]`;
@@ -31,9 +34,15 @@ export class TaskView {
     return this.task?.artifacts ?? [];
   }
 
-  /** The first artifact, or for an agent that makes none, its last words. */
+  /** The artifact that holds the answer. With `answerInStatus`, all are drafts from before a question. */
+  get answerArtifact(): Artifact | undefined {
+    if (this.task?.metadata.answerInStatus) return undefined;
+    return this.artifacts.find(({ artifactId }) => !ABOUT_CHANGES.includes(artifactId));
+  }
+
+  /** For an agent that gives no artifact, its last words. */
   get answer(): string {
-    return describeParts(this.reply?.parts ?? this.artifacts[0]?.parts ?? this.task?.status.message?.parts);
+    return describeParts(this.reply?.parts ?? this.answerArtifact?.parts ?? this.task?.status.message?.parts);
   }
 
   get exitStatus(): number {
@@ -47,7 +56,7 @@ export class TaskView {
       this.task = structuredClone(event.task);
     } else if ('statusUpdate' in event && this.task) {
       this.task.status = event.statusUpdate.status;
-      this.task.metadata = event.statusUpdate.metadata ?? this.task.metadata;
+      this.task.metadata = { ...this.task.metadata, ...event.statusUpdate.metadata };
     } else if ('artifactUpdate' in event && this.task) {
       const { artifact, append } = event.artifactUpdate;
       const artifacts = (this.task.artifacts ??= []);
@@ -72,7 +81,7 @@ export class LivePrinter {
 
   /** Takes an event that the view has taken already. */
   show(event: StreamResponse): void {
-    const [first] = this.view.artifacts;
+    const first = this.view.answerArtifact;
     if ('task' in event && first && !isSettled(event.task.status.state)) this.write(textOf(first.parts));
     if ('artifactUpdate' in event && event.artifactUpdate.artifact.artifactId === first?.artifactId) {
       if (!event.artifactUpdate.append && this.hasDraft) this.note('(The agent starts its answer again.)');
@@ -89,14 +98,16 @@ export class LivePrinter {
   }
 
   finish(): void {
-    const { task, answer, exitStatus, artifacts } = this.view;
+    const { task, answer, exitStatus, artifacts, answerArtifact } = this.view;
     this.endLine();
-    if (exitStatus === EXIT.ok && (!process.stdout.isTTY || !this.hasDraft)) {
+    if (exitStatus === EXIT.ok && (!process.stdout.isTTY || !this.hasDraft || !answerArtifact)) {
       const text = process.stdout.isTTY ? inert(answer) : answer;
       process.stdout.write(text.endsWith('\n') ? text : `${text}\n`);
     }
     if (!task) return;
-    const others = artifacts.slice(1).map(({ name, artifactId }) => name ?? artifactId);
+    const others = artifacts
+      .filter((artifact) => artifact !== answerArtifact)
+      .map(({ name, artifactId }) => name ?? artifactId);
     if (others.length > 0) note(`Further artifacts (see --json): ${others.join(', ')}`);
     note(`[${stateName(task.status.state)}] task ${task.id}, context ${task.contextId}`);
   }
