@@ -48,8 +48,8 @@ program
       'workspace-write',
     ]),
   )
-  .option('--port <port>', 'where to serve it (default: 9910)', positiveInteger)
-  .option('--hermes-url <url>', "Hermes' address (default: http://127.0.0.1:9900)")
+  .option('--port <port>', 'where to serve it (default: $CODEX_A2A_PORT, or 9910)', positiveInteger)
+  .option('--hermes-url <url>', "Hermes' address (default: $HERMES_A2A_ENDPOINT, or http://127.0.0.1:9900)")
   .option('--register', "add the router's MCP tools to Codex's config.toml")
   .addOption(json('what was done'))
   .action(run(async () => (await import('./init.js')).init));
@@ -119,7 +119,7 @@ program
   .command('send')
   .description('send a message and stream the answer')
   .argument('<to>', "an agent of the running router, or an A2A agent's URL")
-  .argument('[message...]', 'the text; without it, or with "-", it is read from stdin')
+  .argument('[message...]', 'the text, to which piped stdin is added; a last "-" waits for a slow pipe')
   .option('--context <id>', 'go on in this context')
   .option('--task <id>', 'answer the question of this task')
   .option('--message-id <id>', 'send under this id, which makes a repeat safe')
@@ -127,7 +127,7 @@ program
   .addOption(json('the task'))
   .addHelpText(
     'after',
-    '\nExit status: 0 completed, 1 failed or rejected, 2 no result, 3 waits for an answer, 4 canceled.',
+    '\nExit status: 0 completed, 1 failed or rejected, 2 no result, 3 waits for an answer, 4 canceled,\n5 completed without input that came late on stdin.',
   )
   .action(run(async () => (await import('./send.js')).send));
 
@@ -145,7 +145,7 @@ tasks
   .option('--state <state>', 'only those in this state, such as working or failed')
   .option('--limit <count>', 'at most this many', positiveInteger, 20)
   .addOption(json('the tasks'))
-  .action(run(async () => (await import('./tasks.js')).list));
+  .action(run(async () => (await import('./task-list.js')).list));
 
 for (const [name, description, printed] of [
   ['show', 'show a task with its messages and its answer', 'the task'],

@@ -26,6 +26,11 @@ export function printJson(value: unknown): void {
   print(JSON.stringify(value));
 }
 
+/** Prints a piece of a long result, and waits until the reader has taken it. */
+export function printPiece(text: string): Promise<unknown> {
+  return new Promise((taken) => process.stdout.write(inert(text), taken));
+}
+
 export function printError(error: unknown): void {
   const isExplained = error instanceof Error && /^(Router|Config)Error$/.test(error.name);
   note(error instanceof Error && !isExplained ? (error.stack ?? error.message) : String(error));

@@ -48,6 +48,10 @@ export class ControlClient {
     return this.call({ method: 'getTask', params });
   }
 
+  titleOf(params: TaskParams): Promise<string> {
+    return this.call({ method: 'titleOf', params });
+  }
+
   listTasks(params: ListParams, agent?: string): Promise<TaskPage> {
     return this.call({ method: 'listTasks', params, agent });
   }

@@ -34,6 +34,7 @@ export function controlMethods(
     answer: ({ params }) => router.answerAsOperator(params as OperatorAnswer),
     stream: ({ params, agent = '' }, { signal }) => router.stream(params as SendParams, { agent, signal }),
     getTask: ({ params }) => router.getTask(params as TaskParams, { caller }),
+    titleOf: ({ params }) => router.titleOf(params as TaskParams, { caller }),
     listTasks: ({ params, agent }) => router.listTasks(params as ListParams, { caller, agent }),
     subscribe: ({ params }, { signal }) => router.subscribe(params as TaskParams, { caller, signal }),
     cancelTask: ({ params }, { signal }) => router.cancelTask(params as TaskParams, { caller, signal }),
