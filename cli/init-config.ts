@@ -1,5 +1,9 @@
 import { extname } from 'node:path';
+import { withDefaultPlugins } from '../config-schema/default-plugins.js';
+import { inboundConfig, outboundConfig, type PlainConfig, type Use } from '../config-schema/environment.js';
 import { CODE_EXTENSIONS } from '../config-schema/places.js';
+import { firstSet, Variables } from '../config-schema/variables.js';
+import { isRecord, resolvePath } from '../core/index.js';
 
 export const DIRECTIONS = ['inbound', 'outbound', 'both'] as const;
 
@@ -12,74 +16,97 @@ export interface Wishes {
   stateDir?: string;
 }
 
-interface Use {
-  use: string;
-  [option: string]: unknown;
-}
+const ENTRIES = ['a2a-inbound', 'mcp-outbound'];
 
-function partsOf({ direction, workspace, sandbox, port, hermesUrl }: Wishes): {
-  backends: [string, Use][];
-  plugins: Use[];
-} {
-  const [serves, delegates] = [direction !== 'outbound', direction !== 'inbound'];
-  const backends: [string, Use][] = [];
-  const plugins: Use[] = [];
-  if (serves) {
-    backends.push(['codex', { use: 'codex-app-server', workspace, sandbox }]);
-    plugins.push({ use: 'a2a-inbound', agents: ['codex'], port }, { use: 'execution-preferences' });
-  }
-  if (delegates) {
-    backends.push(['hermes', { use: 'hermes-peer', url: hermesUrl }]);
-    plugins.push({ use: 'mcp-outbound', agents: ['hermes'] });
-  }
-  return { backends, plugins };
+const fieldsOf = (value: object): [string, unknown][] =>
+  Object.entries(value).filter(([, field]) => field !== undefined);
+
+/**
+ * What the routers without a config file would be in this environment, but for the wishes. A router on a file
+ * reads few of those variables, and one that Codex starts gets none, so their values are written down.
+ */
+export function configFor(wishes: Wishes): { config: PlainConfig; variables: Variables } {
+  const { direction, stateDir } = wishes;
+  const bin = firstSet('CODEX_CLI_BIN')?.value ?? '';
+  const variables = new Variables({
+    CODEX_WORKSPACE_ROOT: wishes.workspace,
+    A2A_ROUTER_SANDBOX: wishes.sandbox,
+    CODEX_A2A_PORT: wishes.port?.toString(),
+    HERMES_A2A_ENDPOINT: wishes.hermesUrl,
+    // In a file, a path would start from the file's folder.
+    CODEX_CLI_BIN: /^(?!\/).*[/\\]/.test(bin) ? resolvePath(process.cwd(), bin) : undefined,
+  });
+  const inbound = direction === 'outbound' ? undefined : inboundConfig(variables);
+  const entryPath = `plugins[${inbound?.plugins.length ?? 0}]`;
+  const outbound = direction === 'inbound' ? undefined : outboundConfig(variables, entryPath);
+  const listed = [...(inbound?.plugins ?? []), ...(outbound?.plugins ?? [])];
+  const all = (withDefaultPlugins({ plugins: listed }, variables) as PlainConfig).plugins;
+  const config = {
+    stateDir,
+    logLevel: (inbound ?? outbound)?.logLevel,
+    agents: { ...inbound?.agents, ...outbound?.agents },
+    plugins: all.filter((plugin) => listed.includes(plugin) || fieldsOf(plugin).length > 1),
+  };
+  return { config, variables };
 }
 
 const factoryOf = ({ use }: Use): string => use.replace(/-(.)/g, (_, letter: string) => letter.toUpperCase());
 
-function fieldsOf(fields: object): string {
-  const given = Object.entries(fields).filter(([, value]) => value !== undefined);
-  return given.length > 0
-    ? `{ ${given.map(([key, value]) => `${key}: ${JSON.stringify(value)}`).join(', ')} }`
-    : '';
+/** A value on one line, in a form that is both JavaScript and YAML. */
+function literal(value: unknown): string {
+  if (!isRecord(value)) return JSON.stringify(value);
+  return `{ ${fieldsOf(value)
+    .map(([key, field]) => `${key}: ${literal(field)}`)
+    .join(', ')} }`;
 }
 
-/** The text of a config, in the spelling that the file's name calls for. */
-export function configText(file: string, wishes: Wishes): string {
-  const { backends, plugins } = partsOf(wishes);
-  const { stateDir } = wishes;
-  if (extname(file) === '.json') {
-    const agents = Object.fromEntries(backends.map(([name, backend]) => [name, { backend }]));
-    return `${JSON.stringify({ stateDir, agents, plugins }, null, 2)}\n`;
-  }
-  if (!CODE_EXTENSIONS.includes(extname(file))) {
-    return [
-      ...(stateDir ? [`stateDir: ${JSON.stringify(stateDir)}`] : []),
-      'agents:',
-      ...backends.map(([name, backend]) => `  ${name}:\n    backend: ${fieldsOf(backend)}`),
-      'plugins:',
-      ...plugins.map((plugin) => `  - ${fieldsOf(plugin)}`),
-      '',
-    ].join('\n');
-  }
+function call(part: Use): string {
+  const options = { ...part, use: undefined };
+  return `${factoryOf(part)}(${fieldsOf(options).length > 0 ? literal(options) : ''})`;
+}
 
-  const call = (part: Use): string => `${factoryOf(part)}(${fieldsOf({ ...part, use: undefined })})`;
-  const names = [...backends.map(([, backend]) => backend), ...plugins].map(factoryOf).sort();
-  const adapters = names.filter((name) => name !== 'executionPreferences');
+function asYaml({ agents, plugins, ...settings }: PlainConfig): string[] {
+  const lines = (fields: object, indent = ''): string[] =>
+    fieldsOf(fields).map(([key, value]) => `${indent}${key}: ${literal(value)}`);
+  return [
+    ...lines(settings),
+    'agents:',
+    ...Object.entries(agents).flatMap(([name, agent]) => [`  ${name}:`, ...lines(agent, '    ')]),
+    'plugins:',
+    ...plugins.map((plugin) => `  - ${literal(plugin)}`),
+  ];
+}
+
+function asCode({ agents, plugins, ...settings }: PlainConfig): string[] {
+  const backends = Object.values(agents).flatMap(({ backend, fallback }) => [backend, fallback ?? []].flat());
+  const imports = (parts: Use[], module: string): string[] =>
+    parts.length > 0 ? [`import { ${parts.map(factoryOf).sort().join(', ')} } from "${module}";`] : [];
+  const field = ([key, value]: [string, unknown]): string =>
+    `${key}: ${backends.includes(value as Use) ? call(value as Use) : literal(value)}`;
   return [
     'import { defineConfig } from "a2a-router";',
-    `import { ${adapters.join(', ')} } from "a2a-router/adapters";`,
-    ...(adapters.length < names.length ? ['import { executionPreferences } from "a2a-router/plugins";'] : []),
+    ...imports([...backends, ...plugins.filter(({ use }) => ENTRIES.includes(use))], 'a2a-router/adapters'),
+    ...imports(
+      plugins.filter(({ use }) => !ENTRIES.includes(use)),
+      'a2a-router/plugins',
+    ),
     '',
     'export default defineConfig({',
-    ...(stateDir ? [`  stateDir: ${JSON.stringify(stateDir)},`] : []),
+    ...fieldsOf(settings).map((setting) => `  ${field(setting)},`),
     '  agents: {',
-    ...backends.map(([name, backend]) => `    ${name}: { backend: ${call(backend)} },`),
+    ...Object.entries(agents).map(
+      ([name, agent]) => `    ${name}: { ${fieldsOf(agent).map(field).join(', ')} },`,
+    ),
     '  },',
     '  plugins: [',
     ...plugins.map((plugin) => `    ${call(plugin)},`),
     '  ],',
     '});',
-    '',
-  ].join('\n');
+  ];
+}
+
+/** The text of a config, in the spelling that the file's name calls for. */
+export function configText(file: string, config: PlainConfig): string {
+  if (extname(file) === '.json') return `${JSON.stringify(config, null, 2)}\n`;
+  return `${(CODE_EXTENSIONS.includes(extname(file)) ? asCode(config) : asYaml(config)).join('\n')}\n`;
 }

@@ -2,12 +2,18 @@ import { existsSync, mkdirSync, readFileSync, rmSync, statSync, writeFileSync } 
 import { dirname, extname, join } from 'node:path';
 import { isatty } from 'node:tty';
 import { loadFile } from '../config-schema/index.js';
-import { configFileIn, EXTENSIONS, userConfigFolder } from '../config-schema/places.js';
+import {
+  configFileIn,
+  EXTENSIONS,
+  stateBase,
+  stateDirOverride,
+  userConfigFolder,
+} from '../config-schema/places.js';
 import { assertNotPlanted } from '../config-schema/trust.js';
-import { firstSet } from '../config-schema/variables.js';
-import { isInside, messageOf, resolvePath, RouterError, userStateFolder } from '../core/index.js';
+import { blame, firstSet, type Variables } from '../config-schema/variables.js';
+import { isInside, messageOf, resolvePath, RouterError } from '../core/index.js';
 import { EXIT } from './exit-status.js';
-import { configText, DIRECTIONS, type Wishes } from './init-config.js';
+import { configFor, configText, DIRECTIONS, type Wishes } from './init-config.js';
 import { codexConfigFile, register, registrationFor } from './registration.js';
 import { note, print, printJson, typedLine } from './terminal.js';
 
@@ -36,16 +42,15 @@ async function askDirection(): Promise<Wishes['direction']> {
   return DIRECTIONS.find((name, at) => typed === name || typed === String(at + 1)) ?? askDirection();
 }
 
-async function workspaceOf(flags: Flags): Promise<string> {
+async function workspaceOf(named?: string): Promise<string> {
   const given =
-    flags.workspace ??
-    (await ask(`Which folder should Codex work in? [${process.cwd()}] `, '--workspace FOLDER'));
+    named ?? (await ask(`Which folder should Codex work in? [${process.cwd()}] `, '--workspace FOLDER'));
   // A folder that is dropped on a terminal comes in quotes.
   const workspace = resolvePath(process.cwd(), given.replace(/^(['"])(.*)\1$/, '$2'));
   if (existsSync(workspace) && statSync(workspace).isDirectory()) return workspace;
-  if (flags.workspace !== undefined) throw usage(`${workspace} is not a folder. Nothing was written.`);
+  if (named !== undefined) throw usage(`${workspace} is not a folder. Nothing was written.`);
   note(`${workspace} is not a folder.`);
-  return workspaceOf(flags);
+  return workspaceOf();
 }
 
 async function wishesOf(flags: Flags, file: string): Promise<Wishes> {
@@ -53,17 +58,15 @@ async function wishesOf(flags: Flags, file: string): Promise<Wishes> {
   const implied =
     flags.workspace !== undefined ? (registers ? 'both' : 'inbound') : registers ? 'outbound' : undefined;
   const direction = flags.direction ?? implied ?? (await askDirection());
-  const stateDir = flags.config === undefined ? join(userStateFolder(), 'main') : undefined;
-  const hermesUrl = flags.hermesUrl ?? firstSet('HERMES_A2A_ENDPOINT')?.value;
+  const stateDir = stateDirOverride() ?? (flags.config === undefined ? join(stateBase(), 'main') : undefined);
+  const { hermesUrl } = flags;
   if (direction === 'outbound') return { direction, stateDir, hermesUrl };
 
-  const workspace = await workspaceOf(flags);
-  const mayWrite =
-    flags.workspace === undefined &&
-    flags.sandbox === undefined &&
-    (await agrees('May Codex change files there?'));
-  const sandbox =
-    flags.sandbox ?? (flags.workspace !== undefined ? undefined : mayWrite ? 'workspace-write' : 'read-only');
+  const named = flags.workspace ?? firstSet('CODEX_WORKSPACE_ROOT')?.value;
+  const workspace = await workspaceOf(named);
+  let sandbox = flags.sandbox ?? firstSet('A2A_ROUTER_SANDBOX')?.value;
+  if (named === undefined)
+    sandbox ??= (await agrees('May Codex change files there?')) ? 'workspace-write' : 'read-only';
   const reached = [file, stateDir ?? file].find((path) => isInside(path, workspace));
   if (reached !== undefined && sandbox !== 'read-only')
     throw usage(
@@ -72,17 +75,18 @@ async function wishesOf(flags: Flags, file: string): Promise<Wishes> {
   return { direction, workspace, sandbox, port: flags.port, stateDir, hermesUrl };
 }
 
-/** Returns whether the file is new. */
-async function writeConfig(file: string, flags: Flags): Promise<boolean> {
+/** If the file is new, returns the variables that were read for it. */
+async function writeConfig(file: string, flags: Flags): Promise<Variables | undefined> {
   const wantsSomething = [flags.direction, flags.workspace, flags.sandbox, flags.port, flags.hermesUrl].some(
     (flag) => flag !== undefined,
   );
-  if (existsSync(file) && !wantsSomething) return false;
+  if (existsSync(file) && !wantsSomething) return undefined;
   if (!EXTENSIONS.includes(extname(file)))
     throw usage(`Name the config with one of: ${EXTENSIONS.join(', ')}.`);
-  const text = configText(file, await wishesOf(flags, file));
+  const { config, variables } = configFor(await wishesOf(flags, file));
+  const text = configText(file, config);
   if (existsSync(file)) {
-    if (readFileSync(file, 'utf8') === text) return false;
+    if (readFileSync(file, 'utf8') === text) return undefined;
     throw new RouterError(
       'CONFIG_EXISTS',
       `${file} says something else, and was left as it is. Edit it, or remove it and run init again. One config serves both ways with --direction both.`,
@@ -94,7 +98,7 @@ async function writeConfig(file: string, flags: Flags): Promise<boolean> {
   } catch (error) {
     throw new RouterError('NOT_WRITTEN', `The config was not written: ${messageOf(error)}`);
   }
-  return true;
+  return variables;
 }
 
 export async function init(flags: Flags): Promise<number> {
@@ -103,10 +107,12 @@ export async function init(flags: Flags): Promise<number> {
       ? (configFileIn(userConfigFolder()) ?? join(userConfigFolder(), 'a2a-router.config.ts'))
       : resolvePath(process.cwd(), flags.config);
   if (flags.config === undefined && existsSync(file)) assertNotPlanted(file);
-  const written = await writeConfig(file, flags);
+  const variables = await writeConfig(file, flags);
+  const written = variables !== undefined;
   const { config, stateDir } = await loadFile(file).catch((error: unknown) => {
-    if (written) rmSync(file);
-    throw error;
+    if (!written) throw error;
+    rmSync(file);
+    return blame(error, variables);
   });
   const say = flags.json ? () => undefined : print;
   say(
@@ -114,6 +120,8 @@ export async function init(flags: Flags): Promise<number> {
       ? `Wrote ${file}. Tasks will be kept in ${stateDir}.`
       : `${file} is there already, and was left as it is.`,
   );
+  const taken = [...new Set(variables?.read)].filter((name) => firstSet(name));
+  if (taken.length > 0) say(`It has the values of ${taken.join(', ')}.`);
 
   const { plugins = [], agents } = config;
   const delegates = plugins.some(({ name }) => name === 'mcp-outbound');

@@ -2,6 +2,20 @@ import { ConfigError } from '../core/client.js';
 import { defaultStateDirs } from './places.js';
 import { gatewayNames, type Variables } from './variables.js';
 
+/** A backend or a plugin in the config's JSON spelling. */
+export interface Use {
+  use: string;
+  [option: string]: unknown;
+}
+
+/** A config in its JSON spelling. */
+export interface PlainConfig {
+  stateDir?: string;
+  logLevel?: string;
+  agents: Record<string, { backend: Use; fallback?: Use }>;
+  plugins: Use[];
+}
+
 function codexOptions(variables: Variables, at: string): object {
   const workspace = variables.text(`${at}.workspace`, 'CODEX_WORKSPACE_ROOT');
   const sandbox = variables.text(`${at}.sandbox`, 'A2A_ROUTER_SANDBOX');
@@ -13,9 +27,9 @@ function codexOptions(variables: Variables, at: string): object {
   return { ...place, bin: variables.text(`${at}.bin`, 'CODEX_CLI_BIN') };
 }
 
-function codexBackends(variables: Variables): object {
+function codexBackends(variables: Variables): { backend: Use; fallback?: Use } {
   const names = (setting: string): string[] => gatewayNames(setting, 'CODEX_BRIDGE_');
-  const cli = (at: string): object => ({ use: 'codex-cli', ...codexOptions(variables, at) });
+  const cli = (at: string): Use => ({ use: 'codex-cli', ...codexOptions(variables, at) });
   const at = 'agents.codex.backend';
   if (variables.choice(['app-server', 'cli'], ...names('BACKEND')) === 'cli') return { backend: cli(at) };
 
@@ -26,7 +40,7 @@ function codexBackends(variables: Variables): object {
     : { backend };
 }
 
-function preferences(variables: Variables, at: string): object {
+function preferences(variables: Variables, at: string): Use {
   const text = (key: string, setting: string): string | undefined =>
     variables.text(`${at}.${key}`, `CODEX_A2A_GATEWAY_${setting}`);
   const list = (key: string, setting: string): string[] | undefined =>
@@ -40,8 +54,9 @@ function preferences(variables: Variables, at: string): object {
   };
 }
 
-/** The router that serves Codex when there is no config file, in the config's JSON spelling. */
-export function inboundConfig(variables: Variables): object {
+/** The router that serves Codex when there is no config file. */
+export function inboundConfig(variables: Variables, defaultName?: string): PlainConfig {
+  const name = variables.text('plugins[0].cards.codex.name', 'CODEX_A2A_AGENT_NAME') ?? defaultName;
   const codex = {
     ...codexBackends(variables),
     concurrency: variables.number(
@@ -60,9 +75,7 @@ export function inboundConfig(variables: Variables): object {
     host: variables.text('plugins[0].host', 'CODEX_A2A_HOST'),
     port: variables.number('plugins[0].port', 'CODEX_A2A_PORT'),
     publicUrl: variables.text('plugins[0].publicUrl', 'CODEX_A2A_PUBLIC_URL'),
-    cards: {
-      codex: { name: variables.text('plugins[0].cards.codex.name', 'CODEX_A2A_AGENT_NAME') ?? 'Codex' },
-    },
+    cards: name === undefined ? undefined : { codex: { name } },
     maxBodyBytes: variables.number('plugins[0].maxBodyBytes', 'CODEX_A2A_MAX_REQUEST_BYTES'),
   };
   return {
@@ -73,8 +86,8 @@ export function inboundConfig(variables: Variables): object {
   };
 }
 
-/** The router that reaches Hermes when there is no config file. */
-export function outboundConfig(variables: Variables): object {
+/** The router that reaches Hermes when there is no config file. `at` is the key path of its entry. */
+export function outboundConfig(variables: Variables, at = 'plugins[0]'): PlainConfig {
   const number = (path: string, setting: string): unknown =>
     variables.number(path, ...gatewayNames(setting, 'HERMES_BRIDGE_'));
   const hermes = {
@@ -85,10 +98,10 @@ export function outboundConfig(variables: Variables): object {
   const entry = {
     use: 'mcp-outbound',
     agents: ['hermes'],
-    timeoutSeconds: number('plugins[0].timeoutSeconds', 'DEFAULT_TIMEOUT'),
-    autoWaitSeconds: number('plugins[0].autoWaitSeconds', 'AUTO_WAIT'),
-    syncWaitSeconds: number('plugins[0].syncWaitSeconds', 'SYNC_WAIT'),
-    maxMessageChars: number('plugins[0].maxMessageChars', 'MAX_MESSAGE_CHARS'),
+    timeoutSeconds: number(`${at}.timeoutSeconds`, 'DEFAULT_TIMEOUT'),
+    autoWaitSeconds: number(`${at}.autoWaitSeconds`, 'AUTO_WAIT'),
+    syncWaitSeconds: number(`${at}.syncWaitSeconds`, 'SYNC_WAIT'),
+    maxMessageChars: number(`${at}.maxMessageChars`, 'MAX_MESSAGE_CHARS'),
   };
   return {
     stateDir: defaultStateDirs().outbound,

@@ -1,7 +1,6 @@
 import { dirname } from 'node:path';
 import {
   checkConfig,
-  ConfigError,
   createRouter,
   diagnose,
   type Diagnosis,
@@ -20,7 +19,7 @@ import { stateDirOverride } from './places.js';
 import { importerFor, readConfigFile } from './read-file.js';
 import { hashOfEnvironment, hashOfFile, sharing } from './relay-settings.js';
 import { resolveUses } from './use.js';
-import { firstSet, Variables } from './variables.js';
+import { blame, firstSet, Variables } from './variables.js';
 
 /** A checked config, and the way to start its router. */
 export interface LoadedConfig {
@@ -31,17 +30,6 @@ export interface LoadedConfig {
   /** Starts a router on the config, or on one that is derived from it. */
   start(options?: RouterOptions, derived?: RouterConfig): Promise<RunningRouter>;
   diagnose(): Promise<Diagnosis[]>;
-}
-
-/** A mistake in a setting that a variable gave is told by that variable's name. */
-function blame(error: unknown, variables: Variables): never {
-  if (!(error instanceof ConfigError) || !error.problems.some(({ path }) => variables.names.has(path)))
-    throw error;
-  const problems = error.problems.map(({ path, message }) => ({
-    path: variables.names.get(path) ?? path,
-    message,
-  }));
-  throw new ConfigError(problems, 'environment');
 }
 
 async function load(
@@ -99,7 +87,7 @@ export function loadInbound(): Promise<LoadedConfig> {
   const source = firstSet('CODEX_WORKSPACE_ROOT')
     ? 'the environment, since CODEX_WORKSPACE_ROOT is set'
     : 'none found, so the working directory is served read-only';
-  return load(inboundConfig, source, {});
+  return load((variables) => inboundConfig(variables, 'Codex'), source, {});
 }
 
 /** Runs a config for its state folder alone, so mistakes elsewhere in it do not matter. */

@@ -41,15 +41,16 @@ export function stateDirOverride(): string | undefined {
   return folder && resolvePath(process.cwd(), folder);
 }
 
+/** The folder that holds the state folders which no config names. */
+export function stateBase(): string {
+  // That variable names codex-a2a-gateway's database, which is never opened.
+  const database = firstSet(...gatewayNames('STATE_PATH', 'HERMES_BRIDGE_'))?.value;
+  return database ? join(dirname(resolvePath(process.cwd(), database)), 'a2a-router') : userStateFolder();
+}
+
 /** The state folders of the two routers that need no config file. */
 export function defaultStateDirs(): { inbound: string; outbound: string } {
   const override = stateDirOverride();
   if (override) return { inbound: override, outbound: join(override, 'outbound') };
-
-  // That variable names codex-a2a-gateway's database, which is never opened.
-  const database = firstSet(...gatewayNames('STATE_PATH', 'HERMES_BRIDGE_'))?.value;
-  const base = database
-    ? join(dirname(resolvePath(process.cwd(), database)), 'a2a-router')
-    : userStateFolder();
-  return { inbound: join(base, 'inbound'), outbound: join(base, 'outbound') };
+  return { inbound: join(stateBase(), 'inbound'), outbound: join(stateBase(), 'outbound') };
 }

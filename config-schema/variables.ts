@@ -19,8 +19,13 @@ export class Variables {
   /** Every variable that was looked at. */
   readonly read: string[] = [];
 
+  /** `preset` stands in for some variables, as a command's flags do. */
+  constructor(private readonly preset: Record<string, string | undefined> = {}) {}
+
   text(path: string, ...names: string[]): string | undefined {
+    const preset = names.map((name) => this.preset[name]).find((value) => value !== undefined);
     const found = firstSet(...names);
+    if (preset !== undefined && preset !== found?.value) return preset;
     this.read.push(...names);
     this.names.set(path, found?.name ?? names.join(' or '));
     return found?.value;
@@ -29,6 +34,7 @@ export class Variables {
   choice(choices: string[], ...names: string[]): string | undefined {
     const found = firstSet(...names);
     const value = found?.value.toLowerCase();
+    this.read.push(...names);
     if (!found || (value !== undefined && choices.includes(value))) return value;
     throw new ConfigError(
       [{ path: found.name, message: `must be one of: ${choices.join(', ')}.` }],
@@ -46,4 +52,15 @@ export class Variables {
     const text = this.text(path, ...names);
     return text !== undefined && /^-?\d+(\.\d+)?$/.test(text) ? Number(text) : text;
   }
+}
+
+/** A mistake in a setting that a variable gave is told by that variable's name. */
+export function blame(error: unknown, variables: Variables): never {
+  if (!(error instanceof ConfigError) || !error.problems.some(({ path }) => variables.names.has(path)))
+    throw error;
+  const problems = error.problems.map(({ path, message }) => ({
+    path: variables.names.get(path) ?? path,
+    message,
+  }));
+  throw new ConfigError(problems, 'environment');
 }
