@@ -11,7 +11,7 @@ test.each([
   ['in the status, beside a diff', [artifact('diff', 'patch'), completed('answer')], 'diff'],
   [
     'in the status, after a draft',
-    [artifact('reply', 'draft'), { metadata: { answerInStatus: true } }, completed('answer')],
+    [artifact('reply', 'draft'), { ...completed('answer'), metadata: { answerInStatus: true } }],
     'reply',
   ],
 ])('send prints an answer that stands %s', async (_, events, further) => {
