@@ -25,19 +25,15 @@ const SLOWEST_POLL_MS = 5000;
 
 type Events = AsyncGenerator<StreamResponse>;
 
-/** The events of a send, as A2A has them: some agents leave out the opening task, or answer by a Message within it. */
+/** The events of a send, opened by a task, which some agents leave out. */
 async function* send(client: PeerClient, params: SendParams): Events {
   let opened = false;
-  let said: Message | undefined;
   for await (const event of client.send(await client.discover(), params)) {
     if (!opened && !('task' in event) && !('message' in event)) {
       const { taskId: id, contextId } = 'statusUpdate' in event ? event.statusUpdate : event.artifactUpdate;
       yield { task: { id, contextId, status: { state: 'TASK_STATE_WORKING', timestamp: '' }, metadata: {} } };
     }
-    if ('statusUpdate' in event && isSettled(event.statusUpdate.status.state))
-      event.statusUpdate.status.message ??= said;
-    if (opened && 'message' in event) said = event.message;
-    else yield event;
+    yield event;
     opened = true;
   }
 }
@@ -64,9 +60,18 @@ async function pollUntilSettled(client: PeerClient, id: string): Promise<Task> {
 /** Sends once, and reads the task for whatever the reply has left open. */
 async function* exchange(client: PeerClient, params: SendParams): Events {
   const view = new TaskView();
+  /** A Message that came within the task. It stands for the last words of a task that ends with none. */
+  let said: Message | undefined;
   try {
     // The newest message is asked for only because it may be the answer.
     for await (const event of send(client, { ...params, configuration: { historyLength: 1 } })) {
+      if (view.task && 'message' in event) {
+        said = event.message;
+        continue;
+      }
+      const status =
+        'task' in event ? event.task.status : 'statusUpdate' in event ? event.statusUpdate.status : undefined;
+      if (status && isSettled(status.state)) status.message ??= said;
       view.add(event);
       yield 'task' in event ? { task: { ...event.task, history: undefined } } : event;
       const state = view.task?.status.state;
@@ -82,7 +87,9 @@ async function* exchange(client: PeerClient, params: SendParams): Events {
   if (!task) throw new RouterError('A2A_TRANSPORT_AMBIGUOUS', 'The reply was empty.', { outcome: 'unknown' });
 
   if (!isSettled(task.status.state)) {
-    yield* eventsOf(await pollUntilSettled(client, task.id).catch(asUnknown));
+    const settled = await pollUntilSettled(client, task.id).catch(asUnknown);
+    settled.status.message ??= said;
+    yield* eventsOf(settled);
   } else if (
     task.status.state === 'TASK_STATE_COMPLETED' &&
     isBlank(view.artifacts.flatMap(({ parts }) => parts))

@@ -33,6 +33,7 @@ describe("another agent's", () => {
     ['in the history of a read', [working, update('completed')], recorded],
     ['in a stream without a task', [chunk('42'), update('completed')]],
     ['in a Message within the task', [working, said('42'), update('completed')]],
+    ['in a Message before a cut', [working, said('42')], task('completed')],
     ['after a stream that stops early', [working, chunk('4')], done],
   ])('answer %s is printed', async (_, events, stored) => {
     const peer = await peerWith(events, stored);
