@@ -83,11 +83,14 @@ export async function newTaskFolder(host: Host, taskId: string, prefix = 'router
   return mkdtemp(join(folder, prefix));
 }
 
-/** The folders of a context's newest messages with files. Each has those in `content`, unless version 0.1 made it. */
-export async function attachmentsOf(
-  context: ContextKey,
-  host: Host,
-): Promise<{ folder: string; content: string }[]> {
+export interface MessageFolder {
+  folder: string;
+  /** Holds the files. It is missing from a folder that version 0.1 made, which holds one file itself. */
+  content: string;
+}
+
+/** The folders of a context's newest messages with files. */
+export async function attachmentsOf(context: ContextKey, host: Host): Promise<MessageFolder[]> {
   const files = makeFilesFolder(host);
   const folders = (await host.taskIdsOf(context))
     .map((id) => join(files, id))

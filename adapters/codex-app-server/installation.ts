@@ -32,9 +32,9 @@ export class Installation {
   async setUp(server: AppServer, turn?: TurnScope): Promise<{ profile: Profile; setup: ThreadSetup }> {
     const { host, settings } = this;
     const profile = (this.profile ??= await profileOf(server.connection, host, settings));
-    this.confinement ??= Confinement.start(profile.base, settings, host);
+    this.confinement ??= new Confinement(profile.base, settings, host);
     this.loggedIn = await server.isLoggedIn();
-    const permissions = await this.confinement?.permissionsFor(turn);
+    const permissions = await this.confinement.permissionsFor(turn);
     // Codex reports a thread's profile by name only, so the name has to tell one set of rules from another.
     const name = `${PROFILE_NAME}_${hash('sha256', JSON.stringify([permissions])).slice(0, 16)}`;
     const params = {
@@ -61,6 +61,7 @@ function withoutGrants(
   permissions: Permissions | undefined,
 ): OpenedThread['sandbox'] {
   const writableRoots = reported.writableRoots?.filter((root) => permissions?.filesystem[root] !== 'write');
-  const isStillReadOnly = base.sandbox.type === 'readOnly' && writableRoots?.length === 0;
+  const hasOnlyGrants = writableRoots?.length === 0 && reported.writableRoots?.length !== 0;
+  const isStillReadOnly = base.sandbox.type === 'readOnly' && hasOnlyGrants;
   return isStillReadOnly ? { ...reported, type: 'readOnly' } : { ...reported, writableRoots };
 }

@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { backUp } from '../../core/index.js';
+import { backUp, register } from '../../core/index.js';
 import { answerOf, echoBackend, startRouter, tempFolder } from '../../core/router.fixture.js';
 import { gitWorktrees } from '../../plugins/index.js';
 import { after, attached, BACKENDS, confined, EVERY_SANDBOX, plant, probingCodex } from './reach.fixture.js';
@@ -142,6 +142,17 @@ describe.each(Object.keys(BACKENDS))('%s', (name) => {
       expect(output).toMatch(/from-git.*Permission denied/);
     },
   );
+});
+
+test('a folder of many backups is one rule, so that their number does not slow a turn', async () => {
+  const rig = await probingCodex();
+  for (let day = 0; day < 30; day++) {
+    const file = plant(join(rig.root, `backups/day-${day}`), 'swordfish');
+    register('backups', file, { file });
+  }
+  const { run } = await confined(rig, 'codex-app-server', { sandbox: 'read-only' });
+  expect(await run(`cat ${rig.root}/backups/day-7`)).toContain('Permission denied');
+  expect(JSON.stringify(rig.model.requests[0].body)).not.toContain('day-8');
 });
 
 test('every message of a context can bring a file', async () => {

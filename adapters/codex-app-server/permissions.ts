@@ -10,7 +10,7 @@ import {
   writeRules,
 } from '../sandbox/index.js';
 import { DATABASES, homeOf, makeThreadFolders, privateEntriesOf, usualHomeOf } from './codex-home.js';
-import { attachmentsOf, makeFilesFolder } from './input.js';
+import { attachmentsOf, makeFilesFolder, type MessageFolder } from './input.js';
 import type { Settings } from './options.js';
 import type { OpenedThread } from './protocol.js';
 import { choicesOf } from './turn-choices.js';
@@ -68,13 +68,25 @@ function denial(path: string): Rule {
   return [statSync(path).isDirectory() ? join(escaped(path), '**') : escaped(path), 'none'];
 }
 
+/** Codex would make mount points in a pinned folder for those of its protected names that no rule mentions. */
+function pin(folder: string): Rule[] {
+  const missing = PROTECTED_NAMES.map((name) => join(folder, name)).filter((path) => !existsSync(path));
+  return [folder, ...missing].map((path) => [path, 'write']);
+}
+
+/** On Linux only a writable folder shows through a denied one, so the files are in a read-only folder within it. */
+function opening({ folder, content }: MessageFolder): Rule[] {
+  const shown: Rule = [folder, 'write'];
+  return existsSync(content) ? [shown, [content, 'read']] : [shown];
+}
+
 /** Makes the permission profile of each turn, from what is on disk when that begins. */
 export class Confinement {
   private readonly env: NodeJS.ProcessEnv;
   private readonly home: string;
   private readonly profile: Permissions;
 
-  private constructor(
+  constructor(
     private readonly base: BaseSandbox,
     private readonly settings: Settings,
     private readonly host: Host,
@@ -82,71 +94,64 @@ export class Confinement {
     this.env = host.childEnvironment(settings.env);
     this.home = homeOf(this.env, settings.workspace);
     this.profile = profileLike(base);
+    register('codexHomes', this.home, { folder: this.home });
   }
 
-  /** Full access cannot be narrowed. Other agents are kept from its threads all the same. */
-  static start(base: BaseSandbox, settings: Settings, host: Host): Confinement | undefined {
-    const confinement = new Confinement(base, settings, host);
-    register('codexHomes', confinement.home, { folder: confinement.home });
-    return base.sandbox.type === 'readOnly' || base.sandbox.type === 'workspaceWrite'
-      ? confinement
-      : undefined;
-  }
-
-  /** Without a turn, no attached file can be read. */
-  async permissionsFor(turn: TurnScope | undefined): Promise<Permissions> {
+  /** Full access cannot be narrowed, and has none. Without a turn, no attached file can be read. */
+  async permissionsFor(turn: TurnScope | undefined): Promise<Permissions | undefined> {
     const { base, settings, host, env } = this;
+    if (base.sandbox.type !== 'readOnly' && base.sandbox.type !== 'workspaceWrite') return undefined;
     const { workspace } = choicesOf(turn ?? { settings: {} }, settings.workspace);
     const attachments = turn ? await attachmentsOf(turn, host) : [];
     makeFilesFolder(host);
     makeThreadFolders(this.home);
 
     const guarded = host.guardedPaths();
-    const homes = realPaths([
-      this.home,
-      ...[env, process.env].flatMap((one) => [usualHomeOf(one), homeOf(one, settings.workspace)]),
-      ...registered('codexHomes').map(({ folder }) => folder),
-    ]).filter((home) => statSync(home).isDirectory());
+    const homes = this.knownHomes();
     const databaseFolders = realPaths([...homes, base.databaseFolder ?? env.CODEX_SQLITE_HOME ?? this.home]);
-    const allowed = realPaths(settings.allowRead);
-    const stores = realPaths([env, process.env].flatMap(credentialStores));
+    const logs = base.logFolder === undefined ? [] : [base.logFolder];
     const denied = pathsToDeny(
+      [...this.credentials(), ...guarded.hidden, ...homes.flatMap(privateEntriesOf), ...logs],
       [
-        ...withLinkedFiles(stores.filter((store) => !allowed.includes(store))),
-        ...guarded.hidden,
-        ...homes.flatMap(privateEntriesOf),
-        ...(base.logFolder ? [base.logFolder] : []),
+        ...settings.allowRead,
+        ...(settings.hideStore ? [] : host.privatePaths),
+        ...this.foldersToShow(workspace),
       ],
-      [...allowed, ...(settings.hideStore ? [] : host.privatePaths), ...this.foldersToShow(workspace)],
     );
-    const isShown = (path: string): boolean => !denied.some((folder) => isWithin(path, folder));
+    const isDenied = (path: string): boolean => denied.some((folder) => isWithin(path, folder));
     const { readOnly, pinned } = writeRules(
       [...denied, ...guarded.readOnly, this.home, ...databaseFolders, ...this.codexPaths()],
       this.writableRoots(workspace),
     );
 
-    const granted: Rule[] = [
-      ...pinned
-        .flatMap((folder) => [
-          folder,
-          ...PROTECTED_NAMES.map((name) => join(folder, name)).filter((path) => !existsSync(path)),
-        ])
-        .map((path): Rule => [path, 'write']),
-      ...readOnly.map((path): Rule => [path, 'read']),
-      // On Linux only a writable folder shows through a denied one. The files are in a read-only one within it.
-      ...attachments
-        .filter(({ folder }) => !isShown(folder))
-        .flatMap(({ folder, content }): Rule[] => [
-          [folder, 'write'],
-          ...(existsSync(content) ? [[content, 'read'] satisfies Rule] : []),
-        ]),
-    ];
+    // Of two rules for one path, the later holds.
     const rules: Rule[] = [
-      ...granted.filter(([path]) => this.canName(path)),
+      ...[
+        ...pinned.flatMap(pin),
+        ...readOnly.map((path): Rule => [path, 'read']),
+        ...attachments.filter(({ folder }) => isDenied(folder)).flatMap(opening),
+      ].filter(([path]) => this.canName(path)),
       ...denied.map(denial),
-      ...databaseFolders.filter(isShown).map((folder): Rule => [join(escaped(folder), DATABASES), 'none']),
+      ...databaseFolders
+        .filter((folder) => !isDenied(folder))
+        .map((folder): Rule => [join(escaped(folder), DATABASES), 'none']),
     ];
     return { ...this.profile, filesystem: { ...this.profile.filesystem, ...Object.fromEntries(rules) } };
+  }
+
+  /** The `env` option may give Codex another home folder than the owner's, whose stores it must not read either. */
+  private credentials(): string[] {
+    const allowed = realPaths(this.settings.allowRead);
+    const stores = realPaths([this.env, process.env].flatMap(credentialStores));
+    return withLinkedFiles(stores.filter((store) => !allowed.includes(store)));
+  }
+
+  /** This Codex's home, the owner's own, and those of other agents. */
+  private knownHomes(): string[] {
+    return realPaths([
+      ...[this.env, process.env].flatMap((env) => [usualHomeOf(env), homeOf(env, this.settings.workspace)]),
+      ...registered('codexHomes').map(({ folder }) => folder),
+    ]).filter((home) => statSync(home).isDirectory());
   }
 
   private canName(path: string): boolean {

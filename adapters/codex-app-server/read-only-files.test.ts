@@ -89,14 +89,24 @@ describe.each(Object.keys(BACKENDS))('%s', (name) => {
     const rig = await probingCodex();
     const { workspace } = rig;
     const source = plant(join(workspace, 'core/host.ts'), 'source');
+    const cache = plant(join(workspace, 'node_modules/.vite-temp/config'), 'cache');
     execFileSync('git', ['init', '-q', workspace]);
     const command =
-      'for f in core/host.ts dist/core/host.js package.json node_modules/new; do echo changed >$f; done; mv dist d; git status -s core';
+      'for f in core/host.ts dist/core/host.js package.json node_modules/new node_modules/.vite-temp/config; do echo changed >$f; done; mv dist d; git status -s core';
     expect(await runInstalled(rig, workspace, join(workspace, 'node_modules'), command)).toContain(
       '?? core/',
     );
-    const changed = [source, ...['dist/core/host.js', 'package.json'].map((file) => join(workspace, file))];
-    expect(changed.map((file) => readFileSync(file, 'utf8') === 'changed\n')).toEqual([true, false, false]);
+    const changed = [
+      source,
+      cache,
+      ...['dist/core/host.js', 'package.json'].map((file) => join(workspace, file)),
+    ];
+    expect(changed.map((file) => readFileSync(file, 'utf8') === 'changed\n')).toEqual([
+      true,
+      true,
+      false,
+      false,
+    ]);
     expect(existsSync(join(workspace, 'node_modules/new'))).toBe(false);
   });
 });

@@ -71,11 +71,10 @@ async function relaysOf({ bin, env, workspace }: Settings, host: Host): Promise<
 
 export async function survey(settings: Settings, host: Host): Promise<Survey> {
   const { base, ...found } = await sandboxOf(settings, host);
-  const confinement = Confinement.start(base, settings, host);
-  const configFor: Survey['configFor'] = async (turn) =>
-    confinement && {
-      ...configWith(PROFILE_NAME, await confinement.permissionsFor(turn)),
-      default_permissions: PROFILE_NAME,
-    };
+  const confinement = new Confinement(base, settings, host);
+  const configFor: Survey['configFor'] = async (turn) => {
+    const permissions = await confinement.permissionsFor(turn);
+    return permissions && { ...configWith(PROFILE_NAME, permissions), default_permissions: PROFILE_NAME };
+  };
   return { ...found, configFor, relays: await relaysOf(settings, host) };
 }

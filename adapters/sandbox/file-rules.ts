@@ -1,6 +1,10 @@
 import { existsSync, lstatSync, readdirSync, realpathSync, statSync } from 'node:fs';
 import { dirname, join, relative, sep } from 'node:path';
 
+const MANY_ENTRIES = 10;
+/** Build and test tools write these within node_modules. Node loads no package from them. */
+const TOOL_CACHES = ['.cache', '.vite', '.vite-temp'];
+
 /** Compares real paths. A folder is within itself. */
 export function isWithin(path: string, folder: string): boolean {
   return path === folder || path.startsWith(folder.endsWith(sep) ? folder : folder + sep);
@@ -50,7 +54,20 @@ export function pathsToDeny(hidden: string[], visible: string[]): string[] {
       .flatMap(around);
   };
   // Users switch a store off by linking it to /dev/null.
-  return outermost(realPaths(hidden).flatMap(around)).filter((path) => !statSync(path).isCharacterDevice());
+  const denied = realPaths(hidden)
+    .flatMap(around)
+    .filter((path) => !statSync(path).isCharacterDevice());
+  const whole = foldersFullOf(denied).filter((folder) => !kept.includes(folder));
+  return outermost([...denied, ...whole]);
+}
+
+/** Each rule costs every command a mount, so a folder of nothing but many such paths, such as backups, is one rule. */
+function foldersFullOf(paths: string[]): string[] {
+  const all = new Set(paths);
+  return [...new Set(paths.map((path) => dirname(path)))].filter((folder) => {
+    const entries = entriesOf(folder);
+    return entries.length >= MANY_ENTRIES && entries.every((entry) => all.has(entry));
+  });
 }
 
 /** The folders that an agent may write. */
@@ -74,6 +91,11 @@ function foldersOfLinksIn(path: string): string[] {
     .map((link) => dirname(link));
 }
 
+function toolCachesIn(packages: string): string[] {
+  const caches = TOOL_CACHES.map((name) => join(packages, name));
+  return realPaths(caches).filter((path) => caches.includes(path));
+}
+
 /** What keeps an agent from changing the `guarded` paths, and from moving them by renaming a folder above them. */
 export function writeRules(guarded: string[], { exact, coarse }: WritableRoots): WriteRules {
   const roots = realPaths([...exact, ...coarse]);
@@ -91,6 +113,8 @@ export function writeRules(guarded: string[], { exact, coarse }: WritableRoots):
         // A sandbox may keep a folder such as .git read-only by itself, which pinning would undo.
         if (step === path || !exactRoots.includes(root) || name.startsWith('.')) {
           readOnly.add(step);
+          if (name === 'node_modules' && exactRoots.includes(root))
+            for (const cache of toolCachesIn(step)) pinned.add(cache);
           break;
         }
         pinned.add(step);
