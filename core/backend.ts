@@ -157,11 +157,14 @@ export interface Backend<TaskState = unknown, ContextState = unknown> {
   run(turn: Turn<TaskState, ContextState>): Events;
   /** Re-attaches to a turn that has begun, or reads the evidence of its end. It never starts work. */
   recover?(turn: Turn<TaskState, ContextState>): Events;
-  /** Cancels work that has no live turn. Returning says that the work has stopped. */
+  /**
+   * Cancels work that has no live turn. Returning says that the work has stopped; or with `'finished'`, that it had
+   * ended by itself, and `recover` is then asked for its result.
+   */
   cancel?(
     saved: Saved<TaskState, ContextState>,
     turn: Pick<Turn<TaskState, ContextState>, 'save'>,
-  ): Promise<void> | void;
+  ): Promise<'finished' | undefined> | Promise<void> | void;
   describe?(): BackendDescription;
   /** Read-only checks that call no model. `doctor` calls this on a backend that has not been started. */
   check?(host: Host): Promise<Finding[]>;

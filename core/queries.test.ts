@@ -88,3 +88,11 @@ test('a task that has ended cannot be subscribed to', async () => {
   const { id } = await send('a');
   await expect(router.subscribe({ id }).next()).rejects.toMatchObject({ code: 'TASK_ENDED' });
 });
+
+test('a page of many small values ends early, since they take far more memory than their JSON', async () => {
+  const { router, send } = await startRouter({ backend: echoBackend() });
+  for (let n = 0; n < 4; n++) await send('', { parts: [{ data: Array(100_000).fill([1, 2]) }] });
+  const first = await router.listTasks({ historyLength: 1 });
+  const second = await router.listTasks({ historyLength: 1, pageToken: first.nextPageToken });
+  expect([first.tasks.length, second.tasks.length]).toEqual([2, 2]);
+});

@@ -71,6 +71,14 @@ function firstMillisecondFrom(time: string): number {
   return Date.parse(time) + (/\.\d{3}\d*[1-9]/.test(time) ? 1 : 0);
 }
 
+/** In memory, each value or key of JSON takes about this much besides its text. */
+const VALUE_BYTES = 32;
+
+function weightOf(json: string): number {
+  const marks = json.length - json.replace(/[,:[{]/g, '').length;
+  return Buffer.byteLength(json) + marks * VALUE_BYTES;
+}
+
 function callerOf({ caller = DEFAULT_CALLER }: Scope): string | undefined {
   return caller === OPERATOR ? undefined : caller;
 }
@@ -117,7 +125,7 @@ export class Queries {
     for (const record of records.slice(0, pageSize)) {
       const task = await this.taskLog.snapshot(record, { historyLength, includeArtifacts });
       tasks.push(task);
-      bytes += Buffer.byteLength(JSON.stringify([record, task.history, task.artifacts]));
+      bytes += weightOf(JSON.stringify([record, task.history, task.artifacts]));
       if (bytes >= FULL_LISTING_BYTES) break;
     }
     const mayGoOn = records.length > pageSize || bytes >= FULL_LISTING_BYTES;

@@ -27,8 +27,12 @@ jobs:
         if: runner.os == 'Linux'
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: npm ci
+      # The tests call without a token, which needs Linux to tell whose a connection is.
       - run: npm test
+        if: runner.os == 'Linux'
+      - run: npm run demo
       - run: npm run test:package
+        if: runner.os == 'Linux'
       - run: npm run test:cluster
         if: runner.os == 'Linux'
       - run: npm run lint

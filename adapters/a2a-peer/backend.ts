@@ -109,10 +109,11 @@ export function peerBackend(kind: PeerKind, options: PeerOptions): Backend<Saved
     run: (turn) => new Delegation(peer(), turn).run(),
     recover: (turn) => new Delegation(peer(), turn).recover(),
     async cancel({ task, context }, turn) {
-      if (!task || (await cancelQuestion(peer(), task))) return;
+      if (!task || (await cancelQuestion(peer(), task))) return undefined;
       const { status } = await cancelAt(peer(), task);
       if (!isTerminal(status.state) || dialect.worksOnUnseen) throw peerErrors.notStopped();
       if (context) await turn.save({ context: { contextId: context.contextId } });
+      return status.state === 'TASK_STATE_CANCELED' ? undefined : 'finished';
     },
   };
 }

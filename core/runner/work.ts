@@ -305,8 +305,9 @@ export class Work {
     const turn = this.turn ?? this.turnFor(backend, attempt, writer.task.claim?.settings ?? {});
     if (!backend.cancel) return stage === 'running' ? unconfirmed : stopped;
     try {
-      await backend.cancel(this.saved, turn);
-      return stopped;
+      if ((await backend.cancel(this.saved, turn)) !== 'finished') return stopped;
+      const result = await this.call(backend, 'recover', turn);
+      return result.kind === 'ended' ? result : stopped;
     } catch (err) {
       log.warn({ err }, 'backend could not cancel');
       return unconfirmed;
