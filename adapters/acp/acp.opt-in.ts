@@ -1,4 +1,6 @@
 import { execFileSync } from 'node:child_process';
+import { readdirSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { beforeAll, expect, test } from 'vitest';
 import { offlineCodex, processesOf } from '../../conformance/codex/codex.fixture.js';
@@ -90,6 +92,37 @@ test('a cancel stops the turn, and the context goes on', async () => {
   await cancel(id);
   expect(statusTextOf(await reach(id, 'CANCELED'))).toBe('The task was canceled.');
   expect(answerOf(await send('next', { contextId }))).toBe('hold | next');
+});
+
+test.each(['command', 'sub-agent', 'goal'])('no %s works on after its task', async (kind) => {
+  let root;
+  const script = async ({ prompt, threadId, toolOutputs }, reply) => {
+    if (prompt === kind) root ??= threadId;
+    if (threadId !== root) return reply.command('sleep 40', { login: false, yield_time_ms: 250 });
+    if (prompt === 'next') return reply.say('fine');
+    if (toolOutputs.length > 0) return reply.say(toolOutputs[0]);
+    if (kind === 'sub-agent') return reply.spawnAgent('helper');
+    if (kind === 'goal') return reply.code("await tools.goals__create_goal({ objective: 'go on' })");
+    return reply.command('sleep 40', { login: false, yield_time_ms: 250 });
+  };
+  const rig = await codexAcp({ script, mode: 'workspace-write' });
+  const { send } = await routerOn(rig.options);
+  const task = await send(kind);
+  const running = processesOf(rig).filter(({ command }) => command.includes('sleep 40'));
+  expect([task.status.state, running, readdirSync(rig.workspace)]).toEqual(['TASK_STATE_COMPLETED', [], []]);
+  if (kind === 'goal') expect(answerOf(task)).toContain('goals__create_goal is not a function');
+  const calls = rig.model.requests.length;
+  await sleep(2000);
+  expect(rig.model.requests).toHaveLength(calls);
+  const next = await send('next', { contextId: task.contextId });
+  expect([answerOf(next), next.metadata.historyLost]).toEqual(['fine', undefined]);
+});
+
+test('an overflow of the context is not counted as usage', async () => {
+  const script = ({ toolOutputs }, reply) =>
+    toolOutputs.length > 0 ? reply.fail('context_length_exceeded') : reply.command('true', { login: false });
+  const { send } = await routerOn((await codexAcp({ script })).options);
+  expect((await send('one')).metadata.usage.totalTokens).toBe(15);
 });
 
 test('a context is resumed after a restart, and an approval does not carry over', async () => {

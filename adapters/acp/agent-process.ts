@@ -3,11 +3,12 @@ import { createHash, randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { stripVTControlCharacters } from 'node:util';
 import spawn from 'cross-spawn';
-import type { Host } from '../../core/index.js';
-import { endLeftovers, kill, TAG_VARIABLE } from '../codex-app-server/index.js';
+import { type Host, isRecord } from '../../core/index.js';
+import { endLeftovers, kill, removeLeftMountPoints, TAG_VARIABLE } from '../codex-app-server/index.js';
 import { acpErrors } from './errors.js';
 import type { SavedTask } from './saved.js';
 import type { Settings } from './options.js';
+import { withoutTerminalCodes } from './terminal-codes.js';
 
 /** The protocol has no request to exit. Most agents leave when their stdin closes, and the rest get signals. */
 const TERMINATE_MS = 1500;
@@ -22,9 +23,23 @@ const ownerOf = ({ stateDir }: Host): string =>
   `acp/${createHash('sha256').update(stateDir).digest('hex').slice(0, 16)}/`;
 
 /** Ends the agents of a router that was killed, so that none works on unseen. */
-export function endAgentsOfEarlierRuns(host: Host): Promise<void> {
+export async function endAgentsOfEarlierRuns(host: Host): Promise<void> {
   const owner = ownerOf(host);
-  return endLeftovers((tag) => tag.startsWith(owner) && !tag.startsWith(owner + RUN));
+  await endLeftovers((tag) => tag.startsWith(owner) && !tag.startsWith(owner + RUN));
+  await removeLeftMountPoints(host);
+}
+
+/** Codex pursues a goal in turns of its own, after the task has ended. codex-acp takes its settings from CODEX_CONFIG. */
+function withoutGoals(env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
+  let given: unknown;
+  try {
+    given = JSON.parse(env.CODEX_CONFIG ?? '{}');
+  } catch {
+    // It is meant for another program, or codex-acp will name the fault.
+  }
+  if (!isRecord(given)) return env;
+  const features = { ...(isRecord(given.features) && given.features), goals: false };
+  return { ...env, CODEX_CONFIG: JSON.stringify({ ...given, features }) };
 }
 
 /** Ends what is left of an agent that no router talks to. Resolves with whether it is known to be gone. */
@@ -69,7 +84,7 @@ export class AgentProcess {
       // In a group of its own, a terminal's Ctrl-C reaches the router alone, which then stops the agent in order.
       const child = spawn(command, args, {
         cwd: workspace,
-        env: { ...host.childEnvironment(env), [TAG_VARIABLE]: tag },
+        env: { ...withoutGoals(host.childEnvironment(env)), [TAG_VARIABLE]: tag },
         detached: HAS_GROUPS,
       }) as ChildProcessWithoutNullStreams & { pid: number };
       await once(child, 'spawn');
@@ -96,7 +111,7 @@ export class AgentProcess {
   }
 
   async *output(): AsyncGenerator<Uint8Array> {
-    for await (const chunk of this.child.stdout as AsyncIterable<Buffer>) {
+    for await (const chunk of withoutTerminalCodes(this.child.stdout)) {
       this.firstOutput += chunk.toString('utf8', 0, Math.max(0, KEPT_CHARACTERS - this.firstOutput.length));
       yield chunk;
     }

@@ -1,7 +1,7 @@
 import type { PermissionOption, RequestPermissionResponse } from '@agentclientprotocol/sdk';
 import pLimit from 'p-limit';
 import type { Part } from '../../core/index.js';
-import { Asker, carried, type Prompt } from '../codex-app-server/index.js';
+import { Asker, carried, processClock, type Prompt } from '../codex-app-server/index.js';
 import { NOT_ANSWERED } from './connection.js';
 import type { Settings } from './options.js';
 import type { AcpTurn } from './saved.js';
@@ -21,6 +21,8 @@ export class Approvals {
   cutShort = false;
   /** The newest request was refused. */
   refused = false;
+  /** When the open request was put to the caller, on the clock of process start times. */
+  waitingSince: number | undefined;
   /** What replies said besides their decision. A running prompt takes no more input, so this starts the next. */
   private readonly unheard: Part[] = [];
   private readonly asker: Asker;
@@ -60,6 +62,7 @@ export class Approvals {
     withdrawn: AbortSignal,
   ): Promise<RequestPermissionResponse> {
     const { turn } = this;
+    this.waitingSince = processClock();
     try {
       const { type, rest } = await this.asker.ask(prompt, expiresAt, withdrawn);
       turn.signal.throwIfAborted();
@@ -72,6 +75,8 @@ export class Approvals {
       if (withdrawn.aborted || turn.signal.aborted) return NOT_ANSWERED;
       turn.log.error({ err }, 'a permission request could not be put to the caller, and is refused');
       return choose(options, 'reject_once');
+    } finally {
+      this.waitingSince = undefined;
     }
   }
 }

@@ -96,15 +96,13 @@ export class Connection {
     }
   }
 
-  async prompt(params: Acp.PromptRequest, listener: Listener): Promise<Acp.PromptResponse> {
-    this.listeners.set(params.sessionId, listener);
-    try {
-      return await this.line.agent.request('session/prompt', params);
-    } catch (error) {
-      throw await this.explained(error);
-    } finally {
-      this.listeners.delete(params.sessionId);
-    }
+  /** It is not `async`, since its frame would hold a large prompt in memory for as long as the task waits for a reply. */
+  prompt(sessionId: string, prompt: Acp.ContentBlock[], listener: Listener): Promise<Acp.PromptResponse> {
+    this.listeners.set(sessionId, listener);
+    return this.line.agent
+      .request('session/prompt', { sessionId, prompt })
+      .catch(async (error: unknown) => Promise.reject(await this.explained(error)))
+      .finally(() => this.listeners.delete(sessionId));
   }
 
   isPrompting(sessionId: string): boolean {

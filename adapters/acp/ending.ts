@@ -1,5 +1,4 @@
-import type { PromptResponse } from '@agentclientprotocol/sdk';
-import { type BackendEvent, isRecord } from '../../core/index.js';
+import type { BackendEvent } from '../../core/index.js';
 import { acpErrors } from './errors.js';
 
 const QUOTED_CHARACTERS = 3000;
@@ -46,11 +45,4 @@ export function endingOf(reason: unknown, { said, historyLost, refused }: Circum
     default:
       throw acpErrors.unknownStop(reason, quoted(said));
   }
-}
-
-/** Token counts are not in the stable protocol yet, so they are passed on as the agent names and counts them. */
-export function usageIn(response: PromptResponse): BackendEvent[] {
-  if (!('usage' in response) || !isRecord(response.usage)) return [];
-  const counts = Object.entries(response.usage).filter(([, count]) => typeof count === 'number');
-  return [{ status: {}, metadata: { usage: Object.fromEntries(counts) } }];
 }

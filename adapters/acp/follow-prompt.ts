@@ -1,6 +1,6 @@
 import { EventEmitter, on } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { PromptRequest, PromptResponse } from '@agentclientprotocol/sdk';
+import type { ContentBlock, PromptResponse } from '@agentclientprotocol/sdk';
 import { type BackendEvent, deferred, errors } from '../../core/index.js';
 import { status } from '../codex-app-server/index.js';
 import { type Approvals, choose } from './approvals.js';
@@ -14,7 +14,9 @@ const CANCEL_MS = 4000;
 
 export interface PromptPlan {
   connection: Connection;
-  request: PromptRequest;
+  sessionId: string;
+  /** Made only for sending, so that a task that waits does not hold it. */
+  blocks(): ContentBlock[];
   transcript: Transcript;
   approvals: Approvals;
   workspace: string;
@@ -48,17 +50,17 @@ function listenerFor(plan: PromptPlan, take: (step: Step) => void, over: AbortSi
 
 /** Sends one prompt, yields its events and returns its response. If it does not stop when told, the agent is marked stale. */
 export async function* followPrompt(plan: PromptPlan): AsyncGenerator<BackendEvent, PromptResponse> {
-  const { connection, request, signal } = plan;
+  const { connection, sessionId, signal } = plan;
   const queue = new EventEmitter();
   const steps = on(queue, 'step', { close: ['end'] }) as AsyncIterable<[Step]>;
   const over = new AbortController();
   const ignored = deferred<never>();
 
   const listener = listenerFor(plan, (step) => queue.emit('step', step), over.signal);
-  const response = Promise.race([connection.prompt(request, listener), ignored.promise]);
+  const response = Promise.race([connection.prompt(sessionId, plan.blocks(), listener), ignored.promise]);
   const settled = response.catch(() => undefined).then(() => queue.emit('end'));
   const cancel = (): void => {
-    connection.cancel(request.sessionId);
+    connection.cancel(sessionId);
     void sleep(CANCEL_MS, undefined, { ref: false }).then(() => ignored.reject(errors.stopUnconfirmed()));
   };
 
@@ -71,8 +73,8 @@ export async function* followPrompt(plan: PromptPlan): AsyncGenerator<BackendEve
   } finally {
     signal.removeEventListener('abort', cancel);
     over.abort();
-    if (connection.isPrompting(request.sessionId) && !signal.aborted) cancel();
+    if (connection.isPrompting(sessionId) && !signal.aborted) cancel();
     await settled;
-    connection.stale ||= connection.isPrompting(request.sessionId);
+    connection.stale ||= connection.isPrompting(sessionId);
   }
 }

@@ -1,14 +1,23 @@
-import type { PromptResponse } from '@agentclientprotocol/sdk';
+import type { ContentBlock, PromptResponse } from '@agentclientprotocol/sdk';
 import { type BackendEvent, deferred, errors, hasCode, type Part } from '../../core/index.js';
-import { choicesOf, codeIn, codexErrors, isFolder, NOTE_ON_LOST_HISTORY } from '../codex-app-server/index.js';
+import {
+  choicesOf,
+  codeIn,
+  codexErrors,
+  isFolder,
+  NOTE_ON_LOST_HISTORY,
+  watchMountPoints,
+} from '../codex-app-server/index.js';
 import { Approvals } from './approvals.js';
 import { blocksOf } from './content.js';
-import { endingOf, HISTORY_LOST, usageIn } from './ending.js';
+import { endingOf, HISTORY_LOST } from './ending.js';
 import { acpErrors, notStarted } from './errors.js';
 import { followPrompt } from './follow-prompt.js';
 import type { AcpTurn } from './saved.js';
 import type { Session } from './sessions.js';
+import type { Claim } from './started-processes.js';
 import { Transcript } from './transcript.js';
+import { usageAfter } from './usage.js';
 import type { Lease, WarmAgent } from './warm-agent.js';
 
 type Events<Result = void> = AsyncGenerator<BackendEvent, Result>;
@@ -16,11 +25,7 @@ type Events<Result = void> = AsyncGenerator<BackendEvent, Result>;
 /** A session, and the agent that it is open in. */
 interface Seat extends Lease {
   session: Session;
-}
-
-function leave(seat: Seat): Promise<void> {
-  seat.sessions.rest(seat.session);
-  return seat.release();
+  claim: Claim;
 }
 
 /** One task's work with the agent. That is one prompt, and one more whenever a reply has words for it. */
@@ -48,11 +53,11 @@ export class Job {
     if (!turn.question && code !== undefined && code === turn.saved.context?.decided)
       throw codexErrors.alreadyDecided();
 
-    let parts = turn.question ? await approvals.resume() : turn.message.parts;
+    let parts = turn.question ? await approvals.resume() : undefined;
     let stopReason: PromptResponse['stopReason'];
     do {
       const response = yield* this.prompt(parts);
-      yield* usageIn(response);
+      yield* this.reportUsage(response);
       ({ stopReason } = response);
       if (stopReason === 'end_turn' && transcript.failed) throw acpErrors.turnFailed(transcript.text);
       parts = await approvals.nextInput();
@@ -66,34 +71,64 @@ export class Job {
     yield ending;
   }
 
-  private async *prompt(parts: Part[]): Events<PromptResponse> {
+  private async *reportUsage(response: PromptResponse): Events {
+    const { task } = this.turn.saved;
+    const usage = usageAfter(response, task?.usage);
+    if (!usage || !task) return;
+    yield { status: {}, metadata: { usage } };
+    await this.turn.save({ task: { ...task, usage } });
+  }
+
+  /** Without `parts`, it sends the task's message. */
+  private async *prompt(parts: Part[] | undefined): Events<PromptResponse> {
     const seat = await this.seatUnlessStopped().catch((error: unknown) => this.notSent(error));
+    let removeMountPoints: (() => Promise<void>) | undefined;
     try {
+      // The agent may be Codex.
+      removeMountPoints = watchMountPoints(this.warm.host, this.workspace);
       return yield* this.promptIn(seat, parts);
     } catch (error) {
       if (!hasCode(error, 'STOP_UNCONFIRMED')) throw error;
       await seat.release();
       throw seat.connection.isOpen ? error : acpErrors.interrupted();
     } finally {
-      await leave(seat);
+      await this.leave(seat).finally(removeMountPoints);
     }
   }
 
-  private async *promptIn({ connection, session }: Seat, parts: Part[]): Events<PromptResponse> {
+  /**
+   * Ends whatever the prompt has left at work. An agent's sub-agents and timers live within its process, and need not
+   * end with their session, so an agent that can resume its sessions is replaced as soon as it has no other prompt.
+   */
+  private async leave(seat: Seat): Promise<void> {
+    const { connection, sessions, session, processes, claim } = seat;
+    const { usedTools } = this.transcript;
+    if (usedTools && sessions.canResume) await sessions.close(session.id);
+    const leftProcesses = await processes.end(claim);
+    const isSpent = (usedTools || leftProcesses) && sessions.canResume;
+    connection.stale ||= isSpent;
+    sessions.rest(session);
+    await seat.release();
+    if (isSpent) this.warm.warmUp();
+  }
+
+  private async *promptIn({ connection, session }: Seat, parts: Part[] | undefined): Events<PromptResponse> {
     const { turn, workspace, transcript, approvals } = this;
     const { context, task } = turn.saved;
     const sessionId = session.id;
     const lost = context !== undefined && context.sessionId !== sessionId;
-    const prompt = blocksOf(
-      lost ? [{ text: NOTE_ON_LOST_HISTORY }, ...parts] : parts,
-      connection.capabilities.promptCapabilities,
-    );
+    const blocks = (): ContentBlock[] =>
+      blocksOf(
+        [...(lost ? [{ text: NOTE_ON_LOST_HISTORY }] : []), ...(parts ?? turn.message.parts)],
+        connection.capabilities.promptCapabilities,
+      );
     yield {
       status: { message: lost ? HISTORY_LOST : undefined },
       metadata: { acpSessionId: sessionId, ...(lost && { historyLost: true }) },
     };
     await turn.save({
       task: {
+        ...task,
         sessionId,
         process: connection.process.identity,
         historyLost: lost || task?.historyLost === true,
@@ -108,7 +143,8 @@ export class Job {
     transcript.beginPrompt();
     return yield* followPrompt({
       connection,
-      request: { sessionId, prompt },
+      sessionId,
+      blocks,
       transcript,
       approvals,
       workspace,
@@ -127,7 +163,7 @@ export class Job {
     try {
       return await Promise.race([seat, stopped.promise]);
     } catch (error) {
-      seat.then(leave).catch(() => undefined);
+      seat.then((taken) => this.leave(taken)).catch(() => undefined);
       throw error;
     } finally {
       signal.removeEventListener('abort', onStop);
@@ -137,9 +173,14 @@ export class Job {
   private async seat(): Promise<Seat> {
     if (!isFolder(this.workspace)) throw acpErrors.workspaceGone();
     const lease = await this.warm.lease();
+    const { sessions, processes } = lease;
+    const claim = processes.claim(this.workspace, () => this.approvals.waitingSince);
     try {
-      return { ...lease, session: await lease.sessions.take(this.turn.saved.context, this.workspace) };
+      const session = await sessions.take(this.turn.saved.context, this.workspace);
+      await processes.spareHelpers(claim);
+      return { ...lease, session, claim };
     } catch (error) {
+      await processes.end(claim);
       await lease.release();
       throw error;
     }

@@ -1,4 +1,5 @@
 import type { Turn } from '../../core/index.js';
+import type { Usage } from './usage.js';
 
 /** On disk before a prompt is sent, so a task without it has not reached the agent. */
 export interface SavedTask {
@@ -6,6 +7,8 @@ export interface SavedTask {
   /** The agent process that was given the prompt. */
   process: { tag: string; pid: number };
   historyLost: boolean;
+  /** The tokens of all of the task's prompts. */
+  usage?: Usage;
 }
 
 export interface SavedContext {

@@ -66,6 +66,10 @@ const STEPS = {
       detached: true,
       stdio: 'ignore',
     }).unref(),
+  child: ({ session }, seconds) => void spawn('sleep', [seconds], { cwd: session.cwd, stdio: 'ignore' }),
+  detach: ({ session }, seconds) =>
+    void spawn('sleep', [seconds], { cwd: session.cwd, stdio: 'ignore', detached: true }),
+  tool: ({ update }) => update({ sessionUpdate: 'tool_call', toolCallId: randomUUID(), title: 'Work' }),
   ask: (turn, command) => permit(turn, command, OPTIONS),
   'ask-both': (turn) =>
     Promise.all(['one', 'two'].map((command) => permit(turn, command, OPTIONS))).then(() => {}),
@@ -125,6 +129,7 @@ const HANDLERS = {
   }),
   'session/new': ({ params: { cwd } }) => {
     if (has('slow-session')) return never();
+    if (has('helper')) spawn('sleep', ['99'], { stdio: 'ignore' });
     const sessionId = randomUUID();
     writeFileSync(inHome(sessionId), '[]');
     return { sessionId, ...open({ sessionId, cwd }) };
@@ -141,11 +146,15 @@ const HANDLERS = {
   'session/delete': ({ params }) => rmSync(inHome(params.sessionId)),
   'session/set_mode': () => ({}),
   'session/set_config_option': () => modes,
-  'session/prompt': prompt,
+  'session/prompt': async (request) => ({
+    ...(has('counting') && { usage: { inputTokens: 10, outputTokens: 5, totalTokens: 15 } }),
+    ...(await prompt(request)),
+  }),
 };
 
 record('start');
 if (has('noisy')) console.log('Welcome to the scripted agent!');
+if (has('titled')) process.stdout.write('\x1b]0;my {agent}\x07\x1b[?25l');
 if (has('crash')) {
   await new Promise((resolve) => process.stderr.write('unknown flag --acp\n', resolve));
   process.exit(2);

@@ -44,7 +44,7 @@ test('an agent that ignores a cancel is ended', async () => {
 });
 
 test('while it has other turns it is spared, and the task says that its work may go on', async () => {
-  const { submit, send, cancel, reach, prompted } = await scriptedRouter();
+  const { submit, send, cancel, reach, prompted } = await scriptedRouter([], {}, { concurrency: 2 });
   const [deaf, other] = [await submit('deaf'), await submit('hold')];
   const { contextId } = deaf;
   await prompted(2);
@@ -90,9 +90,9 @@ test('a task that had not reached the agent at a stop runs after the restart, on
 });
 
 test('a stop leaves no process, even of an agent that will not leave', async () => {
-  const { send, router, processes } = await scriptedRouter(['stubborn']);
-  await send(onLinux ? 'daemon' : 'hello');
-  expect(processes()).toHaveLength(onLinux ? 2 : 1);
+  const { submit, router, processes } = await scriptedRouter(['stubborn']);
+  await submit(onLinux ? 'daemon\nhold' : 'hold');
+  await expect.poll(processes).toHaveLength(onLinux ? 2 : 1);
   await router.stop();
   expect(processes()).toEqual([]);
 });

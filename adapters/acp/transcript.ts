@@ -20,6 +20,8 @@ export class Transcript {
   text = '';
   /** The agent has said, outside of the protocol's own means, that its turn failed. */
   failed = false;
+  /** The newest prompt has called a tool, or has asked to. */
+  usedTools = false;
   private messageId: string | undefined;
   private messageEnded = false;
   private readonly attachments: Part[] = [];
@@ -55,6 +57,7 @@ export class Transcript {
 
   /** All that is known of a tool call. An update carries only what has changed. */
   merged(update: ToolCallUpdate): ToolCallUpdate {
+    this.usedTools = true;
     const changed = Object.entries<unknown>(update).filter(
       ([, value]) => value !== undefined && value !== null,
     );
@@ -68,6 +71,7 @@ export class Transcript {
   beginPrompt(): void {
     this.messageEnded = true;
     this.failed = false;
+    this.usedTools = false;
   }
 
   /** The artifacts of a task that has completed, with the answer first. */

@@ -6,10 +6,12 @@ import { Connection } from './connection.js';
 import { acpErrors } from './errors.js';
 import type { Settings } from './options.js';
 import { Sessions } from './sessions.js';
+import { StartedProcesses } from './started-processes.js';
 
 export interface Agent {
   connection: Connection;
   sessions: Sessions;
+  processes: StartedProcesses;
 }
 
 export interface Lease extends Agent {
@@ -28,7 +30,7 @@ export class WarmAgent {
 
   constructor(
     readonly settings: Settings,
-    private readonly host: Host,
+    readonly host: Host,
   ) {}
 
   lease(): Promise<Lease> {
@@ -46,6 +48,13 @@ export class WarmAgent {
       this.leases.add(lease);
       return lease;
     });
+  }
+
+  /** Starts the agent ahead of the next task, which tries again and reports the cause if this fails. */
+  warmUp(): void {
+    this.lease()
+      .then((lease) => lease.release())
+      .catch((err: unknown) => this.host.log.debug({ err }, 'the agent was not started ahead'));
   }
 
   async stop(): Promise<void> {
@@ -71,7 +80,11 @@ export class WarmAgent {
     const { noise } = this.process;
     if (noise)
       host.log.warn({ noise }, 'the agent prints more than the protocol to stdout, which is ignored');
-    this.current = { connection, sessions: new Sessions(connection, settings, host.log) };
+    this.current = {
+      connection,
+      sessions: new Sessions(connection, settings, host.log),
+      processes: new StartedProcesses(this.process.identity),
+    };
     return this.current;
   }
 

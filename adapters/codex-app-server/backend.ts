@@ -16,9 +16,10 @@ import { halt } from './follow-turn.js';
 import { Installation } from './installation.js';
 import { Job } from './job.js';
 import { endLeftovers } from './leftovers.js';
+import { removeLeftMountPoints, watchMountPoints } from './mount-points.js';
 import { type Options, settingsOf } from './options.js';
 import type { RouterTurn, SavedContext, SavedTask } from './saved.js';
-import { assertWorkspace } from './turn-choices.js';
+import { assertWorkspace, choicesOf } from './turn-choices.js';
 import { WarmServer } from './warm-server.js';
 
 /** Runs each context as a thread of one warm `codex app-server`. */
@@ -82,27 +83,42 @@ export class CodexBackend implements Backend<SavedTask, SavedContext> {
 
   run(turn: RouterTurn): AsyncGenerator<BackendEvent> {
     assertWorkspace(turn, this.codex.settings.workspace);
-    return new Job(this.codex, turn).run();
+    return this.tidily(turn, new Job(this.codex, turn).run());
   }
 
   recover(turn: RouterTurn): AsyncGenerator<BackendEvent> {
-    return new Job(this.codex, turn).recover();
+    return this.tidily(turn, new Job(this.codex, turn).recover());
+  }
+
+  private async *tidily(
+    turn: RouterTurn,
+    events: AsyncGenerator<BackendEvent>,
+  ): AsyncGenerator<BackendEvent> {
+    const { host, settings } = this.codex;
+    const removeMountPoints = watchMountPoints(host, choicesOf(turn, settings.workspace).workspace);
+    try {
+      yield* events;
+    } finally {
+      await removeMountPoints();
+    }
   }
 
   async cancel({ task }: Saved<SavedTask>): Promise<void> {
     if (!task) return;
-    const { warm, settings } = this.codex;
-    const server = warm.current;
+    await this.endWork(task);
+    await removeLeftMountPoints(this.codex.host);
+  }
+
+  private async endWork(task: SavedTask): Promise<void> {
+    const server = this.codex.warm.current;
     if (server?.process.tag !== task.process || server.process.ending)
       return endLeftovers((tag) => tag === task.process);
 
+    // Even a turn that has ended may have sub-agents and commands at work.
     const found = await findTurn(server.connection, task);
-    const thread =
-      found?.status === 'inProgress'
-        ? await server.threads.rejoin(task, found, (await this.codex.setUp(server)).setup)
-        : undefined;
-    if (!thread) return server.threads.find(task.threadId)?.halt();
-    await halt(thread, server.connection, settings.workspace).finally(() => server.threads.rest(thread));
+    if (!found) return server.threads.find(task.threadId)?.halt();
+    const thread = await server.threads.rejoin(task, found, (await this.codex.setUp(server)).setup);
+    await halt(thread).finally(() => server.threads.rest(thread));
   }
 
   closeContext(saved: SavedContext | undefined): void {

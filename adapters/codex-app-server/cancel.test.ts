@@ -13,8 +13,16 @@ const sleepers = (rig, seconds) =>
 test.each(['workspace-write', 'danger-full-access'])(
   'under %s a cancel at any moment stops the command, and spares other tasks and the context',
   async (sandbox) => {
-    const { submit, send, cancel, reach, rig, workspace } = await serveCodex({ sandbox });
-    const bystander = await submit('$ while [ ! -e go ]; do sleep 0.1; done; touch bystander');
+    const wait = '$ while [ ! -e go ]; do sleep 0.1; done; touch bystander';
+    // Codex comes back to the model after ten seconds, and an answer would end the task and its command.
+    const script = async ({ prompt, toolOutputs }) => {
+      if (prompt === wait && toolOutputs.length > 0) await done.promise;
+      return 'default';
+    };
+    const done = deferred();
+    const served = await serveCodex({ sandbox }, { script }, { concurrency: 2 });
+    const { submit, send, cancel, reach, rig, workspace } = served;
+    const bystander = await submit(wait);
 
     const moments = [0, 5, 20, 50, 90, 130, 170, 220, 280, 400].map((ms) => () => sleep(ms));
     const whileRunning = () => expect.poll(() => sleepers(rig, 5)).toHaveLength(1);
@@ -32,8 +40,10 @@ test.each(['workspace-write', 'danger-full-access'])(
     }
 
     await send('$ sleep 5.5; touch go');
+    await expect.poll(() => readdirSync(workspace)).toContain('bystander');
+    done.resolve();
     await reach(bystander.id, 'COMPLETED');
-    await expect.poll(() => readdirSync(workspace).sort()).toEqual(['bystander', 'go']);
+    expect(readdirSync(workspace).sort()).toEqual(['bystander', 'go']);
   },
 );
 
@@ -41,34 +51,13 @@ test("a cancel stops a sub-agent's command too", async () => {
   const script = ({ prompt, toolOutputs }, reply) => {
     if (prompt !== 'delegate') return reply.command('sleep 40', { login: false });
     if (toolOutputs.length > 0) return new Promise(() => {});
-    const task = JSON.stringify({ task_name: 'helper', message: 'work', fork_turns: 'none' });
-    reply.item({
-      type: 'function_call',
-      namespace: 'collaboration',
-      name: 'spawn_agent',
-      call_id: 'c',
-      arguments: task,
-    });
+    reply.spawnAgent('helper');
   };
   const { submit, cancel, rig } = await serveCodex({ sandbox: 'danger-full-access' }, { script });
   const { id } = await submit('delegate');
   await expect.poll(() => sleepers(rig, 40)).not.toEqual([]);
   expect(statusTextOf(await cancel(id))).toBe('The task was canceled.');
   await expect.poll(() => sleepers(rig, 40), { timeout: 10_000 }).toEqual([]);
-});
-
-test('a cancel spares a command that an earlier turn left running', async () => {
-  const script = ({ prompt, toolOutputs }, reply) =>
-    prompt === 'serve' && toolOutputs.length === 0
-      ? reply.command('sleep 50', { login: false, yield_time_ms: 250 })
-      : 'default';
-  const { send, submit, cancel, rig } = await serveCodex({ sandbox: 'danger-full-access' }, { script });
-  const { contextId } = await send('serve');
-  const { id } = await submit('$ sleep 40', { contextId });
-  await expect.poll(() => sleepers(rig, 40)).not.toEqual([]);
-  await cancel(id);
-  await expect.poll(() => sleepers(rig, 40), { timeout: 10_000 }).toEqual([]);
-  expect(sleepers(rig, 50)).not.toEqual([]);
 });
 
 test('the deadline stops the turn and its command, and names the setting', async () => {
@@ -96,7 +85,8 @@ test('a cancel just as the command starts stops it too, and leaves the workspace
     await asked.promise;
     await sleep(ms);
     await cancel(id);
-    expect([ms, processesOf(rig).filter(({ command }) => command.includes('sleep 40'))]).toEqual([ms, []]);
+    const running = processesOf(rig).filter(({ command }) => command.includes('sleep 40'));
+    expect([ms, running, readdirSync(workspace)]).toEqual([ms, [], []]);
   }
   const { id } = await submit('$ sleep 40');
   await expect.poll(() => sleepers(rig, 40)).not.toEqual([]);

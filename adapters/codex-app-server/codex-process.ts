@@ -6,6 +6,7 @@ import spawn from 'cross-spawn';
 import { type Host, linesOf } from '../../core/index.js';
 import { codexErrors } from './errors.js';
 import { endLeftovers, kill, TAG_VARIABLE } from './leftovers.js';
+import { removeLeftMountPoints } from './mount-points.js';
 
 /** With commands and MCP servers running, Codex takes about two seconds to leave. */
 const EXIT_MS = 5000;
@@ -19,11 +20,10 @@ const ownerOf = ({ stateDir }: Host): string =>
   `${createHash('sha256').update(stateDir).digest('hex').slice(0, 16)}/`;
 
 /** Ends whatever the Codex of a router that was killed has left running, but for the `spared` tags. */
-export function endLeftoversOfEarlierRuns(host: Host, spared: string[]): Promise<void> {
+export async function endLeftoversOfEarlierRuns(host: Host, spared: string[]): Promise<void> {
   const owner = ownerOf(host);
-  return endLeftovers(
-    (tag) => tag.startsWith(owner) && !tag.startsWith(owner + RUN) && !spared.includes(tag),
-  );
+  await endLeftovers((tag) => tag.startsWith(owner) && !tag.startsWith(owner + RUN) && !spared.includes(tag));
+  await removeLeftMountPoints(host);
 }
 
 export interface Launch {
@@ -55,10 +55,14 @@ export async function spawnCodex(
   stdio: 'pipe' | 'ignore',
 ): Promise<{ child: ChildProcess; tag: string }> {
   const tag = `${ownerOf(host)}${RUN}/${randomUUID()}`;
-  // The user's policy may keep commands from inheriting the tag.
-  const tagged = args.toSpliced(1, 0, '-c', `shell_environment_policy.set.${TAG_VARIABLE}="${tag}"`);
+  const overrides = [
+    // The user's policy may keep commands from inheriting the tag.
+    `shell_environment_policy.set.${TAG_VARIABLE}="${tag}"`,
+    // Codex pursues a goal in turns of its own, after the task has ended.
+    'features.goals=false',
+  ].flatMap((override) => ['-c', override]);
   // In a group of its own, a terminal's Ctrl-C reaches the router alone, which then stops Codex in order.
-  const child = spawn(bin, tagged, {
+  const child = spawn(bin, args.toSpliced(1, 0, ...overrides), {
     cwd,
     env: { ...host.childEnvironment(env), [TAG_VARIABLE]: tag },
     detached: HAS_GROUPS,

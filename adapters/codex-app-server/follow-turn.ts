@@ -4,13 +4,13 @@ import type { Interview } from './asking/interview.js';
 import { isRemark, openRemarksIn } from './asking/prompt.js';
 import type { Connection } from './connection.js';
 import { codexErrors } from './errors.js';
-import { removeMountPoints } from './leftovers.js';
 import type { Settings } from './options.js';
 import { Patience } from './patience.js';
-import type { CodexTurn, Notification } from './protocol.js';
+import type { CodexTurn, Notification, Usage } from './protocol.js';
 import type { RouterTurn } from './saved.js';
 import type { Thread } from './thread.js';
 import type { Transcript } from './transcript.js';
+import { sum } from './usage.js';
 
 export interface TurnPlan {
   turn: RouterTurn;
@@ -72,26 +72,39 @@ async function* waitForSubAgents({ turn, thread }: TurnPlan): AsyncGenerator<Bac
   turn.signal.throwIfAborted();
 }
 
-export async function halt(thread: Thread, connection: Connection, workspace: string): Promise<void> {
+export async function halt(thread: Thread): Promise<void> {
   try {
     await thread.halt();
-    await removeMountPoints(connection.codex.tag, workspace, thread.turnBeganAt);
   } catch (error) {
     throw error instanceof RouterError ? error : codexErrors.noEvidence(error);
   }
 }
 
-/**
- * Yields the events of one Codex turn, and returns it as it ended. However this ends, the turn and its commands do
- * not run on unseen, unless Codex is detached and the router is leaving.
- */
-export async function* followTurn(plan: TurnPlan): AsyncGenerator<BackendEvent, CodexTurn> {
+/** Yields the task's usage, if that has grown. It is saved too, for the task's later turns to add to. */
+type UsageReport = () => AsyncGenerator<BackendEvent>;
+
+function usageReport({ turn, thread }: TurnPlan): UsageReport {
+  const before = turn.saved.task?.usage;
+  let reported: Usage | undefined;
+  return async function* () {
+    const { task } = turn.saved;
+    if (thread.used === reported || !task) return;
+    reported = thread.used;
+    const usage = sum(before, reported);
+    yield { status: {}, metadata: { usage } };
+    await turn.save({ task: { ...task, usage } });
+  };
+}
+
+async function* eventsOfTurn(
+  plan: TurnPlan,
+  reportUsage: UsageReport,
+): AsyncGenerator<BackendEvent, CodexTurn> {
   const { turn, thread, transcript, interview, settings } = plan;
   const isLeaving = (): boolean => settings.detached && turn.signal.reason === 'shutdown';
   const patience = new Patience(settings.providerRetrySeconds, () => thread.interrupt());
   const notifications = thread.notifications();
   const onAbort = (): void => (isLeaving() ? void notifications.return?.() : thread.interrupt());
-  let ended: CodexTurn | undefined;
   let died = false;
 
   turn.signal.addEventListener('abort', onAbort);
@@ -99,21 +112,23 @@ export async function* followTurn(plan: TurnPlan): AsyncGenerator<BackendEvent, 
     if (turn.signal.aborted)
       throw plan.rejoined ? codexErrors.noEvidence(undefined) : codexErrors.neverSent();
     const begun = await plan.begin();
-    if (begun.status === 'inProgress') connectInterview(plan, begun.id);
+    if (begun.status === 'inProgress' || thread.isAtWork) connectInterview(plan, begun.id);
     for (const remark of openRemarksIn(begun.items)) interview.remark(remark);
-    if (begun.status !== 'inProgress') return (ended = begun);
+    if (begun.status === 'completed') yield* waitForSubAgents(plan);
+    if (begun.status !== 'inProgress') return begun;
 
     for await (const [notification] of notifications) {
       const { method, params } = notification;
       if (('turn' in params ? params.turn.id : params.turnId) !== begun.id) continue;
       if (method === 'turn/completed') {
-        ended = params.turn;
+        const ended = params.turn;
         if (patience.failure && ended.status === 'interrupted') throw patience.failure;
         if (ended.status === 'completed') yield* waitForSubAgents(plan);
         return ended;
       }
       patience.notified(notification);
       yield* transcript.eventsFor(notification);
+      if (method === 'thread/tokenUsage/updated') yield* reportUsage();
       await react(plan, notification);
     }
     throw codexErrors.noEvidence(undefined);
@@ -127,8 +142,24 @@ export async function* followTurn(plan: TurnPlan): AsyncGenerator<BackendEvent, 
     await notifications.return?.();
     if (!isLeaving()) {
       thread.listen(undefined);
-      if (!died && (ended?.status !== 'completed' || turn.signal.aborted))
-        await halt(thread, plan.connection, plan.workspace);
+      await (died ? Promise.resolve() : halt(thread)).finally(() => interview.paused());
     }
+  }
+}
+
+/**
+ * Yields the events of one Codex turn, and returns it as it ended. However this ends, the turn's sub-agents and
+ * commands have ended too, unless Codex is detached and the router is leaving.
+ */
+export async function* followTurn(plan: TurnPlan): AsyncGenerator<BackendEvent, CodexTurn> {
+  const reportUsage = usageReport(plan);
+  // Not in a `finally`: a generator that yields there cannot be closed.
+  try {
+    const ended = yield* eventsOfTurn(plan, reportUsage);
+    yield* reportUsage();
+    return ended;
+  } catch (error) {
+    yield* reportUsage();
+    throw error;
   }
 }

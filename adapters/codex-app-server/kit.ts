@@ -3,7 +3,16 @@ export { Asker } from './asking/asker.js';
 export { carried, codeIn, type Decision } from './asking/decision.js';
 export { newCode, type Prompt } from './asking/prompt.js';
 export { codexErrors } from './errors.js';
-export { endLeftovers, kill, TAG_VARIABLE } from './leftovers.js';
+export {
+  endLeftovers,
+  endProcesses,
+  kill,
+  processClock,
+  TAG_VARIABLE,
+  type Tagged,
+  taggedProcesses,
+} from './leftovers.js';
+export { removeLeftMountPoints, watchMountPoints } from './mount-points.js';
 export { NOTE_ON_LOST_HISTORY } from './open-thread.js';
 export { status } from './transcript.js';
 export { choicesOf, isFolder } from './turn-choices.js';

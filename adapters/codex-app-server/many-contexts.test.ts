@@ -8,7 +8,7 @@ import { serveOn } from './codex.fixture.js';
 const SERVER = fileURLToPath(new URL('./tiny-mcp.fixture.mjs', import.meta.url));
 
 test(
-  'over 200 contexts that each use an MCP server, processes and memory level off',
+  'over 200 contexts that each use an MCP server, no server stays and memory levels off',
   { timeout: 300_000 },
   async () => {
     const script = ({ toolOutputs }, reply) =>
@@ -25,7 +25,7 @@ test(
       expect(new Set(answers)).toEqual(new Set(['used']));
       await expect
         .poll(() => processesOf(rig).filter(({ command }) => command.includes(SERVER)).length)
-        .toBe(16);
+        .toBe(0);
       return Number(execFileSync('ps', ['-o', 'rss=', '-p', String(appServersOf(rig)[0].pid)]));
     }
     const early = await kilobytesAfter(50);

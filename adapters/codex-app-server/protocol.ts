@@ -58,7 +58,7 @@ export type Notification =
   | { method: 'error'; params: InThread & { error: TurnError; willRetry: boolean } }
   | { method: 'turn/diff/updated'; params: InThread & { diff: string } }
   | { method: 'turn/plan/updated'; params: InThread & { plan: { step: string; status: string }[] } }
-  | { method: 'thread/tokenUsage/updated'; params: InThread & { tokenUsage: { last: Usage } } }
+  | { method: 'thread/tokenUsage/updated'; params: InThread & { tokenUsage: { total: Usage; last: Usage } } }
   | { method: 'serverRequest/resolved'; params: InThread & { requestId: ServerRequest['id'] } }
   | { method: 'thread/closed'; params: InThread }
   /** The router's own remark, put among Codex's notifications to keep its place in their order. */
@@ -106,11 +106,11 @@ export interface Results {
   'thread/start': OpenedThread;
   'thread/resume': OpenedThread;
   'thread/unarchive': unknown;
-  'thread/unsubscribe': unknown;
+  'thread/unsubscribe': { status: 'unsubscribed' | 'notSubscribed' | 'notLoaded' };
   'thread/settings/update': unknown;
   'thread/inject_items': unknown;
   'thread/turns/list': { data: CodexTurn[]; nextCursor: string | null };
-  'thread/backgroundTerminals/list': { data: { itemId: string; processId: string }[] };
+  'thread/backgroundTerminals/list': { data: { processId: string }[] };
   'thread/backgroundTerminals/terminate': unknown;
   'turn/start': { turn: CodexTurn };
   'turn/interrupt': unknown;

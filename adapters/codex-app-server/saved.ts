@@ -1,4 +1,5 @@
 import type { Metadata, Turn } from '../../core/index.js';
+import type { Usage } from './protocol.js';
 
 /** What finds a Codex turn again. */
 export interface SavedTurn {
@@ -17,6 +18,8 @@ export interface SavedTask extends SavedTurn {
   began: number;
   historyLost: boolean;
   outputSchema: Metadata | undefined;
+  /** The tokens of all of the task's turns. */
+  usage?: Usage;
 }
 
 export interface SavedContext {

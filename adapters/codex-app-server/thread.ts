@@ -2,11 +2,15 @@ import { EventEmitter, on } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Deferred, deferred, type RouterError } from '../../core/index.js';
 import type { Connection } from './connection.js';
-import { endCommands, processClock } from './leftovers.js';
-import type { FileChange, Notification, ServerRequest } from './protocol.js';
+import { isRefusal } from './errors.js';
+import { endProcesses, processClock } from './leftovers.js';
+import type { FileChange, Notification, ServerRequest, Usage } from './protocol.js';
+import { sum, UsageMeter } from './usage.js';
 
 const STARTING_MS = 100;
 const SUB_AGENT_START_MS = 10_000;
+/** Codex tells of a mere message to a sub-agent just as of one that gives it a turn, so this wait may be in vain. */
+const SUB_AGENT_WAKE_MS = 1000;
 
 /** Takes the requests that Codex makes in a thread and in those of its sub-agents. */
 export interface RequestListener {
@@ -18,17 +22,22 @@ export const NOT_TAKEN = { error: { code: -32601, message: 'Nobody is there to t
 
 /** What a loaded Codex thread is doing, as its notifications tell, and the means to stop it. */
 export class Thread {
-  /** The threads of its sub-agents. Interrupting a thread does not stop them. */
+  /** The threads of its sub-agents, and of theirs. Interrupting a thread does not stop them. */
   readonly children = new Set<Thread>();
   parent: Thread | undefined;
-  turnBeganAt = Date.now();
+  /** The tokens that it and its sub-agents have used since `expectTurn`. */
+  used: Usage | undefined;
+  /** Resolves once Codex has unloaded it. */
+  readonly closed = deferred();
   private readonly emitter = new EventEmitter().on('error', () => undefined);
+  private readonly meter: UsageMeter;
   private active: { turnId?: string; ended: Deferred<void> } | undefined;
-  /** The items of commands that are running. */
-  private readonly commands = new Set<string>();
-  /** Commands that earlier turns left running, such as a development server. */
-  private spared = new Set<string>();
+  private hasBegun = false;
+  /** It got a message during its turn, which may give it another. */
+  private hasMail = false;
   private turnBegan = processClock();
+  /** What has been seen since `expectTurn`. It has `gaps` if a response was cut off, or came while no router listened. */
+  private seen = { prompts: 0, responses: 0, gaps: false };
   /** The changes of edits that are under way, which a request for approval names by item only. */
   private readonly edits = new Map<string, FileChange[]>();
   private listener: RequestListener | undefined;
@@ -39,40 +48,68 @@ export class Thread {
   constructor(
     readonly id: string,
     private readonly connection: Connection,
-  ) {}
+    usedBefore: Usage | undefined,
+  ) {
+    this.meter = new UsageMeter(usedBefore);
+  }
 
-  private get root(): Thread {
-    return this.parent?.root ?? this;
+  get root(): Thread {
+    return this.parent ?? this;
+  }
+
+  /**
+   * Its turn may have left work behind. Codex does not report the scripts through which a model calls tools, so only
+   * a turn of one prompt and one model response is known to have run none.
+   */
+  get mayHaveRunTools(): boolean {
+    const { prompts, responses, gaps } = this.seen;
+    return gaps || prompts !== 1 || responses !== 1;
   }
 
   notified(notification: Notification): void {
     const { method, params } = notification;
-    if (method === 'turn/started') {
+    const usage = this.meter.read(notification);
+    if (usage) {
+      this.root.used = sum(this.root.used, usage);
+      this.seen.responses++;
+    } else if (method === 'turn/started') {
       this.began(params.turn.id);
     } else if (method === 'turn/completed') {
-      this.ended();
+      this.seen.gaps ||= params.turn.status !== 'completed';
+      if (this.hasMail && !this.root.interrupted) this.awaitTurn(SUB_AGENT_WAKE_MS);
+      else this.ended();
+    } else if (method === 'error') {
+      this.seen.gaps = true;
+    } else if (method === 'thread/closed') {
+      this.closed.resolve();
     } else if (method === 'serverRequest/resolved') {
       this.root.listener?.resolved(params.requestId);
     } else if (method === 'item/started' && params.item.type === 'fileChange') {
       this.edits.set(params.item.id, params.item.changes);
-    } else if (method === 'item/started' && params.item.type === 'commandExecution') {
-      this.commands.add(params.item.id);
     } else if (method === 'item/completed') {
-      this.commands.delete(params.item.id);
+      if (params.item.type === 'userMessage') this.seen.prompts++;
       this.edits.delete(params.item.id);
     }
     this.emitter.emit('notification', notification);
   }
 
-  /** Codex tells of a sub-agent before that has a turn, and the parent's turn may end in between. */
-  starting(): void {
-    const expected = (this.active = { ended: deferred() });
-    setTimeout(() => this.active === expected && this.ended(), SUB_AGENT_START_MS).unref();
+  /** Codex tells of a sub-agent's work before that has a turn, and the parent's turn may end in between. */
+  addressed(isNew: boolean): void {
+    if (isNew && this.hasBegun) return;
+    if (!this.active) this.awaitTurn(isNew ? SUB_AGENT_START_MS : SUB_AGENT_WAKE_MS);
+    else this.hasMail ||= !isNew;
+  }
+
+  private awaitTurn(ms: number): void {
+    const expected = (this.active = { ended: this.active?.ended ?? deferred() });
+    this.hasMail = false;
+    setTimeout(() => this.active === expected && this.ended(), ms).unref();
   }
 
   began(turnId: string): void {
+    this.hasBegun = true;
     this.active = { turnId, ended: this.active?.ended ?? deferred() };
-    if (this.interrupted) this.interrupt();
+    if (this.root.interrupted) this.interrupt();
   }
 
   ended(): void {
@@ -99,6 +136,7 @@ export class Thread {
   /** The process is gone. */
   lost(error: RouterError): void {
     this.active?.ended.reject(error);
+    this.closed.resolve();
     this.emitter.emit('error', error);
   }
 
@@ -122,18 +160,17 @@ export class Thread {
       await Promise.all([this.idle(), ...[...this.children].map((child) => child.allIdle())]);
   }
 
-  /** A turn begins, or has begun, at this time of the process clock. */
-  expectTurn(began: number): void {
+  /** A turn begins, or has begun `unseen`, at this time of the process clock. */
+  expectTurn(began: number, { unseen = false } = {}): void {
     this.interrupted = false;
     this.turnBegan = began;
-    this.turnBeganAt = Date.now() - (processClock() - began) * 10 - 10;
     this.listener = undefined;
     this.held = [];
-    this.spared = new Set(this.commands);
-    for (const child of this.children) child.expectTurn(began);
+    this.used = undefined;
+    this.seen = { prompts: 0, responses: 0, gaps: unseen };
   }
 
-  /** Codex refuses to interrupt a turn before `turn/started`, so the wish is kept until then. */
+  /** Codex refuses to interrupt a turn before `turn/started`, so the wish is kept until the next `expectTurn`. */
   interrupt(): void {
     this.interrupted = true;
     const turnId = this.active?.turnId;
@@ -143,22 +180,29 @@ export class Thread {
     for (const child of this.children) child.interrupt();
   }
 
-  /** Resolves once the turn, its sub-agents and their commands have stopped. An interrupt leaves commands running. */
+  /** Resolves once the turn, its sub-agents and their commands have stopped. Commands outlive even an interrupt. */
   async halt(): Promise<void> {
     this.interrupt();
-    await this.idle();
-    await Promise.all([this.endCommands(), ...[...this.children].map((child) => child.halt())]);
+    await this.allIdle();
+    if (!this.mayHaveRunTools) return;
+    const threadIds = [this, ...this.children].map(({ id }) => id);
+    const { tag } = this.connection.codex;
+    // Codex loses track of a command that is interrupted while it starts, and of any that detaches itself.
+    const endCommands = (): Promise<void> =>
+      endProcesses(this.turnBegan, (one) => one.tag === tag && threadIds.includes(one.threadId ?? ''));
+    // A command that was just being started shows its thread only after a moment.
+    await Promise.all([endCommands(), sleep(STARTING_MS)]);
+    await Promise.all(threadIds.map((threadId) => this.endTerminals(threadId)));
+    await endCommands();
   }
 
-  private async endCommands(): Promise<void> {
-    const threadId = this.id;
-    await endCommands(this.connection.codex.tag, threadId, this.turnBegan);
-    const { data } = await this.connection.request('thread/backgroundTerminals/list', { threadId });
-    for (const { processId } of data.filter(({ itemId }) => !this.spared.has(itemId))) {
-      await this.connection.request('thread/backgroundTerminals/terminate', { threadId, processId });
+  private async endTerminals(threadId: string): Promise<void> {
+    try {
+      const { data } = await this.connection.request('thread/backgroundTerminals/list', { threadId });
+      for (const { processId } of data)
+        await this.connection.request('thread/backgroundTerminals/terminate', { threadId, processId });
+    } catch (error) {
+      if (!isRefusal(error, /not found|not loaded/)) throw error;
     }
-    // A command that was just being started shows its thread only now.
-    await sleep(STARTING_MS);
-    await endCommands(this.connection.codex.tag, threadId, this.turnBegan);
   }
 }

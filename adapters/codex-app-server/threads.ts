@@ -3,12 +3,17 @@ import type { RouterError } from '../../core/index.js';
 import type { Connection } from './connection.js';
 import { codexErrors, isRefusal } from './errors.js';
 import type { Settings } from './options.js';
-import type { CodexTurn, Item, Notification, OpenedThread, ServerRequest } from './protocol.js';
+import type { CodexTurn, Item, Notification, OpenedThread, ServerRequest, Usage } from './protocol.js';
 import type { SavedTask } from './saved.js';
 import { NOT_TAKEN, Thread } from './thread.js';
+import { NO_USAGE } from './usage.js';
 
 const RESUME_TRIES = 100;
 const CLOSING_MS = 100;
+const UNLOAD_MS = 5000;
+
+/** What a thread has to know even if it came before the thread's own announcement. */
+const STATE_CHANGES = new Set<string>(['turn/started', 'turn/completed', 'thread/tokenUsage/updated']);
 
 /** How to open a thread. Codex forgets the sandbox on resume, so all of it is sent every time. */
 export interface ThreadSetup {
@@ -19,9 +24,23 @@ export interface ThreadSetup {
   profiles: { own: string; base: string } | undefined;
 }
 
-function childrenIn(item: Item): string[] {
-  if (item.type === 'subAgentActivity') return item.kind === 'started' ? [item.agentThreadId] : [];
-  return item.type === 'collabAgentToolCall' && item.tool === 'spawnAgent' ? item.receiverThreadIds : [];
+interface Release {
+  thread: Thread;
+  requested: Promise<unknown>;
+  /** It includes the thread's sub-agents. */
+  unloaded: Promise<unknown>;
+}
+
+/** The sub-agents that an item starts, or addresses again. */
+function childrenIn(item: Item): { threadId: string; isNew: boolean }[] {
+  if (item.type === 'subAgentActivity' && ['started', 'interacted'].includes(item.kind))
+    return [{ threadId: item.agentThreadId, isNew: item.kind === 'started' }];
+  if (
+    item.type === 'collabAgentToolCall' &&
+    /^(spawnAgent|resumeAgent|sendInput|followupTask)$/.test(item.tool)
+  )
+    return item.receiverThreadIds.map((threadId) => ({ threadId, isNew: item.tool === 'spawnAgent' }));
+  return [];
 }
 
 /** The threads that one Codex process holds. While it holds one, no other Codex can open it. */
@@ -29,7 +48,10 @@ export class Threads {
   private readonly known = new Map<string, Thread>();
   /** The release timer of each idle thread, longest idle first. */
   private readonly idle = new Map<Thread, NodeJS.Timeout>();
-  private readonly releases = new Map<string, Promise<unknown>>();
+  /** Threads that have been released, until Codex has unloaded them. */
+  private readonly releases = new Map<string, Release>();
+  /** The state changes of threads that are not known yet. */
+  private readonly early = new Map<string, Notification[]>();
   private profiles: ThreadSetup['profiles'];
 
   constructor(
@@ -43,10 +65,18 @@ export class Threads {
 
   notified(notification: Notification): void {
     const { method, params } = notification;
-    const thread = this.known.get(params.threadId);
-    if (!thread) return;
-    if ('item' in params)
-      for (const id of childrenIn(params.item)) if (!this.known.has(id)) this.adopt(thread, id).starting();
+    const { threadId } = params;
+    const thread = this.known.get(threadId) ?? this.releases.get(threadId)?.thread;
+    if (method === 'thread/closed') this.early.delete(threadId);
+    if (!thread) {
+      if (STATE_CHANGES.has(method))
+        this.early.set(threadId, [...(this.early.get(threadId) ?? []), notification]);
+      return;
+    }
+    if (method === 'item/completed') {
+      for (const { threadId: id, isNew } of childrenIn(params.item))
+        if (id !== thread.root.id) this.adopt(thread.root, id, isNew ? NO_USAGE : undefined).addressed(isNew);
+    }
     if (method === 'thread/closed' && this.idle.has(thread)) this.release(thread);
     thread.notified(notification);
   }
@@ -60,10 +90,11 @@ export class Threads {
   lost(error: RouterError): void {
     for (const timer of this.idle.values()) clearTimeout(timer);
     for (const thread of this.known.values()) thread.lost(error);
+    for (const { thread } of this.releases.values()) thread.lost(error);
   }
 
   async start(setup: ThreadSetup): Promise<Thread> {
-    return this.accept(await this.connection.request('thread/start', setup.params), setup);
+    return this.accept(await this.connection.request('thread/start', setup.params), setup, NO_USAGE);
   }
 
   /** Takes a thread for a turn. `undefined` means that Codex has no such thread. */
@@ -73,7 +104,7 @@ export class Threads {
       this.wake(held);
       return held;
     }
-    await this.releases.get(threadId);
+    await this.releases.get(threadId)?.unloaded;
     for (let tries = 1; ; tries++) {
       try {
         const params = { ...setup.params, threadId, excludeTurns: true };
@@ -90,16 +121,21 @@ export class Threads {
 
   /** Takes a thread whose turn has run on without the router, with its sub-agents. Codex then makes its open requests again. */
   async rejoin({ threadId, began }: SavedTask, turn: CodexTurn, setup: ThreadSetup): Promise<Thread> {
+    await this.releases.get(threadId)?.unloaded;
     const thread = this.track(threadId);
     this.profiles = setup.profiles;
     this.wake(thread);
-    thread.expectTurn(began);
+    thread.expectTurn(began, { unseen: true });
     await this.subscribe(thread, turn, setup);
     return thread;
   }
 
-  /** Keeps a thread warm for a follow-up, for a while. */
+  /**
+   * Keeps a thread warm for a follow-up, for a while. A script that the model has left running would go on in the
+   * thread's next turn, and only unloading the thread ends it.
+   */
   rest(thread: Thread): void {
+    if (thread.mayHaveRunTools && !thread.isAtWork) return this.release(thread);
     const { idleSeconds, maxIdleThreads } = this.settings;
     this.idle.set(thread, setTimeout(() => this.release(thread), idleSeconds * 1000).unref());
     const [longestIdle] = this.idle.keys();
@@ -109,21 +145,27 @@ export class Threads {
   release(thread: Thread): void {
     const threadId = thread.id;
     this.wake(thread);
+    if (this.known.get(threadId) !== thread) return;
     this.known.delete(threadId);
     for (const child of thread.children) this.release(child);
     // Codex saves the name of a thread's profile, and would not open the thread for its owner, who lacks the router's.
     // Either request fails only if Codex no longer holds the thread.
-    const released = this.useProfile(threadId, this.profiles?.base)
+    const requested = this.useProfile(threadId, this.profiles?.base)
       .catch(() => undefined)
       .then(() => this.connection.request('thread/unsubscribe', { threadId }))
-      .catch(() => undefined)
-      .finally(() => this.releases.delete(threadId));
-    this.releases.set(threadId, released);
+      .catch(() => undefined);
+    const closed = requested.then(async (result) => {
+      if (result?.status === 'unsubscribed')
+        await Promise.race([thread.closed.promise, sleep(UNLOAD_MS, undefined, { ref: false })]);
+    });
+    const children = [...thread.children].flatMap(({ id }) => this.releases.get(id)?.unloaded ?? []);
+    const unloaded = Promise.all([closed, ...children]).finally(() => this.releases.delete(threadId));
+    this.releases.set(threadId, { thread, requested, unloaded });
   }
 
   async releaseIdle(): Promise<void> {
     for (const thread of this.idle.keys()) if (!thread.isAtWork) this.release(thread);
-    await Promise.all(this.releases.values());
+    await Promise.all([...this.releases.values()].map(({ requested }) => requested));
   }
 
   private async useProfile(threadId: string, permissions: string | undefined): Promise<void> {
@@ -138,21 +180,21 @@ export class Threads {
       threadId: thread.id,
       excludeTurns: true,
     });
-    for (const threadId of new Set(turn?.items.flatMap(childrenIn))) {
+    for (const { threadId } of turn?.items.flatMap(childrenIn) ?? []) {
+      if (this.known.has(threadId)) continue;
+      const child = this.adopt(thread.root, threadId);
       const { data } = await this.connection.request('thread/turns/list', {
         threadId,
         limit: 1,
         itemsView: 'full',
       });
-      if (data[0]?.status === 'inProgress')
-        await this.subscribe(this.adopt(thread, threadId), data[0], setup);
+      if (data[0]?.status === 'inProgress') await this.subscribe(child, data[0], setup);
     }
   }
 
-  private adopt(parent: Thread, threadId: string): Thread {
-    const child = this.track(threadId);
-    child.parent = parent;
-    parent.children.add(child);
+  private adopt(root: Thread, threadId: string, usedBefore?: Usage): Thread {
+    const child = this.track(threadId, usedBefore, root);
+    root.children.add(child);
     return child;
   }
 
@@ -161,8 +203,8 @@ export class Threads {
     this.idle.delete(thread);
   }
 
-  private async accept(opened: OpenedThread, setup: ThreadSetup): Promise<Thread> {
-    const thread = this.track(opened.thread.id);
+  private async accept(opened: OpenedThread, setup: ThreadSetup, usedBefore?: Usage): Promise<Thread> {
+    const thread = this.track(opened.thread.id, usedBefore);
     this.profiles = setup.profiles;
     try {
       setup.verify(opened);
@@ -176,9 +218,12 @@ export class Threads {
     return thread;
   }
 
-  private track(threadId: string): Thread {
-    const thread = this.known.get(threadId) ?? new Thread(threadId, this.connection);
+  private track(threadId: string, usedBefore?: Usage, parent?: Thread): Thread {
+    const thread = this.known.get(threadId) ?? new Thread(threadId, this.connection, usedBefore);
+    thread.parent = parent;
     this.known.set(threadId, thread);
+    for (const notification of this.early.get(threadId) ?? []) thread.notified(notification);
+    this.early.delete(threadId);
     return thread;
   }
 }

@@ -2,21 +2,13 @@ import type { BackendEvent, Metadata } from '../../core/index.js';
 import { Answer } from './answer.js';
 import { diffOf } from './diff.js';
 import { checkedOutput } from './output-schema.js';
-import type { CodexTurn, Item, Notification, Usage } from './protocol.js';
+import type { CodexTurn, Item, Notification } from './protocol.js';
 
 /** A status is kept with its task's record and rewritten on every commit, so it stays short. */
 const STATUS_CHARACTERS = 4000;
 
 export const HISTORY_LOST =
   'The earlier conversation of this context is gone from Codex, so this turn began a new one without its history.';
-
-export const USAGE_KEYS = [
-  'inputTokens',
-  'cachedInputTokens',
-  'outputTokens',
-  'reasoningOutputTokens',
-  'totalTokens',
-] as const;
 
 export function status(text: string): BackendEvent[] {
   const message =
@@ -53,7 +45,6 @@ export interface Wishes {
 export class Transcript {
   private readonly answer: Answer;
   private readonly diffs = new Map<string | undefined, string>();
-  private usage: Partial<Usage> = {};
 
   constructor(taskId: string) {
     this.answer = new Answer(`artifact-${taskId}`);
@@ -77,12 +68,6 @@ export class Transcript {
         return [];
       case 'turn/plan/updated':
         return [{ status: {}, metadata: { plan: params.plan } }];
-      case 'thread/tokenUsage/updated':
-        // Its `total` is the thread's, over all tasks.
-        this.usage = Object.fromEntries(
-          USAGE_KEYS.map((key) => [key, (this.usage[key] ?? 0) + params.tokenUsage.last[key]]),
-        );
-        return [{ status: {}, metadata: { usage: this.usage } }];
       case 'error':
         return params.willRetry ? status('The model provider failed to answer. Codex is trying again.') : [];
       case 'router/note':

@@ -1,4 +1,4 @@
-import type { Item, Notification, TurnError } from '../codex-app-server/index.js';
+import type { Item, Notification, TurnError, Usage } from '../codex-app-server/index.js';
 
 interface ExecItem {
   id: string;
@@ -55,11 +55,8 @@ export function errorOf(message: string): TurnError {
 }
 
 /** The event as the app-server would have told it, so that both backends share one transcript. */
-export function notificationOf(
-  event: ExecEvent,
-  usedBefore: Record<string, number>,
-): Notification | undefined {
-  const { type, item, usage, message = '' } = event;
+export function notificationOf(event: ExecEvent): Notification | undefined {
+  const { type, item, message = '' } = event;
   const threadId = '';
   if (item?.type === 'todo_list') {
     const plan = (item.items ?? []).map(({ text, completed }) => ({
@@ -83,14 +80,21 @@ export function notificationOf(
       params: { threadId, error: errorOf(message), willRetry: message.startsWith('Reconnecting') },
     };
   }
-  if (!usage) return undefined;
-  const used = (key: string): number => Math.max(0, (usage[key] ?? 0) - (usedBefore[key] ?? 0));
-  const last = {
+  return undefined;
+}
+
+/** What a turn has used, from the thread's totals after and before it. Codex starts its count again after an overflow. */
+export function usageBetween(
+  before: Record<string, number>,
+  after: Record<string, number>,
+): Usage | undefined {
+  const used = (key: string): number => (after[key] ?? 0) - (before[key] ?? 0);
+  const usage = {
     inputTokens: used('input_tokens'),
     cachedInputTokens: used('cached_input_tokens'),
     outputTokens: used('output_tokens'),
     reasoningOutputTokens: used('reasoning_output_tokens'),
     totalTokens: used('input_tokens') + used('output_tokens'),
   };
-  return { method: 'thread/tokenUsage/updated', params: { threadId, tokenUsage: { last } } };
+  return Object.values(usage).every((count) => count >= 0) ? usage : undefined;
 }

@@ -15,14 +15,16 @@ import {
   type Settings,
   Transcript,
   turnFailure,
+  watchMountPoints,
 } from '../codex-app-server/index.js';
-import { errorOf, type ExecEvent, notificationOf } from './exec-events.js';
+import { errorOf, type ExecEvent, notificationOf, usageBetween } from './exec-events.js';
 import type { Survey } from './survey.js';
 
 const EXIT_MS = 5000;
 
 export interface SavedContext {
   threadId: string;
+  /** The thread's total. Codex tells it only when a turn completes, so it is unknown after any other. */
   usage?: Record<string, number>;
 }
 
@@ -105,7 +107,8 @@ async function* exec(
   );
   const interrupt = (): void => {
     codex.signal('SIGTERM');
-    setTimeout(() => codex.signal('SIGKILL'), EXIT_MS).unref();
+    const timer = setTimeout(() => codex.signal('SIGKILL'), EXIT_MS);
+    void codex.gone.then(() => clearTimeout(timer));
   };
   const patience = new Patience(settings.providerRetrySeconds, interrupt);
   const transcript = new Transcript(turn.taskId);
@@ -122,13 +125,13 @@ async function* exec(
       const event = eventIn(line);
       if (event.thread_id !== undefined) {
         threadId = event.thread_id;
-        await turn.save({ context: { ...context, threadId } });
+        await turn.save({ context: { threadId } });
         yield {
           status: { message: historyLost ? HISTORY_LOST : undefined },
           metadata: { codexThreadId: threadId, historyLost: historyLost || undefined },
         };
       }
-      const notification = notificationOf(event, context?.usage ?? {});
+      const notification = notificationOf(event);
       if (notification) patience.notified(notification);
       if (notification) yield* transcript.eventsFor(notification);
       if (event.type === 'turn.completed' || event.type === 'turn.failed') last = event;
@@ -142,6 +145,9 @@ async function* exec(
 
   if (threadId !== undefined && last?.usage) {
     await turn.save({ context: { threadId, usage: last.usage } });
+    const before = context ? context.usage : {};
+    const usage = before && usageBetween(before, last.usage);
+    if (usage) yield { status: {}, metadata: { usage } };
     yield* transcript.ending({ historyLost, diff, outputSchema: outputSchemaOf(turn.message) });
     return undefined;
   }
@@ -154,5 +160,13 @@ async function* exec(
 }
 
 export async function* execTurn(turn: ExecTurn, setting: Setting): AsyncGenerator<BackendEvent> {
-  if ((yield* exec(turn, setting, false)) === 'thread gone') yield* exec(turn, setting, true);
+  const removeMountPoints = watchMountPoints(
+    setting.host,
+    choicesOf(turn, setting.settings.workspace).workspace,
+  );
+  try {
+    if ((yield* exec(turn, setting, false)) === 'thread gone') yield* exec(turn, setting, true);
+  } finally {
+    await removeMountPoints();
+  }
 }

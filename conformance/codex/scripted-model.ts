@@ -79,6 +79,17 @@ export class ModelReply {
     this.item({ type: 'custom_tool_call', name: 'exec', call_id: `call_${randomUUID()}`, input });
   }
 
+  /** Has Codex start a sub-agent, whose thread begins with no user message. */
+  spawnAgent(name: string): void {
+    this.collaborate('spawn_agent', { task_name: name, message: 'work', fork_turns: 'none' });
+  }
+
+  /** Calls one of Codex's tools for sub-agents, such as `followup_task`. */
+  collaborate(name: string, fields: Record<string, unknown>): void {
+    const call = { name, call_id: `call_${randomUUID()}`, arguments: JSON.stringify(fields) };
+    this.item({ type: 'function_call', namespace: 'collaboration', ...call });
+  }
+
   /** Sends any finished Responses API output item. */
   item(item: Record<string, unknown>): void {
     this.event('response.output_item.done', { item });

@@ -114,7 +114,7 @@ test('a bare yes that comes after its request has closed does not grant the next
   const { send, get, router, workspace } = await asking();
   const { id, status } = await send(`! true ; echo ran >> count`);
   await router.answerAsOperator({ id, parts: [{ text: 'deny' }], inReplyTo: status.message.messageId });
-  await expect.poll(async () => statusTextOf(await get(id))).toContain('echo ran');
+  await expect.poll(async () => statusTextOf(await get(id))).toMatch(/echo ran.*approve/s);
   const again = await send('yes', { taskId: id });
   expect([statusTextOf(again), runsIn(workspace)]).toEqual([expect.stringMatching(/^The request before/), 0]);
   await send(`yes ${requestIn(again).code}`, { taskId: id });

@@ -1,4 +1,4 @@
-import type { Baggage, Message, Turn } from '../../../core/index.js';
+import type { AskOptions, Baggage, Message, Turn } from '../../../core/index.js';
 import { decide, type Decision } from './decision.js';
 import { isApproval, partsFor, type Prompt } from './prompt.js';
 
@@ -32,8 +32,12 @@ export class Asker {
     private readonly rules: AskingRules,
   ) {}
 
-  ask(prompt: Prompt, expiresAt: number, withdrawn: AbortSignal): Promise<Decision> {
-    return this.settle({ prompt, expiresAt, needsCode: this.replyMayBeLate }, undefined, withdrawn);
+  /** The agent works on until `idle` resolves, if that is given. */
+  ask(prompt: Prompt, expiresAt: number, withdrawn: AbortSignal, idle?: Promise<void>): Promise<Decision> {
+    return this.settle({ prompt, expiresAt, needsCode: this.replyMayBeLate }, undefined, {
+      signal: withdrawn,
+      idle,
+    });
   }
 
   /** Decides the question that an earlier router had asked, by the message that this turn was started with. */
@@ -45,13 +49,13 @@ export class Asker {
   private async settle(
     saved: SavedQuestion,
     given: Message | undefined,
-    signal?: AbortSignal,
+    options?: Pick<AskOptions, 'signal' | 'idle'>,
   ): Promise<Decision> {
     const { turn, rules } = this;
     const { prompt, needsCode } = saved;
     const show = (note?: string): Promise<Message> => {
       const parts = partsFor(prompt, { approver: rules.approver, taskId: turn.taskId, note });
-      return turn.ask({ parts }, { saved, signal, expiresAt: new Date(saved.expiresAt) });
+      return turn.ask({ parts }, { ...options, saved, expiresAt: new Date(saved.expiresAt) });
     };
     const read = (reply: Message): ReturnType<typeof decide> =>
       turn.sender === 'expiry'

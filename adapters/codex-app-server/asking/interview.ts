@@ -1,5 +1,5 @@
 import pLimit from 'p-limit';
-import type { Part } from '../../../core/index.js';
+import { type Deferred, deferred, type Part } from '../../../core/index.js';
 import type { Reply } from '../connection.js';
 import type { Settings } from '../options.js';
 import type { AgentMessage, FileChange, ServerRequest } from '../protocol.js';
@@ -36,6 +36,8 @@ export class Interview {
   cutShort = false;
   readonly asker: Asker;
   private running: RunningTurn | undefined;
+  /** Pending while Codex works on in spite of a question in passing. */
+  private working: Deferred<void> | undefined;
   private readonly open = new Set<Open>();
   private readonly oneAtATime = pLimit(1);
   /** What was decided when no turn was there to hear it. It starts the next one. */
@@ -67,6 +69,12 @@ export class Interview {
     this.running = running;
   }
 
+  /** Codex has stopped working: its turn and its commands have ended, or it waits for a reply. */
+  paused(): void {
+    this.working?.resolve();
+    this.working = undefined;
+  }
+
   /** The turn has ended. If its process died, the question on show stays; else only questions in passing do. */
   disconnect(died: boolean): void {
     this.running = undefined;
@@ -80,6 +88,7 @@ export class Interview {
     const prompt = promptFor(request, changes);
     if (prompt) {
       this.raise(prompt);
+      this.paused();
       return;
     }
     const error = { code: -32601, message: 'a2a-router does not take this request.' };
@@ -116,7 +125,11 @@ export class Interview {
       this.track(prompt, () => Promise.resolve({ type: 'refuse', rest: [{ text: UNKNOWN_CHANGES }] }));
     } else {
       const expiresAt = Date.now() + this.rules.answerSeconds * 1000;
-      this.track(prompt, (signal) => this.oneAtATime(() => this.asker.ask(prompt, expiresAt, signal)));
+      const ask = (signal: AbortSignal): Promise<Decision> => {
+        if (this.running && !this.blocked && prompt.kind === 'remark') this.working ??= deferred();
+        return this.asker.ask(prompt, expiresAt, signal, this.working?.promise);
+      };
+      this.track(prompt, (signal) => this.oneAtATime(ask, signal));
     }
   }
 

@@ -1,0 +1,100 @@
+import { describe, expect, test } from 'vitest';
+import { answerOf, startRouter, statusTextOf } from '../../core/router.fixture.js';
+import { ending, scriptedAgent, scriptedRouter } from './acp.fixture.js';
+import { acp } from './index.js';
+
+const mine = { contextId: 'c' };
+const sleepersOf = (agent) =>
+  agent.processes().flatMap(({ command }) => /^sleep (\d+)/.exec(command)?.[1] ?? []);
+
+/** `atEnd` has the commands that ran in the moment when the backend's generator had ended, for each task. */
+async function watched(traits, settings) {
+  const agent = scriptedAgent(traits, { approver: 'caller' });
+  const backend = acp(agent.options);
+  const atEnd = [];
+  const run = backend.run.bind(backend);
+  backend.run = async function* (turn) {
+    try {
+      yield* run(turn);
+    } finally {
+      atEnd.push(sleepersOf(agent));
+    }
+  };
+  return { ...agent, ...(await startRouter({ backend, ...settings })), atEnd };
+}
+
+describe.runIf(process.platform === 'linux').each([[[]], [['forgetful']]])('an agent with %j', (traits) => {
+  test.each([
+    ['completed', 'say over', /^$/],
+    ['failed', 'throw oops', /^ACP_TURN_FAILED/],
+    ['canceled', 'hold', /^The task was canceled\.$/],
+    ['past its deadline', 'hold', /^TURN_DEADLINE/, { deadlineSeconds: 3 }],
+    ['too large', `say ${'x'.repeat(4000)}\nhold`, /^OUTPUT_TOO_LARGE/, { maxOutputBytes: 3000 }],
+  ])('leaves no command of a task that is %s, and keeps the context', async (name, step, says, settings) => {
+    const { submit, send, cancel, get, prompted, atEnd } = await watched(traits, settings);
+    const { id } = await submit(`child 41\ndetach 42\n${step}`, mine);
+    await prompted(1);
+    if (name === 'canceled') await cancel(id);
+    await expect.poll(async () => (await get(id)).status.state).not.toBe('TASK_STATE_WORKING');
+    expect([statusTextOf(await get(id)), atEnd]).toEqual([expect.stringMatching(says), [[]]]);
+    expect((await send('say next', mine)).metadata.historyLost).toBeUndefined();
+  });
+
+  test("ends a task's commands while another task waits, whose own commands stay until it ends", async () => {
+    const { send, atEnd } = await watched(traits);
+    const waiting = await send('detach 41\nask rm a');
+    await send('child 42\ndetach 43');
+    await send('deny', { taskId: waiting.id });
+    expect(atEnd).toEqual([['41'], []]);
+  });
+
+  test("ends a command that could be either running task's once both have ended", async () => {
+    const { submit, send, cancel, prompted, atEnd } = await watched(traits, { concurrency: 2 });
+    const { id } = await submit('hold');
+    await prompted(1);
+    await send('detach 41');
+    await cancel(id);
+    expect(atEnd).toEqual([['41'], []]);
+  });
+});
+
+test('an agent that has used a tool is replaced, with whatever ran within it, and resumes the context', async () => {
+  const { send, heard } = await scriptedRouter();
+  await send('tool', mine);
+  expect(() => process.kill(heard('start')[0].pid, 0)).toThrow('ESRCH');
+  expect(answerOf(await send('next', mine))).toBe('tool | next');
+  expect([heard('session/close').length, heard('start').length]).toEqual([1, 2]);
+});
+
+test('an agent that cannot resume keeps its process, and the helpers of its session', async () => {
+  const agent = await scriptedRouter(['forgetful', 'helper']);
+  await agent.send('tool\nchild 41', mine);
+  expect(answerOf(await agent.send('next', mine))).toBe('tool\nchild 41 | next');
+  expect(sleepersOf(agent)).toContain('99');
+});
+
+describe('usage', () => {
+  const usage = { inputTokens: 10, outputTokens: 5, totalTokens: 15 };
+
+  test.each([
+    ['end_turn', { ...usage, totalTokens: 258_355 }, usage],
+    ['end_turn', { inputTokens: 0, outputTokens: 0, totalTokens: 258_400 }, undefined],
+    [
+      'end_turn',
+      { ...usage, thoughtTokens: 2, totalTokens: 17 },
+      { ...usage, thoughtTokens: 2, totalTokens: 17 },
+    ],
+    ['max_tokens', usage, usage],
+    ['cancelled', usage, usage],
+  ])('at %s, %j is reported as %j', async (stopReason, told, reported) => {
+    const { send } = await scriptedRouter();
+    expect((await send(ending({ stopReason, usage: told }))).metadata.usage).toEqual(reported);
+  });
+
+  test("is the sum of the task's prompts", async () => {
+    const { send } = await scriptedRouter(['counting']);
+    const { id } = await send('ask rm a');
+    const task = await send('Do not.', { taskId: id });
+    expect(task.metadata.usage).toEqual({ inputTokens: 20, outputTokens: 10, totalTokens: 30 });
+  });
+});

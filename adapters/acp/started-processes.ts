@@ -1,0 +1,80 @@
+import { readlinkSync } from 'node:fs';
+import { sep } from 'node:path';
+import { endProcesses, processClock, type Tagged, taggedProcesses } from '../codex-app-server/index.js';
+import type { SavedTask } from './saved.js';
+
+/** A prompt's claim to the processes that the agent starts from `since` on. */
+export interface Claim {
+  since: number;
+  workspace: string;
+  /** The prompt has waited for a reply since then, and starts nothing. */
+  waitingSince(): number | undefined;
+}
+
+function worksIn({ pid }: Tagged, { workspace }: Claim): boolean {
+  try {
+    return (readlinkSync(`/proc/${pid}/cwd`) + sep).startsWith(workspace + sep);
+  } catch {
+    return false;
+  }
+}
+
+/**
+ * The processes that one agent starts for its prompts. The protocol does not say which prompt a process is for, so
+ * that is told by its start and its folder. One that may be another running prompt's is left until that ends.
+ */
+export class StartedProcesses {
+  private readonly claims = new Set<Claim>();
+  /** When the agent was last without a prompt. */
+  private busySince = 0;
+  /** What it has started to open sessions, such as MCP servers. */
+  private readonly helpers = new Set<number>();
+
+  constructor(private readonly agent: SavedTask['process']) {}
+
+  /** Call before the prompt's session is opened. */
+  claim(workspace: string, waitingSince: Claim['waitingSince']): Claim {
+    const claim = { since: processClock(), workspace, waitingSince };
+    if (this.claims.size === 0) {
+      this.busySince = claim.since;
+      this.helpers.clear();
+    }
+    this.claims.add(claim);
+    return claim;
+  }
+
+  /** Call once the session is open, before the prompt is sent. */
+  async spareHelpers({ since }: Claim): Promise<void> {
+    // Another prompt's command may have started meanwhile. Agents mostly give a command a session of its own.
+    for (const { pid, session } of await this.startedSince(since))
+      if (this.claims.size === 1 || session === this.agent.pid) this.helpers.add(pid);
+  }
+
+  /** Ends what the prompt has left running. Resolves with whether anything was. */
+  async end(claim: Claim): Promise<boolean> {
+    const since = this.busySince;
+    const found = new Map((await this.startedSince(since)).map((one) => [one.pid, one]));
+    const isOthers = (one: Tagged): boolean => {
+      const parent = found.get(one.parent);
+      if (parent) return isOthers(parent);
+      return [...this.claims].some(
+        (other) =>
+          other !== claim &&
+          one.started >= other.since &&
+          one.started <= (other.waitingSince() ?? Infinity) &&
+          (worksIn(one, other) || !worksIn(one, claim)),
+      );
+    };
+    if (found.size > 0) await endProcesses(since, (one) => this.isStarted(one) && !isOthers(one));
+    this.claims.delete(claim);
+    return found.size > 0;
+  }
+
+  private async startedSince(since: number): Promise<Tagged[]> {
+    return (await taggedProcesses(since)).filter((one) => this.isStarted(one));
+  }
+
+  private isStarted({ tag, pid }: Tagged): boolean {
+    return tag === this.agent.tag && pid !== this.agent.pid && !this.helpers.has(pid);
+  }
+}

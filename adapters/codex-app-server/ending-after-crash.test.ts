@@ -1,0 +1,82 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { expect, onTestFinished, test } from 'vitest';
+import { appServersOf, CODEX_BIN, offlineCodex, processesOf } from '../../conformance/codex/codex.fixture.js';
+import { deferred } from '../../core/index.js';
+import { answerOf, startRouter, statusTextOf } from '../../core/router.fixture.js';
+import * as adapters from '../index.js';
+import { serveCodex, serveOn } from './codex.fixture.js';
+import { endDetachedCodex } from './index.js';
+
+const KILLABLE_ROUTER = fileURLToPath(new URL('killable-router.fixture.mjs', import.meta.url));
+const sleepers = (rig) => processesOf(rig).filter(({ command }) => command.startsWith('sleep 40'));
+
+test.each(['codexAppServer', 'codexCli'])(
+  "after %s is killed with its router, the next start removes the sandbox's folders",
+  async (factory) => {
+    const rig = await offlineCodex();
+    const { workspace, env } = rig;
+    const stateDir = join(rig.root, 'state');
+    const options = { bin: CODEX_BIN, workspace, env, sandbox: 'workspace-write' };
+    const args = [KILLABLE_ROUTER, stateDir, factory, JSON.stringify(options), '$ sleep 40'];
+    const child = spawn(process.execPath, args, { stdio: 'inherit' });
+    onTestFinished(() => child.kill('SIGKILL'));
+    await expect.poll(() => sleepers(rig)).not.toEqual([]);
+    // As at a power cut, none of them gets to tidy up.
+    child.kill('SIGSTOP');
+    const all = processesOf(rig);
+    for (const signal of ['SIGSTOP', 'SIGKILL']) for (const { pid } of all) signalIfThere(pid, signal);
+    child.kill('SIGKILL');
+    await once(child, 'exit');
+    expect(readdirSync(workspace)).toContain('.git');
+
+    await startRouter({ backend: adapters[factory](options) }, { stateDir });
+    expect(readdirSync(workspace)).toEqual([]);
+  },
+);
+
+function signalIfThere(pid, signal) {
+  try {
+    process.kill(pid, signal);
+  } catch {
+    // It went with its parent.
+  }
+}
+
+test("a Codex that is killed leaves none of the sandbox's folders", async () => {
+  const { submit, reach, rig, workspace } = await serveCodex({ sandbox: 'workspace-write' });
+  const { id } = await submit('$ sleep 40');
+  await expect.poll(() => sleepers(rig)).not.toEqual([]);
+  process.kill(appServersOf(rig)[0].pid, 'SIGKILL');
+  await reach(id, 'FAILED');
+  expect(readdirSync(workspace)).toEqual([]);
+});
+
+test('the next router takes up the sub-agent and the command of a detached turn that had ended', async () => {
+  let root;
+  const script = async ({ threadId, toolOutputs }, reply) => {
+    root ??= threadId;
+    if (threadId !== root) {
+      if (toolOutputs.length > 0) return reply.say('done');
+      await restarted.promise;
+      return reply.command('sleep 1; touch late', { login: false });
+    }
+    if (toolOutputs.length === 0) return reply.command('sleep 40', { login: false, yield_time_ms: 250 });
+    return toolOutputs.length === 1 ? reply.spawnAgent('helper') : reply.say('over');
+  };
+  const restarted = deferred();
+  const options = { sandbox: 'workspace-write', detached: true };
+  const first = await serveCodex(options, { script });
+  onTestFinished(() => endDetachedCodex(first.stateDir));
+  const { id } = await first.submit('delegate');
+  await expect.poll(async () => statusTextOf(await first.get(id))).toBe('Waiting for sub-agents.');
+  await first.router.stop();
+
+  const { reach, rig, workspace } = await serveOn(first.rig, options);
+  restarted.resolve();
+  const task = await reach(id, 'COMPLETED');
+  expect([answerOf(task), sleepers(rig), readdirSync(workspace)]).toEqual(['over', [], ['late']]);
+});
