@@ -164,7 +164,7 @@ export interface Backend<TaskState = unknown, ContextState = unknown> {
   cancel?(
     saved: Saved<TaskState, ContextState>,
     turn: Pick<Turn<TaskState, ContextState>, 'save'>,
-  ): Promise<'finished' | undefined> | Promise<void> | void;
+  ): Promise<unknown> | void;
   describe?(): BackendDescription;
   /** Read-only checks that call no model. `doctor` calls this on a backend that has not been started. */
   check?(host: Host): Promise<Finding[]>;
