@@ -175,7 +175,7 @@ export class Snapshot {
 
     const leftOut = new Set([...note.leftOut, ...[...uncopied].map(({ name }) => name)]);
     for (const [name, signature] of before)
-      if (signatureOf((await files.inspect(name)).stats) !== signature) leftOut.add(name);
+      if (signatureOf(files.inspect(name).stats) !== signature) leftOut.add(name);
     note.leftOut = [...leftOut];
     note.shared ||= shared;
     await this.save();

@@ -1,10 +1,13 @@
-import type { Stats } from 'node:fs';
-import { access, constants, lstat, mkdir, readFile, rm, stat, writeFile } from 'node:fs/promises';
+import { accessSync, constants, lstatSync, type Stats } from 'node:fs';
+import { mkdir, readFile, rm, stat, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { setImmediate } from 'node:timers/promises';
 import { type Config, type Git, type GitOptions, lineOf, namesIn, toInput } from './git.js';
 import type { Repository } from './repositories.js';
 
 const PLACEHOLDER = '.a2a-router';
+/** Git's time to pack files grows with the square of their number. */
+const FILES_PER_COMMAND = 5000;
 const FILES_AT_ONCE = 256;
 const MAX_PATCH_BYTES = 32 * 1024 * 1024;
 
@@ -53,6 +56,23 @@ interface Group {
   names: string[];
   attribute: string;
   config: Config;
+}
+
+function statsOf(path: Buffer): Stats | undefined {
+  try {
+    return lstatSync(path);
+  } catch {
+    return undefined;
+  }
+}
+
+function isReadable(path: Buffer): boolean {
+  try {
+    accessSync(path, constants.R_OK);
+    return true;
+  } catch {
+    return false;
+  }
 }
 
 /** Reading a pipe would never end. */
@@ -125,27 +145,18 @@ export class WorkTree {
     const added = await this.withNestedFiles([...others, ...submodules.map((name) => `${name}/`)]);
     for (const name of added) statuses.set(name, 'A');
 
-    const all = [...statuses];
     const changes: Change[] = [];
-    for (let at = 0; at < all.length; at += FILES_AT_ONCE) {
-      const some = all.slice(at, at + FILES_AT_ONCE);
-      changes.push(...(await Promise.all(some.map(([name, status]) => this.inspect(name, status)))));
-    }
+    for (const [name, status] of statuses)
+      if (changes.push(this.inspect(name, status)) % FILES_AT_ONCE === 0) await setImmediate();
     return changes;
   }
 
-  async inspect(name: string, status?: string): Promise<Change> {
+  inspect(name: string, status?: string): Change {
     const path = this.pathOf(name);
     // A file whose folder has become a link is gone, though its path may lead to one.
-    const found = status === 'D' ? undefined : await lstat(path).catch(() => undefined);
-    const isReadable =
-      !found?.isFile() ||
-      (await access(path, constants.R_OK).then(
-        () => true,
-        () => false,
-      ));
+    const found = status === 'D' ? undefined : statsOf(path);
     const stats = found?.isFile() || found?.isSymbolicLink() ? found : undefined;
-    return { name, isNew: status === 'A', stats, isReadable };
+    return { name, isNew: status === 'A', stats, isReadable: !found?.isFile() || isReadable(path) };
   }
 
   /** Takes these changes into the index, and resolves with its tree. */
@@ -264,10 +275,12 @@ export class WorkTree {
     for (const { names, attribute, config } of groups.filter((group) => group.names.length > 0)) {
       // This file outranks every `.gitattributes`.
       await this.writeAttributes(`\n* ${attribute}\n`);
-      await this.run(args, { input: toInput(names), config: { ...more, ...config } }).finally(() =>
-        this.writeAttributes(),
-      );
+      for (let at = 0; at < names.length; at += FILES_PER_COMMAND) {
+        const input = toInput(names.slice(at, at + FILES_PER_COMMAND));
+        await this.run(args, { input, config: { ...more, ...config } });
+      }
     }
+    await this.writeAttributes();
   }
 
   private async writeAttributes(more = ''): Promise<void> {
