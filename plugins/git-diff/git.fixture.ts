@@ -42,7 +42,7 @@ export const requiringFilter = (command = ROT13) => `
   echo 'vault/** filter=scramble' > .gitattributes; mkdir vault; echo old > vault/old.txt
   git add .; git commit -qm vault`;
 
-/** Runs each line of a prompt in a shell in its workspace, but for the lines `ask`, `hold` and `fail`. */
+/** Runs each line of a prompt in a shell in its workspace, but for the lines that ask, hold and fail. */
 export function shellBackend(workspace, description = {}) {
   return {
     name: 'shell',
@@ -50,6 +50,7 @@ export function shellBackend(workspace, description = {}) {
     async *run(turn) {
       for (const line of promptOf(turn).split('\n')) {
         if (line === 'ask') await turn.ask('Go on?');
+        else if (line === 'ask in passing') await turn.ask('Go on?', { idle: aborted(turn.signal) });
         else if (line === 'hold') await aborted(turn.signal);
         else if (line === 'fail') throw new Error('It broke.');
         else sh(turn.settings.workspace ?? workspace, line);

@@ -1,12 +1,4 @@
-import {
-  defineFactory,
-  hasCode,
-  isTerminal,
-  OPERATOR,
-  type Plugin,
-  type Router,
-  Type,
-} from '../../core/index.js';
+import { defineFactory, isTerminal, type Plugin, Type } from '../../core/index.js';
 import { Recorder } from './recorder.js';
 import { Repositories, workspacesOf } from './repositories.js';
 
@@ -26,15 +18,6 @@ const Options = Type.Object({
   ),
 });
 
-async function hasEnded(router: Router, id: string): Promise<boolean> {
-  try {
-    return (await router.positionOf({ id }, { caller: OPERATOR })).ended;
-  } catch (error) {
-    if (hasCode(error, 'TASK_NOT_FOUND')) return true;
-    throw error;
-  }
-}
-
 /**
  * Has each task in a git repository return all that it changed, as the artifact `diff`. Config files and the built-in
  * coding backends add it by themselves.
@@ -50,7 +33,7 @@ export const gitDiff = defineFactory(Options, ({ agents }): Plugin => {
       router.assertAgents(agents ?? []);
       const workspaces = workspacesOf(router, host, router.agents);
       if (workspaces.length === 0) return;
-      const recorder = (started = new Recorder(host, new Repositories(host, workspaces)));
+      const recorder = (started = new Recorder(router, host, new Repositories(host, workspaces)));
       const { prepare, event, pause, resume, finish, settled } = router.hooks.task;
       prepare.tapPromise(LATE, (preparation) =>
         recorder.prepare(preparation, agents?.includes(preparation.agent) ?? true),
@@ -64,9 +47,7 @@ export const gitDiff = defineFactory(Options, ({ agents }): Plugin => {
         if (isTerminal(task.status.state)) await recorder.discard(task.id);
       });
     },
-    async start(router) {
-      await started?.recover((id) => hasEnded(router, id));
-    },
+    start: () => started?.recover(),
   };
 });
 

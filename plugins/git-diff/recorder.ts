@@ -5,8 +5,12 @@ import {
   type BackendEvent,
   type Finish,
   type Host,
+  hasCode,
+  isAsking,
   isInside,
+  OPERATOR,
   type Preparation,
+  type Router,
   type Turn,
 } from '../../core/index.js';
 import { addChanges, addLeftOut, withCaveats } from './artifacts.js';
@@ -26,17 +30,24 @@ interface Plan {
   snapshot: 'taken' | 'when-asked' | 'none';
 }
 
+interface Writer {
+  workspace: string;
+  /** Others may have written there too. */
+  shared: boolean;
+}
+
 const planOf = ({ settings }: Turn): Plan | undefined => settings.gitDiff as Plan | undefined;
 
 /** Follows each task through its hooks, and keeps the snapshot of its workspace. */
 export class Recorder {
   private readonly folder: string;
   /** The tasks that may be writing now. */
-  private readonly working = new Map<string, { workspace: string; shared: boolean }>();
+  private readonly working = new Map<string, Writer>();
   /** A cancel can end a task while an earlier hook of it still runs. */
   private readonly queues = new Map<string, LimitFunction>();
 
   constructor(
+    private readonly router: Router,
     private readonly host: Host,
     private readonly repositories: Repositories,
   ) {
@@ -45,9 +56,9 @@ export class Recorder {
   }
 
   /** Takes over from the last router. */
-  async recover(hasEnded: (taskId: string) => Promise<boolean>): Promise<void> {
+  async recover(): Promise<void> {
     for (const taskId of new Set([...readdirSync(this.folder), ...(await this.repositories.watched())])) {
-      if (await hasEnded(taskId)) {
+      if (await this.hasEnded(taskId)) {
         await this.discard(taskId);
         continue;
       }
@@ -64,7 +75,13 @@ export class Recorder {
     await this.inOrder(taskId, async () => {
       if (backend.sandbox === 'read-only' && !(await this.load(taskId))) {
         if (isWanted) plan.snapshot = 'when-asked';
-      } else if (await this.start(taskId, plan.workspace, isWanted)) {
+        return;
+      }
+      const timeline = await this.router.timeline({ id: taskId }, { caller: OPERATOR });
+      const isLate = timeline.some(({ state }) => isAsking(state));
+      // A first turn is prepared again only if it never started.
+      if (!isLate) this.remove(taskId);
+      if (await this.start(taskId, plan.workspace, isWanted ? { isLate } : undefined)) {
         plan.snapshot = 'taken';
         settings.diff = false;
       }
@@ -88,15 +105,15 @@ export class Recorder {
     if (!plan) return;
     await this.inOrder(turn.taskId, async () => {
       if (plan.snapshot === 'when-asked' && !(await this.load(turn.taskId)))
-        await this.start(turn.taskId, plan.workspace, true);
-      // If this fails, the task goes on, and `finish` tries again.
+        await this.start(turn.taskId, plan.workspace, { isLate: false });
+      // If this fails, the recording runs on, and says that it may hold others' changes.
       await this.stop(turn.taskId).catch((error: unknown) => this.warn(turn.taskId, error));
     });
   }
 
   async resume(turn: Turn): Promise<void> {
     const plan = planOf(turn);
-    if (plan) await this.inOrder(turn.taskId, () => this.start(turn.taskId, plan.workspace, false));
+    if (plan) await this.inOrder(turn.taskId, () => this.start(turn.taskId, plan.workspace));
   }
 
   async finish(finish: Finish): Promise<void> {
@@ -120,44 +137,48 @@ export class Recorder {
 
   /** A crash can have a task finish twice, so its snapshot stays until its end is stored. */
   async discard(taskId: string): Promise<void> {
-    const remove = (): void => rmSync(join(this.folder, taskId), { recursive: true, force: true });
     this.working.delete(taskId);
     // At once, so that whoever is told of the end finds none of the owner's text here.
-    if (this.queues.has(taskId)) await this.inOrder(taskId, remove);
-    else remove();
+    if (this.queues.has(taskId)) await this.inOrder(taskId, () => this.remove(taskId));
+    else this.remove(taskId);
     await this.repositories.unwatch(taskId);
   }
 
   /** Resolves with whether the task has a snapshot. With `create`, it gets one if it can. */
-  private async start(taskId: string, workspace: string, create: boolean): Promise<boolean> {
-    this.working.delete(taskId);
-    const others = [...this.working.values()].filter(
-      (other) => isInside(other.workspace, workspace) || isInside(workspace, other.workspace),
-    );
-    for (const other of others) other.shared = true;
-    this.working.set(taskId, { workspace, shared: others.length > 0 });
-
+  private async start(taskId: string, workspace: string, create?: { isLate: boolean }): Promise<boolean> {
+    const own = this.markWorking(taskId, workspace);
     const repository = await this.repositories.find(workspace).catch((err: unknown) => {
       this.host.log.debug({ taskId, err }, 'git finds no repository for the workspace');
+      return undefined;
     });
-    await this.repositories.watch(taskId, workspace, repository ?? undefined);
+    await this.repositories.watch(taskId, workspace, repository);
     try {
       let snapshot = await this.load(taskId);
-      if (repository && create && !snapshot && (await this.isTracked(workspace, repository)))
-        snapshot = await Snapshot.create(
-          this.repositories.git,
-          join(this.folder, taskId),
-          workspace,
-          repository,
-        );
+      // It ran on while the task waited.
+      if (snapshot?.isRecording) own.shared = true;
+      if (!snapshot && create && repository && (await this.isTracked(workspace, repository))) {
+        const folder = join(this.folder, taskId);
+        snapshot = await Snapshot.create(this.repositories.git, folder, repository, { workspace, ...create });
+      }
       await snapshot?.start(repository ?? (await this.repositories.find(workspace)));
       return snapshot !== undefined;
     } catch (error) {
       // A snapshot with a gap would pass for the whole of the task's changes.
-      rmSync(join(this.folder, taskId), { recursive: true, force: true });
+      this.remove(taskId);
       this.warn(taskId, error);
       return false;
     }
+  }
+
+  private markWorking(taskId: string, workspace: string): Writer {
+    const own = { workspace, shared: false };
+    this.working.delete(taskId);
+    for (const other of this.working.values()) {
+      if (isInside(other.workspace, workspace) || isInside(workspace, other.workspace))
+        own.shared = other.shared = true;
+    }
+    this.working.set(taskId, own);
+    return own;
   }
 
   private async stop(taskId: string): Promise<{ snapshot: Snapshot; repository: Repository } | undefined> {
@@ -182,6 +203,19 @@ export class Recorder {
       () => false,
       () => true,
     );
+  }
+
+  private async hasEnded(id: string): Promise<boolean> {
+    try {
+      return (await this.router.positionOf({ id }, { caller: OPERATOR })).ended;
+    } catch (error) {
+      if (hasCode(error, 'TASK_NOT_FOUND')) return true;
+      throw error;
+    }
+  }
+
+  private remove(taskId: string): void {
+    rmSync(join(this.folder, taskId), { recursive: true, force: true });
   }
 
   private load(taskId: string): Promise<Snapshot | undefined> {

@@ -10,7 +10,7 @@ import { type Change, pick, WorkTree } from './work-tree.js';
 /** How much of the files that differ from the index is copied, each time that the workspace is read. */
 const MAX_FILE_BYTES = 32 * 1024 * 1024;
 const MAX_TOTAL_BYTES = 256 * 1024 * 1024;
-/** From this many files on, one pack is written faster than an object for each. */
+/** From this many new files on, one pack is written faster than an object for each. */
 const MANY_FILES = 100;
 
 /** What the owner's git knows of the file system. */
@@ -30,6 +30,8 @@ const BUILDS_ON_OTHERS: Caveat = {
   key: 'buildsOnOthersChanges',
   text: 'The task went on from lines that others had changed while it waited, and those changes are not in the patch.',
 };
+const UNCOPIED = 'These files changed, and are too large or cannot be read. They are in the workspace.';
+const LATE = 'What the task changed before its question was not recorded here.';
 
 interface Note {
   workspace: string;
@@ -44,6 +46,8 @@ interface Note {
   /** The files that the task has changed, and that were not copied before or after. */
   leftOut: string[];
   shared: boolean;
+  /** The task had worked before the first tree was taken. */
+  isLate: boolean;
   /** Why a filter did not run on what the task changed. */
   refusal?: string;
 }
@@ -65,7 +69,8 @@ function stageAllBut(
   files: WorkTree,
   config?: Config,
 ): Promise<string> {
-  const packing: Config = changes.length < MANY_FILES ? {} : { 'core.bigFileThreshold': '1' };
+  const packing: Config =
+    changes.filter(({ isNew }) => isNew).length < MANY_FILES ? {} : { 'core.bigFileThreshold': '1' };
   return files.stage(
     changes.filter((change) => !uncopied.has(change)),
     { ...packing, ...config },
@@ -109,8 +114,8 @@ export class Snapshot {
   static async create(
     git: Git,
     folder: string,
-    workspace: string,
     repository: Repository,
+    task: Pick<Note, 'workspace' | 'isLate'>,
   ): Promise<Snapshot> {
     const { top, prefix, gitDir, commonDir } = repository;
     await rm(folder, { recursive: true, force: true });
@@ -118,7 +123,7 @@ export class Snapshot {
     await WorkTree.init(git, repository, folder);
     await writeFile(join(folder, 'objects', 'info', 'alternates'), `${join(commonDir, 'objects')}\n`);
     await copyIndex(gitDir, folder);
-    const note = { workspace, top, prefix, trees: [], ignored: [], uncopied: [], leftOut: [], shared: false };
+    const note = { ...task, top, prefix, trees: [], ignored: [], uncopied: [], leftOut: [], shared: false };
     const snapshot = new Snapshot(git, folder, note);
     await snapshot.adoptIndex(repository);
     return snapshot;
@@ -133,8 +138,9 @@ export class Snapshot {
     return this.note.trees.length % 2 === 1;
   }
 
-  /** The task sets to work. If it was about to before, then it did nothing, since no turn runs twice. */
+  /** The task sets to work. */
   async start(repository: Repository): Promise<void> {
+    if (this.isRecording) return;
     const { note } = this;
     const files = await this.open(repository);
     const changes = await files.changes();
@@ -153,7 +159,7 @@ export class Snapshot {
     // Git also lists a folder that merely has nothing but ignored files, and then those files.
     note.ignored = ignored.filter((name, at) => !(name.endsWith('/') && ignored[at + 1]?.startsWith(name)));
     note.uncopied = [...uncopied].map(({ name, stats }) => [name, signatureOf(stats)]);
-    if (this.isRecording) note.trees.pop();
+    // If nothing changed while the task waited, the pause does not count.
     if (note.trees.at(-1) === tree) note.trees.pop();
     else note.trees.push(tree);
     await this.save();
@@ -182,7 +188,7 @@ export class Snapshot {
   }
 
   async changes(repository: Repository): Promise<Changes> {
-    const { trees: snapshots, leftOut, shared, refusal } = this.note;
+    const { trees: snapshots, leftOut, shared, isLate, refusal } = this.note;
     const files = await this.open(repository);
     const { trees, buildsOnOthers } = await ownChanges(files, snapshots, join(this.folder, 'scratch-index'));
     const unfiltered = {
@@ -195,10 +201,7 @@ export class Snapshot {
       caveats: [shared && SHARED, buildsOnOthers && BUILDS_ON_OTHERS, !!refusal && unfiltered].filter(
         (caveat) => caveat !== false,
       ),
-      leftOut: noteOn(
-        leftOut,
-        'These files changed, and are too large or cannot be read. They are in the workspace.',
-      ),
+      leftOut: [...noteOn(leftOut, UNCOPIED), ...(isLate ? [{ note: LATE }] : [])],
       place: 'in the workspace',
     };
   }

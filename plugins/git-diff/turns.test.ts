@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readdirSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import {
@@ -84,6 +84,29 @@ test.each([
     ? router.cancel(id)
     : router.send('echo x > after', { taskId: id }));
   expect([filesInPatch(task), artifactOf(task, 'diff').metadata]).toEqual([files, undefined]);
+});
+
+test('a task that was still at work on its question when the router stopped keeps its earlier changes', async () => {
+  const workspace = repository();
+  const { send, router, stateDir } = await shellRouter(workspace);
+  const { id } = await send('echo x > before\nask in passing');
+  await router.stop();
+  const task = await (await shellRouter(workspace, {}, { stateDir })).send('echo x > after', { taskId: id });
+  expect([filesInPatch(task), artifactOf(task, 'diff').metadata]).toEqual([
+    ['after', 'before'],
+    { mayHoldOthersChanges: true },
+  ]);
+});
+
+test('a task whose earlier snapshot is not here, as on another node, says that its patch is partial', async () => {
+  const workspace = repository();
+  const { send, router, stateDir } = await shellRouter(workspace);
+  const { id } = await send('echo x > before\nask');
+  await router.stop();
+  rmSync(join(stateDir, 'snapshots'), { recursive: true });
+  const task = await (await shellRouter(workspace, {}, { stateDir })).send('echo x > after', { taskId: id });
+  expect([filesInPatch(task), artifactOf(task, 'diff').metadata]).toEqual([['after'], { partial: true }]);
+  expect(artifactOf(task, 'left-out').parts[0].data.note).toContain('before its question');
 });
 
 test("turns that overlap in one workspace say that their patches may hold others' changes", async () => {
