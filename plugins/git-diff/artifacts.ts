@@ -88,11 +88,11 @@ export async function addChanges(finish: Finish, changes: Changes): Promise<void
   const partial = { key: 'partial', text: 'Partial: the artifact "left-out" says what it lacks.' };
   const all = leftOut.length > 0 ? [partial, ...caveats] : caveats;
   const patch = await patchOf(changes);
-  if (
-    patch &&
-    (patch.length === 0 || addIfItFits(finish, withCaveats(artifactOf(patch, finish), all), ROOM_FOR_NOTES))
-  )
-    return addLeftOut(finish, leftOut);
+  const artifact = patch?.length ? withCaveats(artifactOf(patch, finish), all) : undefined;
+  if (patch?.length === 0 || (artifact && addIfItFits(finish, artifact, ROOM_FOR_NOTES))) {
+    addLeftOut(finish, leftOut);
+    return;
+  }
 
   const steps = await Promise.all(trees.map(([from, to]) => files.steps(from, to)));
   const names = [...new Set(steps.flat().map(({ name }) => name))];

@@ -14,6 +14,7 @@ import {
   ROT13,
   rot13,
   sh,
+  shellBackend,
   shellRouter,
   trap,
 } from './git.fixture.js';
@@ -83,6 +84,19 @@ test.each([
     expect(patchOf(task)).toContain(' old\n+more\n');
   },
 );
+
+test("a file that is called like a word of the filter's command, or a read-only agent beside it, does not stop it", async () => {
+  const tools = tempFolder();
+  sh(tools, `echo '${ROT13}' > run`);
+  const workspace = repository(requiringFilter(`sh ${tools}/run clean -- %f`));
+  const agents = {
+    agent: { backend: shellBackend(workspace) },
+    reader: { backend: shellBackend(tools, { sandbox: 'read-only' }) },
+  };
+  const { send } = await shellRouter(workspace, {}, { agents });
+  const task = await send('touch clean ./-- %f; echo secret > vault/word.txt');
+  expect(patchOf(task)).toContain(`+${rot13('secret')}`);
+});
 
 test('a git that an agent puts on the PATH does not run', async () => {
   const [workspace, { path, isSprung }] = [repository('mkdir bin'), trap()];

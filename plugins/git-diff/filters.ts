@@ -15,6 +15,9 @@ export interface FilterSetting {
   environment: NodeJS.ProcessEnv;
 }
 
+/** Options, pieces of a pattern and the words of the usual filters, which a file may be called by chance. */
+const NO_PATH = /^([-%].*|[./]+|git(-\w+)?|lfs|clean|smudge|filter-process)$/;
+
 const quoted = (text: string): string => `'${text.replaceAll("'", "'\\''")}'`;
 
 /** Whether a command, run in `top`, names something in `folder`, or builds a path that only the shell can tell. */
@@ -22,8 +25,7 @@ function mayUse(folder: string, command: string, top: string): boolean {
   if (command.includes(`${folder}/`)) return true;
   if (/`|\$[\w({]/.test(command) && (isInside(top, folder) || isInside(folder, top))) return true;
   const paths = (command.match(/[^\s"'=;&|<>()\\]+/g) ?? [])
-    // These are the text of a pattern more often than a path.
-    .filter((word) => !/^[./]+$/.test(word))
+    .filter((word) => !NO_PATH.test(word))
     .map((word) => resolvePath(top, word));
   return paths.some((path) => existsSync(path) && isInside(path, folder));
 }

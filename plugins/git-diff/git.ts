@@ -62,13 +62,13 @@ function variablesOf(config: Config): Record<string, string> {
 }
 
 /** Runs git with no hooks, no file monitor and none of the owner's own settings. */
-export function gitIn(environment: NodeJS.ProcessEnv): Git {
+export function gitIn(environment: () => NodeJS.ProcessEnv): Git {
   return (args, { cwd, env, config, input, asOwner, maxBytes = MAX_OUTPUT_BYTES }) =>
     new Promise((resolve, reject) => {
       const options = {
         cwd,
         env: {
-          ...environment,
+          ...environment(),
           ...FIXED_VARIABLES,
           ...(!asOwner && { GIT_CONFIG_GLOBAL: devNull, GIT_CONFIG_NOSYSTEM: '1' }),
           ...variablesOf({ ...INERT, ...config }),

@@ -1,11 +1,11 @@
 import { defineFactory, isTerminal, type Plugin, Type } from '../../core/index.js';
 import { Recorder } from './recorder.js';
-import { Repositories, workspacesOf } from './repositories.js';
+import { Repositories } from './repositories.js';
 
 // What `git-worktrees` shares with this plugin.
 export { addChanges, addLeftOut, noteOn } from './artifacts.js';
 export { type Git, lineOf, readable, reasonOf } from './git.js';
-export { Repositories, type Repository, workspacesOf } from './repositories.js';
+export { Repositories, type Repository } from './repositories.js';
 export { type AttributeSource, WorkTree } from './work-tree.js';
 
 const NAME = 'git-diff';
@@ -31,9 +31,8 @@ export const gitDiff = defineFactory(Options, ({ agents }): Plugin => {
     name: NAME,
     setup(router, host) {
       router.assertAgents(agents ?? []);
-      const workspaces = workspacesOf(router, host, router.agents);
-      if (workspaces.length === 0) return;
-      const recorder = (started = new Recorder(router, host, new Repositories(host, workspaces)));
+      if (router.agents.every((agent) => router.describe(agent).workspace === undefined)) return;
+      const recorder = (started = new Recorder(router, host, new Repositories(router, host, router.agents)));
       const { prepare, event, pause, resume, finish, settled } = router.hooks.task;
       prepare.tapPromise(LATE, (preparation) =>
         recorder.prepare(preparation, agents?.includes(preparation.agent) ?? true),

@@ -49,13 +49,6 @@ function entriesIn(output: Buffer, top: string): Entry[] {
   );
 }
 
-/** The folders that these agents work in. */
-export function workspacesOf(router: Router, host: Host, agents: string[]): string[] {
-  return agents
-    .flatMap((agent) => router.describe(agent).workspace ?? [])
-    .map((path) => host.resolvePath(path));
-}
-
 /** Finds the repositories of workspaces, and tells the owner's filters from any that an agent could have defined. */
 export class Repositories {
   readonly git: Git;
@@ -65,15 +58,25 @@ export class Repositories {
   /** By workspace, the fingerprint that a task has left it with, if the task found another. */
   private readonly suspects: Records<string>;
 
-  /** `writable` are the folders that agents write. */
+  /** `agents` are those that work in their own workspace. */
   constructor(
+    private readonly router: Router,
     private readonly host: Host,
-    private readonly writable: string[],
+    private readonly agents: string[],
   ) {
-    this.environment = environmentFor(host.childEnvironment(), writable);
-    this.git = gitIn(this.environment);
+    this.environment = host.childEnvironment();
+    this.git = gitIn(() => environmentFor(this.environment, this.writable));
     this.watches = host.records('git-filter-watches');
     this.suspects = host.records('git-filter-suspects');
+  }
+
+  /** The folders that agents write. A backend may learn of its sandbox only when it runs. */
+  private get writable(): string[] {
+    return this.agents
+      .map((agent) => this.router.describe(agent))
+      .flatMap(({ workspace, sandbox }) =>
+        workspace === undefined || sandbox === 'read-only' ? [] : this.host.resolvePath(workspace),
+      );
   }
 
   /** Rejects if git finds no repository, or is not installed. */

@@ -29,7 +29,6 @@ import {
   reasonOf,
   Repositories,
   type Repository,
-  workspacesOf,
 } from '../git-diff/index.js';
 import { filesIn, type Place, Worktree } from './worktree.js';
 
@@ -214,7 +213,7 @@ export const gitWorktrees = defineFactory(Options, (options): Plugin => {
     setup(router, host) {
       router.assertAgents(agentsOf(router));
       const inPlace = router.agents.filter((agent) => !agentsOf(router).includes(agent));
-      const repositories = new Repositories(host, workspacesOf(router, host, inPlace));
+      const repositories = new Repositories(router, host, inPlace);
       worktrees = new Worktrees(host, repositories);
       router.hooks.task.prepare.tapPromise('git-worktrees', async (preparation) => {
         const { agent, backend } = preparation;
