@@ -4,7 +4,6 @@ import type { AppServer } from './app-server.js';
 import type { Settings } from './options.js';
 import {
   type BaseSandbox,
-  configWith,
   Confinement,
   type Permissions,
   PROFILE_NAME,
@@ -44,7 +43,7 @@ export class Installation {
       ...(permissions ? { permissions: name } : { sandbox: profile.sandbox }),
       config: {
         'tools.update_plan.enabled': profile.plans,
-        ...(permissions && configWith(name, permissions)),
+        ...(permissions && this.confinement.configWith(name, permissions)),
       },
     };
     const profiles = permissions && { own: name, base: permissions.extends };

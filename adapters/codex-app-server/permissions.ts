@@ -36,14 +36,11 @@ export interface BaseSandbox extends Pick<OpenedThread, 'sandbox' | 'activePermi
   /** Where the user's Codex settings have moved these out of its home. */
   databaseFolder?: string;
   logFolder?: string;
+  /** The user has told Codex to give commands the variables that look like secrets. */
+  passesSecrets?: boolean;
 }
 
 export type TurnScope = ContextKey & Pick<Turn, 'settings'>;
-
-/** Commands cannot read the snapshot of the user's shell, so each has to start that shell itself. */
-export function configWith(name: string, permissions: Permissions): Record<string, unknown> {
-  return { [`permissions.${name}`]: permissions, 'features.shell_snapshot': false };
-}
 
 /** The user's sandbox as a profile. A built-in one takes nothing from their `sandbox_workspace_write`. */
 function profileLike({ sandbox, activePermissionProfile }: BaseSandbox): Permissions {
@@ -137,6 +134,19 @@ export class Confinement {
         .map((folder): Rule => [join(escaped(folder), DATABASES), 'none']),
     ];
     return { ...this.profile, filesystem: { ...this.profile.filesystem, ...Object.fromEntries(rules) } };
+  }
+
+  /** The settings of a thread that has this profile. */
+  configWith(name: string, permissions: Permissions): Record<string, unknown> {
+    // These only look like secrets, and git fails without them.
+    const gitKeys = Object.entries(this.env).filter(([variable]) => /^GIT_CONFIG_KEY_\d+$/.test(variable));
+    return {
+      [`permissions.${name}`]: permissions,
+      // Commands cannot read the snapshot of the user's shell, so each has to start that shell itself.
+      'features.shell_snapshot': false,
+      'shell_environment_policy.ignore_default_excludes': this.base.passesSecrets ?? false,
+      ...Object.fromEntries(gitKeys.map(([key, value]) => [`shell_environment_policy.set.${key}`, value])),
+    };
   }
 
   /** The `env` option may give Codex another home folder than the owner's, whose stores it must not read either. */

@@ -1,4 +1,4 @@
-import { ConfigError, type Host, type Model, type Sandbox } from '../../core/index.js';
+import { ConfigError, type Host, isRecord, type Model, type Sandbox } from '../../core/index.js';
 import type { Connection } from './connection.js';
 import type { Settings } from './options.js';
 import type { BaseSandbox } from './permissions.js';
@@ -69,6 +69,10 @@ function folderIn(config: Record<string, unknown>, key: string): string | undefi
   return typeof config[key] === 'string' ? config[key] : undefined;
 }
 
+function passesSecrets({ shell_environment_policy: policy }: Record<string, unknown>): boolean {
+  return isRecord(policy) && policy.ignore_default_excludes === true;
+}
+
 /**
  * Asks Codex by opening a thread. Its config does not tell: a trusted project defaults to workspace-write, and
  * any other to read-only.
@@ -93,6 +97,7 @@ export async function profileOf(connection: Connection, host: Host, settings: Se
       activePermissionProfile: opened.activePermissionProfile,
       databaseFolder: folderIn(found, 'sqlite_home'),
       logFolder: folderIn(found, 'log_dir'),
+      passesSecrets: passesSecrets(found),
     },
     model: opened.model,
     effort: opened.reasoningEffort,

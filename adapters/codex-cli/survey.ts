@@ -3,7 +3,6 @@ import {
   AppServer,
   CodexProcess,
   type BaseSandbox,
-  configWith,
   Confinement,
   PROFILE_NAME,
   profileOf,
@@ -74,7 +73,12 @@ export async function survey(settings: Settings, host: Host): Promise<Survey> {
   const confinement = new Confinement(base, settings, host);
   const configFor: Survey['configFor'] = async (turn) => {
     const permissions = await confinement.permissionsFor(turn);
-    return permissions && { ...configWith(PROFILE_NAME, permissions), default_permissions: PROFILE_NAME };
+    return (
+      permissions && {
+        ...confinement.configWith(PROFILE_NAME, permissions),
+        default_permissions: PROFILE_NAME,
+      }
+    );
   };
   return { ...found, configFor, relays: await relaysOf(settings, host) };
 }
