@@ -68,6 +68,8 @@ console.log('The model is SCRIPTED: its words are fixed, and no account or netwo
 // Only on Linux does a router take calls without one.
 process.env.CODEX_A2A_BEARER_TOKEN = TOKEN;
 const folder = await mkdtemp(join(tmpdir(), 'a2a-router-demo-'));
+// Neither the router nor Codex is to see or leave anything in the user's own home folder.
+Object.assign(process.env, { HOME: folder, XDG_STATE_HOME: folder });
 const model = await startScriptedModel(script);
 try {
   await demonstrate(folder, model.url);

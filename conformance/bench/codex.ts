@@ -1,6 +1,7 @@
 import { strict as assert } from 'node:assert';
 import { spawn } from 'node:child_process';
 import { EventEmitter, once } from 'node:events';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { linesOf } from '../../core/index.js';
@@ -11,7 +12,6 @@ import { type Figure, ratio, sideBySide, timed } from './figures.js';
 import { newFolder, router } from './processes.js';
 
 const PROMPT = 'hello';
-const PRIVATE = ['tasks.sqlite3', 'tasks.sqlite3-wal', 'tasks.sqlite3-shm', 'prompts', 'router.sock'];
 /** Codex works on for a moment after a turn, which would slow the next measurement. */
 const PAUSE_MS = 150;
 
@@ -73,6 +73,22 @@ async function exec(place: Place, threadId?: string): Promise<{ ms: number; thre
   return seen;
 }
 
+/** The settings with which the router opens a thread, overheard on their way to Codex. */
+async function routersSettings({ cwd: workspace, env }: Place): Promise<object> {
+  const folder = newFolder();
+  const [bin, heard] = [join(folder, 'codex'), join(folder, 'heard')];
+  writeFileSync(bin, '#!/bin/sh\ntee -a "$HEARD" | codex "$@"\n', { mode: 0o700 });
+  const backend = { use: 'codex-app-server', workspace, bin, env: { ...env, HEARD: heard } };
+  const server = await router(newFolder(), { backend });
+  await new Client(server).send(PROMPT);
+  await server.stop();
+  const requests = readFileSync(heard, 'utf8').trim().split('\n');
+  const { params } = JSON.parse(requests.findLast((line) => line.includes('"thread/start"')) ?? '') as {
+    params: { permissions: string; config: object };
+  };
+  return { permissions: params.permissions, config: params.config };
+}
+
 export async function codex(): Promise<Figure[]> {
   const model = await startScriptedModel(({ prompt }, reply) => reply.say(prompt));
   const workspace = newFolder();
@@ -82,27 +98,13 @@ export async function codex(): Promise<Figure[]> {
     env: { PATH: process.env.PATH, HOME: newFolder(), ...(await home()) },
   });
 
-  const serve = async (options: object) => {
-    const folder = newFolder();
-    return {
-      folder,
-      server: await router(folder, {
-        backend: { use: 'codex-app-server', workspace, env: await home(), ...options },
-      }),
-    };
-  };
-  const [hiding, open] = [await serve({}), await serve({ hideStore: false })];
-  const filesystem = Object.fromEntries(PRIVATE.map((name) => [join(hiding.folder, '.state', name), 'none']));
-  const denial = {
-    permissions: 'bench',
-    config: { 'permissions.bench': { extends: ':read-only', filesystem } },
-  };
-  const [denied, bare, execPlace] = [
-    await direct(await place(), denial),
-    await direct(await place()),
-    await place(),
-  ];
-  const [hidingClient, openClient] = [new Client(hiding.server), new Client(open.server)];
+  const server = await router(newFolder(), {
+    backend: { use: 'codex-app-server', workspace, env: await home() },
+  });
+  const [deniedPlace, execPlace] = [await place(), await place()];
+  const denied = await direct(deniedPlace, await routersSettings(deniedPlace));
+  const bare = await direct(await place());
+  const client = new Client(server);
 
   const [deniedThread, bareThread, { threadId }] = [
     await denied.newThread(),
@@ -112,9 +114,8 @@ export async function codex(): Promise<Figure[]> {
   const next = await sideBySide(
     41,
     {
-      hiding: () => timed(() => hidingClient.send(PROMPT, PROMPT, { contextId: 'one' })),
+      routed: () => timed(() => client.send(PROMPT, PROMPT, { contextId: 'one' })),
       denied: () => timed(() => denied.turn(deniedThread)),
-      open: () => timed(() => openClient.send(PROMPT, PROMPT, { contextId: 'one' })),
       bare: () => timed(() => bare.turn(bareThread)),
       exec: async () => (await exec(execPlace, threadId)).ms,
     },
@@ -123,25 +124,22 @@ export async function codex(): Promise<Figure[]> {
   const first = await sideBySide(
     41,
     {
-      hiding: () => timed(() => hidingClient.send(PROMPT)),
+      routed: () => timed(() => client.send(PROMPT)),
       denied: () => timed(async () => denied.turn(await denied.newThread())),
-      open: () => timed(() => openClient.send(PROMPT)),
       bare: () => timed(async () => bare.turn(await bare.newThread())),
     },
     PAUSE_MS,
   );
-  await Promise.all([hiding.server.stop(), open.server.stop(), denied.stop(), bare.stop(), model.close()]);
+  await Promise.all([server.stop(), denied.stop(), bare.stop(), model.close()]);
   return [
     ...Object.entries({ 'A follow-up': next, 'A new context': first }).flatMap(([what, ms]) => [
-      ratio(`${what}, to Codex driven directly and denied the same files`, ms.hiding, ms.denied, 'ms', {
+      ratio(`${what}, to Codex driven directly and denied the same files`, ms.routed, ms.denied, 'ms', {
         atMost: 1.1,
       }),
-      ratio(`${what}, to Codex driven directly and denied nothing`, ms.hiding, ms.bare, 'ms', {
+      ratio(`${what}, to Codex driven directly and denied nothing`, ms.routed, ms.bare, 'ms', {
         atMost: 1.1,
       }),
-      ratio('The same with `hideStore: false`', ms.open, ms.bare, 'ms', { atMost: 1.1 }),
     ]),
-    ratio('A follow-up by `codex exec`, to one by the router', next.exec, next.hiding, 'ms', { atLeast: 3 }),
-    ratio('The same with `hideStore: false`', next.exec, next.open, 'ms', { atLeast: 3 }),
+    ratio('A follow-up by `codex exec`, to one by the router', next.exec, next.routed, 'ms', { atLeast: 3 }),
   ];
 }
