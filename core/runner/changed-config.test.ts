@@ -117,5 +117,6 @@ test.each([
   }
   await router.waitForTask({ id: embedded }, { caller: 'not by a token' });
   await reach((await own('owner')).id, 'COMPLETED');
-  expect([next.runs, next.cancel.mock.calls.length]).toEqual([['embedded', 'owner'], 1]);
+  await router.send({ message: message('by another way') }, { agent: 'agent', caller: 'alice' });
+  expect([next.runs, next.cancel.mock.calls.length]).toEqual([['embedded', 'owner', 'by another way'], 1]);
 });

@@ -21,8 +21,6 @@ export class Dispatcher {
   stopping = false;
   private readonly turns = new Map<string, LiveTurn>();
   private readonly expiries: Expiries;
-  /** The workspaces of turns that the last router had begun, until each is taken up. */
-  private readonly seized = new Map<string, () => void>();
   /** Queued tasks whose workspace was free so far, and that workspace. */
   private readonly nextInLine = new Map<string, string>();
 
@@ -36,8 +34,10 @@ export class Dispatcher {
     await announcer.catchUp([node, undefined]);
     for (const head of (await store.heads()).filter(hasBegun)) {
       const folder = this.workspaceOf(head);
-      if (folder !== undefined && !head.cancelRequested && (await this.placeOf(head)).place === 'here')
-        this.seized.set(head.id, workspaces.seize(folder));
+      const agent = agents.get(head.runsOn);
+      if (!agent || folder === undefined || (await this.placeOf(head)).place !== 'here') continue;
+      // It waits for no slot, whose holder may be waiting for this very workspace.
+      void this.turnOf(agent, head).occupy(head).finally(workspaces.seize(folder));
     }
     await this.sweep([]);
     for (const agent of agents.values()) {
@@ -145,12 +145,11 @@ export class Dispatcher {
 
   private async takeSlot(agent: Agent, taskId: string): Promise<void> {
     const { store, queue, log, workspaces } = this.services;
-    let release = this.seized.get(taskId);
-    this.seized.delete(taskId);
+    let release: (() => void) | undefined;
     try {
       let task = await store.task(taskId);
       const folder = task && !isSettled(task.status.state) ? this.workspaceOf(task) : undefined;
-      if (folder !== undefined && !release) {
+      if (folder !== undefined) {
         release = await workspaces.take(folder);
         if (!release) return;
         this.nextInLine.delete(taskId);

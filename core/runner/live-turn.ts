@@ -31,6 +31,8 @@ export class LiveTurn {
   private onSlot: (() => void) | undefined;
   /** Set while the turn gives way to others. It resolves when the `pause` hook has run. */
   private paused: Promise<void> | undefined;
+  /** An answer is on its way to the backend. */
+  private isResuming = false;
   /** The newest attempt that the backend has been given. */
   private attempt: number;
 
@@ -48,19 +50,20 @@ export class LiveTurn {
       pause: () => this.pause(),
       giveWay: () => this.giveWay(),
       fallIdle: () => {
-        const hasAnswer = this.attempt > this.writer.task.attempt.number;
-        if (!hasAnswer) void this.pause().then(() => this.giveWay());
+        if (!this.isResuming) void this.pause().then(() => this.giveWay());
       },
-      goOn: () => this.goOn(),
+      goOn: async () => {
+        const { task: working } = this.writer;
+        await this.goOn();
+        // The wait for the workspace is no work.
+        this.startClock(working, working.status.timestamp);
+      },
       asked: (asking) => {
         this.brake.setDeadline(undefined);
         events.asked(asking);
         this.reject();
       },
-      withdrawn: (working) => {
-        this.startClock(working);
-        events.withdrawn(working);
-      },
+      withdrawn: (working) => events.withdrawn(working),
     });
     const { log, brake, writer, questions } = this;
     this.work = new Work({ services, agent, log, brake, writer, questions });
@@ -109,6 +112,7 @@ export class LiveTurn {
 
   private takeAnswer(task: TaskRecord): void {
     this.attempt = task.attempt.number;
+    this.isResuming = true;
     this.resume(task).catch((error: unknown) => this.brake.fail(publicError(error, this.log)));
   }
 
@@ -143,6 +147,7 @@ export class LiveTurn {
     if (working.cancelRequested) return;
     this.startClock(working);
     this.questions.deliver(message);
+    this.isResuming = false;
   }
 
   private freeSlot(): void {
@@ -151,8 +156,8 @@ export class LiveTurn {
   }
 
   /** After a restart there is always time to read the evidence, however long the router was away. */
-  private startClock(task: TaskRecord): void {
-    const left = this.agent.deadlineSeconds * 1000 - workedMs(task, new Date().toISOString());
+  private startClock(task: TaskRecord, now = new Date().toISOString()): void {
+    const left = this.agent.deadlineSeconds * 1000 - workedMs(task, now);
     this.brake.setDeadline(Math.max(left, this.restarted ? this.agent.recheckSeconds * 1000 : 0));
   }
 

@@ -119,7 +119,7 @@ test('a task that asks gives way, and its answer waits for the workspace', async
   ]);
 });
 
-test('a turn that withdraws its question goes on only once it has the workspace again', async () => {
+test('a turn that withdraws its question goes on once it has the workspace again, and that wait is no work', async () => {
   const [workspace, steps, withdrawal] = [tempFolder(), [], new AbortController()];
   const asker = writing(workspace, {
     async *run(turn) {
@@ -127,12 +127,13 @@ test('a turn that withdraws its question goes on only once it has the workspace 
     },
   });
   const other = writing(workspace);
-  const agents = { a: { backend: asker }, b: { backend: other } };
+  const agents = { a: { backend: asker, deadlineSeconds: 2 }, b: { backend: other } };
   const { to, reach } = await serve(agents, { plugins: noting(steps) });
   const { id } = await reach(await to('a', 'ask'), 'INPUT_REQUIRED');
   await reach(await to('b', 'hold'), 'WORKING');
   withdrawal.abort();
   await reach(id, 'WORKING');
+  await sleep(2100);
   other.release('hold');
   await reach(id, 'COMPLETED');
   expect(steps.slice(-4)).toEqual(['finish hold', 'resume ask', 'goes on', 'finish ask']);
@@ -176,7 +177,8 @@ test('after a restart, a turn that had begun has the workspace before any that w
   await before.router.stop();
 
   const next = agents();
-  const after = await serve(next, { stateDir: before.stateDir });
+  const early = (router) => router.submit({ message: message('while it starts') }, { agent: 'b' });
+  const after = await serve(next, { stateDir: before.stateDir, plugins: [{ name: 'entry', start: early }] });
   await after.waits(await after.to('a', 'later'));
   expect(next.a.backend.runs).toEqual([]);
   recovered.resolve();
