@@ -25,7 +25,7 @@ async function configured(options, plugins = [], script = undefined) {
   writeFileSync(
     file,
     JSON.stringify({
-      agents: { codex: { backend } },
+      agents: { codex: { backend, concurrency: 3 } },
       plugins: [{ use: 'a2a-inbound', port: 0, agents: ['codex'] }, ...plugins],
     }),
   );

@@ -25,7 +25,7 @@ test('a request is taken up to the limits of size, depth and parts, and refused 
     await reasonFor(withParts(1000)),
     await reasonFor(withParts(1001)),
     await reasonFor(withParts(1_000_000)),
-  ]).toEqual([undefined, 'INVALID_PARAMS', 'INVALID_PARAMS']);
+  ]).toEqual([undefined, 'INVALID_PARAMS', 'REQUEST_TOO_LARGE']);
   await expectAlive();
 });
 
