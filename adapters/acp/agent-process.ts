@@ -12,6 +12,7 @@ import { withoutTerminalCodes } from './terminal-codes.js';
 
 /** The protocol has no request to exit. Most agents leave when their stdin closes, and the rest get signals. */
 const TERMINATE_MS = 1500;
+const QUICK_TERMINATE_MS = 100;
 const KILL_MS = 3000;
 const KEPT_CHARACTERS = 2000;
 const HAS_GROUPS = process.platform !== 'win32';
@@ -121,9 +122,10 @@ export class AgentProcess {
     this.child.stdin.write(bytes);
   }
 
-  async stop(): Promise<string> {
+  /** `quickly` is for an agent that has had its chance to save its work. */
+  async stop({ quickly = false } = {}): Promise<string> {
     const timers = [
-      setTimeout(() => this.signal('SIGTERM'), TERMINATE_MS),
+      setTimeout(() => this.signal('SIGTERM'), quickly ? QUICK_TERMINATE_MS : TERMINATE_MS),
       setTimeout(() => this.signal('SIGKILL'), KILL_MS),
     ];
     this.child.stdin.end();

@@ -107,6 +107,7 @@ export class Job {
     const leftProcesses = await processes.end(claim);
     const isSpent = (usedTools || leftProcesses) && sessions.canResume;
     connection.stale ||= isSpent;
+    if (isSpent && processes.isIdle) await sessions.closeAll();
     sessions.rest(session);
     await seat.release();
     if (isSpent) this.warm.warmUp();

@@ -28,6 +28,15 @@ export class Sessions {
     return Boolean(sessionCapabilities?.resume ?? loadSession);
   }
 
+  /** The agent has closed each of its sessions, and so has nothing left to save. */
+  get allClosed(): boolean {
+    return this.open.size === 0 && this.changing.size === 0;
+  }
+
+  async closeAll(): Promise<void> {
+    await Promise.all([...this.open.keys()].map((sessionId) => this.close(sessionId)));
+  }
+
   /** The context's session, or else a new one, ready for a prompt. Give it back with `rest`. */
   async take(saved: SavedContext | undefined, workspace: string): Promise<Session> {
     // A session keeps the folder that it was made for, and an agent may ignore another.

@@ -32,10 +32,14 @@ export class StartedProcesses {
 
   constructor(private readonly agent: SavedTask['process']) {}
 
+  get isIdle(): boolean {
+    return this.claims.size === 0;
+  }
+
   /** Call before the prompt's session is opened. */
   claim(workspace: string, waitingSince: Claim['waitingSince']): Claim {
     const claim = { since: processClock(), workspace, waitingSince };
-    if (this.claims.size === 0) {
+    if (this.isIdle) {
       this.busySince = claim.since;
       this.helpers.clear();
     }

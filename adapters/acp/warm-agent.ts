@@ -42,7 +42,8 @@ export class WarmAgent {
         release: async () => {
           this.leases.delete(lease);
           const isInUse = [...this.leases].some((other) => other.connection === connection);
-          if (connection.stale && !isInUse) await connection.process.stop();
+          if (connection.stale && !isInUse)
+            await connection.process.stop({ quickly: agent.sessions.allClosed });
         },
       };
       this.leases.add(lease);

@@ -103,10 +103,14 @@ export class CodexBackend implements Backend<SavedTask, SavedContext> {
     }
   }
 
-  async cancel({ task }: Saved<SavedTask>): Promise<void> {
-    if (!task) return;
+  async cancel({ task }: Saved<SavedTask>): Promise<'finished' | undefined> {
+    if (!task) return undefined;
+    const { host, warm } = this.codex;
     await this.endWork(task);
-    await removeLeftMountPoints(this.codex.host);
+    await removeLeftMountPoints(host);
+    // The work has stopped, whether or not its record can be read.
+    const found = await warm.use(({ connection }) => findTurn(connection, task)).catch(() => undefined);
+    return found?.status === 'completed' ? 'finished' : undefined;
   }
 
   private async endWork(task: SavedTask): Promise<void> {

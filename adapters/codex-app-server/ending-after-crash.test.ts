@@ -5,8 +5,8 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { expect, onTestFinished, test } from 'vitest';
 import { appServersOf, CODEX_BIN, offlineCodex, processesOf } from '../../conformance/codex/codex.fixture.js';
-import { deferred } from '../../core/index.js';
-import { answerOf, startRouter, statusTextOf } from '../../core/router.fixture.js';
+import { deferred, RouterError } from '../../core/index.js';
+import { aborted, answerOf, startRouter, statusTextOf } from '../../core/router.fixture.js';
 import * as adapters from '../index.js';
 import { serveCodex, serveOn } from './codex.fixture.js';
 import { endDetachedCodex } from './index.js';
@@ -80,3 +80,55 @@ test('the next router takes up the sub-agent and the command of a detached turn 
   const task = await reach(id, 'COMPLETED');
   expect([answerOf(task), sleepers(rig), readdirSync(workspace)]).toEqual(['over', [], ['late']]);
 });
+
+test('a turn whose sub-agent was stopped with the router has not completed', async () => {
+  const script = ({ prompt, toolOutputs }, reply) => {
+    if (prompt !== 'delegate') return reply.command('sleep 40', { login: false });
+    return toolOutputs.length > 0 ? reply.say('over') : reply.spawnAgent('helper');
+  };
+  const first = await serveCodex({}, { script });
+  const { id } = await first.submit('delegate');
+  await expect.poll(async () => statusTextOf(await first.get(id))).toBe('Waiting for sub-agents.');
+  await expect.poll(() => sleepers(first.rig)).not.toEqual([]);
+  await first.router.stop();
+  const { reach } = await serveOn(first.rig);
+  expect(statusTextOf(await reach(id, 'FAILED'))).toMatch(/^TURN_INTERRUPTED/);
+});
+
+test.each([
+  ['lives', () => {}],
+  ['has gone too', endDetachedCodex],
+])(
+  'a cancel that comes after a detached turn has completed keeps the answer, if Codex %s',
+  async (_, then) => {
+    const first = await serveCodex({ detached: true });
+    onTestFinished(() => endDetachedCodex(first.stateDir));
+    const { id } = await first.submit('hold');
+    await expect.poll(async () => answerOf(await first.get(id))).toBe('before ');
+    const { codexThreadId } = (await first.get(id)).metadata;
+    await first.router.stop();
+    first.release('hold');
+    await expect.poll(() => first.recordOf(codexThreadId)).toContain('task_complete');
+    await then(first.stateDir);
+
+    // The first look at the record learns nothing until the cancel has come.
+    const backend = adapters.codexAppServer({
+      bin: CODEX_BIN,
+      workspace: first.workspace,
+      env: first.env,
+      detached: true,
+    });
+    const recover = backend.recover.bind(backend);
+    const looking = deferred();
+    backend.recover = async function* (turn) {
+      if (turn.signal.aborted) return yield* recover(turn);
+      looking.resolve();
+      await aborted(turn.signal);
+      throw new RouterError('NOT_YET', 'Nothing is known yet.', { outcome: 'unknown' });
+    };
+    const { cancel, reach } = await startRouter({ backend }, { stateDir: first.stateDir });
+    await looking.promise;
+    await cancel(id).catch(() => {});
+    expect(answerOf(await reach(id, 'COMPLETED'))).toBe('before after');
+  },
+);

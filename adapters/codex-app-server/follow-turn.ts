@@ -109,8 +109,8 @@ async function* eventsOfTurn(
 
   turn.signal.addEventListener('abort', onAbort);
   try {
-    if (turn.signal.aborted)
-      throw plan.rejoined ? codexErrors.noEvidence(undefined) : codexErrors.neverSent();
+    if (turn.signal.aborted && !plan.rejoined) throw codexErrors.neverSent();
+    if (turn.signal.aborted) onAbort();
     const begun = await plan.begin();
     if (begun.status === 'inProgress' || thread.isAtWork) connectInterview(plan, begun.id);
     for (const remark of openRemarksIn(begun.items)) interview.remark(remark);

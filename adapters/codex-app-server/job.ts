@@ -16,6 +16,7 @@ import { outputSchemaOf } from './output-schema.js';
 import type { Profile } from './profile.js';
 import type { CodexTurn } from './protocol.js';
 import type { RouterTurn, SavedTask } from './saved.js';
+import { wasSubAgentCutOff } from './sub-agents.js';
 import type { Thread } from './thread.js';
 import { HISTORY_LOST, Transcript } from './transcript.js';
 import { choicesOf, type TurnChoices } from './turn-choices.js';
@@ -193,6 +194,8 @@ export class Job {
       [...earlier, found].flatMap((one) => one ?? []),
       this.choices.workspace,
     );
+    if (found?.status === 'completed' && (await wasSubAgentCutOff(server.connection, found)))
+      return { ...found, status: 'interrupted' };
     return found;
   }
 

@@ -44,6 +44,8 @@ export interface CodexTurn {
   status: 'inProgress' | 'completed' | 'interrupted' | 'failed';
   items: Item[];
   error: TurnError | null;
+  /** In seconds since 1970. */
+  startedAt: number | null;
 }
 
 interface InThread {

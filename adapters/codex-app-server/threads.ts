@@ -3,8 +3,9 @@ import type { RouterError } from '../../core/index.js';
 import type { Connection } from './connection.js';
 import { codexErrors, isRefusal } from './errors.js';
 import type { Settings } from './options.js';
-import type { CodexTurn, Item, Notification, OpenedThread, ServerRequest, Usage } from './protocol.js';
+import type { CodexTurn, Notification, OpenedThread, ServerRequest, Usage } from './protocol.js';
 import type { SavedTask } from './saved.js';
+import { childrenIn, newestTurnOf } from './sub-agents.js';
 import { NOT_TAKEN, Thread } from './thread.js';
 import { NO_USAGE } from './usage.js';
 
@@ -29,18 +30,6 @@ interface Release {
   requested: Promise<unknown>;
   /** It includes the thread's sub-agents. */
   unloaded: Promise<unknown>;
-}
-
-/** The sub-agents that an item starts, or addresses again. */
-function childrenIn(item: Item): { threadId: string; isNew: boolean }[] {
-  if (item.type === 'subAgentActivity' && ['started', 'interacted'].includes(item.kind))
-    return [{ threadId: item.agentThreadId, isNew: item.kind === 'started' }];
-  if (
-    item.type === 'collabAgentToolCall' &&
-    /^(spawnAgent|resumeAgent|sendInput|followupTask)$/.test(item.tool)
-  )
-    return item.receiverThreadIds.map((threadId) => ({ threadId, isNew: item.tool === 'spawnAgent' }));
-  return [];
 }
 
 /** The threads that one Codex process holds. While it holds one, no other Codex can open it. */
@@ -183,12 +172,8 @@ export class Threads {
     for (const { threadId } of turn?.items.flatMap(childrenIn) ?? []) {
       if (this.known.has(threadId)) continue;
       const child = this.adopt(thread.root, threadId);
-      const { data } = await this.connection.request('thread/turns/list', {
-        threadId,
-        limit: 1,
-        itemsView: 'full',
-      });
-      if (data[0]?.status === 'inProgress') await this.subscribe(child, data[0], setup);
+      const newest = await newestTurnOf(this.connection, threadId);
+      if (newest?.status === 'inProgress') await this.subscribe(child, newest, setup);
     }
   }
 
