@@ -124,7 +124,10 @@ export class Threads {
    * thread's next turn, and only unloading the thread ends it.
    */
   rest(thread: Thread): void {
-    if (thread.mayHaveRunTools && !thread.isAtWork) return this.release(thread);
+    if (thread.mayHaveRunTools && !thread.isAtWork) {
+      this.release(thread);
+      return;
+    }
     const { idleSeconds, maxIdleThreads } = this.settings;
     this.idle.set(thread, setTimeout(() => this.release(thread), idleSeconds * 1000).unref());
     const [longestIdle] = this.idle.keys();
