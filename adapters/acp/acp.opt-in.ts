@@ -67,6 +67,7 @@ test('an approved command runs once, and is asked for again the next time', asyn
   const asked = await send(COUNT);
   const { contextId } = asked;
   expect(statusTextOf(asked)).toContain('echo ran >> count');
+  expect(answerOf(await send('meanwhile'))).toBe('meanwhile');
   expect(runsIn(workspace)).toBe(0);
   expect(answerOf(await send(`approve ${requestIn(asked).code}`, { contextId }))).toBe('over');
   expect((await send(COUNT, { contextId })).status.state).toBe('TASK_STATE_INPUT_REQUIRED');

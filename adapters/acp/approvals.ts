@@ -1,6 +1,6 @@
-import type { PermissionOption, RequestPermissionResponse } from '@agentclientprotocol/sdk';
+import type { PermissionOption, RequestPermissionResponse, SessionUpdate } from '@agentclientprotocol/sdk';
 import pLimit from 'p-limit';
-import type { Part } from '../../core/index.js';
+import { type Deferred, deferred, type Part } from '../../core/index.js';
 import { Asker, carried, processClock, type Prompt } from '../codex-app-server/index.js';
 import { NOT_ANSWERED } from './connection.js';
 import type { Settings } from './options.js';
@@ -21,10 +21,15 @@ export class Approvals {
   cutShort = false;
   /** The newest request was refused. */
   refused = false;
-  /** When the open request was put to the caller, on the clock of process start times. */
+  /** Since when the agent has done nothing but wait for a reply, on the clock of process start times. */
   waitingSince: number | undefined;
   /** What replies said besides their decision. A running prompt takes no more input, so this starts the next. */
   private readonly unheard: Part[] = [];
+  /** The tool calls that have begun, and have neither ended nor wait for a decision. */
+  private readonly running = new Set<string>();
+  private readonly undecided = new Set<string>();
+  /** Pending while a request is on show and other tool calls run. */
+  private working: Deferred<void> | undefined;
   private readonly asker: Asker;
   private readonly oneAtATime = pLimit(1);
 
@@ -41,13 +46,44 @@ export class Approvals {
     return carried(prompt, decision);
   }
 
+  beginPrompt(): void {
+    this.refused = false;
+    this.running.clear();
+  }
+
+  /** Follows the agent's tool calls, since a task gives its workspace away only once none of them runs. */
+  heard(update: SessionUpdate): void {
+    if (update.sessionUpdate !== 'tool_call' && update.sessionUpdate !== 'tool_call_update') return;
+    const { toolCallId, status } = update;
+    if (status === 'completed' || status === 'failed') this.stopped(toolCallId);
+    else if (update.sessionUpdate === 'tool_call' && !this.undecided.has(toolCallId))
+      this.running.add(toolCallId);
+  }
+
+  /** The tool call has ended, or will not run for now. */
+  stopped(toolCallId: string): void {
+    this.running.delete(toolCallId);
+    if (this.running.size > 0 || !this.working) return;
+    this.working.resolve();
+    this.working = undefined;
+    this.waitingSince = processClock();
+  }
+
   ask(
+    toolCallId: string,
     prompt: Prompt,
     options: PermissionOption[],
     withdrawn: AbortSignal,
   ): Promise<RequestPermissionResponse> {
     const expiresAt = Date.now() + this.rules.answerSeconds * 1000;
-    return this.oneAtATime(() => this.respond(prompt, expiresAt, options, withdrawn));
+    this.undecided.add(toolCallId);
+    this.stopped(toolCallId);
+    return this.oneAtATime(async () => {
+      const response = await this.respond(prompt, expiresAt, options, withdrawn);
+      this.undecided.delete(toolCallId);
+      if (response !== NOT_ANSWERED && !this.refused) this.running.add(toolCallId);
+      return response;
+    });
   }
 
   /** Waits until every request is decided or withdrawn. Resolves with the input for another prompt, or with nothing. */
@@ -62,9 +98,10 @@ export class Approvals {
     withdrawn: AbortSignal,
   ): Promise<RequestPermissionResponse> {
     const { turn } = this;
-    this.waitingSince = processClock();
+    if (this.running.size > 0) this.working = deferred();
+    else this.waitingSince = processClock();
     try {
-      const { type, rest } = await this.asker.ask(prompt, expiresAt, withdrawn);
+      const { type, rest } = await this.asker.ask(prompt, expiresAt, withdrawn, this.working?.promise);
       turn.signal.throwIfAborted();
       this.refused = type !== 'grant';
       const about = `I ${this.refused ? 'refused' : 'allowed'} this request:\n\n${prompt.summary}\n\nWith these words:`;
@@ -73,10 +110,12 @@ export class Approvals {
     } catch (err) {
       this.cutShort ||= turn.signal.aborted;
       if (withdrawn.aborted || turn.signal.aborted) return NOT_ANSWERED;
+      this.refused = true;
       turn.log.error({ err }, 'a permission request could not be put to the caller, and is refused');
       return choose(options, 'reject_once');
     } finally {
       this.waitingSince = undefined;
+      this.working = undefined;
     }
   }
 }

@@ -73,6 +73,15 @@ test('an agent that cannot resume keeps its process, and the helpers of its sess
   expect(sleepersOf(agent)).toContain('99');
 });
 
+test('a task that waits for an approval keeps the workspace until its approved tool has ended', async () => {
+  const { send, get, heard } = await scriptedRouter(['slow-tools'], { approver: 'caller' });
+  const { id } = await send('ask-both');
+  expect(answerOf(await send('meanwhile'))).toBe('meanwhile');
+  await send('approve', { taskId: id });
+  await send('next');
+  expect([heard('ran').length, (await get(id)).status.state]).toEqual([1, 'TASK_STATE_INPUT_REQUIRED']);
+});
+
 describe('usage', () => {
   const usage = { inputTokens: 10, outputTokens: 5, totalTokens: 15 };
 

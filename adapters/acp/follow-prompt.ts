@@ -29,17 +29,24 @@ type Step = () => BackendEvent[];
 function listenerFor(plan: PromptPlan, take: (step: Step) => void, over: AbortSignal): Listener {
   const { transcript, approvals, workspace } = plan;
   return {
-    update: (update) => take(() => transcript.eventsFor(update)),
+    update: (update) =>
+      take(() => {
+        approvals.heard(update);
+        return transcript.eventsFor(update);
+      }),
     permission({ toolCall, options }, withdrawn) {
       if (over.aborted) return Promise.resolve(NOT_ANSWERED);
       const response = deferred<typeof NOT_ANSWERED>();
       take(() => {
         const prompt = promptFor(transcript.merged(toolCall), workspace);
         if (options.some(({ kind }) => kind === 'allow_once')) {
-          void approvals.ask(prompt, options, AbortSignal.any([withdrawn, over])).then(response.resolve);
+          void approvals
+            .ask(toolCall.toolCallId, prompt, options, AbortSignal.any([withdrawn, over]))
+            .then(response.resolve);
           return [];
         }
         approvals.refused = true;
+        approvals.stopped(toolCall.toolCallId);
         response.resolve(choose(options, 'reject_once'));
         return status(`A request was refused, since it cannot be allowed just once. ${prompt.summary}`);
       });

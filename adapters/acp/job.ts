@@ -140,7 +140,7 @@ export class Job {
     if (signal.aborted || !connection.isOpen) this.notSent(acpErrors.neverSent());
 
     this.hasBegun = true;
-    approvals.refused = false;
+    approvals.beginPrompt();
     transcript.beginPrompt();
     return yield* followPrompt({
       connection,

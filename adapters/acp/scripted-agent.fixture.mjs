@@ -7,6 +7,7 @@ import { appendFileSync, existsSync, readFileSync, rmSync, writeFileSync } from 
 import { join } from 'node:path';
 import { Readable, Writable } from 'node:stream';
 import { setInterval } from 'node:timers';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { agent, ndJsonStream, PROTOCOL_VERSION, RequestError } from '@agentclientprotocol/sdk';
 
 const has = (trait) => process.argv.includes(trait);
@@ -46,6 +47,11 @@ async function permit({ client, sessionId, update }, command, options, requestOp
   const request = { sessionId, toolCall: { toolCallId }, options };
   const { outcome } = await client.request('session/request_permission', request, requestOptions);
   record('decided', { command, choice: outcome.optionId ?? outcome.outcome });
+  if (has('slow-tools')) {
+    await sleep(2000);
+    record('ran', { command });
+  }
+  await update({ sessionUpdate: 'tool_call_update', toolCallId, status: 'completed' });
 }
 
 /** A step that returns something ends the turn with that response. */

@@ -184,3 +184,18 @@ test('a task that asks in passing keeps the workspace until Codex has stopped wo
   expect(answerOf(await reach(id, 'COMPLETED'))).toContain('first');
   expect((await get(asking.id)).status.state).toBe('TASK_STATE_INPUT_REQUIRED');
 });
+
+test('a task that waits for an approval keeps the workspace until its approved command has ended', async () => {
+  const escalated = (cmd) =>
+    `tools.exec_command(${JSON.stringify({ cmd, sandbox_permissions: 'require_escalated', justification: 'why' })})`;
+  const both = `await Promise.all([${escalated('sleep 3; touch first')}, ${escalated('sleep 3; touch first;')}])`;
+  const script = ({ prompt }, reply) => (prompt === 'go' ? reply.code(both) : 'default');
+  const { send, get } = await routerOn('codex-app-server', script, {
+    options: { approvalPolicy: 'on-request' },
+  });
+  const { id } = await send('go');
+  expect(answerOf(await send('$ ls'))).not.toContain('first');
+  expect((await send('approve', { taskId: id })).status.state).toBe('TASK_STATE_INPUT_REQUIRED');
+  expect(answerOf(await send('$ ls'))).toContain('first');
+  expect((await get(id)).status.state).toBe('TASK_STATE_INPUT_REQUIRED');
+});

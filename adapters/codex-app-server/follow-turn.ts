@@ -48,6 +48,7 @@ function connectInterview(plan: TurnPlan, turnId: string): void {
   interview.connect({
     isOpen: () => !connection.codex.ending,
     respond: (id, reply) => connection.send({ id, ...reply }),
+    worksBeside: (waiting) => thread.worksBeside(waiting),
     steer,
     note,
   });

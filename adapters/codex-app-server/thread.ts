@@ -16,6 +16,8 @@ const SUB_AGENT_WAKE_MS = 1000;
 export interface RequestListener {
   request(request: ServerRequest, changes: FileChange[] | undefined): void;
   resolved(requestId: ServerRequest['id']): void;
+  /** A turn, a command or an edit has ended. */
+  workEnded(): void;
 }
 
 export const NOT_TAKEN = { error: { code: -32601, message: 'Nobody is there to take this request.' } };
@@ -40,6 +42,10 @@ export class Thread {
   private seen = { prompts: 0, responses: 0, gaps: false };
   /** The changes of edits that are under way, which a request for approval names by item only. */
   private readonly edits = new Map<string, FileChange[]>();
+  /** The items of commands and edits that have begun and not ended. */
+  private readonly running = new Set<string>();
+  /** The item that each request of its turn is about. */
+  private readonly requests = new Map<ServerRequest['id'], string | undefined>();
   private listener: RequestListener | undefined;
   /** Requests that wait until the turn that is expected is being followed. */
   private held: Parameters<RequestListener['request']>[] | undefined;
@@ -86,9 +92,13 @@ export class Thread {
       this.root.listener?.resolved(params.requestId);
     } else if (method === 'item/started' && params.item.type === 'fileChange') {
       this.edits.set(params.item.id, params.item.changes);
+      this.running.add(params.item.id);
+    } else if (method === 'item/started' && params.item.type === 'commandExecution') {
+      this.running.add(params.item.id);
     } else if (method === 'item/completed') {
       if (params.item.type === 'userMessage') this.seen.prompts++;
       this.edits.delete(params.item.id);
+      if (this.running.delete(params.item.id)) this.root.listener?.workEnded();
     }
     this.emitter.emit('notification', notification);
   }
@@ -116,10 +126,14 @@ export class Thread {
     this.active?.ended.resolve();
     this.active = undefined;
     this.edits.clear();
+    this.requests.clear();
+    this.root.listener?.workEnded();
   }
 
   asked(request: ServerRequest, changes = this.edits.get(request.params.itemId ?? '')): void {
     const { listener, held } = this.root;
+    // A request that was held comes again through the root, whichever thread has made it.
+    if (request.params.threadId === this.id) this.requests.set(request.id, request.params.itemId);
     if (listener) listener.request(request, changes);
     else if (held) held.push([request, changes]);
     else this.connection.send({ id: request.id, ...NOT_TAKEN });
@@ -153,6 +167,16 @@ export class Thread {
   /** It or one of its sub-agents has an active turn. */
   get isAtWork(): boolean {
     return this.active !== undefined || [...this.children].some((child) => child.isAtWork);
+  }
+
+  /** It or a sub-agent has a turn, a command or an edit that does not wait for one of these requests. */
+  worksBeside(waiting: ServerRequest['id'][]): boolean {
+    const items = waiting.filter((id) => this.requests.has(id)).map((id) => this.requests.get(id));
+    return (
+      (this.active !== undefined && items.length === 0) ||
+      [...this.running].some((id) => !items.includes(id)) ||
+      [...this.children].some((child) => child.worksBeside(waiting))
+    );
   }
 
   async allIdle(): Promise<void> {

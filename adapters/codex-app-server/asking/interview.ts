@@ -19,6 +19,8 @@ export interface RunningTurn {
   /** Adds to the turn's input. Resolves with whether the turn was still there to take it. */
   steer(parts: Part[], clientId: string | undefined): Promise<boolean>;
   note(text: string): void;
+  /** Some of its work does not wait for one of these requests. */
+  worksBeside(waiting: ServerRequest['id'][]): boolean;
 }
 
 interface Open {
@@ -36,8 +38,10 @@ export class Interview {
   cutShort = false;
   readonly asker: Asker;
   private running: RunningTurn | undefined;
-  /** Pending while Codex works on in spite of a question in passing. */
+  /** Pending while Codex works on in spite of an open question. */
   private working: Deferred<void> | undefined;
+  /** The requests that have yet to be decided. */
+  private readonly undecided = new Set<ServerRequest['id']>();
   private readonly open = new Set<Open>();
   private readonly oneAtATime = pLimit(1);
   /** What was decided when no turn was there to hear it. It starts the next one. */
@@ -75,6 +79,16 @@ export class Interview {
     this.working = undefined;
   }
 
+  workEnded(): void {
+    if (this.undecided.size > 0 && this.running && !this.isAtWork) this.paused();
+  }
+
+  /** With no request to block it, Codex works until its turn's commands have been ended. */
+  private get isAtWork(): boolean {
+    const { running, undecided } = this;
+    return running !== undefined && (undecided.size === 0 || running.worksBeside([...undecided]));
+  }
+
   /** The turn has ended. If its process died, the question on show stays; else only questions in passing do. */
   disconnect(died: boolean): void {
     this.running = undefined;
@@ -88,7 +102,7 @@ export class Interview {
     const prompt = promptFor(request, changes);
     if (prompt) {
       this.raise(prompt);
-      this.paused();
+      this.workEnded();
       return;
     }
     const error = { code: -32601, message: 'a2a-router does not take this request.' };
@@ -125,9 +139,16 @@ export class Interview {
       this.track(prompt, () => Promise.resolve({ type: 'refuse', rest: [{ text: UNKNOWN_CHANGES }] }));
     } else {
       const expiresAt = Date.now() + this.rules.answerSeconds * 1000;
-      const ask = (signal: AbortSignal): Promise<Decision> => {
-        if (this.running && !this.blocked && prompt.kind === 'remark') this.working ??= deferred();
-        return this.asker.ask(prompt, expiresAt, signal, this.working?.promise);
+      const { requestId } = prompt;
+      if (requestId !== undefined) this.undecided.add(requestId);
+      const ask = async (signal: AbortSignal): Promise<Decision> => {
+        if (this.isAtWork) this.working ??= deferred();
+        else if (this.running) this.paused();
+        try {
+          return await this.asker.ask(prompt, expiresAt, signal, this.working?.promise);
+        } finally {
+          if (requestId !== undefined) this.undecided.delete(requestId);
+        }
       };
       this.track(prompt, (signal) => this.oneAtATime(ask, signal));
     }
