@@ -1,6 +1,10 @@
+import { spawn } from 'node:child_process';
+import { randomUUID } from 'node:crypto';
+import { EventEmitter, on, once } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { createInterface } from 'node:readline';
+import { expect, onTestFinished, test } from 'vitest';
 import { serve } from '../adapters/a2a-inbound/inbound.fixture.js';
 import { stockPeer } from '../adapters/a2a-peer/peers.fixture.js';
 import { serveOn } from '../adapters/codex-app-server/codex.fixture.js';
@@ -28,6 +32,36 @@ async function personAt(rig) {
     send,
     tool: async (name, input) =>
       JSON.parse(answerOf(await send(`${name} ${JSON.stringify(input)}`, { contextId: 'c' }))),
+  };
+}
+
+/** A person's Codex that stays open on one thread, as a terminal does. */
+async function openCodexAt(rig) {
+  const env = { PATH: process.env.PATH, ...rig.env };
+  const codex = spawn(CODEX_BIN, ['app-server'], {
+    cwd: rig.workspace,
+    env,
+    stdio: ['pipe', 'pipe', 'ignore'],
+  });
+  onTestFinished(() => (codex.stdin.end(), once(codex, 'exit')));
+  const messages = new EventEmitter();
+  createInterface({ input: codex.stdout }).on('line', (line) => {
+    const { method, id, params, result } = JSON.parse(line);
+    messages.emit(method ?? id, params ?? result);
+  });
+  async function request(method, params) {
+    const id = randomUUID();
+    codex.stdin.write(`${JSON.stringify({ id, method, params })}\n`);
+    return (await once(messages, id))[0];
+  }
+  await request('initialize', { clientInfo: { name: 'person', version: '0' } });
+  const { thread } = await request('thread/start', {});
+  return async (name, input) => {
+    const text = `${name} ${JSON.stringify(input)}`;
+    const ends = on(messages, 'turn/completed');
+    const { turn } = await request('turn/start', { threadId: thread.id, input: [{ type: 'text', text }] });
+    for await (const [ended] of ends)
+      if (ended.turn.id === turn.id) return JSON.parse(ended.turn.items.at(-1).text);
   };
 }
 
@@ -87,7 +121,7 @@ test('Codex and Hermes cannot hand a job back and forth without end, across the 
 test("a late result wakes its thread once, with the handle and none of the peer's words", async () => {
   const hermes = await scriptedHermes();
   const rig = await codexWithRelay({ HERMES_A2A_ENDPOINT: hermes.url });
-  const { tool } = await personAt(rig);
+  const tool = await openCodexAt(rig);
   const notices = () =>
     rig.model.requests.map(({ prompt }) => prompt).filter((prompt) => prompt.startsWith('[a2a-router]'));
   await tool('hermes_chat', { message: 'read at once' });

@@ -100,13 +100,13 @@ test('a Codex whose router is killed leaves by itself', async () => {
   await expect.poll(() => processesOf(rig)).toEqual([]);
 });
 
-test('what a finished turn had left running is ended by the start after a kill -9', async () => {
+test('what a turn had detached is ended by the start after a kill -9', async () => {
   const rig = await offlineCodex();
   const cli = commandFor(rig, { A2A_ROUTER_SANDBOX: 'danger-full-access' });
   const first = await cli.start();
   const sleepers = () => processesOf(rig).filter(({ command }) => command.startsWith('sleep'));
-  await first.client.send('$ setsid sleep 50 >/dev/null 2>&1 & sleep 0.2');
-  expect(sleepers()).toHaveLength(1);
+  await first.client.submit('$ setsid sleep 50 >/dev/null 2>&1 & sleep 51');
+  await expect.poll(sleepers).toHaveLength(2);
   first.child.kill('SIGKILL');
   await first.exited;
   await cli.start();

@@ -116,13 +116,15 @@ export const chatTool = defineTool({
       return { ...(await call.show(task)), timed_out: !isSettled(task.status.state) };
     } catch (error) {
       // The job runs, whatever became of the wait. An error would pass for a refusal, and the job be sent again.
-      call.request.signal.throwIfAborted();
-      const { code } = publicError(error, router.log);
+      if (error === call.request.signal.reason) throw error;
+      const shown = publicError(error, router.log);
+      // The words of a refusal would say that nothing was started.
+      const cause = shown.cause === undefined ? '' : " The router's log has the cause.";
       const conversationKey = label ?? admitted.task.contextId;
       return {
         ...jobOf(admitted.task, { conversationKey, remote: call.remote }),
         timed_out: true,
-        note: `The job was accepted, but the wait for it failed (${code}). Use ${call.scope.agent}_task_wait, and do not send it again.`,
+        note: `The job was accepted, but the wait for it failed (${shown.code}).${cause} Use ${call.scope.agent}_task_wait, and do not send it again.`,
       };
     }
   },
