@@ -161,10 +161,7 @@ export interface Backend<TaskState = unknown, ContextState = unknown> {
    * Cancels work that has no live turn. Returning says that the work has stopped; or with `'finished'`, that it had
    * ended by itself, and `recover` is then asked for its result.
    */
-  cancel?(
-    saved: Saved<TaskState, ContextState>,
-    turn: Pick<Turn<TaskState, ContextState>, 'save'>,
-  ): Promise<unknown> | void;
+  cancel?(saved: Saved<TaskState, ContextState>, turn: Pick<Turn<TaskState, ContextState>, 'save'>): unknown;
   describe?(): BackendDescription;
   /** Read-only checks that call no model. `doctor` calls this on a backend that has not been started. */
   check?(host: Host): Promise<Finding[]>;

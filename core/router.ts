@@ -169,7 +169,10 @@ export class Router {
         historyLength: params.configuration?.historyLength,
         signal: scope.signal,
       };
-      if ('message' in admission) return yield admission;
+      if ('message' in admission) {
+        yield admission;
+        return;
+      }
       try {
         yield* taskLog.follow(admission.task, options);
       } catch (error) {

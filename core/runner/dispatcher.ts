@@ -113,9 +113,11 @@ export class Dispatcher {
       this.expiries.follow(head);
       if (!agent || agent.backend.isElsewhere)
         return node === undefined ? this.failOrphan(head) : this.takeFrom(node, head);
-      // Neither a cancel nor a rejection waits for a slot.
-      if (head.cancelRequested) return this.turnOf(agent, head).cancel();
-      if (!hasBegun(head) && revocation(head)) return this.turnOf(agent, head).reject();
+      if (head.cancelRequested || (!hasBegun(head) && revocation(head))) {
+        // Neither waits for a slot.
+        this.turnOf(agent, head)[head.cancelRequested ? 'cancel' : 'reject']();
+        return;
+      }
       if (isAnswered && this.turns.get(head.id)?.takeAnswerAtWork(head)) return;
     }
     if (isSettled(state)) return;

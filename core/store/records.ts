@@ -33,7 +33,9 @@ export function recordsIn<T>(store: Store, space: string): Records<T> {
     list: (prefix = '') => store.records(space, prefix) as Promise<[string, T][]>,
     update: async (...asked) => (await store.updateRecords([change(...asked)]))[0] as T | undefined,
     change,
-    commit: async (changes) => void (await store.updateRecords(changes)),
+    async commit(changes) {
+      await store.updateRecords(changes);
+    },
   };
 }
 
