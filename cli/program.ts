@@ -151,7 +151,11 @@ for (const [name, description, printed] of [
   ['show', 'show a task with its messages and its answer', 'the task'],
   ['watch', 'stream a task until it ends; the exit status is that of `send`', 'each event'],
   ['cancel', 'cancel a task and wait until it has stopped', 'the task'],
-  ['close', "close a task's context, which releases its thread and its worktree", 'the context'],
+  [
+    'close',
+    "close a task's context, or your own context of this id, which releases its thread and its worktree",
+    'the context',
+  ],
 ] as const) {
   tasks
     .command(name)
@@ -160,6 +164,12 @@ for (const [name, description, printed] of [
     .addOption(json(printed))
     .action(run(async () => (await import('./tasks.js'))[name]));
 }
+
+tasks
+  .command('diff')
+  .description("print a task's patch; the exit status is 1 if it has none, or a partial one")
+  .argument('<id>', 'the task id')
+  .action(run(async () => (await import('./tasks.js')).diff));
 
 tasks
   .command('prune')

@@ -86,7 +86,7 @@ function ifPruned(error: unknown): string {
 
 export function noteIfStale({ info }: KnownRouter): void {
   if (!info)
-    note('The router is not running. Open tasks are shown as it left them, and go on when it starts.');
+    note('The router is not running. Open tasks are shown as it left them, and are taken up when it starts.');
 }
 
 /** One router's tasks, newest first. It holds one page, which the router bounds in size. */
@@ -138,7 +138,9 @@ async function* newestOf(listings: Listing[], limit: number): AsyncGenerator<Lis
 function rowOf({ task: { id, status, metadata }, title }: Listed): string[] {
   const excerpt =
     title.length > EXCERPT_LENGTH ? `${title.slice(0, EXCERPT_LENGTH - 1).toWellFormed()}…` : title;
-  return [id, stateName(status.state), String(metadata.agent), `${status.timestamp.slice(0, 19)}Z`, excerpt];
+  const isKeptWaiting = status.state === 'TASK_STATE_SUBMITTED' && status.message;
+  const state = isKeptWaiting ? 'submitted (waits for its workspace)' : stateName(status.state);
+  return [id, state, String(metadata.agent), `${status.timestamp.slice(0, 19)}Z`, excerpt];
 }
 
 async function printAsJson(tasks: AsyncIterable<Listed>, totalSize: () => number): Promise<void> {

@@ -7,12 +7,12 @@ const artifact = (artifactId, text) => ({ artifact: { artifactId, parts: [{ text
 const completed = (message) => ({ status: { state: 'TASK_STATE_COMPLETED', message } });
 
 test.each([
-  ['after a diff', [artifact('diff', 'patch'), artifact('reply', 'answer')], 'diff'],
-  ['in the status, beside a diff', [artifact('diff', 'patch'), completed('answer')], 'diff'],
+  ['after a diff', [artifact('diff', 'patch'), artifact('reply', 'answer')], 'tasks diff '],
+  ['in the status, beside a diff', [artifact('diff', 'patch'), completed('answer')], 'tasks diff '],
   [
     'in the status, after a draft',
     [artifact('reply', 'draft'), { ...completed('answer'), metadata: { answerInStatus: true } }],
-    'reply',
+    'Further artifacts (see --json): reply\n',
   ],
 ])('send prints an answer that stands %s', async (_, events, further) => {
   const stateDir = tempFolder();
@@ -32,6 +32,6 @@ test.each([
   expect(result).toMatchObject({
     status: 0,
     stdout: 'answer\n',
-    stderr: expect.stringContaining(`Further artifacts (see --json): ${further}\n`),
+    stderr: expect.stringContaining(further),
   });
 });

@@ -106,9 +106,11 @@ export class LivePrinter {
     }
     if (!task) return;
     const others = artifacts
-      .filter((artifact) => artifact !== answerArtifact)
+      .filter((artifact) => artifact !== answerArtifact && artifact.artifactId !== 'diff')
       .map(({ name, artifactId }) => name ?? artifactId);
     if (others.length > 0) note(`Further artifacts (see --json): ${others.join(', ')}`);
+    if (artifacts.some(({ artifactId }) => artifactId === 'diff'))
+      note(`It has changed files. Its router shows the patch: a2a-router tasks diff ${task.id}`);
     note(`[${stateName(task.status.state)}] task ${task.id}, context ${task.contextId}`);
   }
 

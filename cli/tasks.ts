@@ -4,6 +4,7 @@ import {
   isTerminal,
   OPERATOR,
   readStoredTasks,
+  RouterError,
   stateName,
   type StreamResponse,
   type Task,
@@ -13,7 +14,7 @@ import { EXIT } from './exit-status.js';
 import { type KnownRouter, routersOf } from './routers.js';
 import { noteIfStale } from './task-list.js';
 import { describeParts, follow, TaskView } from './task-view.js';
-import { print, printJson, table } from './terminal.js';
+import { inert, note, print, printJson, table } from './terminal.js';
 
 interface Options {
   config?: string;
@@ -72,6 +73,25 @@ export async function show(id: string, options: Options): Promise<number> {
   return EXIT.ok;
 }
 
+export async function diff(id: string, options: Options): Promise<number> {
+  const { task } = await findTask(id, options, { historyLength: 0 });
+  const [patch, leftOut] = ['diff', 'left-out'].map((name) =>
+    task.artifacts?.find(({ artifactId }) => artifactId === name),
+  );
+  if (!isTerminal(task.status.state))
+    throw new RouterError('TASK_OPEN', 'The task has not ended, and has no patch yet.');
+  const bytes = Buffer.concat(
+    patch?.parts.map(({ text = '', raw }) =>
+      raw === undefined ? Buffer.from(text) : Buffer.from(raw, 'base64'),
+    ) ?? [],
+  );
+  process.stdout.write(process.stdout.isTTY ? inert(bytes.toString()) : bytes);
+  if (patch?.description) note(patch.description);
+  if (leftOut) note(`Not in the patch: ${describeParts(leftOut.parts)}`);
+  if (!patch && !leftOut) note('The task has no patch.');
+  return patch && !leftOut && !patch.metadata?.partial ? EXIT.ok : EXIT.failed;
+}
+
 export async function watch(id: string, options: Options): Promise<number> {
   const { router, task } = await findTask(id, options);
   const ended = async (): Promise<StreamResponse> => ({
@@ -107,7 +127,17 @@ export async function cancel(id: string, options: Options): Promise<number> {
 }
 
 export async function close(id: string, options: Options): Promise<number> {
-  const context = await (await findTask(id, options)).router.client.closeContextOf({ id });
+  const { client } = await findTask(id, options).then(
+    ({ router }) => router,
+    async (error: unknown) => {
+      // It may be the id of a context.
+      const running =
+        hasCode(error, 'TASK_NOT_FOUND') && (await routersOf(options.config)).find(({ info }) => info);
+      if (!running) throw error;
+      return running;
+    },
+  );
+  const context = await client.closeContextOf({ id });
   if (options.json) printJson(context);
   else print(`Closed the context ${context.contextId}.`);
   return EXIT.ok;

@@ -44,6 +44,8 @@ export async function prune({ olderThan, config, json }: Flags & { olderThan: st
     print(
       `Removed ${pruned} ${pruned === 1 ? 'task' : 'tasks'} that had ended before ${new Date(before).toISOString()}.`,
     );
+  if (!json && pruned > 0)
+    note("Backups, worktrees and the agents' own records, as in CODEX_HOME, are not touched.");
   return EXIT.ok;
 }
 

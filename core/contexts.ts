@@ -58,11 +58,16 @@ export class Contexts {
     return this.services.store.countContexts({ caller, agent });
   }
 
-  /** Closes the context of any caller's task, as the operator. */
-  async closeOfTask(taskId: string): Promise<ContextView> {
-    const task = await this.services.store.task(taskId);
-    if (!task) throw errors.taskNotFound();
-    return this.close(task.contextId, task);
+  /** As the operator: closes the context of any caller's task, or the owner's own context of this id, which outlasts its tasks. */
+  async closeOfTask(id: string): Promise<ContextView> {
+    const { store, agents } = this.services;
+    const own = [...agents.keys()].map((agent) =>
+      store.context({ caller: DEFAULT_CALLER, agent, contextId: id }),
+    );
+    const [task, ...contexts] = await Promise.all([store.task(id), ...own]);
+    const found = task ?? contexts.find((one) => one && !one.closedAt) ?? contexts.find(Boolean);
+    if (!found) throw errors.taskNotFound();
+    return this.close(found.contextId, found);
   }
 
   /** Has a context take no more messages, and lets its backend release what it holds. Its tasks stay readable. */
