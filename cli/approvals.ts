@@ -1,4 +1,5 @@
-import { isAsking, isRecord, type Part, RouterError, stateName, type Task, textOf } from '../core/index.js';
+import { isAsking, isRecord, RouterError, stateName, textOf } from '../core/client.js';
+import type { Part, Task } from '../core/index.js';
 import { EXIT } from './exit-status.js';
 import { findTask } from './tasks.js';
 import { print, printJson } from './terminal.js';

@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
-import { readStateDir } from '../config-schema/index.js';
+import { extname } from 'node:path';
 import {
+  CODE_EXTENSIONS,
   configFileIn,
   configPathsIn,
   defaultStateDirs,
@@ -16,7 +17,8 @@ import {
   writableFolderOver,
 } from '../config-schema/trust.js';
 import { firstSet } from '../config-schema/variables.js';
-import { ControlClient, noteFor, resolvePath, type RouterInfo } from '../core/index.js';
+import { ControlClient, noteFor, resolvePath } from '../core/client.js';
+import type { RouterInfo } from '../core/index.js';
 import { note } from './terminal.js';
 
 export interface KnownRouter {
@@ -30,14 +32,22 @@ async function routerOn(stateDir: string): Promise<KnownRouter> {
   return { client, info: await client.info() };
 }
 
+/** This runs the config, and loads the whole core for that. */
+async function routerOfConfig(file: string): Promise<KnownRouter> {
+  const { readStateDir } = await import('../config-schema/index.js');
+  return routerOn(await readStateDir(file));
+}
+
 async function routerOfNamed(file: string): Promise<KnownRouter> {
   const started = noteFor('configs', file);
-  if (started && !(existsSync(file) && hashOfFile(file) === started.hash)) {
-    // The config has been changed or removed, perhaps under its router.
+  // The note is all there is of a config that has changed under its router. Code that has not may yet name another folder.
+  const mayDiffer =
+    CODE_EXTENSIONS.includes(extname(file)) && existsSync(file) && hashOfFile(file) === started?.hash;
+  if (started && !mayDiffer) {
     const router = await routerOn(started.stateDir);
     if (router.info) return router;
   }
-  return routerOn(await readStateDir(file));
+  return routerOfConfig(file);
 }
 
 /** The router that `start` has noted for a config of this folder, if it runs. */
@@ -73,7 +83,7 @@ async function routerOfUser(): Promise<KnownRouter | undefined> {
   const file = configFileIn(userConfigFolder());
   if (file === undefined) return undefined;
   assertNotPlanted(file);
-  return routerOn(await readStateDir(file));
+  return routerOfConfig(file);
 }
 
 /** The routers that a command covers: the config's, or with no config both default ones. */
@@ -89,4 +99,24 @@ export async function routersOf(given: string | undefined): Promise<KnownRouter[
   }
   const router = (await routerOfWorkingDirectory()) ?? (await routerOfUser());
   return router ? [router] : defaults();
+}
+
+/** What a command reads tasks from. */
+export type TaskSource = Pick<ControlClient, 'getTask' | 'listTasks' | 'titleOf'>;
+
+/** Reads from the router if it runs, and else from its store. `undefined` if it has none. */
+export async function readFrom<T>(
+  { client, info }: KnownRouter,
+  read: (source: TaskSource) => Promise<T>,
+): Promise<T | undefined> {
+  if (info) return read(client);
+  const core = await import('../core/index.js');
+  const everyone = { caller: core.OPERATOR } as const;
+  return core.readStoredTasks(client.stateDir, (queries) =>
+    read({
+      getTask: (params) => queries.getTask(params, everyone),
+      listTasks: (params, agent) => queries.listTasks(params, { ...everyone, agent }),
+      titleOf: (params) => queries.titleOf(params, everyone),
+    }),
+  );
 }

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
-import { errors, isAsking, RouterError, type SendParams, type StreamResponse } from '../core/index.js';
+import { errors, isAsking, RouterError } from '../core/client.js';
+import type { SendParams, StreamResponse } from '../core/index.js';
 import { EXIT } from './exit-status.js';
 import { promptOf } from './prompt.js';
 import { routersOf } from './routers.js';

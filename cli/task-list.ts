@@ -1,21 +1,8 @@
 import { setImmediate } from 'node:timers/promises';
-import {
-  hasCode,
-  isTerminal,
-  type ListParams,
-  OPERATOR,
-  readStoredTasks,
-  RouterError,
-  stateName,
-  suggest,
-  type Task,
-  TASK_STATES,
-  type TaskPage,
-  type TaskParams,
-  type TaskState,
-} from '../core/index.js';
+import { hasCode, isTerminal, RouterError, stateName, TASK_STATES } from '../core/client.js';
+import type { ListParams, Task, TaskState } from '../core/index.js';
 import { EXIT } from './exit-status.js';
-import { type KnownRouter, routersOf } from './routers.js';
+import { type KnownRouter, readFrom, routersOf, type TaskSource } from './routers.js';
 import { note, print, printPiece, table } from './terminal.js';
 
 interface Options {
@@ -29,10 +16,11 @@ interface Options {
 
 const EXCERPT_LENGTH = 40;
 
-function stateNamed(name: string): TaskState {
+async function stateNamed(name: string): Promise<TaskState> {
   const wanted = name.toLowerCase().replaceAll('-', '_').replace('task_state_', '');
   const state = TASK_STATES.find((candidate) => stateName(candidate) === wanted);
   if (state) return state;
+  const { suggest } = await import('../core/index.js');
   throw new RouterError(
     'INVALID_STATE',
     `"${name}" is not a state. ${suggest(wanted, TASK_STATES.map(stateName))}`,
@@ -42,25 +30,6 @@ function stateNamed(name: string): TaskState {
 interface Listed {
   task: Task;
   title: string;
-}
-
-interface TaskSource {
-  listTasks(params: ListParams, agent?: string): Promise<TaskPage>;
-  titleOf(params: TaskParams): Promise<string>;
-}
-
-/** `undefined` if the router neither runs nor has a store. */
-function reading<T>(
-  { client, info }: KnownRouter,
-  read: (source: TaskSource) => Promise<T>,
-): Promise<T | undefined> {
-  if (info) return read(client);
-  return readStoredTasks(client.stateDir, (queries) =>
-    read({
-      listTasks: (params, agent) => queries.listTasks(params, { caller: OPERATOR, agent }),
-      titleOf: (params) => queries.titleOf(params, { caller: OPERATOR }),
-    }),
-  );
 }
 
 /** A table needs only the titles, and JSON has the last two messages of each task. */
@@ -116,9 +85,9 @@ class Listing {
 
   private async fetch(pageSize: number): Promise<void> {
     const { context: contextId, state, config } = this.options;
-    const status = state === undefined ? undefined : stateNamed(state);
+    const status = state === undefined ? undefined : await stateNamed(state);
     const params = { contextId, status, pageSize, pageToken: this.pageToken };
-    const page = await reading(this.router, (source) => pageOf(source, params, this.options));
+    const page = await readFrom(this.router, (source) => pageOf(source, params, this.options));
     if (!page && config !== undefined) note(`${this.router.client.stateDir} holds no store yet.`);
     this.listed = page?.listed ?? [];
     this.pageToken = page?.nextPageToken ?? '';

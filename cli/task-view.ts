@@ -1,15 +1,5 @@
-import {
-  appendParts,
-  type Artifact,
-  isAsking,
-  isSettled,
-  type Message,
-  type Part,
-  stateName,
-  type StreamResponse,
-  type Task,
-  textOf,
-} from '../core/index.js';
+import { appendParts, isAsking, isSettled, stateName, textOf } from '../core/client.js';
+import type { Artifact, Message, Part, StreamResponse, Task } from '../core/index.js';
 import { EXIT, exitStatusOf } from './exit-status.js';
 import { inert, note } from './terminal.js';
 

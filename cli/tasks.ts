@@ -1,17 +1,7 @@
-import {
-  errors,
-  hasCode,
-  isTerminal,
-  OPERATOR,
-  readStoredTasks,
-  RouterError,
-  stateName,
-  type StreamResponse,
-  type Task,
-  type TaskParams,
-} from '../core/index.js';
+import { errors, hasCode, isTerminal, RouterError, stateName } from '../core/client.js';
+import type { StreamResponse, Task, TaskParams } from '../core/index.js';
 import { EXIT } from './exit-status.js';
-import { type KnownRouter, routersOf } from './routers.js';
+import { type KnownRouter, readFrom, routersOf } from './routers.js';
 import { noteIfStale } from './task-list.js';
 import { describeParts, follow, TaskView } from './task-view.js';
 import { inert, note, print, printJson, table } from './terminal.js';
@@ -30,13 +20,8 @@ export async function findTask(
   shown: Omit<TaskParams, 'id'> = STATUS_ONLY,
 ): Promise<{ router: KnownRouter; task: Task }> {
   for (const router of await routersOf(config)) {
-    const { client, info } = router;
     try {
-      const task = await (info
-        ? client.getTask({ id, ...shown })
-        : readStoredTasks(client.stateDir, (queries) =>
-            queries.getTask({ id, ...shown }, { caller: OPERATOR }),
-          ));
+      const task = await readFrom(router, (source) => source.getTask({ id, ...shown }));
       if (task) return { router, task };
     } catch (error) {
       if (!hasCode(error, 'TASK_NOT_FOUND')) throw error;

@@ -1,4 +1,4 @@
-/** The part of the core that a client of the private socket needs. It loads no library, so a relay starts quickly. */
+/** The part of the core that a client of the private socket needs. It loads no library, so a command starts quickly. */
 export { type Deferred, deferred } from './deferred.js';
 export {
   ConfigError,
@@ -10,6 +10,9 @@ export {
   type RouterErrorOptions,
 } from './errors.js';
 export { linesOf } from './lines.js';
+export { appendParts } from './log/snapshot.js';
+export { textOf } from './model/parts.js';
+export { isAsking, isSettled, isTerminal, stateName, TASK_STATES } from './model/states.js';
 export { isRecord } from './model/json.js';
 export { isInside, resolvePath } from './paths.js';
 export { type Attachment, ControlClient } from './process/control-client.js';

@@ -51,10 +51,8 @@ export type {
   Sender,
   TaskRecord,
 } from './log/records.js';
-export { appendParts } from './log/snapshot.js';
 export { isLoopback, unbracketed } from './loopback.js';
-export { mediaTypeOf, textOf } from './model/parts.js';
-export { isAsking, isSettled, isTerminal, stateName } from './model/states.js';
+export { mediaTypeOf } from './model/parts.js';
 export { type Problem, problemsOf, problemsUnder, suggest } from './model/validation.js';
 export {
   Artifact,
@@ -67,7 +65,6 @@ export {
   type StatusUpdate,
   type StreamResponse,
   type Task,
-  TASK_STATES,
   TaskState,
   type TaskStatus,
 } from './model/wire.js';

@@ -3,12 +3,12 @@ import { cluster } from './cluster.js';
 import { codex } from './codex.js';
 import { type Figure, isMet, short } from './figures.js';
 import { memory } from './memory.js';
-import { relay } from './relay.js';
-import { scale } from './scale.js';
+import { commands, relay } from './relay.js';
+import { pruning, scale } from './scale.js';
 import { sends, streams } from './sends.js';
 
 const PARTS = new Map<string, () => Promise<Figure[]>>(
-  Object.entries({ sends, streams, codex, relay, memory, scale, cluster }),
+  Object.entries({ sends, streams, codex, relay, commands, memory, scale, pruning, cluster }),
 );
 
 const chosen =

@@ -1,4 +1,7 @@
 import { strict as assert } from 'node:assert';
+import { once } from 'node:events';
+import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
 import { linesOf } from '../../core/index.js';
 import { type Figure, median, ratio, sideBySide } from './figures.js';
 import { configIn, ECHO, end, launch, MAIN, megabytesOf, newFolder, router } from './processes.js';
@@ -28,6 +31,31 @@ async function until(word: string, args: string[], memory: number[]): Promise<nu
     return ms;
   }
   return assert.fail(`${args.join(' ')} never said ${word}.`);
+}
+
+/** The whole time of a process that prints `word`. */
+async function toExit(word: string, args: string[]): Promise<number> {
+  const began = performance.now();
+  const child = launch(args, {}, join(newFolder(), 'log'));
+  child.stdin?.end();
+  const [printed] = await Promise.all([child.stdout && text(child.stdout), once(child, 'exit')]);
+  assert.ok(printed?.includes(word), `${args.join(' ')} never said ${word}.`);
+  return performance.now() - began;
+}
+
+export async function commands(): Promise<Figure[]> {
+  const folder = newFolder();
+  const server = await router(folder);
+  const config = ['--config', configIn(folder)];
+  const { node, ...ms } = await sideBySide(31, {
+    '`send`': () => toExit('hello', [MAIN, 'send', 'agent', 'hello', ...config]),
+    '`tasks`': () => toExit('completed', [MAIN, 'tasks', ...config]),
+    node: () => toExit('ready', ['-e', 'console.log("ready")']),
+  });
+  await server.stop();
+  return Object.entries(ms).map(([name, time]) =>
+    ratio(`${name}, to a bare \`node\``, time, node, 'ms', { atMost: 3 }),
+  );
 }
 
 export async function relay(): Promise<Figure[]> {

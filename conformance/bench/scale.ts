@@ -1,6 +1,6 @@
 import { strict as assert } from 'node:assert';
 import { join } from 'node:path';
-import { createRouter, type Task, type TaskPage, textOf } from '../../core/index.js';
+import { ControlClient, createRouter, type Task, type TaskPage, textOf } from '../../core/index.js';
 import { Client, sending } from './client.js';
 import { type Figure, ratio, short, sideBySide, timed } from './figures.js';
 import { newFolder, router } from './processes.js';
@@ -52,6 +52,22 @@ async function readers({ count, folder, samples }: Awaited<ReturnType<typeof see
     byContext: () => list({ contextId: sample().contextId }, (total) => total === 1),
     byTime: () => list({ statusTimestampAfter }, (total) => Math.abs(total - count / 2) <= 1000),
   };
+}
+
+/** A prune of the oldest hundredth, which then rewrites the rest. */
+export async function pruning(): Promise<Figure[]> {
+  const times: number[] = [];
+  for (const count of [20_000, 200_000]) {
+    const { folder, samples } = await seeded(count);
+    const server = await router(folder);
+    const before = Date.parse(samples[SAMPLED / 100]?.status.timestamp ?? '');
+    times.push(
+      await timed(async () => assert.ok((await new ControlClient(join(folder, '.state')).prune(before)) > 0)),
+    );
+    await server.stop();
+  }
+  const [few = NaN, many = NaN] = times;
+  return [ratio('A prune at 200,000 tasks, to 20,000', many, few, 'ms', { atMost: 15 })];
 }
 
 export async function scale(): Promise<Figure[]> {

@@ -43,15 +43,17 @@ export async function sends(): Promise<Figure[]> {
 export async function streams(): Promise<Figure[]> {
   const servers = [await router(), await sdkInMemory()] as const;
   const [ours, theirs] = [new Client(servers[0]), new Client(servers[1])];
-  const { small, large } = await sideBySide(5, {
-    small: () => timed(() => ours.stream('chunks 10000')),
-    large: () => timed(() => ours.stream('chunks 100000')),
+  const { small, large, gapless } = await sideBySide(5, {
+    small: () => timed(() => ours.stream('chunks 10000 with gaps')),
+    large: () => timed(() => ours.stream('chunks 100000 with gaps')),
+    gapless: () => timed(() => ours.stream('chunks 10000')),
   });
-  await theirs.stream('chunks 500');
-  const sdk = await timed(() => theirs.stream('chunks 10000'));
+  await theirs.stream('chunks 500 with gaps');
+  const sdk = await timed(() => theirs.stream('chunks 10000 with gaps'));
   await Promise.all(servers.map((server) => server.stop()));
   return [
     ratio("Time for 10,000 chunks, to the SDK's", small, sdk, 'ms', { atMost: 1 / 30 }),
+    ratio('The same, to chunks with no gap between them', small, gapless, 'ms', { atMost: 3 }),
     ratio('Time for 100,000 chunks, to that for 10,000', large, small, 'ms', { atMost: 12 }),
   ];
 }

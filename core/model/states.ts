@@ -1,4 +1,14 @@
-import type { TaskState } from './wire.js';
+export const TASK_STATES = [
+  'TASK_STATE_SUBMITTED',
+  'TASK_STATE_WORKING',
+  'TASK_STATE_COMPLETED',
+  'TASK_STATE_FAILED',
+  'TASK_STATE_CANCELED',
+  'TASK_STATE_INPUT_REQUIRED',
+  'TASK_STATE_REJECTED',
+  'TASK_STATE_AUTH_REQUIRED',
+] as const;
+type TaskState = (typeof TASK_STATES)[number];
 
 export const TERMINAL_STATES = [
   'TASK_STATE_COMPLETED',

@@ -1,17 +1,7 @@
 import Type, { type Static } from 'typebox';
+import { TASK_STATES } from './states.js';
 
 /** A2A 1.0 wire JSON. The router stores and passes data in this form only. */
-
-export const TASK_STATES = [
-  'TASK_STATE_SUBMITTED',
-  'TASK_STATE_WORKING',
-  'TASK_STATE_COMPLETED',
-  'TASK_STATE_FAILED',
-  'TASK_STATE_CANCELED',
-  'TASK_STATE_INPUT_REQUIRED',
-  'TASK_STATE_REJECTED',
-  'TASK_STATE_AUTH_REQUIRED',
-] as const;
 
 export const TaskState = Type.Enum(TASK_STATES);
 export type TaskState = Static<typeof TaskState>;

@@ -57,11 +57,11 @@ async function storeEvents(call: Call): Promise<Result> {
     const command = await commandFor(event, call);
     if (command?.type === 'end') return { kind: 'ended', end: command };
 
-    if (method === 'recover' && events === 0) void writer.write([FOUND_AGAIN]);
+    if (method === 'recover' && events === 0) writer.stream(FOUND_AGAIN);
+    if (command) writer.stream(command);
     // Awaiting the disk now and then also keeps a backend that never pauses from starving the event loop.
-    const written = writer.write(command ? [command] : []);
     if (++events % UNCOMMITTED_EVENTS === 0 || output.bytes - committedBytes > UNCOMMITTED_BYTES) {
-      await written;
+      await writer.write([]);
       committedBytes = output.bytes;
     }
   }

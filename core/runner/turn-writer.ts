@@ -7,10 +7,16 @@ import type { Services } from '../services.js';
 import type { Change } from '../store/store.js';
 
 const RETRY_MS = 500;
+/** A commit holds up the whole process, so a quick stream of events gets one this often at most. */
+const STREAM_COMMIT_MS = 5;
 
 interface Batch {
   commands: Command[];
   context?: Partial<ContextRecord>;
+  /** Somebody waits for it to be on disk. */
+  isAwaited: boolean;
+  /** Set while it waits for further events. */
+  commitNow?: () => void;
 }
 
 /**
@@ -20,6 +26,7 @@ interface Batch {
 export class TurnWriter {
   private open: Batch | undefined;
   private last: Promise<TaskRecord>;
+  private streamedAt = -Infinity;
   private patient = true;
   private closed = false;
 
@@ -33,16 +40,16 @@ export class TurnWriter {
 
   /** Resolves with the task once the commands are on disk. After one rejection, every later write rejects too. */
   write(commands: Command[], context?: Partial<ContextRecord>): Promise<TaskRecord> {
-    if (!this.open) {
-      const batch = { commands: [] };
-      this.open = batch;
-      this.last = this.last.then(() => this.commit(batch));
-      // Streamed events are written without waiting; the next write that is awaited reports their failure.
-      this.last.catch(() => undefined);
-    }
-    this.open.commands.push(...commands);
-    if (context) this.open.context = { ...this.open.context, ...context };
+    const batch = this.add(commands);
+    if (context) batch.context = { ...batch.context, ...context };
+    batch.isAwaited = true;
+    batch.commitNow?.();
     return this.last;
+  }
+
+  /** Lets the backend run ahead of the disk. The next `write` reports a failure. */
+  stream(command: Command): void {
+    this.add([command]);
   }
 
   /** From now on a failing store is an error. Until then the writer waits for it, so that no result is lost. */
@@ -68,10 +75,24 @@ export class TurnWriter {
     }
   }
 
+  private add(commands: Command[]): Batch {
+    if (!this.open) {
+      const batch = { commands: [], isAwaited: false };
+      this.open = batch;
+      this.last = this.last.then(() => this.commit(batch));
+      this.last.catch(() => undefined);
+    }
+    this.open.commands.push(...commands);
+    return this.open;
+  }
+
   private async commit(batch: Batch): Promise<TaskRecord> {
+    const pause = batch.isAwaited ? 0 : this.streamedAt + STREAM_COMMIT_MS - performance.now();
+    if (pause > 0) await new Promise<void>((resolve) => setTimeout((batch.commitNow = resolve), pause));
     const { task } = await this.patiently(() =>
       this.services.announcer.append(this.task.id, (current) => this.decide(current, batch)),
     );
+    if (!batch.isAwaited) this.streamedAt = performance.now();
     return (this.task = task);
   }
 

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
-import { setTimeout as sleep } from 'node:timers/promises';
+import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
 import { type Backend, textOf } from '../../../core/index.js';
-import { chunksFor, HOLD, now, ONE_SECOND, TICKS } from './script.js';
+import { chunksFor, hasGaps, HOLD, now, ONE_SECOND, TICKS } from './script.js';
 
 export default function echoBackend(): Backend {
   return {
@@ -19,8 +19,10 @@ export default function echoBackend(): Backend {
         return;
       }
       if (prompt === 'fail') yield { status: { state: 'TASK_STATE_FAILED' } };
-      for (const { text, ...flags } of chunksFor(prompt))
+      for (const { text, ...flags } of chunksFor(prompt)) {
         yield { artifact: { artifactId: 'reply', parts: [{ text }] }, ...flags };
+        if (hasGaps(prompt)) await setImmediate();
+      }
     },
   };
 }

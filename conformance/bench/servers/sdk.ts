@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import type { AddressInfo } from 'node:net';
+import { setImmediate } from 'node:timers/promises';
 import { AgentCard, Task, TaskArtifactUpdateEvent, TaskStatusUpdateEvent } from '@a2a-js/sdk';
 import {
   AgentEvent,
@@ -10,7 +11,7 @@ import {
 } from '@a2a-js/sdk/server';
 import { jsonRpcHandler, UserBuilder } from '@a2a-js/sdk/server/express';
 import express from 'express';
-import { chunksFor, HOLD } from './script.js';
+import { chunksFor, hasGaps, HOLD } from './script.js';
 
 /** An echo agent on the official SDK and Express. Given a migrated SQLite file, it uses the SDK's database store. */
 async function storeOn(file: string | undefined): Promise<TaskStore> {
@@ -43,6 +44,7 @@ const executor: AgentExecutor = {
           TaskArtifactUpdateEvent.fromJSON({ taskId, contextId, artifact, ...flags }),
         ),
       );
+      if (hasGaps(prompt)) await setImmediate();
     }
     bus.publish(update('TASK_STATE_COMPLETED'));
     bus.finished();
