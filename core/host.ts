@@ -9,6 +9,7 @@ import { privatePathsIn, statePathsIn } from './process/state-folder.js';
 import type { OperatorCommand, SocketService } from './process/attachments.js';
 import type { Secrets } from './secrets.js';
 import { type Records, recordsIn } from './store/records.js';
+import { retryWhileStoreIsDown } from './store/retry.js';
 import type { Store, TaskCursor } from './store/store.js';
 
 const TASKS_PER_PAGE = 200;
@@ -30,7 +31,7 @@ export interface Host {
   privatePaths: string[];
   /** Ask before each turn: routers and backups come and go. */
   guardedPaths(): GuardedPaths;
-  /** The ids of a context's stored tasks, newest first. */
+  /** The ids of a context's stored tasks, newest first. It waits out an outage of the store. */
   taskIdsOf(context: ContextKey): Promise<string[]>;
   /** Names this router among others, the same on every start. */
   routerId: string;
@@ -109,7 +110,7 @@ export function createHost({ baseDir, guardedStateDir, source, secrets, store, .
       ],
       readOnly: [...guarded.map(({ path }) => resolve(path)), registryFolder(), ...installationPaths()],
     }),
-    taskIdsOf: (context) => taskIdsIn(store, context),
+    taskIdsOf: (context) => retryWhileStoreIsDown(() => taskIdsIn(store, context)),
     records: (name) => recordsIn(store, `plugin:${name}`),
     resolvePath: (path) => resolvePath(baseDir, path),
     secret: (name) => secrets.value(name),

@@ -93,6 +93,7 @@ export type {
   TaskFilter,
 } from './store/store.js';
 export { FULL_LISTING_BYTES } from './store/store.js';
+export { retryWhileStoreIsDown } from './store/retry.js';
 export type { StoredItem } from './store/stored-items.js';
 export { Watchers } from './store/watchers.js';
 export type { Records } from './store/records.js';

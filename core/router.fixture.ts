@@ -3,7 +3,8 @@ import { mkdtempSync, realpathSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished } from 'vitest';
-import { createRouter, deferred, defineBackend, textOf } from './index.js';
+import { createRouter, deferred, defineBackend, errors, textOf } from './index.js';
+import { defaultStorage } from './storage.js';
 
 /** A folder that is removed when the test ends. */
 export function tempFolder() {
@@ -91,4 +92,19 @@ export async function startRouter(agent, { stateDir = tempFolder(), plugins, age
       return get(id);
     },
   };
+}
+
+/** A plugin whose store is away for every other call of these methods, once `isFlaky()` holds. */
+export function flakyStore(methods, isFlaky = () => true) {
+  async function storage({ stateDir }) {
+    const { store, queue } = defaultStorage(stateDir);
+    let calls = 0;
+    const away = () => Promise.reject(errors.storeUnavailable(new Error('away')));
+    const flaky = (name) => [
+      name,
+      (...given) => (isFlaky() && calls++ % 2 === 0 ? away() : store[name](...given)),
+    ];
+    return { queue, store: { ...store, ...Object.fromEntries(methods.map(flaky)) } };
+  }
+  return { name: 'flaky-store', storage };
 }

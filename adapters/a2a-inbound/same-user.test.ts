@@ -21,15 +21,16 @@ function pretendToBe(uid) {
   onTestFinished(() => spy.mockRestore());
 }
 
-/** Options for a client of another user. Only root can start one; for anyone else, the running router changes its id. */
+/** The id of a client of another user. Only root can start one; for anyone else, the running router changes its id. */
 function asOtherUser() {
-  if (process.getuid() === 0) return { uid: OTHER_UID, gid: OTHER_UID };
+  if (process.getuid() === 0) return { uid: OTHER_UID };
   pretendToBe(OTHER_UID);
   return {};
 }
 
 const CLIENT = `
-const [calls, socket] = JSON.parse(process.argv[1]);
+const [calls, socket, uid] = JSON.parse(process.argv[1]);
+if (uid) process.setuid(uid);
 const overHttp = ({ url, body, headers }) => new Promise((resolve) => {
   const options = { method: body ? 'POST' : 'GET', headers: { 'content-type': 'application/json', ...headers } };
   if (socket) options.createConnection = () => net.connect(new URL(url).port, socket);
@@ -45,7 +46,7 @@ Promise.all(calls.map((call) => (call.protobuf ? overGrpc : overHttp)(call)))
   .then((statuses) => process.stdout.write(JSON.stringify(statuses), () => process.exit()));`;
 
 /** Has another process call every listener once, through a socket to `address` if one is given. */
-async function statusesAt(urls, spawnOptions, { address, headers } = {}) {
+async function statusesAt(urls, { uid } = {}, { address, headers } = {}) {
   const chat = { name: 'agent_chat', arguments: { message: 'by MCP' } };
   const calls = {
     jsonRpc: { url: urls.a2a, body: envelope('SendMessage', { message: message('by JSON-RPC') }), headers },
@@ -59,11 +60,10 @@ async function statusesAt(urls, spawnOptions, { address, headers } = {}) {
       body: JSON.stringify({ ticket: urls.console.split('=')[1] }),
     },
   };
-  const input = JSON.stringify([Object.values(calls), address]);
+  const input = JSON.stringify([Object.values(calls), address, uid]);
   const { stdout } = await run(process.execPath, ['-e', CLIENT, input], {
     cwd: '/',
     env: {},
-    ...spawnOptions,
   });
   return Object.fromEntries(Object.keys(calls).map((name, at) => [name, JSON.parse(stdout)[at]]));
 }

@@ -5,9 +5,9 @@
  */
 import { createHash } from 'node:crypto';
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmdirSync, rmSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Host } from '../../core/index.js';
+import { type Host, registered } from '../../core/index.js';
 import { procFile, runningProcesses } from './leftovers.js';
 
 const NAMES = ['.git', '.codex', '.agents', '.aws'];
@@ -21,12 +21,14 @@ interface Note {
   workspace: string;
   /** The folders that are not the owner's. */
   names: string[];
+  /** The router's process, while it has a turn there. */
+  pid?: number;
 }
 
 /** How many turns work in the workspace of each note. The last of them tidies up. */
 const turns = new Map<string, number>();
 
-const notesOf = ({ stateDir }: Host): string => join(stateDir, 'mount-points');
+const notesOf = ({ stateDir }: Pick<Host, 'stateDir'>): string => join(stateDir, 'mount-points');
 
 function noteIn(file: string): Note | undefined {
   try {
@@ -54,12 +56,21 @@ function hasSandbox(workspace: string): boolean {
     .some((command) => mentions.some((mention) => command.includes(mention)));
 }
 
+/** Another router's turn may start a sandbox at any moment, which would fail over a mount point that vanishes. */
+function hasOthersTurn(file: string): boolean {
+  return registered('routers').some((router) => {
+    const pid = noteIn(join(notesOf(router), basename(file)))?.pid;
+    return pid !== undefined && pid !== process.pid && procFile(pid, 'stat') !== '';
+  });
+}
+
 /** Returns false if it has to wait for a sandbox. It is synchronous, so that no turn begins between check and removal. */
 function sweep(file: string): boolean {
   if (turns.has(file)) return true;
   const { workspace = '', names = [] } = noteIn(file) ?? {};
   const folders = names.map((name) => join(workspace, name)).filter(isEmptyFolder);
   if (folders.length > 0 && hasSandbox(workspace)) return false;
+  if (folders.length > 0 && hasOthersTurn(file)) return true;
   for (const folder of folders) {
     try {
       rmdirSync(folder);
@@ -76,6 +87,15 @@ async function sweepSoon(file: string): Promise<void> {
   for (let round = 0; round < ROUNDS && !sweep(file); round++) await sleep(ROUND_MS);
 }
 
+function markIdle(file: string): void {
+  turns.delete(file);
+  try {
+    writeFileSync(file, JSON.stringify({ ...noteIn(file), pid: undefined }), { mode: 0o600 });
+  } catch {
+    // A full disk must not fail a turn that has done its work.
+  }
+}
+
 /** Call before a turn. Call what it returns once the turn's processes have ended. */
 export function watchMountPoints(host: Host, workspace: string): () => Promise<void> {
   if (process.platform !== 'linux') return () => Promise.resolve();
@@ -83,12 +103,12 @@ export function watchMountPoints(host: Host, workspace: string): () => Promise<v
   const noted = noteIn(file)?.names ?? [];
   const names = NAMES.filter((name) => noted.includes(name) || !existsSync(join(workspace, name)));
   mkdirSync(notesOf(host), { recursive: true, mode: 0o700 });
-  writeFileSync(file, JSON.stringify({ workspace, names } satisfies Note), { mode: 0o600 });
+  writeFileSync(file, JSON.stringify({ workspace, names, pid: process.pid } satisfies Note), { mode: 0o600 });
   turns.set(file, (turns.get(file) ?? 0) + 1);
   return () => {
     const others = (turns.get(file) ?? 1) - 1;
     if (others > 0) turns.set(file, others);
-    else turns.delete(file);
+    else markIdle(file);
     return sweepSoon(file);
   };
 }

@@ -1,7 +1,14 @@
 import { createHash } from 'node:crypto';
 import { realpath } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
-import { type Host, isInside, type Records, resolvePath, type Router } from '../../core/index.js';
+import {
+  type Host,
+  isInside,
+  type Records,
+  resolvePath,
+  type Router,
+  retryWhileStoreIsDown,
+} from '../../core/index.js';
 import { type Filter, filterOf } from './filters.js';
 import { type Config, environmentFor, type Git, gitIn } from './git.js';
 
@@ -49,14 +56,25 @@ function entriesIn(output: Buffer, top: string): Entry[] {
   );
 }
 
+type Notes<T> = Pick<Records<T>, 'get' | 'list' | 'update'>;
+
+/** An outage of the store would otherwise pass for a failure of git, and cost the task its patch. */
+function retrying<T>(records: Records<T>): Notes<T> {
+  return {
+    get: (key) => retryWhileStoreIsDown(() => records.get(key)),
+    list: (prefix) => retryWhileStoreIsDown(() => records.list(prefix)),
+    update: (key, decide) => retryWhileStoreIsDown(() => records.update(key, decide)),
+  };
+}
+
 /** Finds the repositories of workspaces, and tells the owner's filters from any that an agent could have defined. */
 export class Repositories {
   readonly git: Git;
   private readonly environment: NodeJS.ProcessEnv;
   /** By task. */
-  private readonly watches: Records<Watch>;
+  private readonly watches: Notes<Watch>;
   /** By workspace, the fingerprint that a task has left it with, if the task found another. */
-  private readonly suspects: Records<string>;
+  private readonly suspects: Notes<string>;
 
   /** `agents` are those that work in their own workspace. */
   constructor(
@@ -66,8 +84,8 @@ export class Repositories {
   ) {
     this.environment = host.childEnvironment();
     this.git = gitIn(() => environmentFor(this.environment, this.writable));
-    this.watches = host.records('git-filter-watches');
-    this.suspects = host.records('git-filter-suspects');
+    this.watches = retrying(host.records('git-filter-watches'));
+    this.suspects = retrying(host.records('git-filter-suspects'));
   }
 
   /** The folders that agents write. A backend may learn of its sandbox only when it runs. */

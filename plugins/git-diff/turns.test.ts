@@ -1,6 +1,8 @@
 import { existsSync, mkdirSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { flakyStore } from '../../core/router.fixture.js';
+import { gitDiff } from './index.js';
 import {
   applied,
   artifactOf,
@@ -128,4 +130,11 @@ test('a snapshot that a crash left after its task had ended is removed at the ne
   for (const id of [ended.id, 'pruned']) mkdirSync(join(stateDir, 'snapshots', id));
   await shellRouter(workspace, {}, { stateDir });
   expect(readdirSync(join(stateDir, 'snapshots'))).toEqual([waiting.id]);
+});
+
+test('a task keeps its patch when the store is away as it ends', async () => {
+  const workspace = repository();
+  const store = flakyStore(['record', 'records'], () => existsSync(join(workspace, 'new.txt')));
+  const { send } = await shellRouter(workspace, {}, { plugins: [gitDiff(), store] });
+  expect(filesInPatch(await send('echo new > new.txt'))).toEqual(['new.txt']);
 });

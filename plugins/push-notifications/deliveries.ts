@@ -1,5 +1,4 @@
 import { randomUUID } from 'node:crypto';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { legacyTaskOf, type WebhookScope } from '../../adapters/a2a-inbound/index.js';
 import {
   errors,
@@ -8,6 +7,7 @@ import {
   OPERATOR,
   type RecordChange,
   type Records,
+  retryWhileStoreIsDown,
   type Router,
   RouterError,
   type Scope,
@@ -17,7 +17,6 @@ import type { Courier } from './courier.js';
 
 /** Progress is saved at each status and after this many chunks, so a crash repeats no more than that. */
 const CHUNKS_PER_SAVE = 50;
-const RETRY_MS = 1000;
 
 /** A webhook that has events to come. */
 interface Due {
@@ -72,15 +71,8 @@ export class Deliveries {
   /** Acts on such a change once it is stored. It cannot fail, since the call that made the change has had its effect. */
   async refresh(key: string): Promise<void> {
     await this.halt(key);
-    while (!this.closed) {
-      try {
-        const due = await this.due.get(key);
-        if (due && due.node === this.host.node) this.run(due);
-        return;
-      } catch {
-        await sleep(RETRY_MS);
-      }
-    }
+    const due = await retryWhileStoreIsDown(() => this.due.get(key)).catch(() => undefined);
+    if (due && due.node === this.host.node) this.run(due);
   }
 
   async close(): Promise<void> {
