@@ -10,6 +10,6 @@ export default function rerunningBackend(options: Parameters<typeof codexAppServ
     stop: () => codex.stop?.(),
     run: (turn) => codex.run(turn),
     recover: (turn) => codex.run(turn),
-    cancel: async (saved, turn) => codex.cancel?.(saved, turn),
+    cancel: (saved, turn) => codex.cancel?.(saved, turn),
   };
 }
