@@ -9,8 +9,12 @@ import { join, resolve } from 'node:path';
 const OPEN =
   /^(AGENTS(\.override)?\.md|skills|plugins|vendor_imports|packages|bin|tmp|\.tmp.*|thread-writer-locks|installation_id|(version|models_cache)\.json|\..*_migration)$/;
 
-/** The files beside a database come and go with the processes that use it, so these are denied by a pattern. */
-export const DATABASES = '*.sqlite*';
+/**
+ * The files beside a database come and go with the processes that use it, so these are denied by a pattern. It leaves
+ * out the journal, which lasts only while Codex makes an empty database: a sandbox fails over a match that vanishes.
+ */
+export const DATABASES = '*.{sqlite,sqlite.*,sqlite-wal,sqlite-shm}';
+const DATABASE_FILE = /\.sqlite(\..*|-wal|-shm|-journal)?$/;
 
 export const usualHomeOf = (env: NodeJS.ProcessEnv): string => join(env.HOME ?? homedir(), '.codex');
 
@@ -28,6 +32,6 @@ export function makeThreadFolders(home: string): void {
 /** Logins, settings, threads, history, logs, snapshots and the like. */
 export function privateEntriesOf(home: string): string[] {
   return readdirSync(home, { withFileTypes: true })
-    .filter((entry) => !OPEN.test(entry.name) && !(entry.isFile() && entry.name.includes('.sqlite')))
+    .filter((entry) => !OPEN.test(entry.name) && !(entry.isFile() && DATABASE_FILE.test(entry.name)))
     .map(({ name }) => join(home, name));
 }

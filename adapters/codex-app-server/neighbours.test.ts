@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import { commandFor } from '../../cli/cli.fixture.js';
 import { offlineCodex } from '../../conformance/codex/codex.fixture.js';
 import { flakyStore } from '../../core/router.fixture.js';
-import { confined, probingCodex } from './reach.fixture.js';
+import { confined, plant, probingCodex } from './reach.fixture.js';
 
 test('a turn waits for a store that is away while its sandbox is worked out', async () => {
   let calls = 0;
@@ -32,4 +32,13 @@ test("a mount point stays while another router has a turn in the workspace, and 
     await client.call('CancelTask', { id: ids[at] });
     expect(existsSync(mountPoint)).toBe(at === 0);
   }
+});
+
+test("a database's passing journal is no mount, and its other files are denied", async () => {
+  const rig = await probingCodex();
+  const { run } = await confined(rig, 'codex-app-server', {});
+  const files = ['', '-wal', '-shm', '.bak', '-journal'].map((suffix) =>
+    plant(join(rig.home, `new_1.sqlite${suffix}`), `text${suffix};`),
+  );
+  expect((await run(`cat ${files.join(' ')}`)).match(/text\S*;/g)).toEqual(['text-journal;']);
 });
