@@ -1,8 +1,8 @@
 export { type A2aInbound, a2aInbound } from './a2a-inbound/index.js';
-export { codexAppServer } from './codex-app-server/index.js';
+export { codexAppServer } from './codex/app-server/index.js';
 export { a2aPeer } from './a2a-peer/index.js';
 export { hermesPeer } from './hermes-peer/index.js';
 export { type McpOutbound, mcpOutbound } from './mcp-outbound/index.js';
-export { codexCli } from './codex-cli/index.js';
+export { codexCli } from './codex/exec/index.js';
 export { acp } from './acp/index.js';
-export * as codingAgentKit from './codex-app-server/kit.js';
+export * as codingAgentKit from './codex/app-server/kit.js';

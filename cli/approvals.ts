@@ -1,4 +1,4 @@
-import { isAsking, isRecord, RouterError, stateName, textOf } from '../core/client.js';
+import { isAsking, isRecord, RouterError, stateName, textOf } from '../core/control/index.js';
 import type { Part, Task } from '../core/index.js';
 import { EXIT } from './exit-status.js';
 import { findTask } from './tasks.js';

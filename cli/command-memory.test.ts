@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { createRouter } from '../core/index.js';
+import { createRouter } from '../index.js';
 import { message, tempFolder } from '../core/router.fixture.js';
 import { commandIn } from './cli.fixture.js';
 

@@ -1,4 +1,4 @@
-import { errors, messageOf } from '../core/client.js';
+import { errors, messageOf } from '../core/control/index.js';
 import type { Invitation } from '../plugins/console/index.js';
 import { EXIT } from './exit-status.js';
 import { routersOf } from './routers.js';

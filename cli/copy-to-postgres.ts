@@ -1,5 +1,7 @@
 import { loadFile } from '../config-schema/index.js';
-import { handOver, resolvePath, RouterError } from '../core/index.js';
+import { handOver } from '../core/store/index.js';
+import { resolvePath } from '../core/control/index.js';
+import { RouterError } from '../core/index.js';
 import type { Postgres } from '../plugins/postgres/index.js';
 import { chosenConfig } from './chosen-config.js';
 import { EXIT } from './exit-status.js';

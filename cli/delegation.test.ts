@@ -7,7 +7,7 @@ import { createInterface } from 'node:readline';
 import { expect, onTestFinished, test } from 'vitest';
 import { serve } from '../adapters/a2a-inbound/inbound.fixture.js';
 import { stockPeer } from '../adapters/a2a-peer/peers.fixture.js';
-import { serveOn } from '../adapters/codex-app-server/codex.fixture.js';
+import { serveOn } from '../adapters/codex/app-server/codex.fixture.js';
 import { CODEX_BIN, offlineCodex } from '../conformance/codex/codex.fixture.js';
 import { scriptedHermes } from '../conformance/hermes/hermes.fixture.js';
 import { callAsHermes } from '../conformance/index.js';

@@ -5,7 +5,7 @@ import { expect, test } from 'vitest';
 import { loadFile } from '../config-schema/index.js';
 import { CODEX_BIN, offlineCodex } from '../conformance/codex/codex.fixture.js';
 import { scriptedHermes } from '../conformance/hermes/hermes.fixture.js';
-import { createHooks } from '../core/hooks.js';
+import { createHooks } from '../core/api/hooks.js';
 import { tempFolder } from '../core/router.fixture.js';
 import { commandIn, freePortPair, launch, MAIN } from './cli.fixture.js';
 

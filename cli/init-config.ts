@@ -3,7 +3,8 @@ import { withDefaultPlugins } from '../config-schema/default-plugins.js';
 import { inboundConfig, outboundConfig, type PlainConfig, type Use } from '../config-schema/environment.js';
 import { CODE_EXTENSIONS } from '../config-schema/places.js';
 import { firstSet, Variables } from '../config-schema/variables.js';
-import { isRecord, resolvePath } from '../core/index.js';
+import { isRecord } from '../core/index.js';
+import { resolvePath } from '../core/control/index.js';
 
 export const DIRECTIONS = ['inbound', 'outbound', 'both'] as const;
 

@@ -11,7 +11,8 @@ import {
 } from '../config-schema/places.js';
 import { assertNotPlanted } from '../config-schema/trust.js';
 import { blame, firstSet, type Variables } from '../config-schema/variables.js';
-import { isInside, messageOf, resolvePath, RouterError } from '../core/index.js';
+import { isInside, resolvePath } from '../core/control/index.js';
+import { messageOf, RouterError } from '../core/index.js';
 import { EXIT } from './exit-status.js';
 import { configFor, configText, DIRECTIONS, type Wishes } from './init-config.js';
 import { codexConfigFile, register, registrationFor } from './registration.js';

@@ -2,7 +2,7 @@ import { existsSync, lstatSync, readFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { firstSet } from '../config-schema/variables.js';
-import { messageOf, resolvePath, RouterError } from '../core/client.js';
+import { messageOf, resolvePath, RouterError } from '../core/control/index.js';
 import { EXIT } from './exit-status.js';
 import { Installation, type Standing } from './installation.js';
 import { LAUNCH, packageFiles } from './package-files.js';

@@ -12,7 +12,8 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import { isRecord, userStateFolder } from '../core/client.js';
+import { isRecord } from '../core/control/index.js';
+import { userStateFolder } from '../adapters/kits/agent/registry.js';
 
 const MANIFEST = '.a2a-router.json';
 

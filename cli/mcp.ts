@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Attachment, linesOf, messageOf, RouterError, version } from '../core/client.js';
+import { type Attachment, linesOf, messageOf, RouterError, version } from '../core/control/index.js';
 import { EXIT } from './exit-status.js';
 import { linkToRouter } from './router-link.js';
 import { note } from './terminal.js';

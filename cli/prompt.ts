@@ -1,7 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { RouterError } from '../core/client.js';
+import { RouterError } from '../core/control/index.js';
 import { note } from './terminal.js';
 
 /** A pipe that its parent left open cannot be told from one whose writer is slow. */

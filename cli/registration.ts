@@ -3,7 +3,8 @@ import { dirname, join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { stringify } from 'smol-toml';
 import { stateDirOverride, userConfigFolder } from '../config-schema/places.js';
-import { RouterError, userStateFolder } from '../core/client.js';
+import { RouterError } from '../core/control/index.js';
+import { userStateFolder } from '../adapters/kits/agent/registry.js';
 import { codexHomeIn, readCodexConfig, serversIn } from '../plugins/codex-delivery/registration.js';
 import { LAUNCH } from './package-files.js';
 

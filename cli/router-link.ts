@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fingerprintOf, relaySettings, type RelaySettings } from '../config-schema/relay-settings.js';
-import { type Attachment, ControlClient, errors, hasCode } from '../core/client.js';
+import { type Attachment, ControlClient, errors, hasCode } from '../core/control/index.js';
 
 const TRIES = 8;
 const BETWEEN_TRIES_MS = 100;

@@ -17,7 +17,8 @@ import {
   writableFolderOver,
 } from '../config-schema/trust.js';
 import { firstSet } from '../config-schema/variables.js';
-import { ControlClient, noteFor, resolvePath } from '../core/client.js';
+import { ControlClient, resolvePath } from '../core/control/index.js';
+import { noteFor } from '../adapters/kits/agent/registry.js';
 import type { RouterInfo } from '../core/index.js';
 import { note } from './terminal.js';
 
@@ -110,13 +111,20 @@ export async function readFrom<T>(
   read: (source: TaskSource) => Promise<T>,
 ): Promise<T | undefined> {
   if (info) return read(client);
-  const core = await import('../core/index.js');
+  const [core, { readStoredTasks }, { addGatewayKeys }] = await Promise.all([
+    import('../core/index.js'),
+    import('../core/control/stored-tasks.js'),
+    import('../plugins/standard/gateway.js'),
+  ]);
   const everyone = { caller: core.OPERATOR } as const;
-  return core.readStoredTasks(client.stateDir, (queries) =>
-    read({
-      getTask: (params) => queries.getTask(params, everyone),
-      listTasks: (params, agent) => queries.listTasks(params, { ...everyone, agent }),
-      titleOf: (params) => queries.titleOf(params, everyone),
-    }),
+  return readStoredTasks(
+    client.stateDir,
+    (queries) =>
+      read({
+        getTask: (params) => queries.getTask(params, everyone),
+        listTasks: (params, agent) => queries.listTasks(params, { ...everyone, agent }),
+        titleOf: (params) => queries.titleOf(params, everyone),
+      }),
+    { show: addGatewayKeys },
   );
 }

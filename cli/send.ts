@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { errors, isAsking, RouterError } from '../core/client.js';
+import { errors, isAsking, RouterError } from '../core/control/index.js';
 import type { SendParams, StreamResponse } from '../core/index.js';
 import { EXIT } from './exit-status.js';
 import { promptOf } from './prompt.js';

@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { rawPeer } from '../adapters/a2a-peer/peers.fixture.js';
-import { serveOn } from '../adapters/codex-app-server/codex.fixture.js';
+import { serveOn } from '../adapters/codex/app-server/codex.fixture.js';
 import { offlineCodex, processesOf } from '../conformance/codex/codex.fixture.js';
 import { scriptedHermes } from '../conformance/hermes/hermes.fixture.js';
 import { answerOf, tempFolder } from '../core/router.fixture.js';

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { endDetachedCodex } from '../adapters/codex-app-server/index.js';
+import { endDetachedCodex } from '../adapters/codex/app-server/index.js';
 import { type LoadedConfig, loadFile, loadInbound, loadOutbound } from '../config-schema/index.js';
 import { firstSet } from '../config-schema/variables.js';
 import { ControlClient, isAsking, type SendParams } from '../core/index.js';

@@ -1,5 +1,6 @@
 import { type LoadedConfig, loadFile, loadInbound } from '../config-schema/index.js';
-import { deferred, version } from '../core/index.js';
+import { deferred } from '../core/control/index.js';
+import { version } from '../core/index.js';
 import { chosenConfig } from './chosen-config.js';
 import { EXIT } from './exit-status.js';
 import { note, print, printJson, table } from './terminal.js';

@@ -1,4 +1,4 @@
-import { endDetachedCodex } from '../adapters/codex-app-server/index.js';
+import { endDetachedCodex } from '../adapters/codex/app-server/index.js';
 import { EXIT } from './exit-status.js';
 import { routersOf } from './routers.js';
 import { note, print, printJson } from './terminal.js';

@@ -1,5 +1,5 @@
 import { setImmediate } from 'node:timers/promises';
-import { hasCode, isTerminal, RouterError, stateName, TASK_STATES } from '../core/client.js';
+import { hasCode, isTerminal, RouterError, stateName, TASK_STATES } from '../core/control/index.js';
 import type { ListParams, Task, TaskState } from '../core/index.js';
 import { EXIT } from './exit-status.js';
 import { type KnownRouter, readFrom, routersOf, type TaskSource } from './routers.js';

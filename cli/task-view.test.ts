@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { createRouter } from '../core/index.js';
+import { createRouter } from '../index.js';
 import { tempFolder } from '../core/router.fixture.js';
 import { commandIn } from './cli.fixture.js';
 

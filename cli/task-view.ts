@@ -1,4 +1,4 @@
-import { appendParts, isAsking, isSettled, stateName, textOf } from '../core/client.js';
+import { appendParts, isAsking, isSettled, stateName, textOf } from '../core/control/index.js';
 import type { Artifact, Message, Part, StreamResponse, Task } from '../core/index.js';
 import { EXIT, exitStatusOf } from './exit-status.js';
 import { inert, note } from './terminal.js';

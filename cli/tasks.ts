@@ -1,4 +1,4 @@
-import { errors, hasCode, isTerminal, RouterError, stateName } from '../core/client.js';
+import { errors, hasCode, isTerminal, RouterError, stateName } from '../core/control/index.js';
 import type { StreamResponse, Task, TaskParams } from '../core/index.js';
 import { EXIT } from './exit-status.js';
 import { type KnownRouter, readFrom, routersOf } from './routers.js';

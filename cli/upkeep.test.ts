@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readdirSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { createRouter } from '../core/index.js';
+import { createRouter } from '../index.js';
 import { answerOf, echoBackend, startRouter, statusTextOf, tempFolder } from '../core/router.fixture.js';
 import { commandIn } from './cli.fixture.js';
 

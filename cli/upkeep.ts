@@ -1,12 +1,9 @@
-import {
-  backUp,
-  errors,
-  hasOwnDatabase,
-  prune as pruneStore,
-  resolvePath,
-  RouterError,
-  withOwnStore,
-} from '../core/index.js';
+import { backUp } from './backup-file.js';
+import { errors, RouterError } from '../core/index.js';
+import { hasOwnDatabase } from '../core/control/state-folder.js';
+import { prune as pruneStore } from '../core/router/pruning.js';
+import { resolvePath } from '../core/control/index.js';
+import { withOwnStore } from '../core/control/stored-tasks.js';
 import { EXIT } from './exit-status.js';
 import { routersOf } from './routers.js';
 import { note, print, printJson } from './terminal.js';

@@ -8,9 +8,9 @@ export const BUILT_INS: Record<'backend' | 'plugin', Record<string, Load>> = {
     'a2a-peer': () => import('../adapters/a2a-peer/index.js'),
     acp: () => import('../adapters/acp/index.js'),
     'hermes-peer': () => import('../adapters/hermes-peer/index.js'),
-    'codex-app-server': () => import('../adapters/codex-app-server/index.js'),
+    'codex-app-server': () => import('../adapters/codex/app-server/index.js'),
     'other-nodes': () => import('../plugins/postgres/other-nodes.js'),
-    'codex-cli': () => import('../adapters/codex-cli/index.js'),
+    'codex-cli': () => import('../adapters/codex/exec/index.js'),
   },
   plugin: {
     'a2a-inbound': () => import('../adapters/a2a-inbound/index.js'),
@@ -31,7 +31,10 @@ export const BUILT_INS: Record<'backend' | 'plugin', Record<string, Load>> = {
 /** The package's own exports, as a config file imports them. */
 export async function ownModules(): Promise<Record<string, unknown>> {
   return {
-    'a2a-router': await import('../core/index.js'),
+    'a2a-router': await import('../index.js'),
+    'a2a-router/http': await import('../adapters/kits/http/index.js'),
+    'a2a-router/agent-kit': await import('../adapters/kits/agent/index.js'),
+    'a2a-router/store': await import('../core/store/index.js'),
     'a2a-router/adapters': await import('../adapters/index.js'),
     'a2a-router/plugins': await import('../plugins/index.js'),
   };

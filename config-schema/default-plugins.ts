@@ -1,4 +1,4 @@
-import { isRecord } from '../core/client.js';
+import { isRecord } from '../core/control/index.js';
 import { gatewayNames, type Variables } from './variables.js';
 
 /** A config with the plugins that are on unless it lists them itself. They come last, so key paths stay as written. */

@@ -1,4 +1,4 @@
-import { ConfigError } from '../core/client.js';
+import { ConfigError } from '../core/control/index.js';
 import { defaultStateDirs } from './places.js';
 import { gatewayNames, type Variables } from './variables.js';
 

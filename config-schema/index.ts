@@ -1,17 +1,9 @@
 import { dirname } from 'node:path';
-import {
-  checkConfig,
-  createRouter,
-  diagnose,
-  type Diagnosis,
-  isRecord,
-  noteFor,
-  register,
-  type RouterConfig,
-  type RouterOptions,
-  type RunningRouter,
-  stateDirOf,
-} from '../core/index.js';
+import { checkConfig, stateDirOf } from '../core/api/config.js';
+import { createRouter } from '../index.js';
+import { diagnose, type Diagnosis } from './diagnose.js';
+import { isRecord, type RouterConfig, type RouterOptions, type RunningRouter } from '../core/index.js';
+import { noteFor, register } from '../adapters/kits/agent/registry.js';
 import { withDefaultPlugins } from './default-plugins.js';
 import { inboundConfig, outboundConfig } from './environment.js';
 import { withLocalModules } from './local-modules.js';

@@ -1,4 +1,4 @@
-import { AgentSchema, ConfigSchema } from '../core/index.js';
+import { AgentSchema, ConfigSchema } from '../core/api/config.js';
 import { BUILT_INS } from './built-ins.js';
 
 /** An object with `use`, whose other keys are checked if it names a built-in. */

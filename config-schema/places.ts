@@ -1,6 +1,7 @@
 import { existsSync, realpathSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { ConfigError, resolvePath, userStateFolder, xdgFolder } from '../core/client.js';
+import { ConfigError, resolvePath } from '../core/control/index.js';
+import { userStateFolder, xdgFolder } from '../adapters/kits/agent/registry.js';
 import { firstSet, gatewayNames } from './variables.js';
 
 export const CODE_EXTENSIONS = ['.ts', '.mts', '.js', '.mjs'];

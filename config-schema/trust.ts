@@ -2,7 +2,8 @@ import { hash } from 'node:crypto';
 import { existsSync, lstatSync, readFileSync, readlinkSync, realpathSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { basename, dirname, resolve } from 'node:path';
-import { ConfigError, isRegistered, messageOf, noteFor, register, RouterError } from '../core/client.js';
+import { ConfigError, messageOf, RouterError } from '../core/control/index.js';
+import { isRegistered, noteFor, register } from '../adapters/kits/agent/registry.js';
 
 /** The folders of a router's state that agents and callers fill. */
 const FILLED_BY_OTHERS = ['worktrees', 'files'];

@@ -1,4 +1,4 @@
-import { ConfigError } from '../core/client.js';
+import { ConfigError } from '../core/control/index.js';
 
 /** The first of these environment variables that is not blank. */
 export function firstSet(...names: string[]): { name: string; value: string } | undefined {

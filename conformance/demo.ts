@@ -6,7 +6,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { SendMessageRequest, StreamResponse as SdkStreamResponse } from '@a2a-js/sdk';
 import { ClientFactory } from '@a2a-js/sdk/client';
 import { a2aInbound, codexAppServer } from '../adapters/index.js';
-import { createRouter, stateName, type StreamResponse, textOf } from '../core/index.js';
+import { createRouter } from '../index.js';
+import { stateName, type StreamResponse, textOf } from '../core/index.js';
 import { type ModelScript, startScriptedModel, writeOfflineHome } from './index.js';
 
 const PROMPT = 'Create hello.txt with a greeting.';

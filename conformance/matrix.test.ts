@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { escalating } from '../adapters/codex-app-server/asking/asking.fixture.js';
+import { escalating } from '../adapters/codex/app-server/asking/asking.fixture.js';
 import { a2aPeer, codexAppServer, codexCli, hermesPeer } from '../adapters/index.js';
 import { executionPreferences } from '../plugins/index.js';
 import { CODEX_BIN, offlineCodex } from './codex/codex.fixture.js';

@@ -2,7 +2,6 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { a2aInbound } from '../adapters/index.js';
 import {
   type BackendEvent,
-  createRouter,
   defineBackend,
   definePlugin,
   type Message,
@@ -11,6 +10,7 @@ import {
   type RunningRouter,
   type Turn,
 } from '../core/index.js';
+import { createRouter } from '../index.js';
 import { pushNotifications } from '../plugins/index.js';
 
 const FILE = { filename: 'output.txt', mediaType: 'text/plain' };

@@ -1,34 +1,24 @@
+/** The core's share of the `a2a-router` export. `docs/reference/api.md` describes each name. */
+import { ListParams, SendParams, TaskParams } from './api/requests.js';
+import { Skill } from './model/wire.js';
+
+export { default as Type, type Static } from 'typebox';
+export { type Backend, defineBackend } from './api/backend.js';
+export type * from './api/commands.js';
+export { type AgentConfig, defineConfig, MAX_SECONDS, type RouterConfig } from './api/config.js';
+export type { BackendDescription, Extension, Finding, Model } from './api/description.js';
 export {
-  type AskOptions,
-  type Backend,
-  type BackendDescription,
-  type BackendEvent,
-  type Content,
-  defineBackend,
-  type Extension,
-  type Finding,
-  type Model,
-  type Sandbox,
-  SANDBOXES,
-  type Saved,
-  type StopReason,
-  type Turn,
-} from './backend.js';
-export {
-  type AgentConfig,
-  AgentSchema,
-  checkConfig,
-  ConfigSchema,
-  defineConfig,
-  MAX_SECONDS,
-  type RouterConfig,
-  stateDirOf,
-} from './config.js';
-export * from './client.js';
-export type { ContextView } from './contexts.js';
-export { createRouter, type RouterOptions, type RunningRouter } from './create-router.js';
-export { type Diagnosis, diagnose, failedFinding } from './diagnose.js';
-export { defineFactory, type Factory } from './factory.js';
+  ConfigError,
+  errors,
+  failedFinding,
+  hasCode,
+  messageOf,
+  publicError,
+  RouterError,
+  type RouterErrorOptions,
+} from './api/errors.js';
+export type { ArtifactEvent, BackendEvent, StatusEvent } from './api/events.js';
+export { defineFactory, type Factory, type Misconfigured, VariableName } from './api/factory.js';
 export type {
   AdmitRequest,
   Card,
@@ -36,65 +26,49 @@ export type {
   Finish,
   Hooks,
   Identity,
+  Pending,
   Preparation,
   Settled,
   TaskRequest,
   TraceContext,
-} from './hooks.js';
-export type { ConfigSource, Host } from './host.js';
+} from './api/hooks.js';
+export type { ConfigSource, Host, OperatorCommand, SocketService } from './api/host.js';
+export { definePlugin, type Plugin } from './api/plugin.js';
+export type { RecordChange, Records } from './api/records.js';
+export { DEFAULT_CALLER, OPERATOR } from './api/requests.js';
 export type {
-  Baggage,
-  ContextKey,
-  ContextRecord,
-  LogEntry,
-  Question,
-  Sender,
-  TaskRecord,
-} from './log/records.js';
-export { isLoopback, unbracketed } from './loopback.js';
-export { mediaTypeOf } from './model/parts.js';
-export { type Problem, problemsOf, problemsUnder, suggest } from './model/validation.js';
+  Admitted,
+  CommitParticipant,
+  ListParams,
+  Scope,
+  SendParams,
+  SendScope,
+  TaskPage,
+  TaskParams,
+} from './api/requests.js';
+export type { Contexts, Router, RunningRouter, TaskEvent, TaskQueries } from './api/router.js';
+export type { ServiceRegistry, Services } from './api/services.js';
+export type { AskOptions, Saved, StopReason, Turn } from './api/turn.js';
+export { type Attachment, ControlClient } from './control/control-client.js';
+export type { RouterInfo } from './control/control-protocol.js';
+export { version } from './control/version.js';
+export type { RouterOptions } from './create-router.js';
+export type { Activities, Activity, ActivityUpdate } from './model/activity.js';
 export {
-  Artifact,
-  type ArtifactUpdate,
-  Message,
-  Metadata,
-  Part,
-  type SendResponse,
-  Skill,
-  type StatusUpdate,
-  type StreamResponse,
-  type Task,
-  TaskState,
-  type TaskStatus,
-} from './model/wire.js';
-export { definePlugin, type Plugin } from './plugin.js';
-export type { OperatorCommand, SocketService } from './process/attachments.js';
-export { type Backup, backUp } from './process/backup.js';
-export { hasOwnDatabase } from './process/state-folder.js';
-export { type HandOver, handOver, readStoredTasks, withOwnStore } from './process/stored-tasks.js';
-export { prune } from './pruning.js';
-export type { JobOptions, Queue } from './queue.js';
-export { DEFAULT_CALLER, ListParams, OPERATOR, type Scope, type TaskPage, TaskParams } from './queries.js';
-export type { Admitted, Rider } from './admission.js';
-export { baggageOf, type Router, SendParams, type SendScope, traceIn } from './router.js';
-export { VariableName } from './secrets.js';
-export type { Storage } from './storage.js';
-export { PAGE_CHARACTERS, rowsOf } from './store/entry-rows.js';
-export type {
-  AdmissionFacts,
-  AdmissionQuery,
-  Change,
-  ContextFilter,
-  Receipt,
-  RecordChange,
-  Store,
-  TaskCursor,
-  TaskFilter,
-} from './store/store.js';
-export { FULL_LISTING_BYTES } from './store/store.js';
+  type Baggage,
+  baggageOf,
+  type ContextKey,
+  type ContextView,
+  type Question,
+  type Sender,
+} from './model/context.js';
+export { isRecord, measureJson } from './model/json.js';
+export { type Outcome, outcomeOf, type Usage, usageOf } from './model/outcome.js';
+export { appendParts, mediaTypeOf, textOf } from './model/parts.js';
+export { isAsking, isSettled, isTerminal, stateName, TASK_STATES } from './model/states.js';
+export { type Problem, problemsOf, suggest } from './model/validation.js';
+export type * from './model/wire.js';
 export { retryWhileStoreIsDown } from './store/retry.js';
-export type { StoredItem } from './store/stored-items.js';
-export { Watchers } from './store/watchers.js';
-export type { Records } from './store/records.js';
-export { default as Type, type Static } from 'typebox';
+
+/** The TypeBox schemas of what a router takes. */
+export const schemas = { SendParams, ListParams, TaskParams, Skill };

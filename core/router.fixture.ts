@@ -3,8 +3,10 @@ import { mkdtempSync, realpathSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished } from 'vitest';
-import { createRouter, deferred, defineBackend, errors, textOf } from './index.js';
-import { defaultStorage } from './storage.js';
+import { createRouter } from '../index.js';
+import { deferred } from './control/index.js';
+import { defineBackend, errors, textOf } from './index.js';
+import { defaultStorage } from './control/default-storage.js';
 
 /** A folder that is removed when the test ends. */
 export function tempFolder() {

@@ -1,7 +1,7 @@
 import { lookup } from 'node:dns/promises';
 import { once } from 'node:events';
 import { type AddressInfo, createServer, type Server, type Socket } from 'node:net';
-import { unbracketed } from '../../core/index.js';
+import { unbracketed } from '../kits/http/index.js';
 import { inboundErrors } from './errors.js';
 
 /** Listens on every address of `host` that it can, as gRPC's own listener does, which keeps its sockets to itself. */

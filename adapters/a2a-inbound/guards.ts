@@ -1,7 +1,8 @@
 import { createHash, timingSafeEqual } from 'node:crypto';
 import type { IncomingHttpHeaders } from 'node:http';
 import { isIP } from 'node:net';
-import { type Identity, isLoopback, type RouterError, unbracketed } from '../../core/index.js';
+import type { Identity, RouterError } from '../../core/index.js';
+import { isLoopback, unbracketed } from '../kits/http/index.js';
 import { inboundErrors } from './errors.js';
 
 /** Who may call an HTTP entry. */

@@ -1,12 +1,13 @@
 import {
   type Extension,
   isRecord,
-  ListParams,
+  type ListParams,
   type Router,
-  SendParams,
+  schemas,
+  type SendParams,
   type SendScope,
   type StreamResponse,
-  TaskParams,
+  type TaskParams,
 } from '../../core/index.js';
 import type { Cards, Vantage } from './cards.js';
 import { inboundErrors } from './errors.js';
@@ -50,7 +51,7 @@ export function extensionsIn(header: string | string[] | undefined): string[] {
   return String(header ?? '').match(/[^,\s]+/g) ?? [];
 }
 
-const taskParams = (params: unknown): TaskParams => readProtoJson(TaskParams, params) as TaskParams;
+const taskParams = (params: unknown): TaskParams => readProtoJson(schemas.TaskParams, params) as TaskParams;
 
 /** The operations of A2A on the JSON of 1.0. The router checks the params. */
 export class Handler implements Record<Operation, (params: Params, call: Call) => Outcome> {
@@ -82,7 +83,7 @@ export class Handler implements Record<Operation, (params: Params, call: Call) =
   }
 
   ListTasks(params: Params, call: Call): Outcome {
-    return this.router.listTasks(readProtoJson(ListParams, params) as ListParams, call);
+    return this.router.listTasks(readProtoJson(schemas.ListParams, params) as ListParams, call);
   }
 
   CancelTask(params: Params, call: Call): Outcome {
@@ -137,11 +138,14 @@ export class Handler implements Record<Operation, (params: Params, call: Call) =
     const webhook = isRecord(configuration)
       ? (configuration.taskPushNotificationConfig ?? configuration.task_push_notification_config)
       : undefined;
-    const rider =
+    const participant =
       webhook === undefined || webhook === null ? undefined : this.webhooks.withMessage(webhook, call);
     // Clients of codex-a2a-gateway may put the contextId beside the message.
     const isBeside = contextId && isRecord(message) && !message.contextId && !message.context_id;
     const placed = isBeside ? { ...params, message: { ...message, contextId } } : params;
-    return [readProtoJson(SendParams, placed) as SendParams, rider ? { ...call, rider } : call];
+    return [
+      readProtoJson(schemas.SendParams, placed) as SendParams,
+      participant ? { ...call, participant } : call,
+    ];
   }
 }

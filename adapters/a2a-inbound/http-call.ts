@@ -1,5 +1,5 @@
 import type { FastifyReply, FastifyRequest } from 'fastify';
-import { traceIn } from '../../core/index.js';
+import { traceIn } from '../kits/http/index.js';
 import { signalOf } from './connection-signal.js';
 import { type Call, extensionsIn, type Handler, versionIn } from './handler.js';
 

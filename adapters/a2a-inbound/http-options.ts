@@ -1,4 +1,5 @@
-import { isLoopback, type Problem, type Static, Type, VariableName } from '../../core/index.js';
+import { isLoopback } from '../kits/http/index.js';
+import { type Problem, type Static, Type, VariableName } from '../../core/index.js';
 
 export const HTTP_DEFAULTS = {
   host: '127.0.0.1',

@@ -1,6 +1,6 @@
 import { request } from 'node:http';
 import { text } from 'node:stream/consumers';
-import { linesOf } from '../../core/index.js';
+import { linesOf } from '../../core/control/index.js';
 import { echoBackend, message, startRouter } from '../../core/router.fixture.js';
 import { a2aInbound } from './index.js';
 

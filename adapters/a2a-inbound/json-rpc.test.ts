@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { linesOf } from '../../core/index.js';
+import { linesOf } from '../../core/control/index.js';
 import { answerOf, collect, echoBackend, message, streamedAnswer } from '../../core/router.fixture.js';
 import { envelope, exchange, http, rpcClient, serve } from './inbound.fixture.js';
 

@@ -1,11 +1,11 @@
-import { Skill, type Static, Type, VariableName } from '../../core/index.js';
+import { schemas, type Static, Type, VariableName } from '../../core/index.js';
 import { HttpOptions, Port } from './http-options.js';
 
 export const DEFAULT_PORT = 9910;
 
 const Text = Type.Optional(Type.String({ minLength: 1 }));
 const Skills = Type.Optional(
-  Type.Array(Type.Object(Skill.properties, { additionalProperties: false }), { minItems: 1 }),
+  Type.Array(Type.Object(schemas.Skill.properties, { additionalProperties: false }), { minItems: 1 }),
 );
 
 const CardOptions = Type.Object(

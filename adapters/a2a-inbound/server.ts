@@ -1,6 +1,7 @@
 import type { AddressInfo } from 'node:net';
 import Fastify, { type FastifyInstance, type FastifyReply, type FastifyRequest } from 'fastify';
-import { hasCode, type Identity, type Router, type RouterError, unbracketed } from '../../core/index.js';
+import { hasCode, type Identity, type Router, type RouterError } from '../../core/index.js';
+import { unbracketed } from '../kits/http/index.js';
 import { errorForCaller } from './caller-error.js';
 import { signalOf } from './connection-signal.js';
 import { retryHeadersOf, wireErrorOf } from './error-codes.js';

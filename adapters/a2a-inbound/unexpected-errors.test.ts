@@ -6,7 +6,7 @@ import { A2AService } from '@a2a-js/sdk/server/grpc';
 import * as grpc from '@grpc/grpc-js';
 import { describe, expect, test, vi } from 'vitest';
 import { headFor } from '../../cli/capped-router.fixture.js';
-import { deferred } from '../../core/index.js';
+import { deferred } from '../../core/control/index.js';
 import { aborted, message } from '../../core/router.fixture.js';
 import { sessionOn } from '../../plugins/console/console.fixture.js';
 import { envelope } from './inbound.fixture.js';

@@ -1,4 +1,4 @@
-import type { Rider, Router, SendScope } from '../../core/index.js';
+import type { CommitParticipant, Router, SendScope } from '../../core/index.js';
 
 export interface WebhookScope extends SendScope {
   /** The version of A2A that the caller speaks, and in which its webhook is called. */
@@ -14,7 +14,7 @@ export interface Webhooks {
   list(params: Params, scope: WebhookScope): Promise<object>;
   delete(params: Params, scope: WebhookScope): Promise<object>;
   /** Checks a config that comes with a message, and returns what stores it with that. */
-  withMessage(config: unknown, scope: WebhookScope): Rider;
+  withMessage(config: unknown, scope: WebhookScope): CommitParticipant;
 }
 
 const provided = new WeakMap<Router, Webhooks>();

@@ -1,4 +1,5 @@
-import { isLoopback, isRecord } from '../../core/index.js';
+import { isLoopback } from '../kits/http/index.js';
+import { isRecord } from '../../core/index.js';
 import { peerErrors } from './errors.js';
 
 /** Where and how a peer is called. Versions before 0.3 are called as 0.3 is. */

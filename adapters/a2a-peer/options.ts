@@ -1,4 +1,5 @@
-import { isLoopback, MAX_SECONDS, type Static, Type, VariableName } from '../../core/index.js';
+import { isLoopback } from '../kits/http/index.js';
+import { MAX_SECONDS, type Static, Type, VariableName } from '../../core/index.js';
 
 export const DEFAULTS = { silenceSeconds: 330, patienceSeconds: 900 };
 

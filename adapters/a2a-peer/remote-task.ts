@@ -1,7 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import {
   type BackendEvent,
-  deferred,
   errors,
   hasCode,
   isAsking,
@@ -11,6 +10,7 @@ import {
   type SendParams,
   type StreamResponse,
 } from '../../core/index.js';
+import { deferred } from '../kits/agent/index.js';
 import type { Dialect } from './dialect.js';
 import { isRefusal, isTooLarge, isRefusedForGood, peerErrors, provesRefusal } from './errors.js';
 import { idsOf, type PeerTurn, predates, type SavedTask } from './identity.js';

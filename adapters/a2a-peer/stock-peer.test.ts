@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { deferred } from '../../core/index.js';
+import { deferred } from '../../core/control/index.js';
 import { answerOf, collect, startRouter, statusTextOf, streamedAnswer } from '../../core/router.fixture.js';
 import { a2aPeer } from './index.js';
 import { stockPeer, tapTo } from './peers.fixture.js';

@@ -6,7 +6,7 @@ import { beforeAll, expect, test } from 'vitest';
 import { offlineCodex, processesOf } from '../../conformance/codex/codex.fixture.js';
 import { conform } from '../../conformance/index.js';
 import { answerOf, collect, startRouter, statusTextOf, streamedAnswer } from '../../core/router.fixture.js';
-import { COUNT, escalating, requestIn, runsIn } from '../codex-app-server/asking/asking.fixture.js';
+import { COUNT, escalating, requestIn, runsIn } from '../codex/app-server/asking/asking.fixture.js';
 import { expectConforming, routerOn } from './acp.fixture.js';
 import { acp } from './index.js';
 

@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import { stripVTControlCharacters } from 'node:util';
 import spawn from 'cross-spawn';
 import { type Host, isRecord } from '../../core/index.js';
-import { endLeftovers, kill, removeLeftMountPoints, TAG_VARIABLE } from '../codex-app-server/index.js';
+import { endLeftovers, kill, removeLeftMountPoints, TAG_VARIABLE } from '../codex/app-server/index.js';
 import { acpErrors } from './errors.js';
 import type { SavedTask } from './saved.js';
 import type { Settings } from './options.js';

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { ControlClient } from '../../core/index.js';
 import { answerOf, statusTextOf } from '../../core/router.fixture.js';
-import { requestIn } from '../codex-app-server/asking/asking.fixture.js';
+import { requestIn } from '../codex/app-server/asking/asking.fixture.js';
 import { ending, scriptedRouter } from './acp.fixture.js';
 
 const BY_CALLER = { approver: 'caller' };

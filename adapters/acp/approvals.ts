@@ -1,7 +1,8 @@
 import type { PermissionOption, RequestPermissionResponse, SessionUpdate } from '@agentclientprotocol/sdk';
 import pLimit from 'p-limit';
-import { type Deferred, deferred, type Part } from '../../core/index.js';
-import { Asker, carried, processClock, type Prompt } from '../codex-app-server/index.js';
+import { type Deferred, deferred } from '../kits/agent/index.js';
+import type { Part } from '../../core/index.js';
+import { Asker, carried, processClock, type Prompt } from '../codex/app-server/index.js';
 import { NOT_ANSWERED } from './connection.js';
 import type { Settings } from './options.js';
 import type { AcpTurn } from './saved.js';

@@ -1,8 +1,9 @@
 import { EventEmitter, on } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { ContentBlock, PromptResponse } from '@agentclientprotocol/sdk';
-import { type BackendEvent, deferred, errors } from '../../core/index.js';
-import { status } from '../codex-app-server/index.js';
+import { type BackendEvent, errors } from '../../core/index.js';
+import { deferred } from '../kits/agent/index.js';
+import { status } from '../codex/app-server/index.js';
 import { type Approvals, choose } from './approvals.js';
 import { type Connection, type Listener, NOT_ANSWERED } from './connection.js';
 import { acpErrors, Refusal } from './errors.js';

@@ -1,5 +1,6 @@
 import type { ContentBlock, PromptResponse } from '@agentclientprotocol/sdk';
-import { type BackendEvent, deferred, errors, hasCode, type Part } from '../../core/index.js';
+import { type BackendEvent, errors, hasCode, type Part } from '../../core/index.js';
+import { deferred } from '../kits/agent/index.js';
 import {
   choicesOf,
   codeIn,
@@ -7,7 +8,7 @@ import {
   isFolder,
   NOTE_ON_LOST_HISTORY,
   watchMountPoints,
-} from '../codex-app-server/index.js';
+} from '../codex/app-server/index.js';
 import { Approvals } from './approvals.js';
 import { blocksOf } from './content.js';
 import { endingOf, HISTORY_LOST } from './ending.js';

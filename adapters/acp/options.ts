@@ -1,5 +1,6 @@
+import { assertOutOfReach } from '../kits/agent/index.js';
 import { ConfigError, type Host, MAX_SECONDS, type Static, Type } from '../../core/index.js';
-import { isFolder } from '../codex-app-server/index.js';
+import { isFolder } from '../codex/app-server/index.js';
 
 export const DEFAULTS = {
   approver: 'operator' as const,
@@ -49,7 +50,7 @@ export function settingsOf(options: Options, host: Host): Settings {
     const message = `${JSON.stringify(options.workspace)} is not a folder. Give the folder that the agent should work in.`;
     throw new ConfigError([{ path: 'workspace', message }]);
   }
-  host.assertOutOfReach([workspace]);
+  assertOutOfReach(host, [workspace]);
   const command = /[/\\]/.test(options.command) ? host.resolvePath(options.command) : options.command;
   const given = Object.entries<unknown>(options).filter(([, value]) => value !== undefined);
   return { ...DEFAULTS, ...Object.fromEntries(given), workspace, command };

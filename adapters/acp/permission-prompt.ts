@@ -1,5 +1,5 @@
 import type { ToolCallUpdate, ToolKind } from '@agentclientprotocol/sdk';
-import { newCode, type Prompt } from '../codex-app-server/index.js';
+import { newCode, type Prompt } from '../codex/app-server/index.js';
 import { diffOf } from './diff.js';
 
 const CHANGE = { kind: 'file_change', asks: 'change files' } as const;

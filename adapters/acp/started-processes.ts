@@ -1,6 +1,6 @@
 import { readlinkSync } from 'node:fs';
 import { sep } from 'node:path';
-import { endProcesses, processClock, type Tagged, taggedProcesses } from '../codex-app-server/index.js';
+import { endProcesses, processClock, type Tagged, taggedProcesses } from '../codex/app-server/index.js';
 import type { SavedTask } from './saved.js';
 
 /** A prompt's claim to the processes that the agent starts from `since` on. */

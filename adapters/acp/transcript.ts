@@ -1,6 +1,6 @@
 import type { ContentChunk, SessionUpdate, ToolCallUpdate } from '@agentclientprotocol/sdk';
 import { type BackendEvent, isRecord, type Metadata, type Part } from '../../core/index.js';
-import { status } from '../codex-app-server/index.js';
+import { status } from '../codex/app-server/index.js';
 import { partOf } from './content.js';
 import { diffOf } from './diff.js';
 

@@ -1,6 +1,6 @@
 import pLimit from 'p-limit';
 import { errors, type Host } from '../../core/index.js';
-import { isFolder } from '../codex-app-server/index.js';
+import { isFolder } from '../codex/app-server/index.js';
 import { AgentProcess } from './agent-process.js';
 import { Connection } from './connection.js';
 import { acpErrors } from './errors.js';

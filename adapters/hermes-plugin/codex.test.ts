@@ -2,8 +2,8 @@ import { expect, test } from 'vitest';
 import { CODEX_BIN, offlineCodex } from '../../conformance/codex/codex.fixture.js';
 import { answerOf, startRouter, statusTextOf } from '../../core/router.fixture.js';
 import { executionPreferences } from '../../plugins/index.js';
-import { COUNT, escalating, requestIn, runsIn } from '../codex-app-server/asking/asking.fixture.js';
-import { serveCodex } from '../codex-app-server/codex.fixture.js';
+import { COUNT, escalating, requestIn, runsIn } from '../codex/app-server/asking/asking.fixture.js';
+import { serveCodex } from '../codex/app-server/codex.fixture.js';
 import { a2aInbound, codexAppServer } from '../index.js';
 import { faultyLink, startHermes } from './hermes-plugin.fixture.js';
 

@@ -7,7 +7,7 @@ import { createInterface } from 'node:readline';
 import { text } from 'node:stream/consumers';
 import { fileURLToPath } from 'node:url';
 import { expect, onTestFinished } from 'vitest';
-import { deferred } from '../../core/index.js';
+import { deferred } from '../../core/control/index.js';
 import { tempFolder } from '../../core/router.fixture.js';
 import { http } from '../a2a-inbound/inbound.fixture.js';
 

@@ -12,7 +12,6 @@ import {
 import { AjvJsonSchemaValidator } from '@modelcontextprotocol/sdk/validation/ajv';
 import {
   baggageOf,
-  traceIn,
   isRecord,
   type Metadata,
   problemsOf,
@@ -20,6 +19,7 @@ import {
   Type,
   version,
 } from '../../core/index.js';
+import { traceIn } from '../kits/http/index.js';
 import { errorForCaller } from '../a2a-inbound/index.js';
 import { chatTool } from './chat-tool.js';
 import { refusalOf, toolErrors } from './errors.js';

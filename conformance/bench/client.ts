@@ -2,7 +2,8 @@ import { strict as assert } from 'node:assert';
 import { randomUUID } from 'node:crypto';
 import { Readable } from 'node:stream';
 import { Pool } from 'undici';
-import { linesOf, type StreamResponse, type Task, textOf } from '../../core/index.js';
+import { linesOf } from '../../core/control/index.js';
+import { type StreamResponse, type Task, textOf } from '../../core/index.js';
 import { answerTo } from './servers/script.js';
 
 const HEADERS = { 'content-type': 'application/json', 'a2a-version': '1.0' };

@@ -4,7 +4,7 @@ import { EventEmitter, once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
-import { linesOf } from '../../core/index.js';
+import { linesOf } from '../../core/control/index.js';
 import { writeOfflineHome } from '../codex/offline-home.js';
 import { startScriptedModel } from '../codex/scripted-model.js';
 import { Client } from './client.js';

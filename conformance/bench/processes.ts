@@ -4,7 +4,7 @@ import { mkdtempSync, openSync, readFileSync, rmSync, writeFileSync } from 'node
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { linesOf } from '../../core/index.js';
+import { linesOf } from '../../core/control/index.js';
 
 export const pathOf = (relative: string): string => fileURLToPath(new URL(relative, import.meta.url));
 export const MAIN = pathOf('../../cli/main.js');

@@ -2,7 +2,7 @@ import { strict as assert } from 'node:assert';
 import { once } from 'node:events';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
-import { linesOf } from '../../core/index.js';
+import { linesOf } from '../../core/control/index.js';
 import { type Figure, median, ratio, sideBySide } from './figures.js';
 import { configIn, ECHO, end, launch, MAIN, megabytesOf, newFolder, router } from './processes.js';
 

@@ -1,6 +1,7 @@
 import { strict as assert } from 'node:assert';
 import { join } from 'node:path';
-import { ControlClient, createRouter, type Task, type TaskPage, textOf } from '../../core/index.js';
+import { ControlClient, type Task, type TaskPage, textOf } from '../../core/index.js';
+import { createRouter } from '../../index.js';
 import { Client, sending } from './client.js';
 import { type Figure, ratio, short, sideBySide, timed } from './figures.js';
 import { newFolder, router } from './processes.js';

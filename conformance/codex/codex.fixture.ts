@@ -3,7 +3,7 @@ import { mkdirSync, readFileSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { expect, onTestFinished, vi } from 'vitest';
-import { deferred } from '../../core/index.js';
+import { deferred } from '../../core/control/index.js';
 import { tempFolder } from '../../core/router.fixture.js';
 import { startScriptedModel, writeOfflineHome } from '../index.js';
 

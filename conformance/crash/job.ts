@@ -1,5 +1,5 @@
+import { deferred } from '../../core/control/index.js';
 import {
-  deferred,
   isTerminal,
   type Message,
   type StreamResponse,

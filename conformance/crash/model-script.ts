@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { deferred } from '../../core/index.js';
+import { deferred } from '../../core/control/index.js';
 import type { ModelScript } from '../codex/scripted-model.js';
 import { enter, lineFor } from './ledger.js';
 import { orderIn, piecesOf } from './plan.js';

@@ -1,7 +1,8 @@
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { a2aInbound } from '../../adapters/a2a-inbound/index.js';
-import { createRouter, defineBackend, textOf } from '../../core/index.js';
+import { createRouter } from '../../index.js';
+import { defineBackend, textOf } from '../../core/index.js';
 import { enter } from './ledger.js';
 import { type Order, orderIn, piecesOf } from './plan.js';
 

@@ -1,4 +1,4 @@
-import { codexAppServer } from '../../adapters/codex-app-server/index.js';
+import { codexAppServer } from '../../adapters/codex/app-server/index.js';
 import type { Backend } from '../../core/index.js';
 
 /** A planted fault: Codex, but a turn that a restart has cut short is simply run again. */

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { deferred } from '../../core/index.js';
+import { deferred } from '../../core/control/index.js';
 import type { Victim } from './deployment.js';
 import type { Dice } from './dice.js';
 import { Errand } from './errand.js';

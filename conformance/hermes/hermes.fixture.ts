@@ -1,5 +1,5 @@
 import { onTestFinished } from 'vitest';
-import { deferred } from '../../core/index.js';
+import { deferred } from '../../core/control/index.js';
 import { startScriptedHermes } from '../index.js';
 
 /** A Hermes that asks on "ask", holds a message that starts with "hold" until `release(text)`, and else echoes. */

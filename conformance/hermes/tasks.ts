@@ -1,5 +1,6 @@
 import { randomBytes, randomUUID } from 'node:crypto';
-import { type Deferred, deferred, isTerminal, type Part, type TaskState } from '../../core/index.js';
+import { type Deferred, deferred } from '../../core/control/index.js';
+import { isTerminal, type Part, type TaskState } from '../../core/index.js';
 
 /** Hermes' agent. It may throw, and a reply that starts with `[INPUT_REQUIRED]` asks. */
 export type HermesAgent = (text: string, contextId: string) => string | Promise<string>;

@@ -1,6 +1,8 @@
 import { resolve } from 'node:path';
 import { loadFile } from '../../config-schema/index.js';
-import { type Backend, checkConfig, createRouter, type RouterConfig, RouterError } from '../../core/index.js';
+import { type Backend, type RouterConfig, RouterError } from '../../core/index.js';
+import { checkConfig } from '../../core/api/config.js';
+import { createRouter } from '../../index.js';
 import { CHECKS } from './checks/index.js';
 import type { ConformOptions } from './options.js';
 import { isNamedBy } from './plan.js';

@@ -1,4 +1,5 @@
-import { isLoopback, RouterError } from '../../core/index.js';
+import { isLoopback } from '../../adapters/kits/http/index.js';
+import { RouterError } from '../../core/index.js';
 import { assume, Failure, type Prompts } from './check.js';
 import { type ConformOptions, promptsOf, timeoutMsOf } from './options.js';
 import { startWebhookReceiver, type Webhook, type WebhookReceiver } from './webhook-receiver.js';

@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { mkdtemp, realpath, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { endDetachedCodex } from '../../adapters/codex-app-server/index.js';
+import { endDetachedCodex } from '../../adapters/codex/app-server/index.js';
 import { a2aInbound, mcpOutbound } from '../../adapters/index.js';
 import type { Plugin, RouterConfig, RouterOptions, RunningRouter } from '../../core/index.js';
 import { bearerAuth, pushNotifications } from '../../plugins/index.js';

@@ -5,7 +5,6 @@ import type { MetadataChange } from './records.js';
 export const ROUTER_KEYS = [
   'agent',
   'origin',
-  'resultDelivery',
   'createdAt',
   'requestMessageId',
   'resultId',

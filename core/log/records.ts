@@ -1,15 +1,9 @@
-import type { Artifact, Message, Metadata, Part, TaskStatus } from '../model/wire.js';
+import type { Activity } from '../model/activity.js';
+import type { Baggage, ContextKey, ContextView, Question, Sender } from '../model/context.js';
+import { copyOf } from '../model/json.js';
+import type { Artifact, Message, Metadata, TaskStatus } from '../model/wire.js';
 
-/** Short values that travel with a request from agent to agent. Each key starts with `a2a_router_`. */
-export type Baggage = Record<string, string>;
-
-export interface ContextKey {
-  caller: string;
-  agent: string;
-  contextId: string;
-}
-
-export interface ContextRecord extends ContextKey {
+export interface ContextRecord extends ContextKey, Omit<ContextView, 'label'> {
   /** The agent whose backend runs the turns. It is `agent`, unless a `route` hook chose another. */
   runsOn: string;
   /** The context has gone to the agent's fallback backend, and stays there. */
@@ -20,28 +14,15 @@ export interface ContextRecord extends ContextKey {
   saved?: unknown;
   /** The name of the backend that saved it. To another, it means nothing. */
   savedBy?: string;
-  /** The node that has its thread and its workspace, where nodes share the store. */
-  node?: string;
-  /** What it had on the node that it was taken from, until its next turn begins. */
-  left?: { node: string; saved: unknown; opened: boolean; fallback: boolean };
+  /** A shared store sets it, to say why the next turn on this router lacks the context's history. */
+  historyLost?: string;
   /** The caller's own name for the conversation. One open context at most has it. */
   label?: string;
-  /** The messages that it has taken. */
-  turns: number;
-  lastTaskId: string;
-  createdAt: string;
-  updatedAt: string;
-  closedAt?: string;
 }
 
-/** A durable question of a backend. */
-export interface Question {
-  id: string;
-  /** What the caller was shown. */
-  parts: Part[];
-  /** What the backend needs to make sense of a late answer. Callers do not see it. */
-  saved?: unknown;
-  expiresAt?: string;
+/** What the backend of this name has saved for the context. What another backend has saved is withheld from it. */
+export function savedFor(backend: string, { saved, savedBy = backend }: ContextRecord): unknown {
+  return savedBy === backend ? copyOf(saved) : undefined;
 }
 
 /** Who may write to a task. Each new claim has the next epoch, which shuts out the one before. */
@@ -81,11 +62,9 @@ export interface TaskRecord extends ContextKey {
   cancelRequested: boolean;
   /** Time spent WORKING before the current status. */
   workedMs: number;
-  artifacts: { id: string; finished: boolean }[];
+  /** Each is made of entries between `first` and `last`. Format 1 has neither. */
+  artifacts: { id: string; finished: boolean; first?: number; last?: number }[];
 }
-
-/** Who gave a message: the task's caller, the router's operator, or the clock when a question expired. */
-export type Sender = 'caller' | 'operator' | 'expiry';
 
 /** A caller's message as the log has it. */
 export interface Arrival {
@@ -110,12 +89,9 @@ export type Entry =
   | ({ kind: 'status'; status: TaskStatus; question?: Question } & MetadataChange)
   | ({ kind: 'metadata' } & MetadataChange)
   | { kind: 'artifact'; artifact: Artifact; append: boolean; lastChunk: boolean }
+  | { kind: 'activity'; activity: Activity; timestamp: string }
   | { kind: 'claim'; claim: Claim }
   | { kind: 'save'; saved: unknown }
   | { kind: 'cancel' };
 
 export type LogEntry = Entry & { seq: number };
-
-export function contextKeyOf({ caller, agent, contextId }: ContextKey): ContextKey {
-  return { caller, agent, contextId };
-}

@@ -1,5 +1,7 @@
+import type { TaskEvent } from '../api/router.js';
 import { copyOf } from '../model/json.js';
-import type { Artifact, Message, Part, StreamResponse, Task, TaskState } from '../model/wire.js';
+import { appendParts } from '../model/parts.js';
+import type { Artifact, Message, Task, TaskState } from '../model/wire.js';
 import type { LogEntry, TaskRecord } from './records.js';
 
 export interface SnapshotOptions {
@@ -9,30 +11,31 @@ export interface SnapshotOptions {
   includeArtifacts?: boolean;
 }
 
-/** Clients such as Hermes show the first text artifact in place of a question or an error. */
+/** Some clients show the first text artifact in place of a question or an error. */
 export function showsProvisionalText(state: TaskState): boolean {
   return (
     state === 'TASK_STATE_SUBMITTED' || state === 'TASK_STATE_WORKING' || state === 'TASK_STATE_COMPLETED'
   );
 }
 
-function continuesText(last: Part, next: Part): boolean {
-  const sameType = next.mediaType === undefined || next.mediaType === last.mediaType;
-  return last.text !== undefined && next.text !== undefined && sameType && !next.metadata && !next.filename;
+/** The entries from `first` to `last`. */
+export type Span = [first: number, last: number];
+
+/** The parts of a log that a snapshot is made of, in order. */
+export function spansOf(
+  record: TaskRecord,
+  { historyLength = Infinity, includeArtifacts = true }: SnapshotOptions,
+): Span[] {
+  const spans = (historyLength > 0 ? record.history.slice(-historyLength) : []).map((seq): Span => [
+    seq,
+    seq,
+  ]);
+  if (includeArtifacts)
+    for (const { first = 1, last = record.seq } of record.artifacts) spans.push([first, last]);
+  return spans.sort(([a], [b]) => a - b);
 }
 
-/** Adds a chunk's parts in place. Text that goes on from the last part joins it. */
-export function appendParts(parts: Part[], chunk: Part[]): void {
-  const [first, ...rest] = chunk;
-  const last = parts.at(-1);
-  if (first && last && continuesText(last, first)) {
-    parts.splice(-1, 1, { ...last, text: `${last.text ?? ''}${first.text ?? ''}` }, ...rest);
-  } else {
-    parts.push(...chunk);
-  }
-}
-
-/** Folds a task's entries, up to its record's `seq`, into the A2A Task. */
+/** Folds the entries of those spans into the A2A Task. */
 export class Snapshot {
   private readonly history: Message[] = [];
   private readonly artifacts = new Map<string, Artifact>();
@@ -68,14 +71,16 @@ export class Snapshot {
     const withheld = this.withheld();
     const task: Task = { id, contextId, status, metadata };
     if (includeArtifacts)
-      task.artifacts = [...this.artifacts.values()].filter((artifact) => !withheld.includes(artifact));
+      task.artifacts = this.record.artifacts
+        .flatMap(({ id }) => this.artifacts.get(id) ?? [])
+        .filter((artifact) => !withheld.includes(artifact));
     if (historyLength > 0) task.history = this.history.slice(-historyLength);
     return copyOf(task);
   }
 }
 
 /** What a stream shows of an entry, if anything. */
-export function eventOf({ id: taskId, contextId }: TaskRecord, entry: LogEntry): StreamResponse | undefined {
+export function eventOf({ id: taskId, contextId }: TaskRecord, entry: LogEntry): TaskEvent | undefined {
   if (entry.kind === 'status') {
     // Clients merge an event's metadata into the task's, so a key can only be emptied.
     const emptied = entry.removed && Object.fromEntries(entry.removed.map((key) => [key, null]));
@@ -86,5 +91,8 @@ export function eventOf({ id: taskId, contextId }: TaskRecord, entry: LogEntry):
     const { artifact, append, lastChunk } = entry;
     return { artifactUpdate: { taskId, contextId, artifact: copyOf(artifact), append, lastChunk } };
   }
-  return undefined;
+  if (entry.kind !== 'activity') return undefined;
+  return {
+    activityUpdate: { taskId, contextId, timestamp: entry.timestamp, activity: copyOf(entry.activity) },
+  };
 }

@@ -1,10 +1,13 @@
-import { hash } from 'node:crypto';
-import { errors } from '../errors.js';
+import { hash, randomUUID } from 'node:crypto';
+import { errors, type RouterError } from '../api/errors.js';
+import type { Activity } from '../model/activity.js';
+import type { ContextKey, Question, Sender } from '../model/context.js';
+import { outcomeMetadata } from '../model/outcome.js';
 import { titleOf } from '../model/parts.js';
 import { type AskingState, isAsking, isSettled, isTerminal, type TerminalState } from '../model/states.js';
 import type { Artifact, Message, Metadata, Part, TaskState } from '../model/wire.js';
 import { changeOf, metadataAfter, ROUTER_KEYS } from './metadata.js';
-import type { Arrival, Claim, ContextKey, Entry, LogEntry, Question, TaskRecord } from './records.js';
+import type { Arrival, Claim, Entry, LogEntry, TaskRecord } from './records.js';
 
 /** What a status says. In `metadata`, `undefined` removes a key. */
 export interface Report {
@@ -14,7 +17,7 @@ export interface Report {
 
 /** Something that a caller or a runner wants to happen to a task. */
 export type Command =
-  | { type: 'answer'; arrival: Arrival; metadata?: Metadata }
+  | { type: 'answer'; arrival: Arrival; metadata?: Metadata; inReplyTo?: unknown }
   | { type: 'cancel' }
   | ({ type: 'claim'; owner: string } & Partial<Pick<Claim, 'settings' | 'backend' | 'reserved'>>)
   | { type: 'wait'; parts: Part[] }
@@ -23,9 +26,37 @@ export type Command =
   | { type: 'save'; saved: unknown }
   | ({ type: 'progress' } & Report)
   | { type: 'artifact'; artifact: Artifact; append: boolean; lastChunk: boolean }
+  | { type: 'activity'; activity: Activity }
   | { type: 'ask'; state: AskingState; question: Question }
   | { type: 'withdraw'; questionId: string }
-  | ({ type: 'end'; state: TerminalState } & Report);
+  | End;
+
+export type End = { type: 'end'; state: TerminalState; mayStillRun?: boolean } & Report;
+
+/** The end of a task that fails with this error. One whose outcome is unknown says so, and why. */
+export function failure(error: RouterError): End {
+  const unknownCause = error.outcome === 'unknown' ? error.code : undefined;
+  const shown = unknownCause ? errors.outcomeUnknown(error) : error;
+  const metadata = outcomeMetadata({ errorCode: shown.code, retryable: shown.retryable, unknownCause });
+  return { type: 'end', state: 'TASK_STATE_FAILED', parts: [{ text: String(shown) }], metadata };
+}
+
+/** An answer in the caller's place. `inReplyTo` is the id of the status message that asks. */
+export function answerOnBehalf(
+  sender: Exclude<Sender, 'caller'>,
+  taskId: string,
+  parts: Part[],
+  inReplyTo: string | undefined,
+): Command {
+  const message: Message = {
+    messageId: randomUUID(),
+    role: 'ROLE_USER',
+    parts,
+    taskId,
+    metadata: { sender },
+  };
+  return { type: 'answer', arrival: { message, sender }, inReplyTo };
+}
 
 /** New entries, and the task after them. */
 export interface Step {
@@ -39,9 +70,9 @@ export interface NewTask extends ContextKey {
 }
 
 /** How long the task has been WORKING in all, at the time `now`. */
-export function workedMs(task: TaskRecord, now: string): number {
+export function workedMs(task: TaskRecord, now: number): number {
   const working = task.status.state === 'TASK_STATE_WORKING';
-  return task.workedMs + (working ? Date.parse(now) - Date.parse(task.status.timestamp) : 0);
+  return task.workedMs + (working ? now - Date.parse(task.status.timestamp) : 0);
 }
 
 /** Brings `task` up to one more entry. It changes the record itself, and none of the values that the record holds. */
@@ -63,7 +94,7 @@ export function apply(task: TaskRecord, entry: LogEntry): void {
       break;
     }
     case 'status':
-      task.workedMs = workedMs(task, entry.status.timestamp);
+      task.workedMs = workedMs(task, Date.parse(entry.status.timestamp));
       ({ status: task.status, question: task.question } = entry);
       task.metadata = metadataAfter(task.metadata, entry);
       task.changedKeys = undefined;
@@ -76,8 +107,10 @@ export function apply(task: TaskRecord, entry: LogEntry): void {
       ];
       break;
     case 'artifact': {
-      const written = { id: entry.artifact.artifactId, finished: entry.lastChunk };
-      const at = task.artifacts.findIndex(({ id }) => id === written.id);
+      const { artifact, append, lastChunk, seq } = entry;
+      const at = task.artifacts.findIndex(({ id }) => id === artifact.artifactId);
+      const first = append ? task.artifacts[at]?.first : seq;
+      const written = { id: artifact.artifactId, finished: lastChunk, first, last: seq };
       task.artifacts = at < 0 ? [...task.artifacts, written] : task.artifacts.with(at, written);
       break;
     }
@@ -99,8 +132,6 @@ function resultIdOf(task: TaskRecord, state: TaskState): string {
   return `result-${hash('sha256', identity)}`;
 }
 
-const NO_DOUBT = { bridgeState: undefined, unknownCause: undefined };
-
 function statusEntry(task: TaskRecord, state: TaskState, now: string, report: Report = {}) {
   const message: Message | undefined = report.parts && {
     messageId: `${task.id}-${task.seq + 1}`,
@@ -111,17 +142,11 @@ function statusEntry(task: TaskRecord, state: TaskState, now: string, report: Re
   };
   const values: Metadata = {};
   for (const key of ROUTER_KEYS) if (key in task.metadata) values[key] = task.metadata[key];
-  const changed = task.changedKeys?.map((key) => [key, task.metadata[key]] as const);
-  // These describe one status, so they do not carry over to the next.
-  const outdated = ('bridgeState' in task.metadata || 'unknownCause' in task.metadata) && NO_DOUBT;
+  for (const key of task.changedKeys ?? []) values[key] = task.metadata[key];
+  // It describes one status, so it does not carry over to the next.
+  if ('unknownCause' in task.metadata) values.unknownCause = undefined;
   const resultId = isSettled(state) ? resultIdOf(task, state) : null;
-  const change = changeOf({
-    ...values,
-    ...(changed && Object.fromEntries(changed)),
-    ...outdated,
-    ...report.metadata,
-    resultId,
-  });
+  const change = changeOf(Object.assign(values, report.metadata, { resultId }));
   const status = message ? { state, timestamp: now, message } : { state, timestamp: now };
   // The last status has all of the metadata, for a reader that has missed the others.
   const carried = isTerminal(state) ? { metadata: metadataAfter(task.metadata, change) } : change;
@@ -163,6 +188,10 @@ function entriesFor(task: TaskRecord, command: Command, now: string): Entry[] {
   const { state } = task.status;
   if (command.type === 'answer') {
     if (!isAsking(state) || task.cancelRequested) throw errors.taskNotAsking(state);
+    // An answer that names the question it is for, by the id of its status message, is for no other.
+    const { inReplyTo } = command;
+    if (typeof inReplyTo === 'string' && inReplyTo !== task.status.message?.messageId)
+      throw errors.questionMoved();
     return messageEntries(task, command.arrival, command.metadata, now);
   }
   if (isTerminal(state)) return [];
@@ -195,6 +224,8 @@ function entriesFor(task: TaskRecord, command: Command, now: string): Entry[] {
       const known = task.artifacts.find(({ id }) => id === artifact.artifactId);
       return known?.finished ? [] : [{ kind: 'artifact', artifact, append: append && !!known, lastChunk }];
     }
+    case 'activity':
+      return [{ kind: 'activity', activity: command.activity, timestamp: now }];
     case 'ask': {
       const { question } = command;
       if (state !== 'TASK_STATE_WORKING') return [];
@@ -247,7 +278,7 @@ export function create(task: NewTask, arrival: Arrival, metadata: Metadata, now:
 }
 
 /** Turns commands into entries. A command that the task's state leaves no room for gives none. */
-export function advance(task: TaskRecord, commands: Command[], now: string): Step {
+export function advance(task: TaskRecord, commands: Command[], now = new Date().toISOString()): Step {
   const step: Step = { task: { ...task }, entries: [] };
   for (const command of commands) record(step, entriesFor(step.task, command, now));
   return step;

@@ -1,4 +1,8 @@
-import type { Part } from './wire.js';
+import type { Content, Part } from './wire.js';
+
+export function partsOf(content: Content): Part[] {
+  return typeof content === 'string' ? [{ text: content }] : content.parts;
+}
 
 /** The text parts, joined by line breaks. */
 export function textOf(parts: Part[] | undefined): string {
@@ -25,4 +29,20 @@ const TITLE_CHARACTERS = 200;
 export function titleOf(parts: Part[]): string {
   const starts = parts.flatMap(({ text }) => text?.trimStart().slice(0, TITLE_CHARACTERS) ?? []);
   return Buffer.from(starts.join('\n').slice(0, TITLE_CHARACTERS)).toString();
+}
+
+function continuesText(last: Part, next: Part): boolean {
+  const sameType = next.mediaType === undefined || next.mediaType === last.mediaType;
+  return last.text !== undefined && next.text !== undefined && sameType && !next.metadata && !next.filename;
+}
+
+/** Adds a chunk's parts in place. Text that goes on from the last part joins it. */
+export function appendParts(parts: Part[], chunk: Part[]): void {
+  const [first, ...rest] = chunk;
+  const last = parts.at(-1);
+  if (first && last && continuesText(last, first)) {
+    parts.splice(-1, 1, { ...last, text: `${last.text ?? ''}${first.text ?? ''}` }, ...rest);
+  } else {
+    parts.push(...chunk);
+  }
 }

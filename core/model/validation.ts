@@ -67,6 +67,10 @@ export function problemsOf(schema: TSchema, value: unknown): Problem[] {
   return valid || problems.length > 0 ? problems : [{ path: '', message: 'has keys that are not known.' }];
 }
 
+export function matches<Schema extends TSchema>(schema: Schema, value: unknown): value is Static<Schema> {
+  return problemsOf(schema, value).length === 0;
+}
+
 /** Compiles `schema` into a function that returns a matching value and throws `refuse(problem)` for any other. */
 export function parser<Schema extends TSchema>(
   schema: Schema,

@@ -62,6 +62,10 @@ export const Artifact = Type.Object({
 });
 export type Artifact = Static<typeof Artifact>;
 
+/** Text, or the parts of a message. */
+export const Content = Type.Union([Type.String(), Type.Object({ parts: Parts })]);
+export type Content = Static<typeof Content>;
+
 export const Skill = Type.Object({
   id: Type.String(),
   name: Type.String(),

@@ -27,13 +27,11 @@ export function rowsOf(entries: LogEntry[]): EntryRow[] {
 /** The same entries in as few rows as the bound allows. */
 export function joined(rows: EntryRow[]): Omit<EntryRow, 'entries'>[] {
   const longer: Omit<EntryRow, 'entries'>[] = [];
-  let items = '';
-  rows.forEach(({ seq, json }, at) => {
-    items += (items && ',') + json.slice(1, -1);
-    if (items.length + (rows[at + 1]?.json.length ?? Infinity) <= ROW_CHARACTERS) return;
-    longer.push({ seq, json: `[${items}]` });
-    items = '';
-  });
+  for (const { seq, json } of rows) {
+    const last = longer.at(-1);
+    if (!last || last.json.length + json.length > ROW_CHARACTERS) longer.push({ seq, json });
+    else Object.assign(last, { seq, json: `${last.json.slice(0, -1)},${json.slice(1)}` });
+  }
   return longer;
 }
 

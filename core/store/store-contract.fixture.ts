@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, test, vi } from 'vitest';
 import { advance, create } from '../log/state-machine.js';
-import { TaskLog } from '../log/task-log.js';
-import { OPERATOR, Queries } from '../queries.js';
+import { TaskReader } from './task-reader.js';
+import { OPERATOR, Queries } from '../router/queries.js';
 
 export const SEED = Number(process.env.SEED ?? 20261231);
 const at = (ms) => new Date(ms).toISOString();
@@ -178,7 +178,7 @@ export function storageContract(open) {
             : await move(store, task, [{ ...END, state: ends }], given.time + 1),
         );
       }
-      const queries = new Queries(store, new TaskLog(store));
+      const queries = new Queries(store, new TaskReader(store));
       const filters = fc.record(
         { ...fields, status: state, since: time, pageSize: fc.integer({ min: 1, max: 30 }) },
         { requiredKeys: ['pageSize'] },
@@ -249,7 +249,7 @@ export function storageContract(open) {
         ids.unshift((await move(store, await add(store), [ending], time)).id);
       }
       expect((await store.tasks({}, 100)).length).toBeLessThan(7);
-      const queries = new Queries(store, new TaskLog(store));
+      const queries = new Queries(store, new TaskReader(store));
       const pages = [];
       for (let pageToken; pageToken !== '';) {
         const page = await queries.listTasks({ pageToken }, { caller: OPERATOR });

@@ -141,7 +141,12 @@ export const codexDelivery = defineFactory(Options, (options): Plugin => {
     async check(_router, host) {
       return options.enabled === false
         ? []
-        : [(await loadRegistration()).checkRegistration(host.childEnvironment(options.env), host.configFile)];
+        : [
+            (await loadRegistration()).checkRegistration(
+              host.childEnvironment(options.env),
+              host.config.file,
+            ),
+          ];
     },
     start: () => catchUp?.(),
     stop: () => stopping.abort(),

@@ -3,14 +3,8 @@ import { existsSync, readFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { parse, TomlError } from 'smol-toml';
-import {
-  failedFinding,
-  type Finding,
-  isRecord,
-  messageOf,
-  resolvePath,
-  RouterError,
-} from '../../core/index.js';
+import { failedFinding, type Finding, isRecord, messageOf, RouterError } from '../../core/index.js';
+import { resolvePath } from '../../adapters/kits/agent/index.js';
 
 export function codexHomeIn({ CODEX_HOME: home }: NodeJS.ProcessEnv): string {
   return home?.trim() ? resolve(home) : join(homedir(), '.codex');

@@ -1,4 +1,5 @@
-import { ControlClient, linesOf, textOf } from '../../core/index.js';
+import { ControlClient, textOf } from '../../core/index.js';
+import { linesOf } from '../../core/control/index.js';
 import { chunk, echoBackend, promptOf, startRouter } from '../../core/router.fixture.js';
 import { exchange, http } from '../../adapters/a2a-inbound/inbound.fixture.js';
 import { operatorConsole } from './index.js';

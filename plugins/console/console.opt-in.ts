@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
-import { COUNT, escalating, runsIn } from '../../adapters/codex-app-server/asking/asking.fixture.js';
+import { COUNT, escalating, runsIn } from '../../adapters/codex/app-server/asking/asking.fixture.js';
 import { codexAppServer } from '../../adapters/index.js';
 import { CODEX_BIN, offlineCodex } from '../../conformance/codex/codex.fixture.js';
-import { deferred } from '../../core/index.js';
+import { deferred } from '../../core/control/index.js';
 import { answerOf, chunk } from '../../core/router.fixture.js';
 import { button, region, rows, shown, stateOn, tab, useBrowser } from './browser.fixture.js';
 import { askingBackend, routerWithConsole } from './console.fixture.js';

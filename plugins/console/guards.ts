@@ -1,5 +1,5 @@
 import type { IncomingHttpHeaders } from 'node:http';
-import { isLoopback } from '../../core/index.js';
+import { isLoopback } from '../../adapters/kits/http/index.js';
 import { consoleErrors } from './errors.js';
 
 const HOST_HEADER = /^(\[[\da-f:.]+\]|[\w.-]+)(:\d{1,5})?$/;

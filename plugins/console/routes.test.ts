@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { deferred } from '../../core/index.js';
+import { deferred } from '../../core/control/index.js';
 import { answerOf, chunk, collect, message } from '../../core/router.fixture.js';
 import { askingBackend, routerWithConsole, sessionOn } from './console.fixture.js';
 

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { deferred } from '../../core/index.js';
+import { deferred } from '../../core/control/index.js';
 import { chunk } from '../../core/router.fixture.js';
 import { button, region, rows, shown, stateOn, tab, useBrowser } from './browser.fixture.js';
 import { askingBackend, routerWithConsole } from './console.fixture.js';

@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { isInside, resolvePath } from '../../core/index.js';
+import { isInside, resolvePath } from '../../adapters/kits/agent/index.js';
 import type { Config } from './git.js';
 
 /** A filter of the repository's config: how to have git run it, or why it must not run. */

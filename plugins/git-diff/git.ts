@@ -1,7 +1,8 @@
 import { execFile } from 'node:child_process';
 import { devNull } from 'node:os';
 import { delimiter, isAbsolute } from 'node:path';
-import { isInside, messageOf } from '../../core/index.js';
+import { isInside } from '../../adapters/kits/agent/index.js';
+import { messageOf } from '../../core/index.js';
 
 /** Enough to list millions of files. */
 const MAX_OUTPUT_BYTES = 500 * 1024 * 1024;

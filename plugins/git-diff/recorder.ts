@@ -2,17 +2,18 @@ import { mkdirSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import pLimit, { type LimitFunction } from 'p-limit';
 import {
-  type BackendEvent,
+  type ArtifactEvent,
+  type StatusEvent,
   type Finish,
   type Host,
   hasCode,
   isAsking,
-  isInside,
   OPERATOR,
   type Preparation,
   type Router,
   type Turn,
 } from '../../core/index.js';
+import { isInside } from '../../adapters/kits/agent/index.js';
 import { addChanges, addLeftOut, withCaveats } from './artifacts.js';
 import { reasonOf } from './git.js';
 import type { Repositories, Repository } from './repositories.js';
@@ -89,7 +90,7 @@ export class Recorder {
   }
 
   /** A backend's own list of edits is marked as partial, and makes way for the whole patch if there will be one. */
-  async label(event: BackendEvent, turn: Turn): Promise<BackendEvent> {
+  async label(event: ArtifactEvent | StatusEvent, turn: Turn): Promise<ArtifactEvent | StatusEvent> {
     if (!('artifact' in event) || event.artifact.artifactId !== 'diff') return event;
     const plan = planOf(turn);
     if (!plan) return event;

@@ -1,14 +1,8 @@
 import { createHash } from 'node:crypto';
 import { realpath } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
-import {
-  type Host,
-  isInside,
-  type Records,
-  resolvePath,
-  type Router,
-  retryWhileStoreIsDown,
-} from '../../core/index.js';
+import { type Host, type Records, type Router, retryWhileStoreIsDown } from '../../core/index.js';
+import { isInside, resolvePath } from '../../adapters/kits/agent/index.js';
 import { type Filter, filterOf } from './filters.js';
 import { type Config, environmentFor, type Git, gitIn } from './git.js';
 
@@ -203,6 +197,6 @@ export class Repositories {
   }
 
   private onThisNode(key: string): string {
-    return `${this.host.node ?? ''}:${key}`;
+    return `${this.host.services.get('cluster')?.node ?? ''}:${key}`;
   }
 }

@@ -8,8 +8,8 @@ import {
   escalating,
   requestIn,
   runsIn,
-} from '../../adapters/codex-app-server/asking/asking.fixture.js';
-import { serveOn } from '../../adapters/codex-app-server/codex.fixture.js';
+} from '../../adapters/codex/app-server/asking/asking.fixture.js';
+import { serveOn } from '../../adapters/codex/app-server/codex.fixture.js';
 import { commandIn, launch } from '../../cli/cli.fixture.js';
 import { offlineCodex, processesOf } from '../../conformance/codex/codex.fixture.js';
 import { conform } from '../../conformance/index.js';

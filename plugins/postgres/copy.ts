@@ -1,7 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
-import { type HandOver, type LogEntry, RouterError, type Store, type StoredItem } from '../../core/index.js';
+import type { HandOver, LogEntry, Store, StoredItem } from '../../core/store/index.js';
+import { RouterError } from '../../core/index.js';
 import { Database, type Query } from './database.js';
 import { lock, migrate } from './migrations.js';
+import type { PlacedContext } from './placement.js';
 import { isAnyNodeRunning, NOTE_PRESENCE } from './presence.js';
 import { readsBy } from './reads.js';
 import { writeContext, writePrompt, writeReceipt, writeRecord, writeTask } from './writes.js';
@@ -17,8 +19,11 @@ async function countsIn(query: Query): Promise<Counts> {
 }
 
 /** The threads and workspaces of the contexts are on the machine of the SQLite state. */
-const pinned = (item: StoredItem, node: string): StoredItem =>
-  item.kind === 'context' ? { ...item, context: { ...item.context, node } } : item;
+function pinned(item: StoredItem, node: string): StoredItem {
+  if (item.kind !== 'context') return item;
+  const context: PlacedContext = { ...item.context, node };
+  return { ...item, context };
+}
 
 async function put(query: Query, item: StoredItem): Promise<void> {
   if (item.kind === 'context') return writeContext(query, item.context);

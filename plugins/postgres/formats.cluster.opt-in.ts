@@ -4,9 +4,10 @@ import { join } from 'node:path';
 import pg from 'pg';
 import { pino } from 'pino';
 import { expect, onTestFinished, test } from 'vitest';
-import { handOver, isTerminal, OPERATOR } from '../../core/index.js';
-import { TaskLog } from '../../core/log/task-log.js';
-import { Queries } from '../../core/queries.js';
+import { handOver } from '../../core/store/index.js';
+import { isTerminal, OPERATOR } from '../../core/index.js';
+import { TaskReader } from '../../core/store/task-reader.js';
+import { Queries } from '../../core/router/queries.js';
 import { tempFolder } from '../../core/router.fixture.js';
 import { add, END, move } from '../../core/store/store-contract.fixture.js';
 import { MIGRATIONS } from './migrations.js';
@@ -14,7 +15,7 @@ import { postgresForFile } from './postgres.fixture.js';
 import { openStorage } from './storage.js';
 
 const database = postgresForFile();
-const fixture = (name) => new URL(`../../core/store/format-1.fixture.${name}`, import.meta.url);
+const fixture = (name) => new URL(`../../core/store/sqlite/format-1.fixture.${name}`, import.meta.url);
 
 async function open(url) {
   const { store, queue } = await openStorage({
@@ -63,7 +64,7 @@ test("format 1 opens whole, its tasks go on, and MCP's records are pruned with t
       ('plugin:mcp-outbound', '["task","default","agent","peer-1"]', '"${ids.done}"'),
       ('plugin:mcp-outbound', '["task","default","agent","peer-2"]', '"${ids.asking}"')`),
   );
-  const queries = new Queries(store, new TaskLog(store));
+  const queries = new Queries(store, new TaskReader(store));
   expect(
     await queries.listTasks({ historyLength: 100, includeArtifacts: true }, { caller: OPERATOR }),
   ).toEqual(page);

@@ -2,7 +2,6 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import {
   ConfigError,
   defineFactory,
-  type HandOver,
   hasCode,
   type Host,
   MAX_SECONDS,
@@ -13,9 +12,17 @@ import {
   Type,
   VariableName,
 } from '../../core/index.js';
+import type { HandOver } from '../../core/store/index.js';
 import { descriptionsIn } from './other-nodes.js';
 
 export { otherNodes } from './other-nodes.js';
+
+declare module '../../core/index.js' {
+  interface Services {
+    /** Provided where several routers share a store. They have one `routerId`, and each is a node with a name of its own. */
+    cluster: { node: string };
+  }
+}
 
 const DEFAULTS = { awaySeconds: 120, drainSeconds: 3600 };
 const SWEEP_SECONDS = 5;
@@ -71,12 +78,12 @@ function explain(error: unknown): never {
 async function keepSweeping(
   router: Router,
   everyMs: number,
-  away: () => Promise<string[]>,
+  sweep: () => Promise<string[]>,
   signal: AbortSignal,
 ): Promise<void> {
   while (await sleep(everyMs, true, { signal }).catch(() => false)) {
-    await away()
-      .then((nodes) => router.sweep(nodes))
+    await sweep()
+      .then((away) => router.hooks.sweep.promise(away))
       .catch((err: unknown) =>
         router.log[hasCode(err, 'STORE_UNAVAILABLE') ? 'debug' : 'error']({ err }, 'a sweep failed'),
       );
@@ -92,7 +99,9 @@ async function keepSweeping(
 export const postgres = defineFactory(Options, (options): Postgres => {
   const { urlEnv, node, awaySeconds = DEFAULTS.awaySeconds, drainSeconds = DEFAULTS.drainSeconds } = options;
   const stopping = new AbortController();
-  let silentNodes = (): Promise<string[]> => Promise.resolve([]);
+  const ownAgents = new Set<string>();
+  /** Resolves with the nodes that have stayed away. */
+  let sweep = (): Promise<string[]> => Promise.resolve([]);
   let sweeping: Promise<void> | undefined;
 
   const checked = (url = ''): string => {
@@ -106,22 +115,35 @@ export const postgres = defineFactory(Options, (options): Postgres => {
     name: 'postgres',
     secrets: [urlEnv, 'PGPASSWORD'],
     async storage({ log, secret }) {
-      const settings = { url: checked(secret(urlEnv)), node, drainSeconds, log };
+      const settings = {
+        url: checked(secret(urlEnv)),
+        node,
+        drainSeconds,
+        log,
+        runs: (agent: string) => ownAgents.has(agent),
+      };
       const { presence, ...storage } = await import('./storage.js')
         .then(({ openStorage }) => openStorage(settings))
         .catch(explain);
-      silentNodes = () => presence.silentFor(awaySeconds);
+      sweep = async () => {
+        const away = await presence.silentFor(awaySeconds);
+        await storage.sharing.sweep(away);
+        return away;
+      };
       return storage;
     },
+    setup: (_router, host) => host.services.provide('cluster', { node }),
     async start(router: Router, host: Host) {
       for (const agent of router.agents) {
         const { name, ...description } = router.describe(agent);
-        if (name !== 'other-nodes') await descriptionsIn(host).update(agent, () => description);
+        if (name === 'other-nodes') continue;
+        ownAgents.add(agent);
+        await descriptionsIn(host).update(agent, () => description);
       }
       sweeping = keepSweeping(
         router,
         Math.min(SWEEP_SECONDS, awaySeconds / 4) * 1000,
-        silentNodes,
+        sweep,
         stopping.signal,
       );
     },

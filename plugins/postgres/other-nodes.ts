@@ -26,9 +26,8 @@ export const otherNodes = defineFactory(Options, ({ agent }): Backend => {
   let timer: NodeJS.Timeout | undefined;
   return {
     name: 'other-nodes',
-    isElsewhere: true,
     async start(host) {
-      if (host.node === undefined)
+      if (!host.services.get('cluster'))
         throw new Error('it needs the plugin postgres, since a router has no other nodes without it.');
       const refresh = async (): Promise<void> => {
         description = (await descriptionsIn(host).get(agent)) ?? description;

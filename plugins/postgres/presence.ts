@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pg from 'pg';
-import { ConfigError, hasCode, type Host, type Watchers } from '../../core/index.js';
+import { ConfigError, hasCode, type Host } from '../../core/index.js';
+import type { Watchers } from '../../core/store/index.js';
 import { type Query, queryOn, settingsFor } from './database.js';
 import { CHANNEL } from './writes.js';
 

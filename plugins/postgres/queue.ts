@@ -1,6 +1,8 @@
 import { makeWorkerUtils, type WorkerUtils } from 'graphile-worker';
-import { type ContextKey, errors, type JobOptions, type Queue } from '../../core/index.js';
-import { Crew, optionsFor, type QueueSettings, within } from './crew.js';
+import { type ContextKey, errors } from '../../core/index.js';
+import type { Job, Queue, Store, TaskRecord } from '../../core/store/index.js';
+import type { PlacedContext } from './placement.js';
+import { optionsFor, type QueueSettings, within, WorkerPool } from './worker-pool.js';
 
 const CLOSE_MS = 5000;
 const NUDGES_AT_ONCE = 4;
@@ -11,17 +13,20 @@ const runName = (agent: string, node?: string): string =>
 export interface NodeSettings extends QueueSettings {
   node: string;
   drainSeconds: number;
+  /** Whether this node has the agent's backend. */
+  runs: (agent: string) => boolean;
 }
 
 /** The queue on graphile-worker. A job for a context that is on a node has that node in its name, so no other takes it. */
 export class PostgresQueue implements Queue {
-  private readonly workers: Crew[] = [];
-  private readonly listeners: Crew[] = [];
+  private readonly workers: WorkerPool[] = [];
+  private readonly listeners: WorkerPool[] = [];
   private readonly options: ReturnType<typeof optionsFor>;
   private utils: WorkerUtils | undefined;
 
   constructor(
     private readonly settings: NodeSettings,
+    private readonly store: Store,
     private readonly mayBegin: () => Promise<void>,
   ) {
     this.options = optionsFor(settings);
@@ -32,24 +37,38 @@ export class PostgresQueue implements Queue {
     await this.utils.cleanup({ tasks: ['DELETE_PERMAFAILED_JOBS'] });
   }
 
-  work(agent: string, concurrency: number, runJob: (taskId: string) => Promise<void>): Promise<void> {
-    const job = (payload: unknown): Promise<void> =>
-      this.mayBegin().then(() => runJob((payload as { taskId: string }).taskId));
-    const crew = new Crew(
+  runs(agent: string): boolean {
+    return this.settings.runs(agent);
+  }
+
+  async work(agent: string, concurrency: number, runJob: (job: Job) => Promise<void>): Promise<void> {
+    if (!this.runs(agent)) return;
+    const job = async (payload: unknown): Promise<void> => {
+      await this.mayBegin();
+      // A job that is dropped here is added again by the next sweep.
+      const task = await this.store.task((payload as { taskId: string }).taskId).catch(() => undefined);
+      if (task) await runJob(task);
+    };
+    const pool = new WorkerPool(
       this.settings,
       [runName(agent), runName(agent, this.settings.node)],
       concurrency,
       job,
     );
-    this.workers.push(crew);
-    return crew.start();
+    this.workers.push(pool);
+    return pool.start();
   }
 
-  add(agent: string, taskId: string, { node, first = false }: JobOptions = {}): Promise<void> {
-    return this.addJob(runName(agent, node), { taskId }, taskId, first ? -1 : 0);
+  /** A turn that had begun goes first, since its work may be running. */
+  async add(task: TaskRecord): Promise<void> {
+    const context: PlacedContext | undefined = await this.store.context(task);
+    const priority = task.status.state === 'TASK_STATE_WORKING' ? -1 : 0;
+    await this.addJob(runName(task.runsOn, context?.node), { taskId: task.id }, task.id, priority);
   }
 
-  nudge(node = this.settings.node, context: ContextKey): Promise<void> {
+  /** Has a node look at one of its contexts at once, without waiting for a slot. */
+  nudge(node: string, { caller, agent, contextId }: ContextKey): Promise<void> {
+    const context = { caller, agent, contextId };
     return this.addJob(`nudge@${node}`, context, JSON.stringify([node, context]));
   }
 
@@ -59,19 +78,19 @@ export class PostgresQueue implements Queue {
       Promise.resolve(context as ContextKey)
         .then(look)
         .catch((err: unknown) => log.error({ err }, 'a context could not be released'));
-    const crew = new Crew(this.settings, [`nudge@${node}`], NUDGES_AT_ONCE, job);
-    this.listeners.push(crew);
-    return crew.start();
+    const pool = new WorkerPool(this.settings, [`nudge@${node}`], NUDGES_AT_ONCE, job);
+    this.listeners.push(pool);
+    return pool.start();
   }
 
   async drain(): Promise<void> {
     const { drainSeconds, log } = this.settings;
     log.info({ drainSeconds }, 'waiting for running turns to end');
-    await within(drainSeconds * 1000, Promise.all(this.workers.map((crew) => crew.stop())));
+    await within(drainSeconds * 1000, Promise.all(this.workers.map((pool) => pool.stop())));
   }
 
   async close(): Promise<void> {
-    await within(CLOSE_MS, Promise.all([...this.workers, ...this.listeners].map((crew) => crew.stop())));
+    await within(CLOSE_MS, Promise.all([...this.workers, ...this.listeners].map((pool) => pool.stop())));
     await this.utils?.release();
     this.utils = undefined;
     await within(CLOSE_MS, this.options.pgPool.end());

@@ -1,13 +1,13 @@
 import {
   type ContextRecord,
   type LogEntry,
-  FULL_LISTING_BYTES,
+  MAX_LISTING_BYTES,
   PAGE_CHARACTERS,
-  type Part,
   type Store,
   type TaskFilter,
   type TaskRecord,
-} from '../../core/index.js';
+} from '../../core/store/index.js';
+import { type Part } from '../../core/index.js';
 import { type Query, unescaped } from './database.js';
 
 type Writes = 'admit' | 'append' | 'updateContext' | 'updateRecords' | 'prune' | 'watch' | 'close';
@@ -57,7 +57,7 @@ export function readsBy(query: Query): Omit<Store, Writes> {
       const sql = `SELECT ${RECORD} AS json FROM (
           SELECT status_time, num, record, metadata, sum(size) OVER (ORDER BY status_time DESC, num DESC) - size AS before FROM (${next}) AS next
         ) AS page WHERE before < $9 ORDER BY status_time DESC, num DESC`;
-      return parsed(sql, ...valuesOf(filter), after?.time, after?.id, limit, 2 * FULL_LISTING_BYTES);
+      return parsed(sql, ...valuesOf(filter), after?.time, after?.id, limit, MAX_LISTING_BYTES);
     },
     count: (filter) => count(`tasks WHERE ${FILTERED}`, ...valuesOf(filter)),
     async repeat(caller, agent, messageId) {

@@ -1,4 +1,5 @@
-import { type Storage, Watchers } from '../../core/index.js';
+import { type Storage, Watchers } from '../../core/store/index.js';
+import { Cluster } from './cluster.js';
 import { Database } from './database.js';
 import { lock, migrate } from './migrations.js';
 import { Presence } from './presence.js';
@@ -6,13 +7,17 @@ import { type NodeSettings, PostgresQueue } from './queue.js';
 import { postgresStore } from './store.js';
 
 /** Brings the schema up to date, and joins the nodes that share it. */
-export async function openStorage(settings: NodeSettings): Promise<Storage & { presence: Presence }> {
+export async function openStorage(
+  settings: NodeSettings,
+): Promise<Storage & { sharing: Cluster; presence: Presence }> {
   const { url, node, log } = settings;
   const watchers = new Watchers();
   const database = new Database(url);
   const presence = new Presence(url, node, watchers, log);
-  const queue = new PostgresQueue(settings, () => presence.connected());
-  const store = postgresStore(database, watchers, () => presence.leave().finally(() => database.close()));
+  const store = postgresStore(database, watchers, node, () =>
+    presence.leave().finally(() => database.close()),
+  );
+  const queue = new PostgresQueue(settings, store, () => presence.connected());
   try {
     await database.transaction(migrate);
     await presence.join();
@@ -25,7 +30,7 @@ export async function openStorage(settings: NodeSettings): Promise<Storage & { p
     await Promise.all([queue.close(), store.close()]);
     throw error;
   }
-  return { store, queue, node, presence };
+  return { store, queue, sharing: new Cluster(node, store, queue), presence };
 }
 
 /** For `doctor`: the server's version. */

@@ -1,16 +1,8 @@
-import {
-  type AdmissionFacts,
-  type AdmissionQuery,
-  type Change,
-  type ContextKey,
-  type ContextRecord,
-  errors,
-  type RecordChange,
-  type Store,
-  type Watchers,
-} from '../../core/index.js';
+import type { AdmissionFacts, AdmissionQuery, Change, Store, Watchers } from '../../core/store/index.js';
+import { type ContextKey, errors, type RecordChange } from '../../core/index.js';
 import type { Database, Query } from './database.js';
 import { lock } from './migrations.js';
+import { arriving, type PlacedContext, seenFrom } from './placement.js';
 import { readsBy } from './reads.js';
 import { writeContext, writePrompt, writeReceipt, writeRecord, writeTask } from './writes.js';
 
@@ -64,15 +56,25 @@ async function writeRecords(query: Query, changes: RecordChange[]): Promise<unkn
 }
 
 async function write(query: Query, change: Change): Promise<Change> {
-  const { task, entries, context, receipt, privateParts } = change;
+  const { task, entries, newContext, context, receipt, privateParts } = change;
   if (entries.length > 0) await writeTask(query, task, entries);
   const hasBegun =
     task.status.state !== 'TASK_STATE_SUBMITTED' && entries.some(({ kind }) => kind === 'status');
   if (privateParts || (task.attempt.isPrivate && hasBegun)) await writePrompt(query, task, privateParts);
   if (receipt) await writeReceipt(query, task, receipt);
-  if (context)
-    await writeContext(query, { ...(await readsBy(query).context(task)), ...context } as ContextRecord);
+  if (newContext) await writeContext(query, newContext);
+  const before = context && (await readsBy(query).context(task));
+  if (before) await writeContext(query, { ...before, ...context });
   await writeRecords(query, change.records ?? []);
+  return change;
+}
+
+/** The commit that begins a turn also binds its context to the node. */
+async function placed(query: Query, change: Change, node: string): Promise<Change> {
+  const has = (kind: string): boolean => change.entries.some((entry) => entry.kind === kind);
+  if (!has('claim') || !has('status') || change.task.status.state !== 'TASK_STATE_WORKING') return change;
+  const context: PlacedContext | undefined = await readsBy(query).context(change.task);
+  if (context && context.node !== node) change.context = { ...arriving(context, node), ...change.context };
   return change;
 }
 
@@ -89,14 +91,21 @@ async function isWritten(query: Query, { task, entries }: Change): Promise<boole
 }
 
 /** The store on PostgreSQL. `watchers` are woken by whoever listens to its notifications. */
-export function postgresStore(database: Database, watchers: Watchers, close: () => Promise<void>): Store {
+export function postgresStore(
+  database: Database,
+  watchers: Watchers,
+  node: string,
+  close: () => Promise<void>,
+): Store {
+  const reads = readsBy(database.query);
   /** This node does not depend on a notification to learn of its own commits. */
   const told = (change: Change): Change => {
     if (change.entries.length > 0) watchers.wake(change.task.id, change.task);
     return change;
   };
   return {
-    ...readsBy(database.query),
+    ...reads,
+    context: (key) => reads.context(key).then((context) => context && seenFrom(context, node)),
     admit(asked, decide) {
       const work = async (query: Query): Promise<Change> =>
         write(query, decide(await factsFor(query, asked)));
@@ -108,7 +117,7 @@ export function postgresStore(database: Database, watchers: Watchers, close: () 
         await lockContextOf(query, taskId);
         const task = await readsBy(query).task(taskId);
         if (!task) throw errors.taskNotFound();
-        return write(query, decide(task));
+        return write(query, await placed(query, decide(task), node));
       };
       return database.transaction(work, isWritten).then(told);
     },

@@ -1,14 +1,11 @@
+import { type ContextKey, isTerminal, type Part, type RecordChange } from '../../core/index.js';
 import {
-  type ContextKey,
   type ContextRecord,
-  isTerminal,
   type LogEntry,
-  type Part,
   type Receipt,
-  type RecordChange,
   rowsOf,
   type TaskRecord,
-} from '../../core/index.js';
+} from '../../core/store/index.js';
 import type { Query } from './database.js';
 
 export const CHANNEL = 'a2a_router';

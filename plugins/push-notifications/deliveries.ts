@@ -48,7 +48,7 @@ export class Deliveries {
 
   /** Takes up this node's webhooks, and those of the nodes that are away. */
   async resume(away: string[] = []): Promise<void> {
-    const { node } = this.host;
+    const node = this.host.services.get('cluster')?.node;
     for (const [key, { node: owner }] of await this.due.list()) {
       if (this.running.has(key) || (owner !== undefined && owner !== node && !away.includes(owner))) continue;
       const due = await this.due.update(key, (known) =>
@@ -60,7 +60,7 @@ export class Deliveries {
 
   /** The change that makes a webhook due. One that replaces another of its id goes on where that one was. */
   adding(given: Omit<Due, 'id' | 'node'>): RecordChange {
-    const due = { ...given, id: randomUUID(), node: this.host.node };
+    const due = { ...given, id: randomUUID(), node: this.host.services.get('cluster')?.node };
     return this.due.change(keyOf(given.webhook), (before) => ({ ...due, seq: before?.seq ?? due.seq }));
   }
 
@@ -72,7 +72,7 @@ export class Deliveries {
   async refresh(key: string): Promise<void> {
     await this.halt(key);
     const due = await retryWhileStoreIsDown(() => this.due.get(key)).catch(() => undefined);
-    if (due && due.node === this.host.node) this.run(due);
+    if (due && due.node === this.host.services.get('cluster')?.node) this.run(due);
   }
 
   async close(): Promise<void> {

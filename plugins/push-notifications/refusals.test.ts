@@ -3,7 +3,7 @@ import { rpcClient } from '../../adapters/a2a-inbound/inbound.fixture.js';
 import { a2aInbound } from '../../adapters/index.js';
 import { errors } from '../../core/index.js';
 import { message, startRouter } from '../../core/router.fixture.js';
-import { defaultStorage } from '../../core/storage.js';
+import { defaultStorage } from '../../core/control/default-storage.js';
 import { pushNotifications } from './index.js';
 import { receiver } from './receiver.fixture.js';
 

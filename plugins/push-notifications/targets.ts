@@ -2,7 +2,8 @@ import type { LookupAddress } from 'node:dns';
 import { lookup as systemLookup } from 'node:dns/promises';
 import type { LookupFunction } from 'node:net';
 import ipaddr from 'ipaddr.js';
-import { RouterError, unbracketed } from '../../core/index.js';
+import { RouterError } from '../../core/index.js';
+import { unbracketed } from '../../adapters/kits/http/index.js';
 
 export type Resolver = (hostname: string) => Promise<LookupAddress[]>;
 

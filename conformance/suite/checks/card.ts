@@ -1,6 +1,6 @@
 import { flattenedVerify, importJWK, type JWK } from 'jose';
 import { stringify } from 'safe-stable-stringify';
-import { isLoopback } from '../../../core/index.js';
+import { isLoopback } from '../../../adapters/kits/http/index.js';
 import { assume, type Check, demand } from '../check.js';
 import type { Server } from '../server.js';
 import { at, isObject, keysAmong, listAt, parsed, textAt } from '../wire/json.js';

@@ -1,0 +1,133 @@
+import {
+  type Backend,
+  type BackendDescription,
+  type BackendEvent,
+  type Host,
+  type Message,
+  type Finding,
+  type Saved,
+} from '../../../core/index.js';
+import { describeCodex, validateMessage } from './description.js';
+import { Detachment } from './detached.js';
+import { codexErrors, notStarted } from './errors.js';
+import { findTurn } from './evidence.js';
+import { checkCodex, rethrowQuotingCodex } from './findings.js';
+import { halt } from './follow-turn.js';
+import { Installation } from './installation.js';
+import { Job } from './job.js';
+import { endLeftovers } from './leftovers.js';
+import { removeLeftMountPoints, watchMountPoints } from './mount-points.js';
+import { type Options, settingsOf } from './options.js';
+import type { RouterTurn, SavedContext, SavedTask } from './saved.js';
+import { assertWorkspace, choicesOf } from './turn-choices.js';
+import { WarmServer } from './warm-server.js';
+
+/** Runs each context as a thread of one warm `codex app-server`. */
+export class CodexBackend implements Backend<SavedTask, SavedContext> {
+  readonly name = 'codex-app-server';
+  private installation: Installation | undefined;
+
+  constructor(private readonly options: Options) {}
+
+  private get codex(): Installation {
+    if (!this.installation) throw codexErrors.neverSent();
+    return this.installation;
+  }
+
+  async start(host: Host): Promise<void> {
+    const settings = settingsOf(this.options, host);
+    const detachment = new Detachment(host, settings);
+    const codex = (this.installation = new Installation(
+      host,
+      settings,
+      new WarmServer(settings, host, detachment),
+    ));
+    await detachment.endUnwanted();
+    await codex.warm
+      .use((server) => codex.setUp(server))
+      .catch(notStarted)
+      .catch(rethrowQuotingCodex);
+  }
+
+  check(host: Host): Promise<Finding[]> {
+    return checkCodex(this.options, host);
+  }
+
+  async stop(): Promise<void> {
+    await this.installation?.warm.stop();
+  }
+
+  describe(): BackendDescription {
+    const { options, installation } = this;
+    const { profile, settings = options, loggedIn = true } = installation ?? {};
+    const description = describeCodex(settings.workspace, options.sandbox, profile?.sandbox);
+    const asks = (options.approvalPolicy ?? 'never') !== 'never';
+    return {
+      ...description,
+      models: profile?.models,
+      asksFirst: options.approvalPolicy === 'untrusted',
+      facts: {
+        ...description.facts,
+        ...(asks && {
+          Approvals: `${options.approvalPolicy ?? ''}, granted by the ${options.approver ?? 'caller'}`,
+        }),
+        ...(options.detached && { Detached: 'Codex outlives the router; `a2a-router stop` ends it.' }),
+        ...(!loggedIn && { Account: 'none. Run `codex login`; the router need not be restarted.' }),
+      },
+    };
+  }
+
+  validate(message: Message): void {
+    validateMessage(message);
+  }
+
+  run(turn: RouterTurn): AsyncGenerator<BackendEvent> {
+    assertWorkspace(turn, this.codex.settings.workspace);
+    return this.tidily(turn, new Job(this.codex, turn).run());
+  }
+
+  recover(turn: RouterTurn): AsyncGenerator<BackendEvent> {
+    return this.tidily(turn, new Job(this.codex, turn).recover());
+  }
+
+  private async *tidily(
+    turn: RouterTurn,
+    events: AsyncGenerator<BackendEvent>,
+  ): AsyncGenerator<BackendEvent> {
+    const { host, settings } = this.codex;
+    const removeMountPoints = watchMountPoints(host, choicesOf(turn, settings.workspace).workspace);
+    try {
+      yield* events;
+    } finally {
+      await removeMountPoints();
+    }
+  }
+
+  async cancel({ task }: Saved<SavedTask>): Promise<'finished' | undefined> {
+    if (!task) return undefined;
+    const { host, warm } = this.codex;
+    await this.endWork(task);
+    await removeLeftMountPoints(host);
+    // The work has stopped, whether or not its record can be read.
+    const found = await warm.use(({ connection }) => findTurn(connection, task)).catch(() => undefined);
+    return found?.status === 'completed' ? 'finished' : undefined;
+  }
+
+  private async endWork(task: SavedTask): Promise<void> {
+    const server = this.codex.warm.current;
+    if (server?.process.tag !== task.process || server.process.ending)
+      return endLeftovers((tag) => tag === task.process);
+
+    // Even a turn that has ended may have sub-agents and commands at work.
+    const found = await findTurn(server.connection, task);
+    if (!found) return server.threads.find(task.threadId)?.halt();
+    const thread = await server.threads.rejoin(task, found, (await this.codex.setUp(server)).setup);
+    await halt(thread).finally(() => server.threads.rest(thread));
+  }
+
+  closeContext(saved: SavedContext | undefined): void {
+    const threads = this.codex.warm.current?.threads;
+    const thread = saved && threads?.find(saved.threadId);
+    if (thread) threads?.release(thread);
+  }
+}

@@ -1,0 +1,166 @@
+import { once } from 'node:events';
+import { type BackendEvent, hasCode, type Part, RouterError } from '../../../core/index.js';
+import type { Interview } from './asking/interview.js';
+import { isRemark, openRemarksIn } from './asking/prompt.js';
+import type { Connection } from './connection.js';
+import { codexErrors } from './errors.js';
+import type { Settings } from './options.js';
+import { Patience } from './patience.js';
+import type { CodexTurn, Notification, Usage } from './protocol.js';
+import type { RouterTurn } from './saved.js';
+import type { Thread } from './thread.js';
+import type { Transcript } from './transcript.js';
+import { sum } from './usage.js';
+
+export interface TurnPlan {
+  turn: RouterTurn;
+  thread: Thread;
+  connection: Connection;
+  transcript: Transcript;
+  interview: Interview;
+  settings: Settings;
+  workspace: string;
+  /** Starts the Codex turn, or finds it again. */
+  begin(): Promise<CodexTurn>;
+  /** It was started under an earlier router. */
+  rejoined: boolean;
+  inputFor(parts: Part[]): Promise<object[]>;
+}
+
+function connectInterview(plan: TurnPlan, turnId: string): void {
+  const { turn, thread, connection, interview } = plan;
+  const steer = async (parts: Part[], clientUserMessageId: string | undefined): Promise<boolean> => {
+    // The sandbox of a running turn cannot be opened for a new file, so that goes to the next turn.
+    if (parts.some((part) => part.raw !== undefined)) return false;
+    const params = {
+      threadId: thread.id,
+      expectedTurnId: turnId,
+      clientUserMessageId,
+      input: await plan.inputFor(parts),
+    };
+    return connection.request('turn/steer', params).then(
+      () => true,
+      (err: unknown) => (turn.log.debug({ err }, 'the turn took no more input'), false),
+    );
+  };
+  const note = (text: string): void =>
+    thread.notified({ method: 'router/note', params: { threadId: thread.id, turnId, text } });
+  interview.connect({
+    isOpen: () => !connection.codex.ending,
+    respond: (id, reply) => connection.send({ id, ...reply }),
+    worksBeside: (waiting) => thread.worksBeside(waiting),
+    steer,
+    note,
+  });
+  thread.listen(interview);
+}
+
+async function react({ turn, thread, interview }: TurnPlan, { method, params }: Notification): Promise<void> {
+  if (method !== 'item/completed') return;
+  const { item } = params;
+  if (isRemark(item)) interview.remark(item);
+  if (item.type === 'userMessage' && !turn.saved.context?.hasHistory) {
+    await turn.save({ context: { ...turn.saved.context, threadId: thread.id, hasHistory: true } });
+  }
+}
+
+/** Sub-agents can outlive the turn that started them, and would change files after the task had ended. */
+async function* waitForSubAgents({ turn, thread }: TurnPlan): AsyncGenerator<BackendEvent> {
+  if (!thread.isAtWork) return;
+  yield { status: { message: 'Waiting for sub-agents.' } };
+  const stopped = once(turn.signal, 'abort');
+  if (!turn.signal.aborted) await Promise.race([thread.allIdle(), stopped]);
+  turn.signal.throwIfAborted();
+}
+
+export async function halt(thread: Thread): Promise<void> {
+  try {
+    await thread.halt();
+  } catch (error) {
+    throw error instanceof RouterError ? error : codexErrors.noEvidence(error);
+  }
+}
+
+/** Yields the task's usage, if that has grown. It is saved too, for the task's later turns to add to. */
+type UsageReport = () => AsyncGenerator<BackendEvent>;
+
+function usageReport({ turn, thread }: TurnPlan): UsageReport {
+  const before = turn.saved.task?.usage;
+  let reported: Usage | undefined;
+  return async function* () {
+    const { task } = turn.saved;
+    if (thread.used === reported || !task) return;
+    reported = thread.used;
+    const usage = sum(before, reported);
+    yield { status: {}, metadata: { usage } };
+    await turn.save({ task: { ...task, usage } });
+  };
+}
+
+async function* eventsOfTurn(
+  plan: TurnPlan,
+  reportUsage: UsageReport,
+): AsyncGenerator<BackendEvent, CodexTurn> {
+  const { turn, thread, transcript, interview, settings } = plan;
+  const isLeaving = (): boolean => settings.detached && turn.signal.reason === 'shutdown';
+  const patience = new Patience(settings.providerRetrySeconds, () => thread.interrupt());
+  const notifications = thread.notifications();
+  const onAbort = (): void => (isLeaving() ? void notifications.return?.() : thread.interrupt());
+  let died = false;
+
+  turn.signal.addEventListener('abort', onAbort);
+  try {
+    if (turn.signal.aborted && !plan.rejoined) throw codexErrors.neverSent();
+    if (turn.signal.aborted) onAbort();
+    const begun = await plan.begin();
+    if (begun.status === 'inProgress' || thread.isAtWork) connectInterview(plan, begun.id);
+    for (const remark of openRemarksIn(begun.items)) interview.remark(remark);
+    if (begun.status === 'completed') yield* waitForSubAgents(plan);
+    if (begun.status !== 'inProgress') return begun;
+
+    for await (const [notification] of notifications) {
+      const { method, params } = notification;
+      if (('turn' in params ? params.turn.id : params.turnId) !== begun.id) continue;
+      if (method === 'turn/completed') {
+        const ended = params.turn;
+        if (patience.failure && ended.status === 'interrupted') throw patience.failure;
+        if (ended.status === 'completed') yield* waitForSubAgents(plan);
+        return ended;
+      }
+      patience.notified(notification);
+      yield* transcript.eventsFor(notification);
+      if (method === 'thread/tokenUsage/updated') yield* reportUsage();
+      await react(plan, notification);
+    }
+    throw codexErrors.noEvidence(undefined);
+  } catch (error) {
+    died = hasCode(error, 'CODEX_EXITED');
+    throw error;
+  } finally {
+    turn.signal.removeEventListener('abort', onAbort);
+    patience.reset();
+    interview.disconnect(died);
+    await notifications.return?.();
+    if (!isLeaving()) {
+      thread.listen(undefined);
+      await (died ? Promise.resolve() : halt(thread)).finally(() => interview.paused());
+    }
+  }
+}
+
+/**
+ * Yields the events of one Codex turn, and returns it as it ended. However this ends, the turn's sub-agents and
+ * commands have ended too, unless Codex is detached and the router is leaving.
+ */
+export async function* followTurn(plan: TurnPlan): AsyncGenerator<BackendEvent, CodexTurn> {
+  const reportUsage = usageReport(plan);
+  // Not in a `finally`: a generator that yields there cannot be closed.
+  try {
+    const ended = yield* eventsOfTurn(plan, reportUsage);
+    yield* reportUsage();
+    return ended;
+  } catch (error) {
+    yield* reportUsage();
+    throw error;
+  }
+}

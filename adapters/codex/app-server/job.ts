@@ -1,0 +1,255 @@
+import { randomUUID } from 'node:crypto';
+import { type BackendEvent, errors, hasCode, type Part, RouterError } from '../../../core/index.js';
+import type { AppServer } from './app-server.js';
+import { marked } from './asking/asker.js';
+import { codeIn } from './asking/decision.js';
+import { Interview } from './asking/interview.js';
+import { openRemarksIn } from './asking/prompt.js';
+import { codexErrors, notStarted, Refusal, turnFailure } from './errors.js';
+import { findTurn } from './evidence.js';
+import { followTurn, type TurnPlan } from './follow-turn.js';
+import { inputOf } from './input.js';
+import type { Installation } from './installation.js';
+import { endLeftovers, processClock } from './leftovers.js';
+import { openThread } from './open-thread.js';
+import { outputSchemaOf } from './output-schema.js';
+import type { Profile } from './profile.js';
+import type { CodexTurn } from './protocol.js';
+import type { RouterTurn, SavedTask } from './saved.js';
+import { wasSubAgentCutOff } from './sub-agents.js';
+import type { Thread } from './thread.js';
+import { HISTORY_LOST, Transcript } from './transcript.js';
+import { choicesOf, type TurnChoices } from './turn-choices.js';
+
+type Events<Result = void> = AsyncGenerator<BackendEvent, Result>;
+
+/** One task's work with Codex. That is one Codex turn, and one more for each reply that comes after its turn has gone. */
+export class Job {
+  private readonly transcript: Transcript;
+  private readonly interview: Interview;
+  private readonly choices: TurnChoices;
+
+  constructor(
+    private readonly codex: Installation,
+    private readonly turn: RouterTurn,
+  ) {
+    this.transcript = new Transcript(turn.taskId);
+    this.interview = new Interview(turn, { ...codex.settings, routerId: codex.host.routerId });
+    this.choices = choicesOf(turn, codex.settings.workspace);
+  }
+
+  async *run(): Events {
+    const { turn, interview } = this;
+    const code = codeIn(turn.message);
+    if (turn.question) {
+      await interview.resume();
+      yield* this.catchUp();
+    } else if (code !== undefined && code === turn.saved.context?.decided) {
+      // Hermes repeats a reply that has timed out, under a new id.
+      throw codexErrors.alreadyDecided();
+    } else {
+      yield* this.withServer((server) => this.start(server));
+    }
+    yield* this.finish();
+  }
+
+  async *recover(): Events {
+    this.interview.asker.replyMayBeLate = true;
+    const found = yield* this.catchUp();
+    if (!this.interview.waiting || found?.status === 'failed') {
+      // Codex does not sync its record to disk, so a turn that is missing from it may still have run.
+      if (!found) throw errors.outcomeUnknown(codexErrors.noRecord());
+      assertCompleted(found);
+    }
+    yield* this.finish();
+  }
+
+  /** Follows the task's newest turn if it still runs, and then reads the task's work so far from Codex's own record. */
+  private async *catchUp(): Events<CodexTurn | undefined> {
+    const saved = this.turn.saved.task;
+    if (!saved) throw codexErrors.neverSent();
+    try {
+      return yield* this.withServer((server) => this.rejoin(server, saved));
+    } catch (error) {
+      throw error instanceof RouterError && error.outcome !== 'not-started'
+        ? error
+        : codexErrors.noEvidence(error);
+    }
+  }
+
+  private async *finish(): Events {
+    for (let parts; (parts = await this.interview.nextInput()).length > 0;) {
+      const input = parts;
+      yield* this.withServer((server) => this.start(server, input));
+    }
+    if (this.interview.cutShort) this.turn.signal.throwIfAborted();
+    const { historyLost = false, outputSchema } = this.turn.saved.task ?? {};
+    yield* this.transcript.ending({ historyLost, outputSchema, diff: this.choices.diff });
+  }
+
+  /** Has `work` use the app-server. A question that is open when Codex dies stays open, and the task with it. */
+  private async *withServer<T>(work: (server: AppServer) => Events<T>): Events<T | undefined> {
+    const { caller, agent, contextId } = this.turn;
+    const unlock = await this.codex.locks.take(JSON.stringify([caller, agent, contextId]));
+    const lease = await this.codex.warm
+      .lease(() => this.interview.blocked)
+      .catch((error: unknown) => (unlock(), notStarted(error)));
+    try {
+      return yield* work(lease.server);
+    } catch (error) {
+      lease.server.lacksCredentials ||= hasCode(error, 'PROVIDER_UNAUTHORIZED');
+      if (!hasCode(error, 'CODEX_EXITED') || !this.interview.waiting) throw error;
+      return undefined;
+    } finally {
+      lease.release();
+      unlock();
+    }
+  }
+
+  /** The task's own message is no argument, which would keep its files in memory for the whole turn. */
+  private async *start(server: AppServer, reply?: Part[]): Events {
+    const { turn, codex, choices } = this;
+    // The files go to disk first, for the sandbox to be opened for them.
+    const input = await this.inputFor(reply ?? turn.message.parts).catch(notStarted);
+    const { profile, setup } = await codex.setUp(server, turn).catch(notStarted);
+    if (!codex.loggedIn) throw codexErrors.notLoggedIn();
+    const { thread, context, historyLost } = await openThread(server, turn.saved.context, setup).catch(
+      notStarted,
+    );
+    try {
+      await thread.idle().catch(notStarted);
+      yield {
+        status: { message: historyLost ? HISTORY_LOST : undefined },
+        metadata: { codexThreadId: thread.id, ...(historyLost && { historyLost }) },
+      };
+      const before = turn.saved.task;
+      const task: SavedTask = {
+        ...before,
+        threadId: thread.id,
+        clientId: randomUUID(),
+        earlier: before ? [...before.earlier, { threadId: before.threadId, clientId: before.clientId }] : [],
+        process: server.process.tag,
+        began: processClock(),
+        historyLost: historyLost || (before?.historyLost ?? false),
+        outputSchema: before?.outputSchema ?? outputSchemaOf(turn.message),
+      };
+      const hadOtherModel = context.hadOtherModel ?? (choices.model ?? choices.effort) !== undefined;
+      await turn.save({ task, context: { ...context, hadOtherModel: hadOtherModel || undefined } });
+
+      const params = {
+        ...this.turnParams(profile, hadOtherModel),
+        threadId: thread.id,
+        input,
+        clientUserMessageId: task.clientId,
+        outputSchema: task.outputSchema,
+      };
+      const begin = async (): Promise<CodexTurn> => {
+        const started = await server.connection.request('turn/start', params).catch((error: unknown) => {
+          throw error instanceof Refusal ? codexErrors.didNotStart(error) : error;
+        });
+        return started.turn;
+      };
+      thread.expectTurn(task.began);
+      assertCompleted(yield* followTurn(this.plan(server, thread, begin, false)));
+    } finally {
+      server.threads.rest(thread);
+    }
+  }
+
+  /** Codex keeps a turn's model and effort for the next, so a thread that has once had others is told them every time. */
+  private turnParams(profile: Profile, hadOtherModel: boolean): object {
+    const { settings, host } = this.codex;
+    const { workspace, model = profile.model, effort } = this.choices;
+    const chosen = {
+      model,
+      reasoning_effort: effort ?? (model === profile.model ? profile.effort : null),
+      developer_instructions: null,
+    };
+    return {
+      cwd: workspace,
+      // Unlike `effort`, this can also set the effort back to none.
+      collaborationMode: hadOtherModel ? { mode: 'default', settings: chosen } : undefined,
+      // Codex repeats these in every MCP call of the turn and of its sub-agents.
+      responsesapiClientMetadata:
+        settings.approvalPolicy === 'never' ? this.turn.baggage : marked(this.turn.baggage, host.routerId),
+    };
+  }
+
+  private async *rejoin(server: AppServer, saved: SavedTask): Events<CodexTurn | undefined> {
+    const { turn, interview } = this;
+    if (saved.process !== server.process.tag) await endLeftovers((tag) => tag === saved.process);
+
+    let found = await findTurn(server.connection, saved);
+    // While its Codex lives, even a turn that has ended may have sub-agents and commands at work.
+    if (found && (found.status === 'inProgress' || saved.process === server.process.tag)) {
+      found = yield* this.followAgain(server, saved, found);
+    } else if (found?.status === 'completed') {
+      for (const remark of openRemarksIn(found.items)) interview.remark(remark);
+    }
+
+    if (found)
+      await turn.save({ context: { ...turn.saved.context, threadId: saved.threadId, hasHistory: true } });
+    const earlier = await Promise.all(saved.earlier.map((one) => findTurn(server.connection, one)));
+    this.transcript.replay(
+      [...earlier, found].flatMap((one) => one ?? []),
+      this.choices.workspace,
+    );
+    if (found?.status === 'completed' && (await wasSubAgentCutOff(server.connection, found)))
+      return { ...found, status: 'interrupted' };
+    return found;
+  }
+
+  private async *followAgain(server: AppServer, saved: SavedTask, running: CodexTurn): Events<CodexTurn> {
+    const thread = await server.threads.rejoin(
+      saved,
+      running,
+      (await this.codex.setUp(server, this.turn)).setup,
+    );
+    const findAgain = async (): Promise<CodexTurn> => {
+      const found = await findTurn(server.connection, saved);
+      if (!found) throw codexErrors.noEvidence(undefined);
+      if (found.status !== 'inProgress') thread.ended();
+      return found;
+    };
+    try {
+      yield { status: {} };
+      const ended = yield* followTurn(this.plan(server, thread, findAgain, true));
+      if (running.status === 'inProgress') assertCompleted(ended);
+      return await findAgain();
+    } finally {
+      server.threads.rest(thread);
+    }
+  }
+
+  private plan(
+    { connection }: AppServer,
+    thread: Thread,
+    begin: TurnPlan['begin'],
+    rejoined: boolean,
+  ): TurnPlan {
+    const { turn, transcript, interview, codex, choices } = this;
+    const inputFor = (parts: Part[]): Promise<object[]> => this.inputFor(parts);
+    return {
+      turn,
+      thread,
+      connection,
+      transcript,
+      interview,
+      settings: codex.settings,
+      workspace: choices.workspace,
+      begin,
+      rejoined,
+      inputFor,
+    };
+  }
+
+  private async inputFor(parts: Part[]): Promise<object[]> {
+    const { text, images } = await inputOf(parts, this.codex.host, this.turn.taskId);
+    return [{ type: 'text', text }, ...images.map((path) => ({ type: 'localImage', path }))];
+  }
+}
+
+function assertCompleted({ status, error }: CodexTurn): void {
+  if (status === 'failed') throw turnFailure(error);
+  if (status !== 'completed') throw codexErrors.interrupted();
+}

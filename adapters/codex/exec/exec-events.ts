@@ -1,0 +1,100 @@
+import type { Item, Notification, TurnError, Usage } from '../app-server/index.js';
+
+interface ExecItem {
+  id: string;
+  type: string;
+  text?: string;
+  phase?: 'commentary' | 'final_answer' | null;
+  command?: string;
+  server?: string;
+  tool?: string;
+  changes?: { path: string; kind: 'add' | 'delete' | 'update' }[];
+  items?: { text: string; completed: boolean }[];
+}
+
+/** A line of `codex exec --json`. */
+export interface ExecEvent {
+  type: string;
+  thread_id?: string;
+  item?: ExecItem;
+  message?: string;
+  error?: { message: string };
+  /** The thread's running total. */
+  usage?: Record<string, number>;
+}
+
+function itemOf({
+  id,
+  type,
+  text = '',
+  phase = null,
+  command = '',
+  server = '',
+  tool = '',
+  changes = [],
+}: ExecItem): Item | undefined {
+  if (type === 'agent_message') return { type: 'agentMessage', id, text, phase };
+  if (type === 'command_execution') return { type: 'commandExecution', id, command };
+  if (type === 'mcp_tool_call') return { type: 'mcpToolCall', id, server, tool };
+  if (type !== 'file_change') return undefined;
+  return {
+    type: 'fileChange',
+    id,
+    status: '',
+    changes: changes.map(({ path, kind }) => ({ path, kind: { type: kind }, diff: '' })),
+  };
+}
+
+/** `codex exec` gives no error codes, so they are read from its words. */
+export function errorOf(message: string): TurnError {
+  const status = Number(/\bstatus:? (\d{3})\b/.exec(message)?.[1] ?? 0);
+  if (status > 0 || /error sending request|connection failed/i.test(message)) {
+    return { message, codexErrorInfo: { httpConnectionFailed: { httpStatusCode: status } } };
+  }
+  return { message, codexErrorInfo: 'other' };
+}
+
+/** The event as the app-server would have told it, so that both backends share one transcript. */
+export function notificationOf(event: ExecEvent): Notification | undefined {
+  const { type, item, message = '' } = event;
+  const threadId = '';
+  if (item?.type === 'todo_list') {
+    const plan = (item.items ?? []).map(({ text, completed }) => ({
+      step: text,
+      status: completed ? 'completed' : 'pending',
+    }));
+    return { method: 'turn/plan/updated', params: { threadId, plan } };
+  }
+  if (type === 'item.started' || type === 'item.completed') {
+    const known = item && itemOf(item);
+    return (
+      known && {
+        method: type === 'item.started' ? 'item/started' : 'item/completed',
+        params: { threadId, item: known },
+      }
+    );
+  }
+  if (type === 'error') {
+    return {
+      method: 'error',
+      params: { threadId, error: errorOf(message), willRetry: message.startsWith('Reconnecting') },
+    };
+  }
+  return undefined;
+}
+
+/** What a turn has used, from the thread's totals after and before it. Codex starts its count again after an overflow. */
+export function usageBetween(
+  before: Record<string, number>,
+  after: Record<string, number>,
+): Usage | undefined {
+  const used = (key: string): number => (after[key] ?? 0) - (before[key] ?? 0);
+  const usage = {
+    inputTokens: used('input_tokens'),
+    cachedInputTokens: used('cached_input_tokens'),
+    outputTokens: used('output_tokens'),
+    reasoningOutputTokens: used('reasoning_output_tokens'),
+    totalTokens: used('input_tokens') + used('output_tokens'),
+  };
+  return Object.values(usage).every((count) => count >= 0) ? usage : undefined;
+}

@@ -1,0 +1,72 @@
+import { existsSync } from 'node:fs';
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import type { Backend } from '../core/api/backend.js';
+import { defaultStorage } from '../core/control/default-storage.js';
+import { checkStateFolder, elsewhereNoteIn } from '../core/control/state-folder.js';
+import { readStoredTasks } from '../core/control/stored-tasks.js';
+import { assemble, planOf } from '../core/create-router.js';
+import {
+  ConfigError,
+  type ConfigSource,
+  ControlClient,
+  failedFinding,
+  type Finding,
+  type Plugin,
+  type RouterConfig,
+} from '../core/index.js';
+import { type Member, startError } from '../core/router/members.js';
+import { standardPlugins } from '../plugins/standard/index.js';
+
+export interface Diagnosis extends Finding {
+  /** The key path of the backend or plugin that it is about, or `stateDir`. */
+  path: string;
+}
+
+async function checkState(stateDir: string): Promise<Finding> {
+  const info = await new ControlClient(stateDir).info();
+  checkStateFolder(stateDir);
+  if (!existsSync(elsewhereNoteIn(stateDir)))
+    await readStoredTasks(stateDir, (queries) => queries.listTasks({ pageSize: 1 }), { verify: true });
+  const message = info
+    ? `A router runs on ${stateDir} (process ${info.pid}).`
+    : `No router runs on ${stateDir} now.`;
+  return { id: 'state', ok: true, message, details: { running: info !== undefined } };
+}
+
+/** Runs the read-only checks of a config's backends and plugins. None is started, and the state folder is only read. */
+export async function diagnose(config: RouterConfig, source: ConfigSource = {}): Promise<Diagnosis[]> {
+  const plan = planOf({ ...config, logLevel: 'silent' }, source, standardPlugins(config));
+  const state = await checkState(plan.stateDir).catch((error: unknown) => failedFinding('state', error));
+  const found: Diagnosis[] = [{ path: 'stateDir', ...state }];
+
+  const scratch = await mkdtemp(join(tmpdir(), 'a2a-doctor-'));
+  const storage = defaultStorage(scratch);
+  try {
+    const { router, host } = await assemble(plan, storage, scratch);
+    const broken = new Set<unknown>();
+    const attempt = async (use: Member<Backend | Plugin>, step: () => unknown): Promise<void> => {
+      try {
+        const findings = broken.has(use.member) ? undefined : await step();
+        if (Array.isArray(findings))
+          found.push(...(findings as Finding[]).map((one) => ({ path: use.path, ...one })));
+      } catch (error) {
+        broken.add(use.member);
+        const told = startError(error, use, source.file);
+        found.push({
+          path: use.path,
+          ...failedFinding(told instanceof ConfigError ? 'config' : 'check', told),
+        });
+      }
+    };
+    for (const use of plan.plugins) await attempt(use, () => use.member.setup?.(router, host));
+    for (const use of plan.backends) await attempt(use, () => use.member.check?.(host));
+    const running = state.details?.running === true;
+    for (const use of plan.plugins) await attempt(use, () => use.member.check?.(router, host, { running }));
+    return found;
+  } finally {
+    await storage.store.close();
+    await rm(scratch, { recursive: true, force: true });
+  }
+}

@@ -1,0 +1,106 @@
+import Type, { type Static } from 'typebox';
+import { Id, Message, Metadata, Parts, type Task, TaskState } from '../model/wire.js';
+import type { TraceContext } from './hooks.js';
+import type { RecordChange } from './records.js';
+
+/** The caller of every request that does not name one. */
+export const DEFAULT_CALLER = 'default';
+
+/** Stands in for a caller, and sees the tasks of all of them. */
+export const OPERATOR = Symbol.for('a2a-router.operator');
+
+/** Whose tasks a call may see. Any other task looks like a missing one. */
+export interface Scope {
+  /** @default 'default' */
+  caller?: string | typeof OPERATOR;
+  /** @default every agent */
+  agent?: string;
+  /** Ends the call, and never the task. */
+  signal?: AbortSignal;
+}
+
+const HistoryLength = Type.Optional(Type.Integer({ minimum: 0 }));
+
+export const TaskParams = Type.Object({
+  id: Type.String({ minLength: 1 }),
+  historyLength: HistoryLength,
+  includeArtifacts: Type.Optional(Type.Boolean()),
+});
+export type TaskParams = Static<typeof TaskParams>;
+
+export const ListParams = Type.Object({
+  contextId: Type.Optional(Id),
+  status: Type.Optional(TaskState),
+  statusTimestampAfter: Type.Optional(Type.String({ format: 'date-time' })),
+  pageSize: Type.Optional(Type.Integer({ minimum: 1, maximum: 100 })),
+  pageToken: Type.Optional(Type.String()),
+  historyLength: HistoryLength,
+  includeArtifacts: Type.Optional(Type.Boolean()),
+});
+export type ListParams = Static<typeof ListParams>;
+
+export interface TaskPage {
+  tasks: Task[];
+  /** Empty on the last page. */
+  nextPageToken: string;
+  pageSize: number;
+  totalSize: number;
+}
+
+export const SendParams = Type.Object({
+  message: Type.Object({ ...Message.properties, role: Type.Enum(['ROLE_USER']) }),
+  configuration: Type.Optional(
+    Type.Object({ returnImmediately: Type.Optional(Type.Boolean()), historyLength: HistoryLength }),
+  ),
+  /** Its `a2a_router_` keys are the request's baggage. */
+  metadata: Type.Optional(Metadata),
+});
+export type SendParams = Static<typeof SendParams>;
+
+/** `inReplyTo` is the id of the status message that asks. */
+export const OperatorAnswer = Type.Object({ id: Type.String(), parts: Parts, inReplyTo: Type.String() });
+export type OperatorAnswer = Static<typeof OperatorAnswer>;
+
+/** A message and its task. */
+export interface Admitted {
+  taskId: string;
+  /** The place in the task's log after which the events of this message come. */
+  seq: number;
+  repeated: boolean;
+}
+
+/** Takes part in the commit that stores a message, so that a refused call has stored nothing. */
+export interface CommitParticipant {
+  /** Called before anything is stored, if the message is for a task that exists. A throw refuses it. */
+  check(taskId: string): Promise<void>;
+  records(admitted: Admitted): RecordChange[];
+  /** Awaited once both are on disk. For a repeated message, nothing has been stored. */
+  stored(admitted: Admitted): Promise<void> | void;
+}
+
+/** Who sends, to whom, and how the message is to be taken. */
+export interface SendScope extends Scope {
+  agent: string;
+  caller?: string;
+  /** The extension URIs that the caller asked for. */
+  extensions?: string[];
+  /** What the entry adds to the task's metadata. */
+  metadata?: Metadata;
+  /** The caller's W3C trace headers. */
+  trace?: TraceContext;
+  /** The caller's own name for the conversation. It finds the open context that has it, or names a new one. */
+  label?: string;
+  /** The id to give a new context, if the message names none. */
+  newContextId?: string;
+  /** Refuses a message to a context that has an open task, unless it names that task. */
+  exclusive?: boolean;
+  /** Keeps the message's parts out of the log, and erases them once its attempt begins. */
+  private?: boolean;
+  participant?: CommitParticipant;
+}
+
+export interface ContextScope {
+  agent: string;
+  /** @default 'default' */
+  caller?: string;
+}

@@ -1,0 +1,69 @@
+import { PassThrough } from 'node:stream';
+import { errors } from '../api/errors.js';
+import type { OperatorCommand, SocketService } from '../api/host.js';
+import type { ControlConnection } from './control-server.js';
+
+export interface AttachParams {
+  service: string;
+  settings: unknown;
+}
+
+/** What plugins offer on the private socket: commands, and two-way lines. */
+export class SocketServices {
+  private readonly services = new Map<string, SocketService>();
+  private readonly outputs = new Set<PassThrough>();
+  private closed = false;
+  private readonly commands = new Map<string, OperatorCommand>();
+
+  constructor(
+    private readonly stateDir: string,
+    private readonly shares: (settings: unknown) => boolean,
+  ) {}
+
+  get count(): number {
+    return this.outputs.size;
+  }
+
+  serve(name: string, service: SocketService): void {
+    if (this.services.has(name))
+      throw new Error(`Another plugin serves "${name}" already. List all agents in one.`);
+    this.services.set(name, service);
+  }
+
+  command(name: string, command: OperatorCommand): void {
+    if (this.commands.has(name)) throw new Error(`Another plugin has the command "${name}" already.`);
+    this.commands.set(name, command);
+  }
+
+  async call({ name, params }: { name: string; params: unknown }): Promise<unknown> {
+    const command = this.commands.get(name);
+    if (!command) throw errors.commandNotFound(name);
+    return command(params);
+  }
+
+  async *attach({ service: name, settings }: AttachParams, connection: ControlConnection): AsyncGenerator {
+    if (this.closed) throw errors.routerStopping();
+    if (!this.shares(settings)) throw errors.settingsDiffer(this.stateDir, process.pid);
+    const service = this.services.get(name);
+    if (!service) throw errors.serviceNotFound(name);
+
+    const output = new PassThrough({ objectMode: true });
+    this.outputs.add(output);
+    connection.signal.addEventListener('abort', () => output.end());
+    try {
+      connection.onLine = await service(
+        (message) => output.writable && output.write(message),
+        connection.signal,
+      );
+      yield 'attached';
+      yield* output;
+    } finally {
+      this.outputs.delete(output);
+    }
+  }
+
+  close(): void {
+    this.closed = true;
+    for (const output of this.outputs) output.end();
+  }
+}

@@ -1,0 +1,132 @@
+import { errors } from '../api/errors.js';
+import {
+  DEFAULT_CALLER,
+  ListParams,
+  OPERATOR,
+  type Scope,
+  type TaskPage,
+  TaskParams,
+} from '../api/requests.js';
+import type { TaskQueries } from '../api/router.js';
+import type { LogEntry, TaskRecord } from '../log/records.js';
+import type { ActivityUpdate } from '../model/activity.js';
+import { copyOf, measureJson } from '../model/json.js';
+import { titleOf } from '../model/parts.js';
+import { isTerminal } from '../model/states.js';
+import { parser } from '../model/validation.js';
+import type { Task, TaskStatus } from '../model/wire.js';
+import { FULL_LISTING_BYTES, type Store, type TaskCursor } from '../store/contract.js';
+import type { TaskReader } from '../store/task-reader.js';
+
+const parseTaskParams = parser(TaskParams, errors.invalidParams);
+const parseListParams = parser(ListParams, errors.invalidParams);
+
+function tokenOf({ id, status }: TaskRecord): string {
+  return Buffer.from(`${Date.parse(status.timestamp)} ${id}`).toString('base64url');
+}
+
+function cursorOf(token: string): TaskCursor {
+  const [, time, id] = /^(\d{1,15}) (\S+)$/.exec(Buffer.from(token, 'base64url').toString()) ?? [];
+  if (!time || !id)
+    throw errors.invalidParams({ path: 'pageToken', message: 'is not a token of this router.' });
+  return { time: Number(time), id };
+}
+
+/** Stored times are whole milliseconds, so an inclusive bound between two of them belongs to the later one. */
+function firstMillisecondFrom(time: string): number {
+  return Date.parse(time) + (/\.\d{3}\d*[1-9]/.test(time) ? 1 : 0);
+}
+
+/** In memory, each value or key of JSON takes about this much besides its text. */
+const VALUE_BYTES = 32;
+
+function weightOf(json: string): number {
+  const { values, keys } = measureJson(json);
+  return Buffer.byteLength(json) + (values + keys) * VALUE_BYTES;
+}
+
+function callerOf({ caller = DEFAULT_CALLER }: Scope): string | undefined {
+  return caller === OPERATOR ? undefined : caller;
+}
+
+/** Reads tasks within a caller's scope. It needs no running router. */
+export class Queries implements TaskQueries {
+  constructor(
+    protected readonly store: Store,
+    protected readonly reader: TaskReader,
+  ) {}
+
+  async getTask(params: TaskParams, scope: Scope = {}): Promise<Task> {
+    return this.reader.snapshot(await this.find(params, scope), params);
+  }
+
+  async titleOf(params: TaskParams, scope: Scope = {}): Promise<string> {
+    const { id, title } = await this.find(params, scope);
+    if (title !== undefined) return title;
+    const [first] = await this.store.entries(id, 0, 1);
+    return first?.kind === 'message' ? titleOf(first.message.parts) : '';
+  }
+
+  async listTasks(params: ListParams = {}, scope: Scope = {}): Promise<TaskPage> {
+    const { contextId, status, statusTimestampAfter, pageToken, ...shown } = parseListParams(params);
+    const { pageSize = 50, historyLength = 0, includeArtifacts = false } = shown;
+    const since = statusTimestampAfter === undefined ? undefined : firstMillisecondFrom(statusTimestampAfter);
+    const filter = { caller: callerOf(scope), agent: scope.agent, contextId, state: status, since };
+
+    const [records, totalSize] = await Promise.all([
+      this.store.tasks(filter, pageSize + 1, pageToken ? cursorOf(pageToken) : undefined),
+      this.store.count(filter),
+    ]);
+    const tasks: Task[] = [];
+    let bytes = 0;
+    for (const record of records.slice(0, pageSize)) {
+      const task = await this.reader.snapshot(record, { historyLength, includeArtifacts });
+      tasks.push(task);
+      bytes += weightOf(JSON.stringify([record, task.history, task.artifacts]));
+      if (bytes >= FULL_LISTING_BYTES) break;
+    }
+    const mayGoOn = records.length > pageSize || bytes >= FULL_LISTING_BYTES;
+    const last = mayGoOn ? records[tasks.length - 1] : undefined;
+    return { tasks, nextPageToken: last ? tokenOf(last) : '', pageSize, totalSize };
+  }
+
+  timeline(params: TaskParams, scope: Scope = {}): Promise<TaskStatus[]> {
+    return this.collect(params, scope, (entry) => (entry.kind === 'status' ? entry.status : undefined));
+  }
+
+  activities(params: TaskParams, scope: Scope = {}): Promise<ActivityUpdate[]> {
+    return this.collect(params, scope, (entry, { id: taskId, contextId }) =>
+      entry.kind === 'activity'
+        ? { taskId, contextId, timestamp: entry.timestamp, activity: entry.activity }
+        : undefined,
+    );
+  }
+
+  async positionOf(params: TaskParams, scope: Scope = {}): Promise<{ seq: number; ended: boolean }> {
+    const { seq, status } = await this.find(params, scope);
+    return { seq, ended: isTerminal(status.state) };
+  }
+
+  protected async find(params: TaskParams, scope: Scope): Promise<TaskRecord> {
+    const task = await this.store.task(parseTaskParams(params).id);
+    if (!task) throw errors.taskNotFound();
+    const isVisible =
+      task.caller === (callerOf(scope) ?? task.caller) && task.agent === (scope.agent ?? task.agent);
+    if (!isVisible) throw errors.taskNotFound();
+    return task;
+  }
+
+  private async collect<T>(
+    params: TaskParams,
+    scope: Scope,
+    pick: (entry: LogEntry, task: TaskRecord) => T | undefined,
+  ): Promise<T[]> {
+    const task = await this.find(params, scope);
+    const found: T[] = [];
+    await this.reader.read(task, [[1, task.seq]], (entry) => {
+      const value = pick(entry, task);
+      if (value) found.push(copyOf(value));
+    });
+    return found;
+  }
+}

@@ -1,0 +1,212 @@
+import type { Logger } from 'pino';
+import { describe } from '../api/backend.js';
+import type { BackendDescription, Finding } from '../api/description.js';
+import { ConfigError, errors, RouterError } from '../api/errors.js';
+import type { Hooks } from '../api/hooks.js';
+import type { Host } from '../api/host.js';
+import {
+  DEFAULT_CALLER,
+  OperatorAnswer,
+  type Scope,
+  SendParams,
+  type SendScope,
+  type TaskParams,
+} from '../api/requests.js';
+import type { Contexts, Router, TaskEvent } from '../api/router.js';
+import type { TaskRecord } from '../log/records.js';
+import { advance, answerOnBehalf } from '../log/state-machine.js';
+import { baggageOf } from '../model/context.js';
+import { isSettled, isTerminal } from '../model/states.js';
+import { parser, suggest } from '../model/validation.js';
+import type { Message, SendResponse, StreamResponse, Task } from '../model/wire.js';
+import type { Dependencies } from '../turns/dependencies.js';
+import type { Dispatcher } from '../turns/dispatcher.js';
+import { type Admission, admit, admittedOf, agentNamed } from './admission.js';
+import { contextsOf } from './contexts.js';
+import { prune } from './pruning.js';
+import { Queries } from './queries.js';
+
+const parseSendParams = parser(SendParams, errors.invalidParams);
+const parseOperatorAnswer = parser(OperatorAnswer, errors.invalidParams);
+
+/** A call that fails once its message is stored must not look like a refusal. */
+function failAccepted({ id }: TaskRecord, error: unknown): never {
+  throw error instanceof RouterError
+    ? errors.afterEffect(`The message was accepted, as task ${id}.`, error)
+    : error;
+}
+
+/** The `Router` that plugins see. Its interface documents each method. */
+export class TaskRouter extends Queries implements Router {
+  readonly hooks: Hooks;
+  readonly log: Logger;
+  readonly agents: string[];
+  readonly contexts: Contexts;
+  /** The streams and waits that are open. */
+  private openStreams = 0;
+
+  constructor(
+    private readonly dependencies: Dependencies,
+    private readonly dispatcher: Dispatcher,
+    private readonly host: Host,
+    private readonly maxOpenStreams: number,
+  ) {
+    super(dependencies.store, dependencies.reader);
+    this.hooks = dependencies.hooks;
+    this.log = dependencies.log;
+    this.agents = [...dependencies.agents.keys()];
+    this.contexts = contextsOf(dependencies);
+  }
+
+  assertAgents(listed: string[]): void {
+    const problems = listed.flatMap((name, at) =>
+      this.agents.includes(name)
+        ? []
+        : { path: `agents[${at}]`, message: `"${name}" is not an agent. ${suggest(name, this.agents)}` },
+    );
+    if (problems.length > 0) throw new ConfigError(problems);
+  }
+
+  describe(agent: string): BackendDescription & { name: string } {
+    return describe(agentNamed(this.dependencies, agent).backend);
+  }
+
+  async check(agent: string): Promise<Finding[]> {
+    return (await agentNamed(this.dependencies, agent).backend.check?.(this.host)) ?? [];
+  }
+
+  async submit(
+    params: SendParams,
+    scope: SendScope,
+  ): Promise<{ task: Task; repeated: boolean } | { message: Message }> {
+    const admission = await this.admit(params, scope);
+    if ('message' in admission) return admission;
+    const snapshot = this.reader.snapshot(admission.task, params.configuration);
+    return {
+      ...admission,
+      task: await snapshot.catch((error: unknown) => failAccepted(admission.task, error)),
+    };
+  }
+
+  async send(params: SendParams, scope: SendScope): Promise<SendResponse> {
+    const waits = params.configuration?.returnImmediately !== true;
+    if (waits) this.countStream();
+    try {
+      const admission = await this.admit(params, scope);
+      if ('message' in admission) return admission;
+      try {
+        const task = waits
+          ? await this.reader.waitFor(admission.task.id, isSettled, scope.signal)
+          : admission.task;
+        return {
+          task: await this.reader.snapshot(task, { historyLength: params.configuration?.historyLength }),
+        };
+      } catch (error) {
+        return failAccepted(admission.task, error);
+      }
+    } finally {
+      if (waits) this.openStreams--;
+    }
+  }
+
+  stream(params: SendParams, scope: SendScope & { activities: true }): AsyncGenerator<TaskEvent>;
+  stream(params: SendParams, scope: SendScope): AsyncGenerator<StreamResponse>;
+  async *stream(params: SendParams, scope: SendScope & { activities?: true }): AsyncGenerator<TaskEvent> {
+    this.countStream();
+    try {
+      const admission = await this.admit(params, scope);
+      if ('message' in admission) return yield admission;
+      const { signal, activities } = scope;
+      const { historyLength } = params.configuration ?? {};
+      try {
+        yield* this.reader.follow(admission.task, { until: isSettled, historyLength, signal, activities });
+      } catch (error) {
+        failAccepted(admission.task, error);
+      }
+    } finally {
+      this.openStreams--;
+    }
+  }
+
+  subscribe(params: TaskParams, scope: Scope & { activities: true }): AsyncGenerator<TaskEvent>;
+  subscribe(params: TaskParams, scope?: Scope): AsyncGenerator<StreamResponse>;
+  async *subscribe(params: TaskParams, scope: Scope & { activities?: true } = {}): AsyncGenerator<TaskEvent> {
+    this.countStream();
+    try {
+      const task = await this.find(params, scope);
+      if (isTerminal(task.status.state)) throw errors.taskEnded(task.status.state);
+      const { signal, activities } = scope;
+      yield* this.reader.follow(task, {
+        until: isTerminal,
+        historyLength: params.historyLength,
+        signal,
+        activities,
+      });
+    } finally {
+      this.openStreams--;
+    }
+  }
+
+  async *eventsAfter(
+    params: TaskParams,
+    seq: number,
+    scope: Scope = {},
+  ): AsyncGenerator<{ seq: number; event: StreamResponse }> {
+    const task = await this.find(params, scope);
+    if (isTerminal(task.status.state) && seq >= task.seq) return;
+    for await (const entry of this.reader.entriesAfter(task.id, seq, scope.signal)) {
+      const event = this.reader.eventOf(task, entry);
+      if (event && !('activityUpdate' in event)) yield { seq: entry.seq, event };
+      if (entry.kind === 'status' && isTerminal(entry.status.state)) return;
+    }
+  }
+
+  async waitForTask(params: TaskParams, scope: Scope = {}): Promise<Task> {
+    const { id } = await this.find(params, scope);
+    this.countStream();
+    const task = await this.reader.waitFor(id, isSettled, scope.signal).finally(() => this.openStreams--);
+    return this.reader.snapshot(task, params);
+  }
+
+  async cancelTask(params: TaskParams, scope: Scope = {}): Promise<Task> {
+    const { id } = await this.find(params, scope);
+    const { task } = await this.dependencies.notifier.append(id, (current) => {
+      const { state } = current.status;
+      if (isTerminal(state) && state !== 'TASK_STATE_CANCELED') throw errors.taskNotCancelable(state);
+      return advance(current, [{ type: 'cancel' }]);
+    });
+    void this.dispatcher.dispatch(task);
+    return this.reader.snapshot(await this.reader.waitFor(id, isTerminal, scope.signal), params);
+  }
+
+  async answerAsOperator(params: OperatorAnswer): Promise<Task> {
+    const { id, parts, inReplyTo } = parseOperatorAnswer(params);
+    const answer = answerOnBehalf('operator', id, parts, inReplyTo);
+    const { task } = await this.store.append(id, (current) => advance(current, [answer]));
+    void this.dispatcher.dispatch(task);
+    return this.reader.snapshot(task, { historyLength: 0, includeArtifacts: false });
+  }
+
+  prune(before: number, signal?: AbortSignal): Promise<number> {
+    return prune(this.store, this.dependencies.stateDir, before, signal);
+  }
+
+  private countStream(): void {
+    if (this.openStreams >= this.maxOpenStreams) throw errors.tooManyStreams(this.maxOpenStreams);
+    this.openStreams++;
+  }
+
+  private async admit(params: SendParams, scope: SendScope): Promise<Admission> {
+    if (this.dispatcher.stopping) throw errors.routerStopping();
+    const baggage = baggageOf(parseSendParams(params).metadata);
+    // The store keeps it in memory, and a program may go on to change its own.
+    const message = JSON.parse(JSON.stringify(params.message)) as Message;
+    const { agent, caller = DEFAULT_CALLER, extensions = [], trace = {} } = scope;
+    const request = { caller, agent, message, extensions, trace, metadata: { ...scope.metadata }, baggage };
+    const admission = await admit(this.dependencies, request, scope);
+    if ('message' in admission) return admission;
+    void this.dispatcher.dispatch(admission.task);
+    if (scope.participant) await scope.participant.stored(admittedOf(admission.task, admission.repeated));
+    return admission;
+  }
+}

@@ -1,0 +1,13 @@
+import type { ServiceRegistry, Services } from '../api/services.js';
+
+export function createServiceRegistry(): ServiceRegistry {
+  const provided: Partial<Services> = {};
+  return {
+    provide(name, service) {
+      if (Object.hasOwn(provided, name))
+        throw new Error(`Another plugin provides "${String(name)}" already.`);
+      provided[name] = service;
+    },
+    get: (name) => provided[name],
+  };
+}

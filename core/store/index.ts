@@ -1,0 +1,24 @@
+/** `a2a-router/store`: what a plugin needs to keep a router's tasks elsewhere. */
+export type { RecordChange } from '../api/records.js';
+export { type HandOver, handOver } from '../control/stored-tasks.js';
+export type { ContextRecord, LogEntry, TaskRecord } from '../log/records.js';
+export { advance, type Command, failure } from '../log/state-machine.js';
+export {
+  type AdmissionFacts,
+  type AdmissionQuery,
+  type Change,
+  type ContextFilter,
+  type Job,
+  type LocalRouter,
+  MAX_LISTING_BYTES,
+  type Queue,
+  type Receipt,
+  type Sharing,
+  type Storage,
+  type Store,
+  type TaskCursor,
+  type TaskFilter,
+} from './contract.js';
+export { PAGE_CHARACTERS, rowsOf } from './entry-rows.js';
+export type { StoredItem } from './sqlite/stored-items.js';
+export { Watchers } from './watchers.js';

@@ -1,0 +1,66 @@
+import type { ContextRecord } from '../../log/records.js';
+import type { ContextKey } from '../../model/context.js';
+import { keyOf } from './keys.js';
+import type { Statements } from './statements.js';
+import type { ContextFilter } from '../contract.js';
+
+const MINE = 'SELECT record, updated, context_id FROM contexts WHERE caller = @caller AND agent = @agent';
+const NAMED = `${MINE} AND label = @label UNION ALL ${MINE} AND context_id = @label AND label IS NULL`;
+
+export class ContextTable {
+  private readonly unfiled = new Map<string, ContextRecord>();
+
+  constructor(private readonly sql: Statements) {}
+
+  get(key: ContextKey): ContextRecord | undefined {
+    return this.unfiled.get(keyOf(key)) ?? this.inTable(key);
+  }
+
+  /** Most recently used first. */
+  list(filter: ContextFilter, limit = Number.MAX_SAFE_INTEGER): ContextRecord[] {
+    const { caller, agent, label } = filter;
+    const unfiled = this.unfiledOf(filter).filter(
+      (context) => label === undefined || label === (context.label ?? context.contextId),
+    );
+    // The plus keeps SQLite from walking all contexts by time in search of a label.
+    const sql =
+      label === undefined ? `${MINE} ORDER BY updated` : `SELECT record FROM (${NAMED}) ORDER BY +updated`;
+    const fromTable = this.sql
+      .parsed<ContextRecord>(`${sql} DESC, context_id DESC LIMIT @limit`, { caller, agent, label, limit })
+      .filter((context) => !this.unfiled.has(keyOf(context)));
+    return [...unfiled, ...fromTable]
+      .sort(
+        (a, b) => Date.parse(b.updatedAt) - Date.parse(a.updatedAt) || (a.contextId < b.contextId ? 1 : -1),
+      )
+      .slice(0, limit);
+  }
+
+  count(filter: ContextFilter): number {
+    const sql = 'SELECT count(*) FROM contexts WHERE caller = ? AND agent = ?';
+    const fresh = this.unfiledOf(filter).filter((context) => !this.inTable(context));
+    return this.sql.number(sql, filter.caller, filter.agent) + fresh.length;
+  }
+
+  put(context: ContextRecord): void {
+    this.unfiled.set(keyOf(context), context);
+  }
+
+  file(): void {
+    const sql = `INSERT INTO contexts VALUES (?, ?, ?, ?, ?, ?)
+      ON CONFLICT DO UPDATE SET updated = excluded.updated, record = excluded.record`;
+    for (const context of this.unfiled.values()) {
+      const { caller, agent, contextId, label = null, updatedAt } = context;
+      this.sql.run(sql, caller, agent, contextId, label, updatedAt, JSON.stringify(context));
+    }
+    this.unfiled.clear();
+  }
+
+  private inTable({ caller, agent, contextId }: ContextKey): ContextRecord | undefined {
+    const sql = 'SELECT record FROM contexts WHERE caller = ? AND agent = ? AND context_id = ?';
+    return this.sql.parsed<ContextRecord>(sql, caller, agent, contextId)[0];
+  }
+
+  private unfiledOf({ caller, agent }: ContextFilter): ContextRecord[] {
+    return [...this.unfiled.values()].filter((one) => one.caller === caller && one.agent === agent);
+  }
+}

@@ -1,0 +1,321 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
+import { type Backend, describe } from '../api/backend.js';
+import { errors, publicError, RouterError } from '../api/errors.js';
+import type { Finish } from '../api/hooks.js';
+import type { Saved, Turn } from '../api/turn.js';
+import { ROUTER_KEYS, without } from '../log/metadata.js';
+import { type ContextRecord, savedFor } from '../log/records.js';
+import { type Command, type End, failure } from '../log/state-machine.js';
+import { contextKeyOf } from '../model/context.js';
+import { copyOf } from '../model/json.js';
+import { outcomeMetadata, outcomeOf } from '../model/outcome.js';
+import type { Metadata } from '../model/wire.js';
+import { type Attempt, HeldMessage, readAttempt } from './attempt.js';
+import type { TurnControl } from './control.js';
+import type { Effect, Progress, Result, TurnEvent } from './machine.js';
+import { asStored, Output } from './output.js';
+import type { Questions } from './questions.js';
+
+const BACKEND_CHANGED = 'This context was begun by another backend, so this turn began without its history.';
+
+/** What a turn reads before it decides anything. */
+interface Loaded extends Omit<Attempt, 'message'> {
+  context: ContextRecord;
+  message: HeldMessage;
+  /** The agent's own, until the fallback takes the turn. */
+  backend: Backend;
+}
+
+/** Performs the effects that call a turn's backend, and the hooks around those calls. */
+export class BackendCalls {
+  wasCalled = false;
+  private readonly output: Output;
+  private readonly saved: Saved = {};
+  private loadedParts: Loaded | undefined;
+  /** What the backend is given. Each claim with new settings has a new one. */
+  private turn: Turn | undefined;
+  /** Says why the turn lacks its context's history, if it does. */
+  private historyLost: string | undefined;
+
+  constructor(
+    private readonly control: TurnControl,
+    private readonly questions: Questions,
+  ) {
+    this.output = new Output(control);
+  }
+
+  async load(): Promise<TurnEvent> {
+    const { dependencies, agent, writer, state } = this.control;
+    const { task } = writer;
+    const context = await dependencies.store.context(task);
+    const { message, question, isErased } = await readAttempt(dependencies.store, task);
+    if (!context) throw errors.contextNotFound();
+    const backend = context.fallback ? agent.fallback : agent.backend;
+    if (!backend) throw errors.agentRemoved(agent.name, state.found === 'interrupted');
+
+    this.loadedParts = { context, message: new HeldMessage(message), question, isErased, backend };
+    const begunBy = task.claim?.backend;
+    this.saved.task = (begunBy ?? backend.name) === backend.name ? copyOf(task.saved) : undefined;
+    this.saved.context = savedFor(backend.name, context);
+    return { type: 'loaded', backend: backend.name, begunBy, now: Date.now() };
+  }
+
+  async begin(onFallback: boolean): Promise<TurnEvent> {
+    const { dependencies, agent, writer } = this.control;
+    const { loaded } = this;
+    const { context } = loaded;
+    if (loaded.isErased) throw errors.promptNotKept();
+    const backend = (onFallback && agent.fallback) || loaded.backend;
+    const change: Partial<ContextRecord> = onFallback ? { fallback: true } : await this.openContext(context);
+    const { settings, metadata } = await this.prepare(backend);
+    if (onFallback)
+      this.control.log.warn({ fallback: backend.name }, 'backend did not start; using the fallback');
+    loaded.backend = backend;
+
+    const reserved = this.reservedKeys(metadata);
+    const commands: Command[] = [
+      { type: 'claim', owner: dependencies.owner, settings, backend: backend.name, reserved },
+    ];
+    if ((writer.task.claim?.backend ?? backend.name) !== backend.name) {
+      this.saved.task = undefined;
+      commands.push({ type: 'save', saved: undefined });
+    }
+    if (backend === agent.fallback) metadata.fallback = backend.name;
+    if (this.historyLost) metadata.historyLost = true;
+    commands.push({
+      type: 'begin',
+      metadata,
+      parts: this.historyLost ? [{ text: this.historyLost }] : undefined,
+    });
+
+    const begun = await writer.write(commands, Object.keys(change).length > 0 ? change : undefined);
+    const { cancelRequested, attempt } = begun;
+    return {
+      type: 'begun',
+      cancelRequested,
+      isAnswer: attempt.number > 1,
+      canRecover: backend.recover !== undefined,
+    };
+  }
+
+  run(): Promise<TurnEvent> {
+    this.turn = undefined;
+    return this.call('run');
+  }
+
+  async recover({ cause, afterMs, reclaim }: Extract<Effect, { type: 'recover' }>): Promise<TurnEvent> {
+    const { control } = this;
+    const { writer, dependencies } = control;
+    if (reclaim) await writer.write([{ type: 'claim', owner: dependencies.owner }]);
+    if (afterMs > 0) await sleep(afterMs, undefined, { signal: control.signal }).catch(() => undefined);
+    if (control.state.stop || !this.loaded.backend.recover)
+      return this.ended({ kind: 'threw', error: errors.noProof() });
+    if (!outcomeOf(writer.task).isUnknown) {
+      const parts = [{ text: `${cause.message} The outcome is not known yet, and is being checked.` }];
+      await writer.write([
+        { type: 'progress', parts, metadata: outcomeMetadata({ unknownCause: cause.code }) },
+      ]);
+    }
+    return this.call('recover');
+  }
+
+  async cancel(progress: Progress): Promise<TurnEvent> {
+    const { writer, dependencies } = this.control;
+    const { backend } = this.loaded;
+    const stopped = this.ended({ kind: 'stopped' });
+    const unconfirmed = this.ended({ kind: 'threw', error: errors.stopUnconfirmed() });
+    await writer.write([{ type: 'claim', owner: dependencies.owner }]);
+    if (progress === 'notBegun') return stopped;
+    if (!backend.cancel) return progress === 'interrupted' ? unconfirmed : stopped;
+    try {
+      if ((await backend.cancel(this.saved, this.backendTurn())) !== 'finished') return stopped;
+      const event = await this.call('recover');
+      return event.result.kind === 'yieldedEnd' ? event : stopped;
+    } catch (err) {
+      this.control.log.warn({ err }, 'backend could not cancel');
+      return unconfirmed;
+    }
+  }
+
+  /** The task's last commands: what the `finish` hook adds, and then its end. */
+  async finish(given: End): Promise<Command[]> {
+    const { control, historyLost } = this;
+    const { finish } = control.dependencies.hooks.task;
+    const end = historyLost ? { ...given, parts: [...(given.parts ?? []), { text: historyLost }] } : given;
+    const hasBegun = this.wasCalled || (this.loadedParts && control.state.found !== 'notBegun');
+    if (!hasBegun || finish.taps.length === 0) return [end];
+    try {
+      const { artifacts } = await control.writer.retry(async () => {
+        const gathered: Finish = {
+          turn: this.backendTurn(),
+          state: end.state,
+          artifacts: [],
+          bytesLeft: this.output.bytesLeft,
+        };
+        await control.withinGracePeriod(finish.promise(gathered));
+        return gathered;
+      });
+      return [
+        ...artifacts.flatMap((artifact) => this.output.commandsFor({ artifact, lastChunk: true })),
+        end,
+      ];
+    } catch (error) {
+      const shown = publicError(error, control.log);
+      return [end.state === 'TASK_STATE_COMPLETED' ? failure(shown) : end];
+    }
+  }
+
+  putMessageAside(): void {
+    try {
+      this.loaded.message.putAside(this.control.dependencies.stateDir);
+    } catch (err) {
+      this.control.log.warn({ err }, 'a waiting task keeps its message in memory');
+    }
+  }
+
+  takeMessageBack(): void {
+    this.loadedParts?.message.takeBack();
+  }
+
+  private get loaded(): Loaded {
+    if (!this.loadedParts) throw new Error('A turn acts before it has loaded its task.');
+    return this.loadedParts;
+  }
+
+  /** Runs the `open` hook if that is due. Resolves with what the turn's beginning changes in the context. */
+  private async openContext(context: ContextRecord): Promise<Partial<ContextRecord>> {
+    const { open } = this.control.dependencies.hooks.context;
+    const isForeign = context.saved !== undefined && this.saved.context === undefined;
+    this.historyLost = isForeign ? BACKEND_CHANGED : context.historyLost;
+    const change = isForeign ? { saved: undefined } : {};
+    if (context.opened || open.taps.length === 0) return change;
+    await open.promise(contextKeyOf(context));
+    return { ...change, opened: true };
+  }
+
+  /** Runs the `prepare` hook. Resolves with the turn's settings, and with what plugins have changed of the task's metadata. */
+  private async prepare(backend: Backend): Promise<{ settings: Metadata; metadata: Metadata }> {
+    const { dependencies, agent, writer } = this.control;
+    const { prepare } = dependencies.hooks.task;
+    if (prepare.taps.length === 0) return { settings: {}, metadata: {} };
+    const { task } = writer;
+    const preparation = Object.assign(contextKeyOf(task), {
+      taskId: task.id,
+      runsOn: agent.name,
+      message: this.loaded.message.get(),
+      backend: describe(backend),
+      isFallback: backend === agent.fallback,
+      baggage: copyOf(task.attempt.baggage ?? {}),
+      settings: {},
+      metadata: copyOf(task.metadata),
+    });
+    const changes = (): Metadata => {
+      const isChanged = ([key, value]: [string, unknown]): boolean =>
+        !isDeepStrictEqual(value, task.metadata[key]);
+      return asStored(
+        without(Object.fromEntries(Object.entries(preparation.metadata).filter(isChanged)), ROUTER_KEYS),
+      ).copy;
+    };
+    try {
+      await prepare.promise(preparation);
+    } catch (error) {
+      // A plugin that refuses the turn may have noted why.
+      await writer.write([{ type: 'progress', metadata: changes() }]);
+      throw error;
+    }
+    return { settings: asStored(preparation.settings).copy, metadata: changes() };
+  }
+
+  /** The keys of the task's metadata that are not a backend's to change. Before the first turn, that is all of them. */
+  private reservedKeys(prepared: Metadata): string[] | undefined {
+    const { writer, state } = this.control;
+    const { claim, metadata } = writer.task;
+    const isFirstTurn = state.found === 'notBegun' && claim?.backend === undefined;
+    const keys = [
+      ...(isFirstTurn ? Object.keys(metadata) : (claim?.reserved ?? [])),
+      ...Object.keys(prepared),
+    ];
+    const own = keys.filter((key) => !ROUTER_KEYS.includes(key));
+    return own.length > 0 ? [...new Set(own)] : undefined;
+  }
+
+  private async call(method: 'run' | 'recover'): Promise<Extract<TurnEvent, { type: 'callEnded' }>> {
+    const { control } = this;
+    const { backend } = this.loaded;
+    const turn = this.backendTurn();
+    this.wasCalled = true;
+    try {
+      const end = await this.output.store(backend[method]?.(turn) ?? [], turn, method === 'recover');
+      return this.ended(
+        end ? { kind: 'yieldedEnd', end } : { kind: control.state.stop ? 'stopped' : 'returned' },
+      );
+    } catch (thrown) {
+      // Throwing is how most code reacts to an aborted signal.
+      if (control.state.stop && !(thrown instanceof RouterError)) return this.ended({ kind: 'stopped' });
+      // A `recover` that breaks has learned nothing about the work.
+      const outcome = method === 'recover' ? 'unknown' : undefined;
+      const error =
+        thrown instanceof RouterError ? thrown : errors.backendFailed(backend.name, thrown, outcome);
+      control.log[error.cause === undefined ? 'debug' : 'error']({ err: error }, 'turn failed');
+      return this.ended({ kind: 'threw', error });
+    }
+  }
+
+  private ended(result: Result): Extract<TurnEvent, { type: 'callEnded' }> {
+    const isUntouched = !this.loaded.context.fallback && this.saved.context === undefined;
+    return {
+      type: 'callEnded',
+      result,
+      canFallBack: isUntouched && this.control.agent.fallback !== undefined,
+      now: Date.now(),
+    };
+  }
+
+  /** Its members are its own, since a backend that wraps another may spread it. */
+  private backendTurn(): Turn {
+    if (this.turn) return this.turn;
+    const { control, saved } = this;
+    const { writer } = control;
+    const { backend, message, question } = this.loaded;
+    const { caller, agent, contextId, id, attempt, claim } = writer.task;
+    const turn: Turn = {
+      caller,
+      agent,
+      contextId,
+      taskId: id,
+      attempt: attempt.number,
+      question,
+      settings: copyOf(claim?.settings ?? {}),
+      saved,
+      get message() {
+        return message.get();
+      },
+      get baggage() {
+        return copyOf(writer.task.attempt.baggage ?? {});
+      },
+      get sender() {
+        return writer.task.attempt.sender ?? 'caller';
+      },
+      get signal() {
+        return control.signal;
+      },
+      get log() {
+        return control.log;
+      },
+      ask: (content, options) => this.questions.ask(turn, content, options),
+      report: (activity) => this.output.report(activity, turn),
+      async save(values) {
+        const { task, context } = asStored(values).copy;
+        const commands: Command[] = 'task' in values ? [{ type: 'save', saved: task }] : [];
+        await writer.write(
+          commands,
+          'context' in values ? { saved: context, savedBy: backend.name } : undefined,
+        );
+        if ('task' in values) saved.task = copyOf(task);
+        if ('context' in values) saved.context = copyOf(context);
+      },
+    };
+    return (this.turn = turn);
+  }
+}

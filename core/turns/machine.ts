@@ -1,0 +1,286 @@
+import { errors, type RouterError } from '../api/errors.js';
+import type { StopReason } from '../api/turn.js';
+import { type Command, type End, failure } from '../log/state-machine.js';
+import { outcomeMetadata } from '../model/outcome.js';
+
+/**
+ * The life of a turn, as one pure function: `next` takes a state and an event, and gives the new state and the
+ * effects that `turn.ts` is to perform. Their results come back as further events.
+ *
+ *     loading ─► beginning ─► running ─► rechecking ─► concluding
+ *        │           ▲  └ the fallback ┘     │             ▲
+ *        └─ after a restart: rechecking      └► canceling ─┘
+ *
+ * While the backend is called, it may also ask:  none ─► open ─► (awaitingSlot) ─► resuming ─► none
+ */
+export interface TurnState {
+  readonly found: Progress;
+  readonly deadlineSeconds: number;
+  readonly recheckSeconds: number;
+  phase: Phase;
+  question: QuestionPhase;
+  /** Why the turn was told to stop. The first reason counts. */
+  stop?: StopReason;
+  /** How the task ends if the router itself has stopped the turn, as over a bad event or a failing hook. */
+  fault?: End;
+  /** Set once the fallback has the turn: why the agent's own backend did not start. */
+  primaryError?: RouterError;
+}
+
+/** How far a task's work had got when this process took it up. */
+export type Progress = 'notBegun' | 'asked' | 'interrupted';
+
+type Phase =
+  | { name: 'loading' | 'beginning' | 'concluding' }
+  | { name: 'running'; canRecover: boolean }
+  /** `trustsNotStarted`: the backend that is asked is known to be the one that was given the turn. */
+  | { name: 'rechecking'; cause: RouterError; until: number; delayMs: number; trustsNotStarted: boolean }
+  | { name: 'canceling' };
+
+type QuestionPhase =
+  | { name: 'none' | 'awaitingSlot' | 'resuming' }
+  /** A turn that is paused gives up its slot. One that has asked in passing keeps it until it falls idle. */
+  | { name: 'open'; isPaused: boolean };
+
+/** How a call of the backend has ended. */
+export type Result =
+  | { kind: 'yieldedEnd'; end: End }
+  /** It returned before any stop. */
+  | { kind: 'returned' }
+  /** It was told to stop, and did. */
+  | { kind: 'stopped' }
+  | { kind: 'threw'; error: RouterError };
+
+export type TurnEvent =
+  /** `begunBy` names the backend that was given the task before, if the store knows it. */
+  | { type: 'loaded'; backend: string; begunBy: string | undefined; now: number }
+  | { type: 'begun'; cancelRequested: boolean; isAnswer: boolean; canRecover: boolean }
+  | { type: 'callEnded'; result: Result; canFallBack: boolean; now: number }
+  /** A step of the router's own has failed, such as the `prepare` hook. */
+  | { type: 'failed'; error: RouterError }
+  | { type: 'stop'; reason: StopReason; fault?: End }
+  | { type: 'routerStopping' | 'gracePeriodOver' }
+  | { type: 'asked'; inPassing: boolean }
+  | { type: 'withdrawn'; sharesWorkspace: boolean }
+  | { type: 'idle' | 'paused' | 'answered' | 'slotGiven' | 'resumed' };
+
+export type Effect =
+  /** Runs the `prepare` hook, and commits the claim and WORKING. Gives `begun`. */
+  | { type: 'begin'; onFallback: boolean }
+  /** These three call the backend, and give `callEnded`. `reclaim` first shuts out the turn of an earlier router. */
+  | { type: 'run' }
+  | { type: 'recover'; cause: RouterError; afterMs: number; reclaim: boolean }
+  | { type: 'cancel'; progress: Progress }
+  /** Aborts the turn's signal, and gives `gracePeriodOver` in time. */
+  | { type: 'abort'; reason: StopReason }
+  | { type: 'shutDownSoon' }
+  /** Commits the turn's last word, if it has one, and ends it. `leaveFallback` gives the context back to its backend. */
+  | { type: 'conclude'; command: Command | undefined; leaveFallback: boolean }
+  /** These run one after the other. The first two end with the event `paused`, the last two with `resumed`. */
+  | { type: 'pause'; thenShow: boolean }
+  | { type: 'show' | 'releaseSlot' | 'requeue' }
+  | { type: 'deliverAnswer' | 'deliverWithdrawal'; wasPaused: boolean };
+
+export type Transition = [TurnState, ...Effect[]];
+
+const FIRST_RECHECK_MS = 250;
+const SLOWEST_RECHECK_MS = 10_000;
+
+export function initialState(
+  given: Pick<TurnState, 'found' | 'deadlineSeconds' | 'recheckSeconds'>,
+): TurnState {
+  const { found, deadlineSeconds, recheckSeconds } = given;
+  return { found, deadlineSeconds, recheckSeconds, phase: { name: 'loading' }, question: { name: 'none' } };
+}
+
+export function next(state: TurnState, event: TurnEvent): Transition {
+  if (event.type === 'stop') return stop(state, event.reason, event.fault);
+  if (event.type === 'routerStopping') return shutDown(state);
+  // What a backend does once it has been left behind changes nothing.
+  if (state.phase.name === 'concluding') return [state];
+  switch (event.type) {
+    case 'loaded':
+      return takeUp(state, event);
+    case 'begun':
+      return run(state, event);
+    case 'callEnded':
+      return afterCall(state, event);
+    case 'failed':
+      return conclude(state, threw(event.error));
+    case 'gracePeriodOver':
+      return conclude(state, threw(errors.stopUnconfirmed()));
+    default:
+      return ask(state, event);
+  }
+}
+
+type EventOf<Type> = Extract<TurnEvent, { type: Type }>;
+
+const threw = (error: RouterError): Result => ({ kind: 'threw', error });
+const errorOf = (result: Result, outcome: RouterError['outcome']): RouterError | undefined =>
+  result.kind === 'threw' && result.error.outcome === outcome ? result.error : undefined;
+
+// Begin, or recover: work that has begun is never given to `run` again.
+
+function takeUp(state: TurnState, { backend, begunBy, now }: EventOf<'loaded'>): Transition {
+  // Only the backend that began the work knows what became of it, or can stop it.
+  if (state.found !== 'notBegun' && (begunBy ?? backend) !== backend)
+    return conclude(state, threw(errors.backendChanged(begunBy ?? backend)));
+  if (state.stop === 'cancel') return cancel(state, state.found);
+  if (state.found === 'interrupted')
+    return recheck(state, errors.routerRestarted(), now, begunBy !== undefined);
+  return [
+    { ...state, phase: { name: 'beginning' } },
+    { type: 'begin', onFallback: false },
+  ];
+}
+
+function run(state: TurnState, { cancelRequested, isAnswer, canRecover }: EventOf<'begun'>): Transition {
+  if (cancelRequested) return cancel(state, isAnswer ? 'asked' : 'notBegun');
+  if (state.stop) return conclude(state, threw(errors.stoppedBeforeStart()));
+  return [{ ...state, phase: { name: 'running', canRecover } }, { type: 'run' }];
+}
+
+// Ask: the turn gives way to others while it waits, and takes a slot again before it goes on.
+
+function ask(state: TurnState, event: TurnEvent): Transition {
+  const { question } = state;
+  const to = (phase: QuestionPhase, ...effects: Effect[]): Transition => [
+    { ...state, question: phase },
+    ...effects,
+  ];
+  // The question stays as it is, since it outlasts a shutdown.
+  if (state.stop) return [state];
+  if (event.type === 'asked') {
+    return event.inPassing
+      ? to({ name: 'open', isPaused: false }, { type: 'show' })
+      : to({ name: 'open', isPaused: true }, { type: 'pause', thenShow: true });
+  }
+  if (event.type === 'resumed') return to({ name: 'none' });
+  if (event.type === 'paused') return isPaused(state) ? [state, { type: 'releaseSlot' }] : [state];
+  if (event.type === 'slotGiven' && question.name === 'awaitingSlot')
+    return to({ name: 'resuming' }, { type: 'deliverWithdrawal', wasPaused: true });
+  if (question.name !== 'open') return [state];
+
+  const wasPaused = question.isPaused;
+  if (event.type === 'idle' && !wasPaused)
+    return to({ name: 'open', isPaused: true }, { type: 'pause', thenShow: false });
+  if (event.type === 'answered') return to({ name: 'resuming' }, { type: 'deliverAnswer', wasPaused });
+  if (event.type !== 'withdrawn') return [state];
+  // The backend goes on at once, and its slot follows, unless another turn may be changing its workspace.
+  return wasPaused && event.sharesWorkspace
+    ? to({ name: 'awaitingSlot' }, { type: 'requeue' })
+    : to({ name: 'resuming' }, { type: 'requeue' }, { type: 'deliverWithdrawal', wasPaused });
+}
+
+/** The turn does not go on before it is given a slot anew. */
+export function isPaused({ question }: TurnState): boolean {
+  return question.name === 'open' ? question.isPaused : question.name === 'awaitingSlot';
+}
+
+// Stop: the backend is told, and has a grace period.
+
+function stop(state: TurnState, reason: StopReason, fault?: End): Transition {
+  const stopping = { ...state, stop: state.stop ?? reason, fault: state.fault ?? fault };
+  return state.stop ? [stopping] : [stopping, { type: 'abort', reason }];
+}
+
+/** Work that no later router could find again has a moment to finish. */
+function shutDown(state: TurnState): Transition {
+  const { phase, question } = state;
+  const wouldBeLost = phase.name === 'running' && !phase.canRecover && question.name === 'none';
+  return wouldBeLost ? [state, { type: 'shutDownSoon' }] : stop(state, 'shutdown');
+}
+
+/** For work that has no call under way, which the signal would reach. */
+function cancel(state: TurnState, progress: Progress): Transition {
+  return [...stop({ ...state, phase: { name: 'canceling' } }, 'cancel'), { type: 'cancel', progress }];
+}
+
+// Fall back, if the backend is known not to have started. Re-check, if its outcome is not known.
+
+function afterCall(state: TurnState, event: EventOf<'callEnded'>): Transition {
+  const { phase } = state;
+  const { result, now } = event;
+  const unknown = errorOf(result, 'unknown');
+  if (unknown && phase.name === 'running') return recheck(state, unknown, now, true);
+  if (unknown && phase.name === 'rechecking') return recheckAgain(state, phase, unknown, now);
+
+  const notStarted = errorOf(result, 'not-started');
+  if (notStarted && phase.name === 'rechecking' && !phase.trustsNotStarted)
+    return conclude(state, threw(phase.cause));
+  if (notStarted && event.canFallBack && state.found === 'notBegun' && !state.stop && !state.primaryError)
+    return [
+      { ...state, phase: { name: 'beginning' }, primaryError: notStarted },
+      { type: 'begin', onFallback: true },
+    ];
+  return conclude(state, result);
+}
+
+function recheck(state: TurnState, cause: RouterError, now: number, trustsNotStarted: boolean): Transition {
+  if (state.stop) return giveUp(state, cause);
+  const until = now + state.recheckSeconds * 1000;
+  const phase: Phase = { name: 'rechecking', cause, until, delayMs: FIRST_RECHECK_MS, trustsNotStarted };
+  return [
+    { ...state, phase },
+    { type: 'recover', cause, afterMs: 0, reclaim: state.phase.name === 'loading' },
+  ];
+}
+
+function recheckAgain(
+  state: TurnState,
+  phase: Extract<Phase, { name: 'rechecking' }>,
+  said: RouterError,
+  now: number,
+): Transition {
+  const { cause, until, delayMs } = phase;
+  if (state.stop || now >= until || said.code === 'NO_PROOF') return giveUp(state, cause);
+  return [
+    { ...state, phase: { ...phase, delayMs: Math.min(delayMs * 2, SLOWEST_RECHECK_MS) } },
+    { type: 'recover', cause, afterMs: Math.min(delayMs, until - now), reclaim: false },
+  ];
+}
+
+function giveUp(state: TurnState, cause: RouterError): Transition {
+  return state.stop === 'cancel' ? cancel(state, 'interrupted') : conclude(state, threw(cause));
+}
+
+// Conclude: say what is known, and no more.
+
+function conclude(state: TurnState, result: Result): Transition {
+  // If the fallback has not started either, the first error is the one to tell.
+  const neitherStarted = errorOf(result, 'not-started') && state.primaryError;
+  const command = lastWord(state, neitherStarted ? threw(neitherStarted) : result);
+  return [
+    { ...state, phase: { name: 'concluding' } },
+    { type: 'conclude', command, leaveFallback: neitherStarted !== undefined },
+  ];
+}
+
+/** Nothing means that the next router takes the task as it stands. */
+function lastWord(state: TurnState, result: Result): Command | undefined {
+  const { stop, fault } = state;
+  const unknown = errorOf(result, 'unknown');
+  const mayStillRun = result.kind === 'yieldedEnd' ? result.end.mayStillRun === true : unknown !== undefined;
+  if (fault) return { ...fault, metadata: { ...fault.metadata, ...outcomeMetadata({ mayStillRun }) } };
+
+  // Work that has ended by itself keeps its true state.
+  if (result.kind === 'yieldedEnd' && !(stop === 'deadline' && result.end.state === 'TASK_STATE_CANCELED'))
+    return result.end;
+  if (stop === 'cancel') return canceled(unknown);
+  if (stop === 'deadline') return failure(errors.turnDeadline(state.deadlineSeconds, !mayStillRun));
+  if (result.kind === 'returned') return { type: 'end', state: 'TASK_STATE_COMPLETED' };
+  if (result.kind !== 'threw') return undefined;
+
+  if (stop === 'shutdown' && (unknown || state.question.name !== 'none')) return undefined;
+  const mayRunLater = state.found === 'interrupted' || stop === 'shutdown';
+  return mayRunLater && errorOf(result, 'not-started') ? { type: 'requeue' } : failure(result.error);
+}
+
+function canceled(unconfirmed: RouterError | undefined): End {
+  const text = unconfirmed
+    ? 'The task was canceled, but the agent did not confirm it. Its work may still be running.'
+    : 'The task was canceled.';
+  const metadata = unconfirmed && outcomeMetadata({ mayStillRun: true, unknownCause: unconfirmed.code });
+  return { type: 'end', state: 'TASK_STATE_CANCELED', parts: [{ text }], metadata };
+}

@@ -1,0 +1,92 @@
+import type { Logger } from 'pino';
+import type { Hooks } from '../api/hooks.js';
+import type { RecordChange, Records } from '../api/records.js';
+import type { TaskRecord } from '../log/records.js';
+import { copyOf } from '../model/json.js';
+import { isSettled, stateName } from '../model/states.js';
+import { recordsIn } from '../store/records.js';
+import type { Change, Store } from '../store/contract.js';
+
+/** Notes are removed in batches. A crash within this time after a hook has it run again. */
+const BATCH_MS = 200;
+
+const settles = ({ task, entries }: Change): boolean =>
+  isSettled(task.status.state) && entries.some(({ kind }) => kind === 'status');
+const keyOf = ({ id, metadata }: TaskRecord): string => `${id}/${String(metadata.resultId)}`;
+
+/**
+ * Tells the log and the `settled` hook that a task has ended or asks, at least once: a note is committed with the
+ * status, and is removed when the hook has run. No task waits for a plugin here.
+ */
+export class Notifier {
+  private readonly owed: Records<{ router: string | undefined }>;
+  private readonly telling = new Set<string>();
+  private removals: RecordChange[] = [];
+  private timer: NodeJS.Timeout | undefined;
+
+  constructor(
+    private readonly store: Store,
+    private readonly hooks: Hooks['task'],
+    private readonly log: Logger,
+    /** This router's name, if it shares its store. */
+    private readonly name: string | undefined,
+  ) {
+    this.owed = recordsIn(store, 'core/unannounced');
+  }
+
+  /** The store's `append`, for a change that may settle its task. */
+  async append(taskId: string, decide: (task: TaskRecord) => Change): Promise<Change> {
+    const change = await this.store.append(taskId, (task) => {
+      const decided = decide(task);
+      if (settles(decided) && this.hooks.settled.taps.length > 0)
+        decided.records = [this.owed.change(keyOf(decided.task), () => ({ router: this.name }))];
+      return decided;
+    });
+    if (settles(change)) {
+      const { id, agent, status, metadata } = change.task;
+      const state = stateName(status.state);
+      this.log.info({ taskId: id, agent, state, errorCode: metadata.errorCode }, 'task settled');
+      if (change.records) this.tell(change.task);
+    }
+    return change;
+  }
+
+  /** Tells what the routers of these names have left untold. `undefined` stands for one that shared no store. */
+  async catchUp(names: (string | undefined)[]): Promise<void> {
+    for (const [key, { router }] of await this.owed.list()) {
+      if (!names.includes(router) || this.telling.has(key)) continue;
+      const task = await this.store.task(key.slice(0, key.indexOf('/')));
+      // A question that has been answered is no news.
+      if (task && keyOf(task) === key) this.tell(task);
+      else this.told(key);
+    }
+  }
+
+  async flush(): Promise<void> {
+    clearTimeout(this.timer);
+    const { removals } = this;
+    [this.removals, this.timer] = [[], undefined];
+    if (removals.length === 0) return;
+    await this.store
+      .updateRecords(removals)
+      .catch((err: unknown) => this.log.debug({ err }, 'the settled hook will run again at the next start'));
+    for (const { key } of removals) this.telling.delete(key);
+  }
+
+  private tell(record: TaskRecord): void {
+    const { id, caller, agent, contextId, status, metadata } = record;
+    const key = keyOf(record);
+    this.telling.add(key);
+    const task = copyOf({ id, contextId, status, metadata });
+    this.hooks.show.call(task.metadata, status.state);
+    void this.hooks.settled
+      .promise({ caller, agent, contextId, task })
+      .catch((err: unknown) => this.log.error({ taskId: id, err }, 'settled hook failed'))
+      .then(() => this.told(key));
+  }
+
+  private told(key: string): void {
+    this.removals.push(this.owed.change(key, () => undefined));
+    this.timer ??= setTimeout(() => void this.flush(), BATCH_MS).unref();
+  }
+}

@@ -1,0 +1,250 @@
+import type { Logger } from 'pino';
+import type { Agent } from '../api/config.js';
+import { errors, hasCode, publicError } from '../api/errors.js';
+import type { StopReason } from '../api/turn.js';
+import type { TaskRecord } from '../log/records.js';
+import { type Command, type End, failure, workedMs } from '../log/state-machine.js';
+import { type Deferred, deferred } from '../model/deferred.js';
+import { isTerminal } from '../model/states.js';
+import { BackendCalls } from './backend-calls.js';
+import type { TurnControl } from './control.js';
+import type { Dependencies } from './dependencies.js';
+import {
+  type Effect,
+  initialState,
+  isPaused,
+  next,
+  type Progress,
+  type TurnEvent,
+  type TurnState,
+} from './machine.js';
+import { Questions } from './questions.js';
+import { TurnWriter } from './writer.js';
+
+/** How long a backend has to wind down after its signal is aborted. */
+const GRACE_PERIOD_MS = 10_000;
+/** At a shutdown, a turn that no router could find again has this long to finish before it is told to stop. */
+const LAST_CHANCE_MS = 1000;
+
+export interface TurnListener {
+  /** The task has asked, or wants a slot again. */
+  changed(task: TaskRecord): void;
+  /** The turn has written all that it will. With an error, its end could not be recorded. */
+  ended(task: TaskRecord, error?: unknown): void;
+}
+
+export function progressOf({ status, attempt }: TaskRecord): Progress {
+  if (status.state === 'TASK_STATE_WORKING') return 'interrupted';
+  return status.state === 'TASK_STATE_SUBMITTED' && attempt.number === 1 ? 'notBegun' : 'asked';
+}
+
+/** A turn that this process runs. It feeds events to the machine, and performs the effects that come back. */
+export class LiveTurn implements TurnControl {
+  readonly writer: TurnWriter;
+  state: TurnState;
+  private readonly controller = new AbortController();
+  private readonly backend: BackendCalls;
+  private readonly questions: Questions;
+  private readonly unwatch: () => void;
+  /** The task as of the newest message that this turn has been given. */
+  private given: TaskRecord;
+  private freeSlot: (() => void) | undefined;
+  /** That of the deadline, and after a stop that of the grace period. */
+  private timer: NodeJS.Timeout | undefined;
+  private grace: Deferred<never> | undefined;
+  private childLog: Logger | undefined;
+  private hasEnded = false;
+
+  constructor(
+    readonly dependencies: Dependencies,
+    readonly agent: Agent,
+    task: TaskRecord,
+    private readonly listener: TurnListener,
+  ) {
+    const { deadlineSeconds, recheckSeconds } = agent;
+    this.state = initialState({ found: progressOf(task), deadlineSeconds, recheckSeconds });
+    this.given = task;
+    this.writer = new TurnWriter(dependencies, task);
+    this.questions = new Questions(this);
+    this.backend = new BackendCalls(this, this.questions);
+    this.unwatch = dependencies.store.watch(task.id, (changed) => this.lookForCancel(changed));
+    this.startClock(task);
+    this.lookForCancel(task);
+    this.sendResultOf(this.backend.load());
+  }
+
+  get signal(): AbortSignal {
+    return this.controller.signal;
+  }
+
+  get log(): Logger {
+    return (this.childLog ??= this.dependencies.log.child({
+      taskId: this.writer.task.id,
+      agent: this.agent.name,
+    }));
+  }
+
+  /** It has a slot, and keeps it. */
+  get isAtWork(): boolean {
+    return this.freeSlot !== undefined && !isPaused(this.state);
+  }
+
+  /** Gives the turn a slot, and its answer if one has come. Resolves when it gives the slot back. */
+  occupy(task: TaskRecord): Promise<void> {
+    const isWanted =
+      task.attempt.number > this.given.attempt.number ||
+      (!this.freeSlot && this.state.question.name !== 'open');
+    if (!isWanted) return Promise.resolve();
+    this.releaseSlot();
+    return new Promise((resolve) => {
+      this.freeSlot = resolve;
+      this.send({ type: 'slotGiven' });
+      this.takeAnswer(task);
+    });
+  }
+
+  takeAnswer(task: TaskRecord): void {
+    if (task.attempt.number <= this.given.attempt.number) return;
+    this.given = task;
+    this.send({ type: 'answered' });
+  }
+
+  /** With a `fault`, the task ends as that says, whatever its backend does. */
+  stop(reason: StopReason, fault?: End): void {
+    this.send({ type: 'stop', reason, fault });
+  }
+
+  fail(error: unknown): void {
+    this.stop('cancel', failure(publicError(error, this.log)));
+  }
+
+  shutDown(): void {
+    this.writer.stopRetrying();
+    this.send({ type: 'routerStopping' });
+  }
+
+  send(event: TurnEvent): void {
+    if (this.hasEnded) return;
+    const [state, ...effects] = next(this.state, event);
+    this.state = state;
+    for (const effect of effects) this.perform(effect);
+  }
+
+  startClock(task: TaskRecord, now = Date.now()): void {
+    const { deadlineSeconds, recheckSeconds, found, stop } = this.state;
+    const left = deadlineSeconds * 1000 - workedMs(task, now);
+    // After a restart there is always time to read the evidence, however long the router was away.
+    const least = found === 'interrupted' ? recheckSeconds * 1000 : 0;
+    if (!stop) this.setTimer(Math.max(left, least), () => this.stop('deadline'));
+  }
+
+  asked(task: TaskRecord): void {
+    if (!this.state.stop) clearTimeout(this.timer);
+    this.listener.changed(task);
+  }
+
+  withinGracePeriod<T>(work: Promise<T>): Promise<T> {
+    return Promise.race([work, (this.grace ??= deferred()).promise]);
+  }
+
+  private perform(effect: Effect): void {
+    const { backend, questions } = this;
+    switch (effect.type) {
+      case 'begin':
+        return this.sendResultOf(backend.begin(effect.onFallback));
+      case 'run':
+        return this.sendResultOf(backend.run());
+      case 'recover':
+        return this.sendResultOf(backend.recover(effect));
+      case 'cancel':
+        return this.sendResultOf(backend.cancel(effect.progress));
+      case 'abort':
+        this.setTimer(GRACE_PERIOD_MS, () => {
+          (this.grace ??= deferred()).reject(errors.finishHung());
+          this.send({ type: 'gracePeriodOver' });
+        });
+        return this.controller.abort(effect.reason);
+      case 'shutDownSoon':
+        return void setTimeout(() => this.stop('shutdown'), LAST_CHANCE_MS).unref();
+      case 'conclude':
+        return void this.conclude(effect.command, effect.leaveFallback).then(
+          () => this.end(),
+          (error: unknown) => this.end(error),
+        );
+      case 'pause':
+        return questions.pause(effect.thenShow);
+      case 'show':
+        return questions.show();
+      case 'releaseSlot':
+        this.releaseSlot();
+        return backend.putMessageAside();
+      case 'requeue':
+        return this.listener.changed(this.writer.task);
+      case 'deliverAnswer':
+        backend.takeMessageBack();
+        return questions.deliverAnswer(this.given, effect.wasPaused);
+      case 'deliverWithdrawal':
+        backend.takeMessageBack();
+        return questions.deliverWithdrawal(effect.wasPaused);
+    }
+  }
+
+  private sendResultOf(step: Promise<TurnEvent>): void {
+    step.then(
+      (event) => this.send(event),
+      (error: unknown) => {
+        // With no backend called yet, the task is simply taken up again once the store is back.
+        const isToRetry = hasCode(error, 'STORE_UNAVAILABLE') && !this.backend.wasCalled;
+        if (isToRetry || hasCode(error, 'STALE_TURN')) this.end(error);
+        else this.send({ type: 'failed', error: publicError(error, this.log) });
+      },
+    );
+  }
+
+  private async conclude(command: Command | undefined, leaveFallback: boolean): Promise<void> {
+    // The `finish` hook comes after a `pause` or `resume` hook that still runs.
+    const { steps } = this.questions;
+    if (steps) await this.withinGracePeriod(steps).catch(() => undefined);
+    const commands = command?.type === 'end' ? await this.backend.finish(command) : command ? [command] : [];
+    const written = this.writer.write(commands, leaveFallback ? { fallback: false } : undefined);
+    // The next turn's beginning can share this commit.
+    this.releaseSlot();
+    await written;
+  }
+
+  private end(error?: unknown): void {
+    if (this.hasEnded) return;
+    this.hasEnded = true;
+    clearTimeout(this.timer);
+    this.writer.close();
+    this.backend.takeMessageBack();
+    this.unwatch();
+    this.releaseSlot();
+    this.listener.ended(this.writer.task, error);
+  }
+
+  private releaseSlot(): void {
+    this.freeSlot?.();
+    this.freeSlot = undefined;
+  }
+
+  private setTimer(ms: number, run: () => void): void {
+    clearTimeout(this.timer);
+    if (!this.hasEnded) this.timer = setTimeout(run, ms);
+  }
+
+  /** A cancel request is an entry in the task's log, whichever process took it. So is an end that another has written. */
+  private lookForCancel(task: TaskRecord | undefined): void {
+    if (task) {
+      if (task.cancelRequested || (isTerminal(task.status.state) && this.state.phase.name !== 'concluding'))
+        this.stop('cancel');
+      return;
+    }
+    this.writer
+      .retry(() => this.dependencies.store.task(this.writer.task.id))
+      .then(
+        (found) => (found ? this.lookForCancel(found) : this.stop('cancel')),
+        (err: unknown) => this.log.warn({ err }, 'could not look for a cancel request'),
+      );
+  }
+}
