@@ -1,8 +1,8 @@
 import type { PermissionOption, RequestPermissionResponse, SessionUpdate } from '@agentclientprotocol/sdk';
 import pLimit from 'p-limit';
-import { type Deferred, deferred } from '../kits/agent/index.js';
+import { Asker, type Deferred, deferred, type Prompt, resumeMessage } from '../kits/agent/index.js';
 import type { Part } from '../../core/index.js';
-import { Asker, carried, processClock, type Prompt } from '../codex/app-server/index.js';
+import { processClock } from '../codex/app-server/index.js';
 import { NOT_ANSWERED } from './connection.js';
 import type { Settings } from './options.js';
 import type { AcpTurn } from './saved.js';
@@ -31,12 +31,12 @@ export class Approvals {
   private readonly undecided = new Set<string>();
   /** Pending while a request is on show and other tool calls run. */
   private working: Deferred<void> | undefined;
-  private readonly asker: Asker;
+  readonly asker: Asker;
   private readonly oneAtATime = pLimit(1);
 
   constructor(
     private readonly turn: AcpTurn,
-    private readonly rules: Pick<Settings, 'approver' | 'answerSeconds'>,
+    rules: Pick<Settings, 'approver' | 'answerSeconds'>,
   ) {
     this.asker = new Asker(turn, rules);
   }
@@ -44,7 +44,7 @@ export class Approvals {
   /** Decides an earlier router's question by this turn's message. Resolves with what the agent is to be told. */
   async resume(): Promise<Part[]> {
     const { prompt, decision } = await this.asker.resume();
-    return carried(prompt, decision);
+    return resumeMessage(prompt, decision);
   }
 
   beginPrompt(): void {
@@ -76,7 +76,7 @@ export class Approvals {
     options: PermissionOption[],
     withdrawn: AbortSignal,
   ): Promise<RequestPermissionResponse> {
-    const expiresAt = Date.now() + this.rules.answerSeconds * 1000;
+    const expiresAt = this.asker.deadline;
     this.undecided.add(toolCallId);
     this.stopped(toolCallId);
     return this.oneAtATime(async () => {
@@ -102,7 +102,11 @@ export class Approvals {
     if (this.running.size > 0) this.working = deferred();
     else this.waitingSince = processClock();
     try {
-      const { type, rest } = await this.asker.ask(prompt, expiresAt, withdrawn, this.working?.promise);
+      const { type, rest } = await this.asker.ask(prompt, {
+        expiresAt,
+        signal: withdrawn,
+        idle: this.working?.promise,
+      });
       turn.signal.throwIfAborted();
       this.refused = type !== 'grant';
       const about = `I ${this.refused ? 'refused' : 'allowed'} this request:\n\n${prompt.summary}\n\nWith these words:`;

@@ -1,14 +1,7 @@
 import type { ContentBlock, PromptResponse } from '@agentclientprotocol/sdk';
 import { type BackendEvent, errors, hasCode, type Part } from '../../core/index.js';
 import { deferred } from '../kits/agent/index.js';
-import {
-  choicesOf,
-  codeIn,
-  codexErrors,
-  isFolder,
-  NOTE_ON_LOST_HISTORY,
-  watchMountPoints,
-} from '../codex/app-server/index.js';
+import { choicesOf, isFolder, NOTE_ON_LOST_HISTORY, watchMountPoints } from '../codex/app-server/index.js';
 import { Approvals } from './approvals.js';
 import { blocksOf } from './content.js';
 import { endingOf, HISTORY_LOST } from './ending.js';
@@ -50,9 +43,7 @@ export class Job {
 
   async *run(): Events {
     const { turn, approvals, transcript } = this;
-    const code = codeIn(turn.message);
-    if (!turn.question && code !== undefined && code === turn.saved.context?.decided)
-      throw codexErrors.alreadyDecided();
+    if (!turn.question) approvals.asker.refuseRepeatedDecision();
 
     let parts = turn.question ? await approvals.resume() : undefined;
     let stopReason: PromptResponse['stopReason'];

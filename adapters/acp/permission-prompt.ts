@@ -1,5 +1,5 @@
 import type { ToolCallUpdate, ToolKind } from '@agentclientprotocol/sdk';
-import { newCode, type Prompt } from '../codex/app-server/index.js';
+import type { Prompt } from '../kits/agent/index.js';
 import { diffOf } from './diff.js';
 
 const CHANGE = { kind: 'file_change', asks: 'change files' } as const;
@@ -30,7 +30,6 @@ export function promptFor(call: ToolCallUpdate, workspace: string): Prompt {
   ];
   return {
     kind,
-    code: newCode(),
     summary: lines.filter(Boolean).join('\n'),
     details: { title, toolKind: call.kind, input, paths, notes, diff: diff || undefined },
   };

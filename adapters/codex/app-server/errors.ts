@@ -60,11 +60,6 @@ export const codexErrors = {
       `Codex takes at most ${limit} characters of text. Put the rest in a file in its workspace.`,
       { field: 'message.parts' },
     ),
-  alreadyDecided: () =>
-    new RouterError(
-      'ALREADY_DECIDED',
-      'That request has been decided, and its task has ended. Nothing was started.',
-    ),
   neverSent: () => new RouterError('CODEX_NOT_ASKED', 'The message had not reached Codex.', NOT_STARTED),
   exited: (cause: unknown) =>
     new RouterError('CODEX_EXITED', 'Codex exited during the turn.', { outcome: 'unknown', cause }),

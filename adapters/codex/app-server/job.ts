@@ -1,8 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { type BackendEvent, errors, hasCode, type Part, RouterError } from '../../../core/index.js';
 import type { AppServer } from './app-server.js';
-import { marked } from './asking/asker.js';
-import { codeIn } from './asking/decision.js';
 import { Interview } from './asking/interview.js';
 import { openRemarksIn } from './asking/prompt.js';
 import { codexErrors, notStarted, Refusal, turnFailure } from './errors.js';
@@ -40,14 +38,11 @@ export class Job {
 
   async *run(): Events {
     const { turn, interview } = this;
-    const code = codeIn(turn.message);
     if (turn.question) {
       await interview.resume();
       yield* this.catchUp();
-    } else if (code !== undefined && code === turn.saved.context?.decided) {
-      // Hermes repeats a reply that has timed out, under a new id.
-      throw codexErrors.alreadyDecided();
     } else {
+      interview.asker.refuseRepeatedDecision();
       yield* this.withServer((server) => this.start(server));
     }
     yield* this.finish();
@@ -171,7 +166,7 @@ export class Job {
       collaborationMode: hadOtherModel ? { mode: 'default', settings: chosen } : undefined,
       // Codex repeats these in every MCP call of the turn and of its sub-agents.
       responsesapiClientMetadata:
-        settings.approvalPolicy === 'never' ? this.turn.baggage : marked(this.turn.baggage, host.routerId),
+        settings.approvalPolicy === 'never' ? this.turn.baggage : this.interview.asker.baggage,
     };
   }
 

@@ -1,7 +1,4 @@
 /** What any backend that runs a coding agent as a child process can share with this one. `acp` is built on it. */
-export { Asker } from './asking/asker.js';
-export { carried, codeIn, type Decision } from './asking/decision.js';
-export { newCode, type Prompt } from './asking/prompt.js';
 export { codexErrors } from './errors.js';
 export {
   endLeftovers,

@@ -1,13 +1,18 @@
 import pLimit from 'p-limit';
-import { type Deferred, deferred } from '../../../kits/agent/index.js';
+import {
+  asideOf,
+  Asker,
+  type Decision,
+  type Deferred,
+  deferred,
+  resumeMessage,
+} from '../../../kits/agent/index.js';
 import type { Part } from '../../../../core/index.js';
 import type { Reply } from '../connection.js';
 import type { Settings } from '../options.js';
 import type { AgentMessage, FileChange, ServerRequest } from '../protocol.js';
 import type { RouterTurn } from '../saved.js';
-import { Asker } from './asker.js';
-import { asideOf, carried, type Decision, replyFor } from './decision.js';
-import { type Prompt, promptFor, remarkOf, replyIdOf } from './prompt.js';
+import { type CodexPrompt, promptFor, remarkOf, replyFor, replyIdOf } from './prompt.js';
 
 const UNKNOWN_CHANGES =
   'Its changes could not be shown to me, since the router had restarted. Make the request again.';
@@ -25,19 +30,19 @@ export interface RunningTurn {
 }
 
 interface Open {
-  prompt: Prompt;
+  prompt: CodexPrompt;
   withdrawal: AbortController;
   done: Promise<void>;
 }
 
-const isSame = (a: Prompt, b: Prompt): boolean =>
+const isSame = (a: CodexPrompt, b: CodexPrompt): boolean =>
   a.requestId === b.requestId && replyIdOf(a) === replyIdOf(b);
 
 /** Puts what Codex asks during a task to the caller, one at a time, and takes each decision back to Codex. */
 export class Interview {
   /** A question was left unanswered because the task was stopped. */
   cutShort = false;
-  readonly asker: Asker;
+  readonly asker: Asker<CodexPrompt>;
   private running: RunningTurn | undefined;
   /** Pending while Codex works on in spite of an open question. */
   private working: Deferred<void> | undefined;
@@ -48,13 +53,13 @@ export class Interview {
   /** What was decided when no turn was there to hear it. It starts the next one. */
   private readonly unheard: Part[] = [];
   /** The decision on an earlier router's question, until Codex is found to ask that still. */
-  private resumed: { prompt: Prompt; decision: Decision } | undefined;
+  private resumed: { prompt: CodexPrompt; decision: Decision } | undefined;
 
   constructor(
     private readonly turn: RouterTurn,
-    private readonly rules: Pick<Settings, 'approver' | 'answerSeconds'> & { routerId: string },
+    rules: Pick<Settings, 'approver' | 'answerSeconds'> & { routerId: string },
   ) {
-    this.asker = new Asker(turn, rules);
+    this.asker = new Asker(turn, { ...rules, name: 'Codex' });
   }
 
   get waiting(): boolean {
@@ -125,28 +130,28 @@ export class Interview {
 
   /** Waits for the questions that outlast their turn. Resolves with the input for another turn, or with nothing. */
   async nextInput(): Promise<Part[]> {
-    if (this.resumed) this.unheard.push(...carried(this.resumed.prompt, this.resumed.decision));
+    if (this.resumed) this.unheard.push(...resumeMessage(this.resumed.prompt, this.resumed.decision));
     this.resumed = undefined;
     await Promise.all([...this.open].map(({ done }) => done));
     return this.unheard.splice(0);
   }
 
-  private raise(prompt: Prompt): void {
+  private raise(prompt: CodexPrompt): void {
     const { resumed } = this;
     if (resumed && isSame(resumed.prompt, prompt)) {
       this.resumed = undefined;
       this.track(resumed.prompt, () => Promise.resolve(resumed.decision));
-    } else if (prompt.kind === 'file_change' && !prompt.details.changes) {
+    } else if (prompt.kind === 'file_change' && !prompt.details?.changes) {
       this.track(prompt, () => Promise.resolve({ type: 'refuse', rest: [{ text: UNKNOWN_CHANGES }] }));
     } else {
-      const expiresAt = Date.now() + this.rules.answerSeconds * 1000;
+      const expiresAt = this.asker.deadline;
       const { requestId } = prompt;
       if (requestId !== undefined) this.undecided.add(requestId);
       const ask = async (signal: AbortSignal): Promise<Decision> => {
         if (this.isAtWork) this.working ??= deferred();
         else if (this.running) this.paused();
         try {
-          return await this.asker.ask(prompt, expiresAt, signal, this.working?.promise);
+          return await this.asker.ask(prompt, { expiresAt, signal, idle: this.working?.promise });
         } finally {
           if (requestId !== undefined) this.undecided.delete(requestId);
         }
@@ -155,7 +160,7 @@ export class Interview {
     }
   }
 
-  private track(prompt: Prompt, decided: (withdrawn: AbortSignal) => Promise<Decision>): void {
+  private track(prompt: CodexPrompt, decided: (withdrawn: AbortSignal) => Promise<Decision>): void {
     const withdrawal = new AbortController();
     const done = decided(withdrawal.signal)
       .then((decision) => (withdrawal.signal.aborted ? undefined : this.deliver(prompt, decision)))
@@ -171,13 +176,13 @@ export class Interview {
     this.open.add(entry);
   }
 
-  private async deliver(prompt: Prompt, decision: Decision): Promise<void> {
+  private async deliver(prompt: CodexPrompt, decision: Decision): Promise<void> {
     const running = this.running?.isOpen() ? this.running : undefined;
     const aside = asideOf(prompt, decision);
     // The words go first, so that the model reads them together with the decision.
     const heard =
       running !== undefined && (aside.length === 0 || (await running.steer(aside, replyIdOf(prompt))));
     if (prompt.requestId !== undefined) running?.respond(prompt.requestId, replyFor(prompt, decision));
-    if (!heard) this.unheard.push(...carried(prompt, decision));
+    if (!heard) this.unheard.push(...resumeMessage(prompt, decision));
   }
 }

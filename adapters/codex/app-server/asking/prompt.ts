@@ -1,38 +1,16 @@
-import { randomBytes } from 'node:crypto';
-import type { Metadata, Part } from '../../../../core/index.js';
+import type { Metadata } from '../../../../core/index.js';
+import type { Choice, Decision, FormSchema, Prompt } from '../../../kits/agent/index.js';
+import type { Reply } from '../connection.js';
 import type { AgentMessage, FileChange, Item, ServerRequest } from '../protocol.js';
 
-const SHOWN_CHARACTERS = 20_000;
-
-export interface CodexQuestion {
-  id: string;
-  question: string;
-  options?: { label: string; description?: string }[] | null;
-}
-
-/** What is asked, apart from how it is worded. */
-export type Subject =
-  | { kind: 'command' | 'file_change' | 'mcp_tool' | 'link' | 'tool' }
-  | { kind: 'permissions'; permissions: unknown }
-  | { kind: 'questions'; questions: CodexQuestion[] }
-  | { kind: 'form'; schema: { properties?: Record<string, { type?: string }> } }
-  /** The model asked in passing, and its turn went on. */
-  | { kind: 'remark'; itemId: string };
-
-/** Something that Codex asks. It is kept with the task's question, so that it can be decided after a restart. */
-export type Prompt = Subject & {
-  /** Names this request and no other. */
-  code: string;
-  summary: string;
-  /** The same for programs. */
-  details: Metadata;
+export type CodexPrompt = Prompt & {
   /** Codex's own id for the request. */
   requestId?: number | string;
+  /** What a request of the kind `permissions` asks for. */
+  permissions?: unknown;
+  /** The message in which a remark was made. */
+  itemId?: string;
 };
-
-export function isApproval({ kind }: Subject): boolean {
-  return kind !== 'questions' && kind !== 'form' && kind !== 'remark';
-}
 
 const lines = (...all: unknown[]): string =>
   all.filter((line) => typeof line === 'string' && line !== '').join('\n');
@@ -45,14 +23,12 @@ function describeChange({ path, kind, diff }: FileChange): string {
   return `${kind.type} ${path}${kind.move_path ? ` and move it to ${kind.move_path}` : ''}\n${diff.trimEnd()}`;
 }
 
-function describeQuestion({ question, options }: CodexQuestion): string {
+function describeQuestion({ question, options }: Choice): string {
   return lines(
     question,
     ...(options ?? []).map(({ label, description }) => `- ${label}${description ? `: ${description}` : ''}`),
   );
 }
-
-type Unnamed = Subject & Pick<Prompt, 'summary' | 'details'>;
 
 function elicitation({
   serverName,
@@ -61,10 +37,10 @@ function elicitation({
   url,
   requestedSchema,
   _meta,
-}: Metadata): Unnamed | undefined {
+}: Metadata): CodexPrompt | undefined {
   const asker = `The MCP server "${String(serverName)}"`;
   const { codex_approval_kind: approves, tool_params: input } = (_meta ?? {}) as Metadata;
-  const schema = requestedSchema as Extract<Subject, { kind: 'form' }>['schema'] | undefined;
+  const schema = requestedSchema as FormSchema | undefined;
   if (mode === 'url') {
     return {
       kind: 'link',
@@ -88,7 +64,7 @@ function elicitation({
 function subjectOf(
   { method, params }: ServerRequest,
   changes: FileChange[] | undefined,
-): Unnamed | undefined {
+): CodexPrompt | undefined {
   const {
     reason,
     command,
@@ -133,7 +109,7 @@ function subjectOf(
       return { kind: 'permissions', permissions, summary, details: { permissions, reason } };
     }
     case 'item/tool/requestUserInput': {
-      const questions = params.questions as CodexQuestion[];
+      const questions = params.questions as Choice[];
       return {
         kind: 'questions',
         questions,
@@ -148,30 +124,27 @@ function subjectOf(
   }
 }
 
-export const newCode = (): string => randomBytes(3).toString('hex');
-
 /** `undefined` for a request that the router does not know. `changes` are those of the request's item. */
-export function promptFor(request: ServerRequest, changes?: FileChange[]): Prompt | undefined {
+export function promptFor(request: ServerRequest, changes?: FileChange[]): CodexPrompt | undefined {
   const subject = subjectOf(request, changes);
-  return subject && { ...subject, code: newCode(), requestId: request.id };
+  return subject && { ...subject, requestId: request.id };
 }
 
 export function isRemark(item: Item): item is AgentMessage {
   return item.type === 'agentMessage' && Boolean(item.questions?.length);
 }
 
-export function remarkOf({ id: itemId, text, questions }: AgentMessage): Prompt {
+export function remarkOf({ id: itemId, text, questions }: AgentMessage): CodexPrompt {
   return {
     kind: 'remark',
     itemId,
-    code: newCode(),
     summary: lines('Codex asks:', text),
     details: { questions },
   };
 }
 
 /** The reply to a remark goes into Codex's record under this id. */
-export function replyIdOf(subject: Subject): string | undefined {
+export function replyIdOf(subject: CodexPrompt): string | undefined {
   return subject.kind === 'remark' ? `reply:${subject.itemId}` : undefined;
 }
 
@@ -181,38 +154,19 @@ export function openRemarksIn(items: Item[]): AgentMessage[] {
   return items.filter(isRemark).filter((message) => !replies.has(replyIdOf(remarkOf(message))));
 }
 
-function howToReply(prompt: Prompt, approver: string, taskId: string): string {
-  const { code } = prompt;
-  if (isApproval(prompt)) {
-    const grant =
-      approver === 'operator'
-        ? `Only the operator can allow it, with \`a2a-router tasks approve ${taskId} ${code}\`.`
-        : `Reply "approve ${code}" to allow it once.`;
-    return `${grant} Reply "deny ${code}" to refuse.`;
+/** The decision in the terms of the request that it answers. A refusal lets the turn go on. */
+export function replyFor(prompt: CodexPrompt, decision: Decision): Reply {
+  const refuses = decision.type === 'refuse';
+  const value = decision.type === 'answer' ? decision.value : {};
+  switch (prompt.kind) {
+    case 'command':
+    case 'file_change':
+      return { result: { decision: refuses ? 'decline' : 'accept' } };
+    case 'permissions':
+      return { result: { permissions: refuses ? {} : prompt.permissions, scope: 'turn' } };
+    case 'questions':
+      return { result: { answers: value } };
+    default:
+      return { result: refuses ? { action: 'decline' } : { action: 'accept', content: value } };
   }
-  if (prompt.kind === 'form')
-    return 'Reply with a JSON object of these fields (or, for a single field, its value), or with "deny".';
-  return prompt.kind === 'questions' && prompt.questions.length > 1
-    ? 'Reply with one line for each question.'
-    : 'Reply with your answer.';
-}
-
-/** The question as the caller gets it: in words, and as data. */
-export function partsFor(
-  prompt: Prompt,
-  { approver, taskId, note }: { approver: string; taskId: string; note?: string },
-): Part[] {
-  const { kind, code, summary, details } = prompt;
-  const cut = `${summary.slice(0, SHOWN_CHARACTERS).toWellFormed()}\n(${summary.length - SHOWN_CHARACTERS} more characters are in the data part.)`;
-  const text = [note, summary.length > SHOWN_CHARACTERS ? cut : summary, howToReply(prompt, approver, taskId)]
-    .filter(Boolean)
-    .join('\n\n');
-  const replies = isApproval(prompt) && {
-    approver,
-    replies: ['approve', 'deny'].map((decision) => ({ decision, code })),
-  };
-  return [
-    { text },
-    { data: { type: isApproval(prompt) ? 'approval' : 'question', kind, code, ...details, ...replies } },
-  ];
 }

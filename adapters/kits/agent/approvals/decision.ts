@@ -1,8 +1,7 @@
 import { isRecord, type Message, type Part, problemsOf, textOf } from '../../../../core/index.js';
-import type { Reply } from '../connection.js';
-import { isApproval, type Prompt } from './prompt.js';
+import { type Coded, isApproval, type Prompt } from './prompt.js';
 
-/** What a reply decides. `rest` is what else it says, which is passed on to Codex. */
+/** What a reply decides. `rest` is what else it says, which is for the agent. */
 export type Decision =
   { type: 'grant' | 'refuse'; rest: Part[] } | { type: 'answer'; value: unknown; rest: Part[] };
 
@@ -48,7 +47,7 @@ export function codeIn({ parts }: Message): string | undefined {
 }
 
 function decideApproval(
-  prompt: Prompt,
+  prompt: Coded,
   { parts, taskId, metadata }: Message,
   { needsCode, barred }: Conditions,
 ): Decision | Undecided {
@@ -103,7 +102,7 @@ function formIn({ schema }: Extract<Prompt, { kind: 'form' }>, text: string, dat
   return { [name]: type === 'string' ? (data ?? text) : type === 'boolean' ? (yesOrNo ?? value) : value };
 }
 
-export function decide(prompt: Prompt, message: Message, conditions: Conditions = {}): Decision | Undecided {
+export function decide(prompt: Coded, message: Message, conditions: Conditions = {}): Decision | Undecided {
   if (isApproval(prompt)) return decideApproval(prompt, message, conditions);
   if (prompt.kind !== 'questions' && prompt.kind !== 'form')
     return { type: 'answer', value: undefined, rest: message.parts };
@@ -122,24 +121,7 @@ export function decide(prompt: Prompt, message: Message, conditions: Conditions 
     : { type: 'answer', value, rest };
 }
 
-/** The decision in the terms of the request that it answers. A refusal lets the turn go on. */
-export function replyFor(prompt: Prompt, decision: Decision): Reply {
-  const refuses = decision.type === 'refuse';
-  const value = decision.type === 'answer' ? decision.value : {};
-  switch (prompt.kind) {
-    case 'command':
-    case 'file_change':
-      return { result: { decision: refuses ? 'decline' : 'accept' } };
-    case 'permissions':
-      return { result: { permissions: refuses ? {} : prompt.permissions, scope: 'turn' } };
-    case 'questions':
-      return { result: { answers: value } };
-    default:
-      return { result: refuses ? { action: 'decline' } : { action: 'accept', content: value } };
-  }
-}
-
-/** What Codex is told in words when its request is still open, if anything. */
+/** What the agent is told in words when its request is still open, if anything. */
 export function asideOf(prompt: Prompt, { type, rest }: Decision): Part[] {
   if (type === 'refuse' && prompt.kind === 'remark')
     return [{ text: 'No answer to your question came. Use your own judgement.' }];
@@ -147,7 +129,7 @@ export function asideOf(prompt: Prompt, { type, rest }: Decision): Part[] {
 }
 
 /** The message of a new turn that carries a request whose own turn is gone. An approval does not carry over. */
-export function carried(prompt: Prompt, decision: Decision): Part[] {
+export function resumeMessage(prompt: Prompt, decision: Decision): Part[] {
   if (prompt.kind === 'remark')
     return [{ text: `${prompt.summary}\n\nMy reply:` }, ...asideOf(prompt, decision)];
   const outcome = {

@@ -1,0 +1,147 @@
+import { randomBytes } from 'node:crypto';
+import {
+  type AskOptions,
+  type Baggage,
+  type Message,
+  RouterError,
+  type Turn,
+} from '../../../../core/index.js';
+import type { ApprovalActivity, Approver } from './approval.js';
+import { codeIn, decide, type Decision, type Undecided } from './decision.js';
+import { type Coded, isApproval, partsFor, type Prompt } from './prompt.js';
+
+/** An agent that outlives its router goes on sending this key, so it stays as it is. */
+const SELF = 'a2a_router_codex';
+const SUMMARY_CHARACTERS = 1000;
+
+export interface AskingRules {
+  /** @default 'caller' */
+  approver?: Approver;
+  /** A request that is not decided in this time is refused. @default 86400 */
+  answerSeconds?: number;
+  /** With this, a grant that comes with `asker.baggage`, and thus from the agent itself, is not taken. */
+  routerId?: string;
+  /** What messages call the agent. @default 'The agent' */
+  name?: string;
+}
+
+type Waiting = Pick<AskOptions, 'signal' | 'idle'>;
+
+interface SavedQuestion<P extends Prompt> {
+  prompt: Coded<P>;
+  expiresAt: number;
+  /** A reply may be meant for the request before, so a grant has to name this one. */
+  needsCode: boolean;
+}
+
+/**
+ * Puts an agent's request to the task's caller, again and again, until a reply or the clock decides it, and reports
+ * `approval` activities. It takes one request at a time.
+ *
+ * @example
+ * const { type } = await new Asker(turn).ask({ kind: 'command', summary: 'Run npm test?' });
+ */
+export class Asker<P extends Prompt = Prompt> {
+  /** A question has closed without the caller's reply, which may thus be on its way. */
+  replyMayBeLate = false;
+
+  constructor(
+    private readonly turn: Turn<unknown, { decided?: string }>,
+    private readonly rules: AskingRules = {},
+  ) {}
+
+  /** The turn's baggage with this router's mark. Give it to the agent, so that it cannot grant its own request. */
+  get baggage(): Baggage {
+    const { baggage } = this.turn;
+    return {
+      ...baggage,
+      [SELF]: `${this.rules.routerId ?? ''} ${baggage[SELF] ?? ''}`.trim().slice(0, 2000),
+    };
+  }
+
+  /** When a request that is made now expires, in milliseconds since the epoch. */
+  get deadline(): number {
+    return Date.now() + (this.rules.answerSeconds ?? 86_400) * 1000;
+  }
+
+  /** Rejects if the turn is stopped, or if `signal` withdraws the request. `idle` is that of `turn.ask`. */
+  async ask(
+    request: P,
+    { expiresAt = this.deadline, ...waiting }: Waiting & { expiresAt?: number } = {},
+  ): Promise<Decision> {
+    waiting.signal?.throwIfAborted();
+    const prompt = { ...request, code: randomBytes(3).toString('hex') };
+    await this.report(prompt, 'pending');
+    return this.settle({ prompt, expiresAt, needsCode: this.replyMayBeLate }, undefined, waiting);
+  }
+
+  /** For a turn that has a `question`: decides that one by the message that the turn was started with. */
+  async resume(): Promise<{ prompt: P; decision: Decision }> {
+    const saved = this.turn.question?.saved as SavedQuestion<P>;
+    return { prompt: saved.prompt, decision: await this.settle(saved, this.turn.message) };
+  }
+
+  /** For a new task: throws if its message repeats the context's last decision, as a caller that timed out may. */
+  refuseRepeatedDecision(): void {
+    const code = codeIn(this.turn.message);
+    if (code === undefined || code !== this.turn.saved.context?.decided) return;
+    throw new RouterError(
+      'ALREADY_DECIDED',
+      'That request has been decided, and its task has ended. Nothing was started.',
+    );
+  }
+
+  private async settle(
+    saved: SavedQuestion<P>,
+    given: Message | undefined,
+    waiting?: Waiting,
+  ): Promise<Decision> {
+    const { turn } = this;
+    const { prompt, needsCode } = saved;
+    const { approver = 'caller' } = this.rules;
+    const show = async (note?: string): Promise<Message> => {
+      const parts = partsFor(prompt, { approver, taskId: turn.taskId, note });
+      try {
+        return await turn.ask({ parts }, { ...waiting, saved, expiresAt: new Date(saved.expiresAt) });
+      } catch (error) {
+        // A question outlasts the router's shutdown. A task that has ended takes no more activities.
+        if (turn.signal.reason !== 'shutdown') await this.report(prompt, 'withdrawn').catch(() => undefined);
+        throw error;
+      }
+    };
+    const read = (reply: Message): Decision | Undecided =>
+      turn.sender === 'expiry'
+        ? { type: 'refuse', rest: [] }
+        : decide(prompt, reply, { needsCode, barred: this.whyBarred() });
+
+    this.replyMayBeLate = true;
+    let decision = read(given ?? (await show()));
+    while (decision.type === 'undecided') decision = read(await show(decision.note));
+    const { sender } = turn;
+    this.replyMayBeLate = sender !== 'caller';
+
+    const { context } = turn.saved;
+    await Promise.all([
+      sender === 'expiry'
+        ? this.report(prompt, 'expired')
+        : this.report(prompt, decision.type === 'grant' ? 'granted' : 'refused', sender),
+      context && isApproval(prompt) && turn.save({ context: { ...context, decided: prompt.code } }),
+    ]);
+    return decision;
+  }
+
+  private async report(prompt: Coded, state: ApprovalActivity['state'], by?: Approver): Promise<void> {
+    if (!isApproval(prompt)) return;
+    const summary = prompt.summary.slice(0, SUMMARY_CHARACTERS).toWellFormed();
+    await this.turn.report({ kind: 'approval', id: prompt.code, state, subject: prompt.kind, summary, by });
+  }
+
+  private whyBarred(): string | undefined {
+    const { sender, baggage } = this.turn;
+    const { routerId, approver, name = 'The agent' } = this.rules;
+    if (sender === 'operator') return undefined;
+    if (routerId !== undefined && baggage[SELF]?.includes(routerId))
+      return `${name} cannot allow its own request.`;
+    return approver === 'operator' ? 'Only the operator can allow this.' : undefined;
+  }
+}
