@@ -1,28 +1,9 @@
 import js from '@eslint/js';
 import { defineConfig } from 'eslint/config';
 import typescript from 'typescript-eslint';
+import imports from './lint/imports.js';
 
 const TESTS = ['**/*.test.ts', '**/*.fixture.ts', '**/*.opt-in.ts'];
-
-const CORE_INSIDES = {
-  regex: '(^|/)core/(?!(index|client)\\.js$)',
-  message: 'Import the core through core/index.js.',
-};
-const outside = (...folders) => ({
-  regex: `^(\\.\\./)+(${folders.join('|')})/`,
-  message: 'This import runs against the arrows in docs/architecture.md.',
-});
-const SIBLING_INSIDES = {
-  regex: '^\\.\\./(?!\\.\\./)[^/]+/(?!index\\.js$)|(^|/)(adapters|plugins)/[^/]+/(?!index\\.js$)',
-  message: 'Import another adapter or plugin through its index.js.',
-};
-
-/** Forbids imports that match `patterns` in the source files of `folders`. */
-const arrows = (folders, ...patterns) => ({
-  files: folders.map((folder) => `${folder}/**/*.{ts,tsx}`),
-  ignores: TESTS,
-  rules: { 'no-restricted-imports': ['error', { patterns }] },
-});
 
 export default defineConfig(
   { ignores: ['dist', 'coverage'] },
@@ -44,14 +25,10 @@ export default defineConfig(
     rules: { '@typescript-eslint/no-empty-function': 'off', 'require-yield': 'off' },
   },
   { files: ['**/*.{js,mjs}'], languageOptions: { globals: { console: 'readonly', process: 'readonly' } } },
-  arrows(['core'], outside('adapters', 'plugins', 'config-schema', 'conformance', 'cli')),
-  arrows(
-    ['adapters', 'plugins'],
-    CORE_INSIDES,
-    SIBLING_INSIDES,
-    outside('config-schema', 'conformance', 'cli'),
-  ),
-  arrows(['config-schema'], CORE_INSIDES, outside('adapters', 'plugins', 'conformance', 'cli')),
-  arrows(['conformance'], CORE_INSIDES, outside('cli')),
-  arrows(['cli'], CORE_INSIDES),
+  {
+    files: ['**/*.{ts,tsx}'],
+    ignores: [...TESTS, 'docs/**'],
+    plugins: { imports },
+    rules: { 'imports/boundaries': 'error', 'imports/no-circle': 'error' },
+  },
 );

@@ -113,8 +113,8 @@ export async function assemble(plan: Plan, storage: Storage, stateDir = plan.sta
     log,
     stateDir,
     owner: sharing?.name ?? `${hostname()}:${process.pid}`,
-    reader: new TaskReader(store, (metadata, state) => hooks.task.show.call(metadata, state)),
-    notifier: new Notifier(store, hooks.task, log, sharing?.name),
+    reader: new TaskReader(store, (metadata, state) => hooks.show.call(metadata, state)),
+    notifier: new Notifier(store, hooks, log, sharing?.name),
     workspaces: new WorkspaceLocks(
       plan.plugins.map(({ member }) => member),
       (path) => host.resolvePath(path),

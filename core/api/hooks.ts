@@ -168,14 +168,14 @@ export function createHooks() {
   })) {
     hook.intercept({ register: (tap) => blamePlugin(name, tap) });
   }
-  const task = {
-    ...hooks.task,
+  // These two are synchronous, since they run often.
+  return {
+    ...hooks,
     /** Whenever a task waits for a turn or an answer. Return an error to end it as REJECTED. It must not throw. */
     reject: new SyncBailHook<[Pending], RouterError | undefined>(['pending']),
     /** Before a copy of a task's metadata, or of a status update's, is shown. Change it in place. It must not throw. */
     show: new SyncHook<[Metadata, TaskState]>(['metadata', 'state']),
   };
-  return { ...hooks, task };
 }
 
 export type Hooks = ReturnType<typeof createHooks>;

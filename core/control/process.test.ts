@@ -10,6 +10,8 @@ import {
 import { join } from 'node:path';
 import Database from 'better-sqlite3';
 import { describe, expect, test, vi } from 'vitest';
+import { assertOutOfReach } from '../../adapters/kits/agent/index.js';
+import { addGatewayKeys } from '../../plugins/standard/index.js';
 import { ControlClient } from '../index.js';
 import { createRouter } from '../../index.js';
 import { deferred } from './index.js';
@@ -61,7 +63,7 @@ describe('the state folder', () => {
   test('is refused within reach of an agent, also through a link, and leaves nothing there', async () => {
     const [workspace, elsewhere] = [tempFolder(), tempFolder()];
     symlinkSync(workspace, join(elsewhere, 'link'));
-    const backend = echoBackend({ start: (host) => host.assertOutOfReach([workspace]) });
+    const backend = echoBackend({ start: (host) => assertOutOfReach(host, [workspace]) });
     const starting = createRouter({
       stateDir: join(elsewhere, 'link', 'state'),
       agents: { agent: { backend } },
@@ -95,7 +97,11 @@ describe('the database', () => {
     const { router, stateDir, send } = await startRouter({ backend: echoBackend() });
     const task = await send('a');
     await router.stop();
-    expect(await readStoredTasks(stateDir, (queries) => queries.getTask({ id: task.id }))).toEqual(task);
+    expect(
+      await readStoredTasks(stateDir, (queries) => queries.getTask({ id: task.id }), {
+        show: addGatewayKeys,
+      }),
+    ).toEqual(task);
   });
 });
 

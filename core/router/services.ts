@@ -8,6 +8,6 @@ export function createServiceRegistry(): ServiceRegistry {
         throw new Error(`Another plugin provides "${String(name)}" already.`);
       provided[name] = service;
     },
-    get: (name) => provided[name],
+    get: (name) => (Object.hasOwn(provided, name) ? provided[name] : undefined),
   };
 }

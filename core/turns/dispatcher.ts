@@ -138,7 +138,7 @@ export class Dispatcher implements TurnListener {
   private rejectionOf(task: TaskRecord): End | undefined {
     if (isWorking(task) || task.cancelRequested) return undefined;
     const { caller, agent, contextId, id: taskId, createdAt } = task;
-    const error = this.dependencies.hooks.task.reject.call({ caller, agent, contextId, taskId, createdAt });
+    const error = this.dependencies.hooks.reject.call({ caller, agent, contextId, taskId, createdAt });
     return error && { ...failure(error), state: 'TASK_STATE_REJECTED' };
   }
 

@@ -27,7 +27,7 @@ test.each([
 
 test("a client that merges each status's metadata has the task's, and the last status has all of it", async () => {
   async function* run(turn) {
-    yield { status: { message: 'a' }, metadata: { kept: 1, changed: 1, bridgeState: 'outcome_unknown' } };
+    yield { status: { message: 'a', unknownCause: 'lost' }, metadata: { kept: 1, changed: 1 } };
     yield { status: {}, metadata: { changed: 2, quiet: true } };
     await turn.ask('Sure?');
   }

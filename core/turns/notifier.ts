@@ -26,7 +26,7 @@ export class Notifier {
 
   constructor(
     private readonly store: Store,
-    private readonly hooks: Hooks['task'],
+    private readonly hooks: Hooks,
     private readonly log: Logger,
     /** This router's name, if it shares its store. */
     private readonly name: string | undefined,
@@ -38,7 +38,7 @@ export class Notifier {
   async append(taskId: string, decide: (task: TaskRecord) => Change): Promise<Change> {
     const change = await this.store.append(taskId, (task) => {
       const decided = decide(task);
-      if (settles(decided) && this.hooks.settled.taps.length > 0)
+      if (settles(decided) && this.hooks.task.settled.taps.length > 0)
         decided.records = [this.owed.change(keyOf(decided.task), () => ({ router: this.name }))];
       return decided;
     });
@@ -79,7 +79,7 @@ export class Notifier {
     this.telling.add(key);
     const task = copyOf({ id, contextId, status, metadata });
     this.hooks.show.call(task.metadata, status.state);
-    void this.hooks.settled
+    void this.hooks.task.settled
       .promise({ caller, agent, contextId, task })
       .catch((err: unknown) => this.log.error({ taskId: id, err }, 'settled hook failed'))
       .then(() => this.told(key));

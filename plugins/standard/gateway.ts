@@ -13,5 +13,5 @@ export const gatewayCompatibility: Plugin = {
   name: 'gateway-compatibility',
   // The default routers' tokens are secret in every router, since two often share one shell.
   secrets: ['CODEX_A2A_BEARER_TOKEN', 'HERMES_A2A_TOKEN'],
-  setup: (router) => router.hooks.task.show.tap('gateway-compatibility', addGatewayKeys),
+  setup: (router) => router.hooks.show.tap('gateway-compatibility', addGatewayKeys),
 };

@@ -4,6 +4,8 @@ import { gatewayCompatibility } from './gateway.js';
 import { removedCallers } from './removed-callers.js';
 import { retention } from './retention.js';
 
+export { addGatewayKeys } from './gateway.js';
+
 /** The plugins that every router has, whatever its config lists. */
 export function standardPlugins({ agents, plugins = [], retentionDays }: RouterConfig): Plugin[] {
   return [

@@ -44,7 +44,7 @@ export function removedCallers(callers: Identity[]): Plugin {
       const listed = callers.filter(({ caller }) => caller !== DEFAULT_CALLER);
       const rights = rightsAfter(before, listed, new Date().toISOString());
       if (!isDeepStrictEqual(rights, before)) await records.update('rights', () => rights);
-      router.hooks.task.reject.tap('removed-callers', (pending) => rejectionOf(pending, rights));
+      router.hooks.reject.tap('removed-callers', (pending) => rejectionOf(pending, rights));
     },
   };
 }
