@@ -1,6 +1,6 @@
 import type { AddressInfo } from 'node:net';
 import Fastify, { type FastifyInstance, type FastifyReply, type FastifyRequest } from 'fastify';
-import { hasCode, type Identity, type Router, type RouterError } from '../../core/index.js';
+import { hasCode, type Router, type RouterError } from '../../core/index.js';
 import { unbracketed } from '../kits/http/index.js';
 import { errorForCaller } from './caller-error.js';
 import { signalOf } from './connection-signal.js';
@@ -13,15 +13,8 @@ import { httpErrorOf, readBodies } from './request-bodies.js';
 
 declare module 'fastify' {
   interface FastifyContextConfig {
-    /** It needs no token. */
-    public?: boolean;
-    /** The agent that the caller must be allowed. */
-    agent?: string;
     /** Errors have the shape of HTTP+JSON, and not that of JSON-RPC. */
     rest?: boolean;
-  }
-  interface FastifyRequest {
-    identity: Identity;
   }
 }
 

@@ -1,4 +1,4 @@
-import { tokenMatcher } from '../../adapters/a2a-inbound/index.js';
+import { tokenMatcher } from '../../adapters/kits/http/index.js';
 import {
   ConfigError,
   defineFactory,

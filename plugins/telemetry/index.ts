@@ -1,4 +1,4 @@
-import { HttpEntry, HttpOptions } from '../../adapters/a2a-inbound/index.js';
+import { httpEntry, HttpOptions } from '../../adapters/kits/http/index.js';
 import { ConfigError, defineFactory, type Plugin, Type, VariableName } from '../../core/index.js';
 
 const Metrics = Type.Object(
@@ -40,12 +40,25 @@ export interface Telemetry extends Plugin {
  * plugins: [telemetry({ metrics: { port: 9464 }, traces: { url: 'http://127.0.0.1:4318/v1/traces' } })]
  */
 export const telemetry = defineFactory(Options, ({ metrics, traces }): Telemetry => {
-  const http = metrics && new HttpEntry(metrics);
+  const http =
+    metrics &&
+    httpEntry({
+      ...metrics,
+      name: 'telemetry',
+      label: 'Metrics',
+      path: '/metrics',
+      async routes(app, router) {
+        const registry = (await import('./metrics.js')).measure(router);
+        app.get('/metrics', async (_request, reply) =>
+          reply.type(registry.contentType).send(await registry.metrics()),
+        );
+      },
+    });
   let stopTracing: (() => Promise<void>) | undefined;
   return {
     name: 'telemetry',
     secrets: [
-      http?.tokenEnv,
+      ...(http?.secrets ?? []),
       traces?.tokenEnv,
       'OTEL_EXPORTER_OTLP_HEADERS',
       'OTEL_EXPORTER_OTLP_TRACES_HEADERS',
@@ -68,19 +81,14 @@ export const telemetry = defineFactory(Options, ({ metrics, traces }): Telemetry
         const token = traces.tokenEnv && host.secret(traces.tokenEnv);
         stopTracing = (await import('./traces.js')).trace(router, { ...traces, token });
       }
-      await http?.start(router, async (app) => {
-        const registry = (await import('./metrics.js')).measure(router);
-        app.get('/metrics', async (_request, reply) =>
-          reply.type(registry.contentType).send(await registry.metrics()),
-        );
-      });
+      await http?.start(router, host);
     },
-    check: () => http?.check() ?? [],
+    check: (...given) => http?.check(...given) ?? [],
     async stop() {
       await Promise.all([http?.stop(), stopTracing?.()]);
     },
     facts: () => ({
-      ...http?.facts('Metrics', '/metrics'),
+      ...http?.facts(),
       ...(traces && { Traces: new URL(traces.url).origin }),
     }),
   };

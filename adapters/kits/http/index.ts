@@ -1,3 +1,13 @@
-/** `a2a-router/http`: the guarded server under every HTTP entry. */
+/** `a2a-router/http`: the guarded server under every HTTP entry. Fastify loads only when a port opens. */
+export { tokenMatcher } from './access/guards.js';
+export { httpEntry, type HttpEntry, type HttpEntryDefinition } from './entry.js';
+export { httpErrors } from './errors.js';
+export type { ErrorBody, HttpApp, RequestScope } from './fastify-types.js';
 export { isLoopback, unbracketed } from './loopback.js';
+export { type LoopbackOptions, type LoopbackServer, serveLoopback } from './loopback-server.js';
+export { HTTP_DEFAULTS, HttpOptions, Port } from './options.js';
+export type { HttpListener } from './ports.js';
+export { RequestMemory } from './requests/memory.js';
+export { errorForCaller, retrySecondsOf } from './responses/errors.js';
+export type { EventFormat } from './responses/event-stream.js';
 export { traceIn } from './trace.js';

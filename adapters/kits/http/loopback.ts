@@ -5,7 +5,14 @@ export function unbracketed(host: string): string {
   return host.replace(/^\[(.*)\]$/, '$1');
 }
 
+/** Whether a host name or address can be reached from this machine only. */
 export function isLoopback(host: string): boolean {
   const name = unbracketed(host.toLowerCase());
   return name === 'localhost' || name === '::1' || (isIPv4(name) && name.startsWith('127.'));
+}
+
+/** `host:port` as a URL has it. */
+export function addressOf(host: string, port: number): string {
+  const name = unbracketed(host);
+  return `${name.includes(':') ? `[${name}]` : name}:${port}`;
 }

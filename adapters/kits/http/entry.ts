@@ -1,0 +1,134 @@
+import type { FastifyRequest } from 'fastify';
+import type { Finding, Host, Plugin, Router } from '../../../core/index.js';
+import { Access, OWNER } from './access/access.js';
+import { checkAgent, mediaTypeRefusal } from './access/guards.js';
+import { httpErrors } from './errors.js';
+import type { ErrorBody, HttpApp } from './fastify-types.js';
+import { addressOf } from './loopback.js';
+import { HTTP_DEFAULTS, type HttpOptions } from './options.js';
+import { checkPort, localHostOf } from './port-check.js';
+import { type HttpListener, Ports, type SharedPort } from './ports.js';
+
+/** What `httpEntry` makes a plugin of: the operator's `HttpOptions`, and the author's routes. */
+export interface HttpEntryDefinition extends HttpOptions {
+  /** The plugin's name. */
+  name: string;
+  /** 0 picks a free port. Entries that name the same host and port share it, each with its own token and limits. */
+  port: number;
+  /** The agents that it lets callers reach. A name that is not configured is a mistake in the config. */
+  agents?: string[];
+  /** What `a2a-router start` prints before the entry's URL. @default name */
+  label?: string;
+  /** The path in that URL. @default '/' */
+  path?: string;
+  /** Adds Fastify routes, when the router starts. A handler gets only requests that have passed the guards. */
+  routes(app: HttpApp, router: Router, host: Host): Promise<void> | void;
+  /** @default `{ code, message }` */
+  errorBody?: ErrorBody;
+  /** What `doctor` asks of a router that runs at `url`. @default whether the port takes connections */
+  checkRunning?(url: string): Promise<Finding[]>;
+}
+
+/** A whole plugin. One that does more calls these members from its own. */
+export interface HttpEntry
+  extends
+    Required<Pick<Plugin, 'name' | 'secrets' | 'opensPort' | 'setup' | 'start' | 'check' | 'stop' | 'facts'>>,
+    Pick<Plugin, 'exposes'> {
+  /** Where it listens once the router has started, without a path or a final slash. */
+  readonly url: string | undefined;
+  /** Its guards, for a transport beside HTTP. */
+  readonly access: Pick<
+    Access,
+    'publicUrl' | 'wantsToken' | 'checkUser' | 'checkOrigin' | 'identify' | 'checkAgent'
+  >;
+}
+
+function guardOf(access: Access): (request: FastifyRequest) => Promise<void> {
+  return async (request) => {
+    const { method, headers, socket } = request;
+    const { wantsToken } = access;
+    if (!wantsToken) await access.checkUser(socket);
+    const refusal = method === 'POST' ? mediaTypeRefusal(headers) : undefined;
+    if (refusal) throw refusal;
+    access.checkOrigin(headers);
+    if (request.is404) throw httpErrors.notFound();
+    const { config } = request.routeOptions;
+    if (config.public) return;
+    request.identity = wantsToken ? await access.identify(headers) : OWNER;
+    if (config.agent !== undefined) checkAgent(request.identity, config.agent);
+  };
+}
+
+/**
+ * Makes an entry that listens on HTTP behind the router's guards. Without a token it serves only the router's own OS
+ * user, on loopback; with one, its own or a plugin's such as `bearer-auth`, every route asks for it. It refuses web
+ * pages of other origins and rebound names, and bounds each body. A `RouterError` that a route throws is sent with its
+ * HTTP status; any other error is logged, and its text is not sent.
+ *
+ * @example
+ * httpEntry({
+ *   name: 'tasks',
+ *   port: 9930,
+ *   agents: ['codex'],
+ *   routes(app, router) {
+ *     app.get('/tasks', (request) => router.listTasks({}, request.scope('codex')));
+ *   },
+ * });
+ */
+export function httpEntry(definition: HttpEntryDefinition): HttpEntry {
+  const { name, port, agents, label = name, path = '/', errorBody } = definition;
+  const {
+    host: hostName = HTTP_DEFAULTS.host,
+    maxBodyBytes = HTTP_DEFAULTS.maxBodyBytes,
+    requestSeconds = HTTP_DEFAULTS.requestSeconds,
+  } = definition;
+  const access = new Access(definition);
+  let shared: SharedPort | undefined;
+  const listener: HttpListener = {
+    name,
+    routes: [],
+    get url() {
+      return shared?.url;
+    },
+  };
+
+  return {
+    name,
+    secrets: [access.tokenEnv],
+    opensPort: true,
+    exposes: agents,
+    access,
+    get url() {
+      return listener.url;
+    },
+    async setup(router, host) {
+      if (agents) router.assertAgents(agents);
+      shared = Ports.of(host).join(listener, { host: hostName, port, requestSeconds });
+      await access.setup(router, host);
+    },
+    async start(router, host) {
+      access.assertProtected();
+      const routes = (app: HttpApp): Promise<void> | void => {
+        listener.routes.length = 0;
+        app.addHook('onRoute', ({ method, url, config }) => {
+          for (const one of [method].flat())
+            listener.routes.push({ method: one, path: url, public: config?.public ?? false });
+        });
+        return definition.routes(app, router, host);
+      };
+      await shared?.mount(name, { guard: guardOf(access), routes, maxBodyBytes, errorBody }, router.log);
+    },
+    async check(_router, _host, { running }) {
+      const findings = access.check();
+      if (port === 0) return findings;
+      const local = localHostOf(hostName);
+      if (running && definition.checkRunning)
+        return [...findings, ...(await definition.checkRunning(`http://${addressOf(local, port)}`))];
+      return shared?.entries[0] === listener
+        ? [...findings, await checkPort(local, port, running)]
+        : findings;
+    },
+    stop: () => shared?.close(),
+    facts: () => access.facts(label, listener.url ?? '', path),
+  };
+}
