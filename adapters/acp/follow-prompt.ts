@@ -2,8 +2,7 @@ import { EventEmitter, on } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { ContentBlock, PromptResponse } from '@agentclientprotocol/sdk';
 import { type BackendEvent, errors } from '../../core/index.js';
-import { deferred } from '../kits/agent/index.js';
-import { status } from '../codex/app-server/index.js';
+import { deferred, progress } from '../kits/agent/index.js';
 import { type Approvals, choose } from './approvals.js';
 import { type Connection, type Listener, NOT_ANSWERED } from './connection.js';
 import { acpErrors, Refusal } from './errors.js';
@@ -39,17 +38,24 @@ function listenerFor(plan: PromptPlan, take: (step: Step) => void, over: AbortSi
       if (over.aborted) return Promise.resolve(NOT_ANSWERED);
       const response = deferred<typeof NOT_ANSWERED>();
       take(() => {
-        const prompt = promptFor(transcript.merged(toolCall), workspace);
+        const call = transcript.merged(toolCall);
+        const prompt = promptFor(call, workspace);
         if (options.some(({ kind }) => kind === 'allow_once')) {
-          void approvals
-            .ask(toolCall.toolCallId, prompt, options, AbortSignal.any([withdrawn, over]))
-            .then(response.resolve);
+          const closed = AbortSignal.any([withdrawn, over]);
+          void approvals.ask(toolCall.toolCallId, prompt, options, closed).then((answer) => {
+            if (approvals.refused && !closed.aborted && !plan.signal.aborted)
+              take(() => transcript.decline(call));
+            response.resolve(answer);
+          });
           return [];
         }
         approvals.refused = true;
         approvals.stopped(toolCall.toolCallId);
         response.resolve(choose(options, 'reject_once'));
-        return status(`A request was refused, since it cannot be allowed just once. ${prompt.summary}`);
+        return [
+          ...progress(`A request was refused, since it cannot be allowed just once. ${prompt.summary}`),
+          ...transcript.decline(call),
+        ];
       });
       return response.promise;
     },

@@ -67,7 +67,7 @@ export class Job {
     const { task } = this.turn.saved;
     const usage = usageAfter(response, task?.usage);
     if (!usage || !task) return;
-    yield { status: {}, metadata: { usage } };
+    yield { usage };
     await this.turn.save({ task: { ...task, usage } });
   }
 

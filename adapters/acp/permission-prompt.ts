@@ -1,5 +1,6 @@
 import type { ToolCallUpdate, ToolKind } from '@agentclientprotocol/sdk';
 import type { Prompt } from '../kits/agent/index.js';
+import { textsOf } from './activities.js';
 import { diffOf } from './diff.js';
 
 const CHANGE = { kind: 'file_change', asks: 'change files' } as const;
@@ -17,9 +18,7 @@ export function promptFor(call: ToolCallUpdate, workspace: string): Prompt {
   const { title, rawInput: input } = call;
   const paths = call.locations?.map(({ path }) => path) ?? [];
   const diff = diffOf(call, workspace);
-  const notes = (call.content ?? []).flatMap((item) =>
-    item.type === 'content' && item.content.type === 'text' ? item.content.text : [],
-  );
+  const notes = textsOf(call);
   const lines = [
     `The agent asks to ${asks}:`,
     title,

@@ -1,12 +1,11 @@
 import type { ContentChunk, SessionUpdate, ToolCallUpdate } from '@agentclientprotocol/sdk';
-import { type BackendEvent, isRecord, type Metadata, type Part } from '../../core/index.js';
-import { status } from '../codex/app-server/index.js';
+import { type BackendEvent, isRecord, type Part } from '../../core/index.js';
+import { progress } from '../kits/agent/index.js';
+import { activityOf, planOf } from './activities.js';
 import { partOf } from './content.js';
 import { diffOf } from './diff.js';
 
 const BETWEEN_MESSAGES = '\n\n';
-
-const noted = (metadata: Metadata): BackendEvent[] => [{ status: {}, metadata }];
 
 /** codex-acp ends a failed turn with `end_turn`, and the error as its text. Only the status of its thread tells. */
 function isCodexFailure({ _meta: meta }: SessionUpdate): boolean | undefined {
@@ -26,6 +25,7 @@ export class Transcript {
   private messageEnded = false;
   private readonly attachments: Part[] = [];
   private readonly calls = new Map<string, ToolCallUpdate>();
+  private readonly declined = new Set<string>();
 
   constructor(
     private readonly taskId: string,
@@ -39,17 +39,19 @@ export class Transcript {
       case 'tool_call':
       case 'tool_call_update':
         return this.called(update);
-      case 'plan':
-        return noted({ plan: update.entries.map(({ content, status }) => ({ step: content, status })) });
-      case 'usage_update':
-        return noted({
-          sessionUsage: { used: update.used, size: update.size, cost: update.cost ?? undefined },
-        });
+      case 'plan': {
+        const plan = update.entries.map(({ content, status }) => ({ step: content, status }));
+        return [{ status: {}, metadata: { plan }, activity: planOf(update) }];
+      }
+      case 'usage_update': {
+        const sessionUsage = { used: update.used, size: update.size, cost: update.cost ?? undefined };
+        return [{ status: {}, metadata: { sessionUsage } }];
+      }
       case 'session_info_update':
         this.failed = isCodexFailure(update) ?? this.failed;
         return [];
       case 'notice':
-        return status([update.title, update.description].filter(Boolean).join('\n'));
+        return progress([update.title, update.description].filter(Boolean).join('\n'));
       default:
         return [];
     }
@@ -68,10 +70,17 @@ export class Transcript {
     };
   }
 
+  /** Its permission was refused. The protocol has no such state, so what the agent says of it later is not taken. */
+  decline(call: ToolCallUpdate): BackendEvent[] {
+    this.declined.add(call.toolCallId);
+    return progress('', { ...activityOf(call), state: 'declined' });
+  }
+
   beginPrompt(): void {
     this.messageEnded = true;
     this.failed = false;
     this.usedTools = false;
+    this.declined.clear();
   }
 
   /** The artifacts of a task that has completed, with the answer first. */
@@ -99,12 +108,16 @@ export class Transcript {
 
   private called(update: ToolCallUpdate): BackendEvent[] {
     const before = this.calls.get(update.toolCallId);
-    const call = { ...this.merged(update), rawOutput: undefined };
-    this.calls.set(call.toolCallId, call);
+    const call = this.merged(update);
+    this.calls.set(call.toolCallId, { ...call, rawOutput: undefined });
     if (!before) this.messageEnded = true;
     const title = call.title ?? 'a tool';
-    if (call.status === 'failed') return before?.status === 'failed' ? [] : status(`Failed: ${title}`);
-    return before && before.title === call.title ? [] : status(`Tool: ${title}`);
+    const isRenamed = !before || before.title !== call.title;
+    const hasMoved = before?.status !== call.status;
+    const isNews = (isRenamed || hasMoved) && !this.declined.has(call.toolCallId);
+    const activity = isNews ? activityOf(call) : undefined;
+    if (call.status === 'failed') return progress(hasMoved ? `Failed: ${title}` : '', activity);
+    return progress(isRenamed ? `Tool: ${title}` : '', activity);
   }
 
   private chunk(text: string, lastChunk: boolean): BackendEvent {

@@ -92,7 +92,7 @@ function usageReport({ turn, thread }: TurnPlan): UsageReport {
     if (thread.used === reported || !task) return;
     reported = thread.used;
     const usage = sum(before, reported);
-    yield { status: {}, metadata: { usage } };
+    yield { usage };
     await turn.save({ task: { ...task, usage } });
   };
 }

@@ -11,5 +11,4 @@ export {
 } from './leftovers.js';
 export { removeLeftMountPoints, watchMountPoints } from './mount-points.js';
 export { NOTE_ON_LOST_HISTORY } from './open-thread.js';
-export { status } from './transcript.js';
 export { choicesOf, isFolder } from './turn-choices.js';

@@ -27,12 +27,24 @@ export type Usage = Record<
 export type Item =
   | AgentMessage
   | { type: 'userMessage'; id: string; clientId: string | null }
-  | { type: 'commandExecution'; id: string; command: string }
+  | {
+      type: 'commandExecution';
+      id: string;
+      command: string;
+      status: string;
+      exitCode?: number | null;
+      aggregatedOutput?: string | null;
+    }
   | { type: 'fileChange'; id: string; changes: FileChange[]; status: string }
-  | { type: 'mcpToolCall'; id: string; server: string; tool: string }
+  | { type: 'mcpToolCall'; id: string; server: string; tool: string; status: string }
   | { type: 'webSearch'; id: string }
   | { type: 'subAgentActivity'; id: string; kind: string; agentThreadId: string }
   | { type: 'collabAgentToolCall'; id: string; tool: string; receiverThreadIds: string[] };
+
+export interface PlanStep {
+  step: string;
+  status: string;
+}
 
 export interface TurnError {
   message: string;
@@ -59,7 +71,7 @@ export type Notification =
   | { method: 'item/agentMessage/delta'; params: InThread & { itemId: string; delta: string } }
   | { method: 'error'; params: InThread & { error: TurnError; willRetry: boolean } }
   | { method: 'turn/diff/updated'; params: InThread & { diff: string } }
-  | { method: 'turn/plan/updated'; params: InThread & { plan: { step: string; status: string }[] } }
+  | { method: 'turn/plan/updated'; params: InThread & { plan: PlanStep[] } }
   | { method: 'thread/tokenUsage/updated'; params: InThread & { tokenUsage: { total: Usage; last: Usage } } }
   | { method: 'serverRequest/resolved'; params: InThread & { requestId: ServerRequest['id'] } }
   | { method: 'thread/closed'; params: InThread }

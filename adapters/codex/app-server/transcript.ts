@@ -1,40 +1,16 @@
 import type { BackendEvent, Metadata } from '../../../core/index.js';
+import { progress } from '../../kits/agent/index.js';
+import { activityOf, announcementOf, planOf } from './activities.js';
 import { Answer } from './answer.js';
 import { diffOf } from './diff.js';
 import { checkedOutput } from './output-schema.js';
-import type { CodexTurn, Item, Notification } from './protocol.js';
-
-/** A status is kept with its task's record and rewritten on every commit, so it stays short. */
-const STATUS_CHARACTERS = 4000;
+import type { CodexTurn, Notification } from './protocol.js';
 
 export const HISTORY_LOST =
   'The earlier conversation of this context is gone from Codex, so this turn began a new one without its history.';
 
-export function status(text: string): BackendEvent[] {
-  const message =
-    text.length > STATUS_CHARACTERS ? `${text.slice(0, STATUS_CHARACTERS).toWellFormed()}…` : text;
-  return message.trim() ? [{ status: { message } }] : [];
-}
-
-function activityOf(item: Item): string {
-  switch (item.type) {
-    case 'commandExecution':
-      return `Running: ${item.command}`;
-    case 'fileChange':
-      return `Editing: ${item.changes.map(({ path }) => path).join(', ')}`;
-    case 'mcpToolCall':
-      return `Calling: ${item.server}.${item.tool}`;
-    case 'webSearch':
-      return 'Searching the web.';
-    case 'subAgentActivity':
-      return item.kind === 'started' ? 'Starting a sub-agent.' : '';
-    default:
-      return '';
-  }
-}
-
 /** What the end of a task depends on, besides what Codex says. */
-export interface Wishes {
+export interface EndingOptions {
   historyLost: boolean;
   outputSchema: Metadata | undefined;
   /** A plugin that returns the changes itself turns this off. */
@@ -54,24 +30,26 @@ export class Transcript {
     switch (method) {
       case 'item/started':
         if (params.item.type === 'agentMessage') this.answer.started(params.item);
-        return status(activityOf(params.item));
+        return progress(announcementOf(params.item), activityOf(params.item, 'running'));
       case 'item/agentMessage/delta':
         return this.answer.delta(params.itemId, params.delta);
       case 'item/completed':
-        if (params.item.type !== 'agentMessage') return [];
+        if (params.item.type !== 'agentMessage') return progress('', activityOf(params.item, 'completed'));
         this.answer.completed(params.item);
         return params.item.phase === 'commentary' || params.item.delivery === 'async'
-          ? status(params.item.text)
+          ? progress(params.item.text)
           : [];
       case 'turn/diff/updated':
         this.diffs.set(params.turnId, params.diff);
         return [];
       case 'turn/plan/updated':
-        return [{ status: {}, metadata: { plan: params.plan } }];
+        return [{ status: {}, metadata: { plan: params.plan }, activity: planOf(params.plan) }];
       case 'error':
-        return params.willRetry ? status('The model provider failed to answer. Codex is trying again.') : [];
+        return params.willRetry
+          ? progress('The model provider failed to answer. Codex is trying again.')
+          : [];
       case 'router/note':
-        return status(params.text);
+        return progress(params.text);
       default:
         return [];
     }
@@ -91,7 +69,7 @@ export class Transcript {
   }
 
   /** The last events of a task whose turns have completed. */
-  ending({ historyLost, outputSchema, diff }: Wishes): BackendEvent[] {
+  ending({ historyLost, outputSchema, diff }: EndingOptions): BackendEvent[] {
     const output = outputSchema ? [checkedOutput(outputSchema, this.answer.last)] : [];
     const text = diff ? [...this.diffs.values()].join('') : '';
     const changes = { artifactId: 'diff', name: 'Changes', parts: [{ text, mediaType: 'text/x-diff' }] };

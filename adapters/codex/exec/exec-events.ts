@@ -6,6 +6,9 @@ interface ExecItem {
   text?: string;
   phase?: 'commentary' | 'final_answer' | null;
   command?: string;
+  status?: string;
+  exit_code?: number | null;
+  aggregated_output?: string;
   server?: string;
   tool?: string;
   changes?: { path: string; kind: 'add' | 'delete' | 'update' }[];
@@ -32,15 +35,26 @@ function itemOf({
   server = '',
   tool = '',
   changes = [],
+  status = '',
+  exit_code: exitCode,
+  aggregated_output: output,
 }: ExecItem): Item | undefined {
   if (type === 'agent_message') return { type: 'agentMessage', id, text, phase };
-  if (type === 'command_execution') return { type: 'commandExecution', id, command };
-  if (type === 'mcp_tool_call') return { type: 'mcpToolCall', id, server, tool };
+  if (type === 'command_execution')
+    return {
+      type: 'commandExecution',
+      id,
+      command,
+      status,
+      exitCode,
+      aggregatedOutput: output === '' ? null : output,
+    };
+  if (type === 'mcp_tool_call') return { type: 'mcpToolCall', id, server, tool, status };
   if (type !== 'file_change') return undefined;
   return {
     type: 'fileChange',
     id,
-    status: '',
+    status,
     changes: changes.map(({ path, kind }) => ({ path, kind: { type: kind }, diff: '' })),
   };
 }

@@ -147,7 +147,7 @@ async function* exec(
     await turn.save({ context: { threadId, usage: last.usage } });
     const before = context ? context.usage : {};
     const usage = before && usageBetween(before, last.usage);
-    if (usage) yield { status: {}, metadata: { usage } };
+    if (usage) yield { usage };
     yield* transcript.ending({ historyLost, diff, outputSchema: outputSchemaOf(turn.message) });
     return undefined;
   }

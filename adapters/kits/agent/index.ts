@@ -15,3 +15,4 @@ export {
 export { Asker, type AskingRules } from './approvals/asker.js';
 export { asideOf, type Decision, resumeMessage } from './approvals/decision.js';
 export type { Choice, FormSchema, Prompt } from './approvals/prompt.js';
+export { progress } from './progress.js';
