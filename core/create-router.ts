@@ -34,9 +34,9 @@ import { WorkspaceLocks } from './turns/workspaces.js';
 export interface RouterOptions extends ConfigSource {
   /** Takes the log's lines. @default stderr */
   logStream?: DestinationStream;
-  /** Whether a relay's settings are this router's. @default never */
+  /** Whether a client that attaches to the private socket with these settings may use this router. @default never */
   shares?: (settings: unknown) => boolean;
-  /** Nobody started this router by hand, so a relay with other settings may replace it while it is idle. */
+  /** Nobody started this router by hand, so a client with other settings may replace it while it is idle. */
   background?: boolean;
 }
 

@@ -15,7 +15,7 @@ export interface Plugin {
   problems?: Problem[];
   /** What it adds to the `a2a-router` command. */
   commands?: Command[];
-  /** It listens on the network, so `a2a-router mcp` never starts its router by itself. */
+  /** It listens on the network, so no command starts its router in the background. */
   opensPort?: boolean;
   /** For an entry: the agents that it lets callers reach. */
   exposes?: string[];

@@ -36,7 +36,7 @@ export class ControlClient {
     return this.call({ method: 'stop' });
   }
 
-  /** Stops the router if a relay started it and nothing but questions is open. Resolves with whether it did. */
+  /** Stops the router if it runs in the background and nothing but questions is open. Resolves with whether it did. */
   makeWay(): Promise<boolean> {
     return this.call({ method: 'makeWay' });
   }

@@ -33,7 +33,7 @@ export interface TurnListener {
   ended(task: TaskRecord, error?: unknown): void;
 }
 
-export function progressOf({ status, attempt }: TaskRecord): Progress {
+function progressOf({ status, attempt }: TaskRecord): Progress {
   if (status.state === 'TASK_STATE_WORKING') return 'interrupted';
   return status.state === 'TASK_STATE_SUBMITTED' && attempt.number === 1 ? 'notBegun' : 'asked';
 }
