@@ -19,6 +19,7 @@ export {
   type TaskCursor,
   type TaskFilter,
 } from './contract.js';
+export { type StorageCheck, storageChecks } from './contract-test.js';
 export { PAGE_CHARACTERS, rowsOf } from './entry-rows.js';
 export type { StoredItem } from './sqlite/stored-items.js';
 export { Watchers } from './watchers.js';

@@ -9,7 +9,7 @@ import { isTerminal, OPERATOR } from '../../core/index.js';
 import { TaskReader } from '../../core/store/task-reader.js';
 import { Queries } from '../../core/router/queries.js';
 import { tempFolder } from '../../core/router.fixture.js';
-import { add, END, move } from '../../core/store/store-contract.fixture.js';
+import { add, END, move } from '../../core/store/sample-tasks.js';
 import { MIGRATIONS } from './migrations.js';
 import { postgresForFile } from './postgres.fixture.js';
 import { openStorage } from './storage.js';

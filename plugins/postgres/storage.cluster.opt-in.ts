@@ -1,18 +1,50 @@
 import { pino } from 'pino';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { add, move, storageContract } from '../../core/store/store-contract.fixture.js';
+import { storageChecks } from '../../core/store/index.js';
+import { add, KEY, move } from '../../core/store/sample-tasks.js';
 import { postgresForFile, tcpProxy } from './postgres.fixture.js';
 import { openStorage } from './storage.js';
 
 const database = postgresForFile();
 
-async function open(url, node = 'a') {
-  const storage = await openStorage({ url, node, drainSeconds: 30, log: pino({ level: 'silent' }) });
+const connect = (url, node = 'a') =>
+  openStorage({ url, node, drainSeconds: 30, runs: () => true, log: pino({ level: 'silent' }) });
+
+async function open(url, node) {
+  const storage = await connect(url, node);
   onTestFinished(() => storage.queue.close().then(() => storage.store.close()));
-  return { ...storage, reopen: () => open(url, 'b') };
+  return storage;
 }
 
-storageContract(async () => open(await database.server.newDatabase()));
+for (const { name, run } of storageChecks) {
+  test(name, async () => {
+    const url = await database.server.newDatabase();
+    await run(() => connect(url));
+  });
+}
+
+test("a node takes the jobs of its own contexts in order with the others, and none of another node's", async () => {
+  const { store, queue } = await open(await database.server.newDatabase());
+  for (const [contextId, node] of [['theirs', 'b'], ['first'], ['own', 'a'], ['last']]) {
+    const task = await add(store, { contextId });
+    await store.updateContext(task, (context) => ({ ...context, node }));
+    await queue.add(task);
+  }
+  const begun = [];
+  await queue.work('a', 1, async ({ contextId }) => void begun.push(contextId));
+  await expect.poll(() => begun).toEqual(['first', 'own', 'last']);
+});
+
+test('a nudge is passed on without a slot', async () => {
+  const { store, queue } = await open(await database.server.newDatabase());
+  const [ends, look] = [[], vi.fn()];
+  await Promise.all([queue.work('a', 1, () => new Promise((end) => ends.push(end))), queue.listen(look)]);
+  await queue.add(await add(store));
+  await expect.poll(() => ends).toHaveLength(1);
+  await queue.nudge('a', KEY);
+  await expect.poll(() => look.mock.calls).toEqual([[KEY]]);
+  ends[0]();
+});
 
 const via = (proxy, url) => url.replace(String(database.server.port), proxy.port);
 const SAVE = [{ type: 'save', saved: 1 }];

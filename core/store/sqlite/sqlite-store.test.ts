@@ -11,15 +11,86 @@ import { answerOf, chunk, echoBackend, startRouter, tempFolder } from '../../rou
 import { defaultStorage } from '../../control/default-storage.js';
 import { openDatabase } from './database.js';
 import { sqliteStore } from './sqlite-store.js';
-import { add, move, storageContract } from '../store-contract.fixture.js';
+import { storageChecks } from '../index.js';
+import { add, at, END, move } from '../sample-tasks.js';
 
 function open(folder = tempFolder()) {
   const storage = defaultStorage(folder);
   onTestFinished(() => storage.store.close());
-  return { ...storage, reopen: () => storage.store.close().then(() => open(folder)) };
+  return storage;
 }
 
-storageContract(() => open());
+for (const { name, run } of storageChecks) {
+  test(name, () => {
+    const folder = tempFolder();
+    return run(() => defaultStorage(folder));
+  });
+}
+
+test.each([
+  [
+    'prunes only tasks',
+    ({ store }) => ({ store: { ...store, prune: (_, limit) => store.prune(Infinity, limit) } }),
+  ],
+  [
+    'pages through',
+    ({ store }) => ({
+      store: { ...store, tasks: (filter, ...rest) => store.tasks({ ...filter, caller: undefined }, ...rest) },
+    }),
+  ],
+  [
+    'no more at once',
+    ({ queue }) => ({ queue: { ...queue, work: (agent, slots, run) => queue.work(agent, slots + 1, run) } }),
+  ],
+])('the check "%s" fails a storage that breaks it', async (words, change) => {
+  const storage = defaultStorage(tempFolder());
+  const { run } = storageChecks.find(({ name }) => name.includes(words));
+  await expect(run(() => ({ ...storage, ...change(storage) }))).rejects.toMatchObject({
+    code: 'ERR_ASSERTION',
+  });
+});
+
+describe('a listing', () => {
+  async function pagesOf(store, params, scope = { caller: OPERATOR }) {
+    const queries = new Queries(store, new TaskReader(store));
+    const pages = [];
+    for (let page; page?.nextPageToken !== ''; pages.push(page))
+      page = await queries.listTasks({ ...params, pageToken: page?.nextPageToken }, scope);
+    return pages.map(({ tasks, totalSize }) => [totalSize, ...tasks.map(({ id }) => id)]);
+  }
+
+  test('keeps its filter and its total from page to page, among tasks of equal times', async () => {
+    const { store } = open();
+    const ids = [];
+    for (const other of [{ caller: 'bob' }, { agent: 'b' }, { contextId: 'd' }, { time: 999 }]) {
+      await add(store, other);
+      await move(store, await add(store), [END], 1000);
+      ids.unshift((await add(store)).id);
+    }
+    const params = {
+      contextId: 'c',
+      status: 'TASK_STATE_SUBMITTED',
+      statusTimestampAfter: at(1000),
+      pageSize: 3,
+    };
+    expect(await pagesOf(store, params, { caller: 'alice', agent: 'a' })).toEqual([
+      [4, ...ids.slice(0, 3)],
+      [4, ids[3]],
+    ]);
+  });
+
+  test('ends a page with the task that fills it', async () => {
+    const { store } = open();
+    const ending = { ...END, parts: [{ text: 'é'.repeat(4_200_000) }] };
+    const ids = [];
+    for (let time = 0; time < 3; time++)
+      ids.unshift((await move(store, await add(store), [ending], time)).id);
+    expect(await pagesOf(store, {})).toEqual([
+      [3, ...ids.slice(0, 2)],
+      [3, ids[2]],
+    ]);
+  });
+});
 
 test('a commit that finds the disk full leaves nothing behind, in the file or in memory', async () => {
   const database = openDatabase(join(tempFolder(), 'tasks.sqlite3'));
