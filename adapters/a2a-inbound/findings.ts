@@ -1,5 +1,4 @@
-import { failedFinding, type Finding, hasCode, isRecord } from '../../core/index.js';
-import { inboundErrors } from './errors.js';
+import { type Finding, isRecord } from '../../core/index.js';
 
 const READ_MS = 5000;
 
@@ -9,23 +8,9 @@ async function jsonAt(url: string): Promise<Record<string, unknown>> {
   return response.ok && isRecord(body) ? body : {};
 }
 
-/** Checks the entry at its own address: that it answers if its router runs, and else that its port is free. */
-export async function checkEntry(host: string, port: number, running: boolean): Promise<Finding[]> {
-  if (port === 0) return [];
-  const local =
-    { '0.0.0.0': '127.0.0.1', '::': '[::1]' }[host] ?? (/^[^[].*:|^:/.test(host) ? `[${host}]` : host);
-  const url = `http://${local}:${port}`;
-  const health = await jsonAt(`${url}/health`).catch((error: unknown) =>
-    error instanceof Error && hasCode(error.cause, 'ECONNREFUSED') ? undefined : { service: undefined },
-  );
-  if (!running) {
-    const message = `Nothing listens at ${url} yet. \`a2a-router start\` serves it.`;
-    return [
-      health
-        ? failedFinding('port_free', inboundErrors.portInUse(`${local}:${port}`))
-        : { id: 'port_free', ok: true, message },
-    ];
-  }
+/** For `doctor`: whether the router that runs answers at the entry's address, and with a card. */
+export async function checkRunning(url: string): Promise<Finding[]> {
+  const health = await jsonAt(`${url}/health`).catch(() => undefined);
   if (health?.service !== 'a2a-router') {
     const message = `The router that runs does not answer at ${url}. Restart it, so that it takes these settings.`;
     return [{ id: 'gateway_health', ok: false, message }];

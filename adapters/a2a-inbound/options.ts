@@ -1,5 +1,5 @@
 import { schemas, type Static, Type, VariableName } from '../../core/index.js';
-import { HttpOptions, Port } from './http-options.js';
+import { HttpOptions, Port } from '../kits/http/index.js';
 
 export const DEFAULT_PORT = 9910;
 

@@ -4,7 +4,7 @@ import { hasCode, type Router, type RouterError } from '../../core/index.js';
 import { unbracketed } from '../kits/http/index.js';
 import { errorForCaller } from './caller-error.js';
 import { signalOf } from './connection-signal.js';
-import { retryHeadersOf, wireErrorOf } from './error-codes.js';
+import { retryHeadersOf, wireErrorOf } from './handler/wire-errors.js';
 import { inboundErrors } from './errors.js';
 import { mediaTypeRefusal } from './guards.js';
 import type { HttpEntry } from './http-entry.js';

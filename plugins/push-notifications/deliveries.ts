@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { legacyTaskOf, type WebhookScope } from '../../adapters/a2a-inbound/index.js';
+import type { Webhook, WebhookScope } from '../../adapters/a2a-inbound/index.js';
 import {
   errors,
   type Host,
@@ -12,8 +12,7 @@ import {
   RouterError,
   type Scope,
 } from '../../core/index.js';
-import type { Webhook } from './config.js';
-import type { Courier } from './courier.js';
+import type { WebhookSender } from './sender.js';
 
 /** Progress is saved at each status and after this many chunks, so a crash repeats no more than that. */
 const CHUNKS_PER_SAVE = 50;
@@ -30,6 +29,15 @@ interface Due {
   node: string | undefined;
 }
 
+interface NextEvent {
+  seq: number;
+  isStatus: boolean;
+  /** What the first try posts, if reading the event has given that. */
+  body?: Buffer;
+}
+
+const bytesOf = (json: object): Buffer => Buffer.from(JSON.stringify(json));
+
 export const keyOf = ({ taskId, id }: Pick<Webhook, 'taskId' | 'id'>): string => `${taskId}/${id}`;
 
 /** Gives each webhook its task's events from the log, in order and at least once. None waits for another. */
@@ -41,7 +49,7 @@ export class Deliveries {
   constructor(
     private readonly router: Router,
     private readonly host: Host,
-    private readonly courier: Courier,
+    private readonly sender: WebhookSender,
   ) {
     this.due = host.records('push-notifications/due');
   }
@@ -49,7 +57,9 @@ export class Deliveries {
   /** Takes up this node's webhooks, and those of the nodes that are away. */
   async resume(away: string[] = []): Promise<void> {
     const node = this.host.services.get('cluster')?.node;
-    for (const [key, { node: owner }] of await this.due.list()) {
+    for (const [key, { node: owner, version }] of await this.due.list()) {
+      // It stays due, for a router that speaks its version.
+      if (version === '0.3' && !this.host.services.get('a2aLegacy')) continue;
       if (this.running.has(key) || (owner !== undefined && owner !== node && !away.includes(owner))) continue;
       const due = await this.due.update(key, (known) =>
         known && known.node === owner ? { ...known, node } : known,
@@ -78,7 +88,7 @@ export class Deliveries {
   async close(): Promise<void> {
     this.closed = true;
     await Promise.all([...this.running.keys()].map((key) => this.halt(key)));
-    await this.courier.close();
+    await this.sender.close();
   }
 
   private async halt(key: string): Promise<void> {
@@ -106,20 +116,22 @@ export class Deliveries {
     const scope = { caller: OPERATOR, signal } as const;
     const isOurs = (known: Due | undefined): known is Due => known?.id === due.id && known.node === due.node;
     const type = version === '1.0' ? 'application/a2a+json' : 'application/json';
-    const pack = async (seq: number): Promise<Buffer> => {
+    const readBody = async (next: NextEvent): Promise<Buffer> => {
       if (!isOurs(await this.due.get(keyOf(webhook)))) stop.abort();
-      return Buffer.from(JSON.stringify(await this.bodyAt(seq, due, scope)));
+      const { seq, body } = next;
+      // A retry reads it again, so that nothing is in memory between tries.
+      next.body = undefined;
+      return body ?? this.bodyAt(seq, due, scope);
     };
 
     let unsaved = 0;
     try {
-      for (
-        let place = await this.placeAfter(due.seq, due, scope);
-        place;
-        place = await this.placeAfter(place.seq, due, scope)
-      ) {
-        const { seq, isStatus } = place;
-        await this.courier.deliver(webhook, { pack: () => pack(seq), type, signal });
+      for (let after = due.seq; ;) {
+        const next = await this.eventAfter(after, due, scope);
+        if (!next) break;
+        const { seq, isStatus } = next;
+        after = seq;
+        await this.sender.deliver(webhook, { readBody: () => readBody(next), type, signal });
         if (!isStatus && ++unsaved % CHUNKS_PER_SAVE !== 0) continue;
         // If this fails, the next save makes up for it.
         await this.due
@@ -137,26 +149,26 @@ export class Deliveries {
     await this.due.update(keyOf(webhook), (known) => (isOurs(known) ? undefined : known));
   }
 
-  /** Waits for the webhook's next event, and keeps only its place. In 0.3 a webhook hears of statuses alone. */
-  private async placeAfter(
+  /** Waits for the webhook's next event. In 0.3 a webhook hears of statuses alone. */
+  private async eventAfter(
     after: number,
     { webhook, version }: Due,
     scope: Scope,
-  ): Promise<{ seq: number; isStatus: boolean } | undefined> {
+  ): Promise<NextEvent | undefined> {
     for await (const { seq, event } of this.router.eventsAfter({ id: webhook.taskId }, after, scope)) {
       const isStatus = 'statusUpdate' in event;
-      if (isStatus || version === '1.0') return { seq, isStatus };
+      if (version === '1.0') return { seq, isStatus, body: bytesOf(event) };
+      if (isStatus) return { seq, isStatus };
     }
     return undefined;
   }
 
-  private async bodyAt(
-    seq: number,
-    { webhook: { taskId: id }, version }: Due,
-    scope: Scope,
-  ): Promise<unknown> {
-    if (version !== '1.0') return legacyTaskOf(await this.router.getTask({ id }, scope));
-    for await (const { event } of this.router.eventsAfter({ id }, seq - 1, scope)) return event;
-    throw errors.taskNotFound();
+  /** In 1.0 a webhook gets the event, and in 0.3 the task as it is now. */
+  private async bodyAt(seq: number, due: Due, scope: Scope): Promise<Buffer> {
+    const legacy = due.version === '0.3' ? this.host.services.get('a2aLegacy') : undefined;
+    if (legacy) return bytesOf(legacy.taskOf(await this.router.getTask({ id: due.webhook.taskId }, scope)));
+    const body = (await this.eventAfter(seq - 1, due, scope))?.body;
+    if (!body) throw errors.taskNotFound();
+    return body;
   }
 }

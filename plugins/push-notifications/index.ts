@@ -1,4 +1,3 @@
-import { provideWebhooks } from '../../adapters/a2a-inbound/index.js';
 import { defineFactory, MAX_SECONDS, type Plugin, Type } from '../../core/index.js';
 import { Deliveries } from './deliveries.js';
 import type { Resolver } from './targets.js';
@@ -45,13 +44,13 @@ export const pushNotifications = defineFactory(
     return {
       name: 'push-notifications',
       async setup(router, host) {
-        const [{ Targets }, { Courier }] = await Promise.all([
+        const [{ Targets }, { WebhookSender }] = await Promise.all([
           import('./targets.js'),
-          import('./courier.js'),
+          import('./sender.js'),
         ]);
         const targets = new Targets(allowHosts, resolver);
-        deliveries = new Deliveries(router, host, new Courier(targets, giveUpSeconds));
-        provideWebhooks(router, webhooksFor(router, host, targets, deliveries));
+        deliveries = new Deliveries(router, host, new WebhookSender(targets, giveUpSeconds));
+        host.services.provide('webhooks', webhooksFor(router, host, targets, deliveries));
         router.hooks.sweep.tapPromise('push-notifications', async (away) => deliveries?.resume(away));
         router.hooks.card.tap('push-notifications', ({ capabilities }) => {
           capabilities.pushNotifications = true;

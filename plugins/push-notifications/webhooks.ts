@@ -1,8 +1,7 @@
 import { createHash, randomUUID } from 'node:crypto';
 import pLimit from 'p-limit';
-import type { Webhooks, WebhookScope } from '../../adapters/a2a-inbound/index.js';
+import type { Webhook, Webhooks, WebhookScope } from '../../adapters/a2a-inbound/index.js';
 import { errors, type Host, type RecordChange, type Router, RouterError } from '../../core/index.js';
-import { CreateParams, ListParams, OneParams, read, Webhook } from './config.js';
 import { type Deliveries, keyOf } from './deliveries.js';
 import type { Targets } from './targets.js';
 
@@ -19,7 +18,7 @@ export function webhooksFor(router: Router, host: Host, targets: Targets, delive
 
   const oneAtATime = pLimit(1);
 
-  async function assertRoom({ taskId, id }: Webhook): Promise<void> {
+  async function assertBelowLimit({ taskId, id }: Webhook): Promise<void> {
     if ((await ofTask(taskId)).filter((other) => other.id !== id).length >= MAX_PER_TASK)
       throw errors.invalidParams({
         path: 'taskId',
@@ -35,7 +34,7 @@ export function webhooksFor(router: Router, host: Host, targets: Targets, delive
 
   async function store(webhook: Webhook, seq: number | undefined, scope: WebhookScope): Promise<void> {
     await oneAtATime(async () => {
-      await assertRoom(webhook);
+      await assertBelowLimit(webhook);
       await configs.commit(adding(webhook, seq, scope));
     });
     await deliveries.refresh(keyOf(webhook));
@@ -43,21 +42,19 @@ export function webhooksFor(router: Router, host: Host, targets: Targets, delive
 
   return {
     async create(params, scope) {
-      const webhook = { id: randomUUID(), ...read(CreateParams, params) };
+      const webhook = { id: randomUUID(), ...params };
       const { seq, ended } = await router.positionOf({ id: webhook.taskId }, scope);
       targets.checkUrl(webhook.url);
       await store(webhook, ended ? undefined : seq, scope);
       return webhook;
     },
-    async get(params, scope) {
-      const ids = read(OneParams, params);
+    async get(ids, scope) {
       await router.positionOf({ id: ids.taskId }, scope);
       const webhook = await configs.get(keyOf(ids));
       if (!webhook) throw notFound();
       return webhook;
     },
-    async list(params, scope) {
-      const { taskId, pageSize = 0, pageToken = '' } = read(ListParams, params);
+    async list({ taskId, pageSize = 0, pageToken = '' }, scope) {
       await router.positionOf({ id: taskId }, scope);
       const rest = (await ofTask(taskId)).filter(
         ({ id }) => Buffer.compare(Buffer.from(id), Buffer.from(pageToken)) >= 0,
@@ -65,16 +62,13 @@ export function webhooksFor(router: Router, host: Host, targets: Targets, delive
       const size = pageSize || MAX_PER_TASK;
       return { configs: rest.slice(0, size), nextPageToken: rest[size]?.id ?? '' };
     },
-    async delete(params, scope) {
-      const ids = read(OneParams, params);
+    async delete(ids, scope) {
       await router.positionOf({ id: ids.taskId }, scope);
       const key = keyOf(ids);
       await configs.commit([deliveries.removing(key), configs.change(key, () => undefined)]);
       await deliveries.refresh(key);
-      return {};
     },
-    withMessage(config, scope) {
-      const given = read(Webhook, config);
+    withMessage(given, scope) {
       targets.checkUrl(given.url);
       // A repeat of the message must come to the same webhook. 0.3 knows one without an id by its task's.
       const urlId = createHash('sha256').update(given.url).digest('hex').slice(0, 32);
@@ -84,7 +78,7 @@ export function webhooksFor(router: Router, host: Host, targets: Targets, delive
         taskId,
       });
       return {
-        check: (taskId) => assertRoom(webhookOf(taskId)),
+        check: (taskId) => assertBelowLimit(webhookOf(taskId)),
         records: ({ taskId, seq }) => adding(webhookOf(taskId), seq, scope),
         async stored({ taskId, seq, repeated }) {
           const webhook = webhookOf(taskId);

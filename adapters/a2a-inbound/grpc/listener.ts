@@ -1,8 +1,7 @@
 import { lookup } from 'node:dns/promises';
 import { once } from 'node:events';
 import { type AddressInfo, createServer, type Server, type Socket } from 'node:net';
-import { unbracketed } from '../kits/http/index.js';
-import { inboundErrors } from './errors.js';
+import { httpErrors, unbracketed } from '../../kits/http/index.js';
 
 /** Listens on every address of `host` that it can, as gRPC's own listener does, which keeps its sockets to itself. */
 export async function listenOnAll(
@@ -26,5 +25,5 @@ export async function listenOnAll(
     }, fail);
   }
   if (servers.length > 0) return { port: bound, servers };
-  throw inboundErrors.cannotListen(`${name.includes(':') ? `[${name}]` : name}:${port}`, failure);
+  throw httpErrors.cannotListen(`${name.includes(':') ? `[${name}]` : name}:${port}`, failure);
 }

@@ -1,12 +1,10 @@
 import type { FastifyInstance, FastifyReply, FastifyRequest, HTTPMethods } from 'fastify';
-import { errors, isRecord } from '../../core/index.js';
-import { wireErrorOf } from './error-codes.js';
-import { inboundErrors } from './errors.js';
-import { sendEvents } from './event-stream.js';
-import type { Handler, Operation, Params } from './handler.js';
-import { callOf, type Place, versionOf } from './http-call.js';
-import { parseJsonBody } from './json-body.js';
-import { restTypeFor } from './server.js';
+import { errors, isRecord } from '../../../core/index.js';
+import { wireErrorOf } from '../handler/wire-errors.js';
+import { inboundErrors } from '../errors.js';
+import type { Handler, Operation, Params } from '../handler/handler.js';
+import { announceExtensions, callOf, type Endpoint, versionOf } from '../http/call.js';
+import { restTypeFor } from '../http/errors.js';
 
 /** Fastify takes a doubled colon for a plain one. */
 const TASK = '/tasks/:id(^[^:]+)';
@@ -39,43 +37,40 @@ function queryOf({ query }: FastifyRequest): Params {
 }
 
 function paramsOf(request: FastifyRequest): Params {
-  const bytes = request.body as Buffer | undefined;
-  const body = bytes?.length ? parseJsonBody(bytes) : {};
+  const { body = {} } = request;
   if (!isRecord(body)) throw errors.invalidParams({ path: 'The body', message: 'must be an object.' });
   return { ...(request.method === 'POST' ? body : queryOf(request)), ...(request.params as Params) };
 }
 
 async function serve(
   handler: Handler,
-  place: Place,
+  endpoint: Endpoint,
   operation: Operation,
   request: FastifyRequest,
   reply: FastifyReply,
 ): Promise<void> {
   if (versionOf(request) === '0.3') throw inboundErrors.versionNotSupported();
-  const call = await callOf(handler, place, '1.0', request, reply);
+  const call = callOf(endpoint, '1.0', request);
+  if (call.extensions.length > 0) await announceExtensions(handler, call, reply);
   const outcome = handler[operation](paramsOf(request), call);
   if (outcome instanceof Promise) {
     const result = await outcome;
     void reply.type(restTypeFor(request)).send(result);
     return;
   }
-  await sendEvents(reply, outcome, {
-    success: (event) => event as object,
-    failure: (error) => ({ event: 'error', data: JSON.stringify({ error: wireErrorOf(error).rest.error }) }),
-    gone: call.signal,
-    log: handler.router.log,
+  await reply.sendEvents(outcome, {
+    failure: (error) => ({ event: 'error', data: { error: wireErrorOf(error).rest.error } }),
   });
 }
 
 /** The HTTP+JSON binding. The server's error handler answers for what it throws. */
-export function addRestRoutes(app: FastifyInstance, handler: Handler, place: Place): void {
+export function addRestRoutes(app: FastifyInstance, handler: Handler, endpoint: Endpoint): void {
   for (const [method, path, operation] of ROUTES) {
     app.route({
       method,
-      url: place.path + path,
-      config: { agent: place.agent, rest: true },
-      handler: (request, reply) => serve(handler, place, operation, request, reply),
+      url: endpoint.path + path,
+      config: { agent: endpoint.agent, rest: true },
+      handler: (request, reply) => serve(handler, endpoint, operation, request, reply),
     });
   }
 }

@@ -1,7 +1,7 @@
 import { createHash, createPrivateKey, createPublicKey, type KeyObject } from 'node:crypto';
 import type { AgentCard } from '@a2a-js/sdk';
 import stableStringify from 'safe-stable-stringify';
-import { type Card, ConfigError, isRecord } from '../../core/index.js';
+import { type Card, ConfigError, isRecord } from '../../../core/index.js';
 
 const ALGORITHMS: Record<string, string> = {
   ed25519: 'EdDSA',

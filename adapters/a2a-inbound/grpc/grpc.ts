@@ -4,13 +4,19 @@ import type { Socket } from 'node:net';
 import * as sdk from '@a2a-js/sdk';
 import { A2AService } from '@a2a-js/sdk/server/grpc';
 import * as grpc from '@grpc/grpc-js';
-import { publicError } from '../../core/index.js';
-import { traceIn } from '../kits/http/index.js';
-import { errorForCaller } from './caller-error.js';
-import { inboundErrors } from './errors.js';
-import { listenOnAll } from './grpc-listener.js';
-import { statusOf } from './grpc-status.js';
-import { checkAgent } from './guards.js';
+import { publicError } from '../../../core/index.js';
+import {
+  errorForCaller,
+  HTTP_DEFAULTS,
+  type HttpEntry,
+  httpErrors,
+  type HttpOptions,
+  RequestMemory,
+  traceIn,
+} from '../../kits/http/index.js';
+import { inboundErrors } from '../errors.js';
+import { listenOnAll } from './listener.js';
+import { statusOf } from './status.js';
 import {
   type Call,
   extensionsIn,
@@ -19,13 +25,11 @@ import {
   OPERATIONS,
   type Params,
   versionIn,
-} from './handler.js';
-import type { HttpEntry } from './http-entry.js';
+} from '../handler/handler.js';
 import { withNullData } from './null-data.js';
 import { readProtobuf } from './protobuf-body.js';
-import { roomFor } from './request-room.js';
 
-const FAREWELL_MS = 1000;
+const CLOSE_GRACE_MS = 1000;
 
 interface Codec {
   fromJSON(json: unknown): unknown;
@@ -55,7 +59,7 @@ const CODECS: Record<Operation, [request: Codec, response: Codec | undefined]> =
 
 type Rpc = grpc.ServerDuplexStream<Buffer, Buffer>;
 
-export interface GrpcSetting {
+export interface GrpcOptions extends Pick<HttpOptions, 'host' | 'maxBodyBytes'> {
   handler: Handler;
   http: HttpEntry;
   /** A request's `tenant` names one of these, and by default the first. */
@@ -94,18 +98,18 @@ async function paramsOf(operation: Operation, rpc: Rpc, signal: AbortSignal): Pr
     bytes,
     // The SDK's decoders take a reader as well as bytes.
     (reader) => CODECS[operation][0].toJSON(requestDeserialize(reader as never) as never) as Params,
-    roomFor((release) => signal.addEventListener('abort', release)),
+    new RequestMemory((release) => signal.addEventListener('abort', release)),
   );
 }
 
-async function begin(operation: Operation, rpc: Rpc, signal: AbortSignal, setting: GrpcSetting) {
-  const { handler, http, agents } = setting;
+async function begin(operation: Operation, rpc: Rpc, signal: AbortSignal, options: GrpcOptions) {
+  const { handler, http, agents } = options;
   const headers = { ...rpc.metadata.getMap(), host: rpc.getHost() } as IncomingHttpHeaders;
-  http.checkPlace(headers);
-  const identity = await http.identify(headers);
+  http.access.checkOrigin(headers);
+  const identity = await http.access.identify(headers);
   const params = await paramsOf(operation, rpc, signal);
   const agent = typeof params.tenant === 'string' ? params.tenant : (agents[0] ?? '');
-  checkAgent(identity, agent);
+  http.access.checkAgent(identity, agent);
   if (!agents.includes(agent)) throw inboundErrors.unknownTenant();
   if (versionIn(headers['a2a-version']) === '0.3') throw inboundErrors.versionNotSupported();
 
@@ -123,12 +127,13 @@ async function begin(operation: Operation, rpc: Rpc, signal: AbortSignal, settin
     signal,
   };
   const activated = new grpc.Metadata();
-  for (const uri of await handler.activated(call)) activated.add('a2a-extensions', uri);
+  if (extensions.length > 0)
+    for (const uri of await handler.activated(call)) activated.add('a2a-extensions', uri);
   rpc.sendMetadata(activated);
   return { outcome: handler[operation](params, call) };
 }
 
-async function answer(operation: Operation, rpc: Rpc, setting: GrpcSetting): Promise<void> {
+async function answer(operation: Operation, rpc: Rpc, options: GrpcOptions): Promise<void> {
   const over = new AbortController();
   const { signal } = over;
   // It comes at the end of every call.
@@ -136,38 +141,38 @@ async function answer(operation: Operation, rpc: Rpc, setting: GrpcSetting): Pro
   const encode = (json: unknown): Buffer =>
     definitionOf(operation).responseSerialize(withNullData(CODECS[operation][1]?.fromJSON(json) ?? {}));
   try {
-    const { outcome } = await begin(operation, rpc, signal, setting);
+    const { outcome } = await begin(operation, rpc, signal, options);
     if (outcome instanceof Promise) rpc.write(encode(await outcome));
     else
       for await (const event of outcome) if (!rpc.write(encode(event))) await once(rpc, 'drain', { signal });
     rpc.end();
   } catch (thrown) {
-    const error = errorForCaller(thrown, signal, setting.handler.router.log);
+    const error = errorForCaller(thrown, signal, options.handler.router.log);
     if (error) rpc.emit('error', statusOf(error));
   }
 }
 
 export async function serveGrpc(
-  setting: GrpcSetting,
+  options: GrpcOptions,
   port: number,
 ): Promise<{ port: number; close(): Promise<void> }> {
-  const { http, handler } = setting;
-  const serving = serverOf((operation, rpc) => void answer(operation, rpc, setting), http.maxBodyBytes);
+  const { http, handler, host = HTTP_DEFAULTS.host, maxBodyBytes = HTTP_DEFAULTS.maxBodyBytes } = options;
+  const serving = serverOf((operation, rpc) => void answer(operation, rpc, options), maxBodyBytes);
   // A call does not show its socket, so a refused connection gets a server of its own, which says why.
-  const refusing = serverOf((_operation, rpc) => rpc.emit('error', statusOf(inboundErrors.otherUser())), 0);
+  const refusing = serverOf((_operation, rpc) => rpc.emit('error', statusOf(httpErrors.otherUser())), 0);
   const admitted = serving.createConnectionInjector(grpc.ServerCredentials.createInsecure());
   const refused = refusing.createConnectionInjector(grpc.ServerCredentials.createInsecure());
 
   const unchecked = new Set<Socket>();
   const accept = async (socket: Socket): Promise<void> => {
     unchecked.add(socket.on('error', () => undefined));
-    const refusal = await http
+    const refusal = await http.access
       .checkUser(socket)
       .catch((error: unknown) => publicError(error, handler.router.log));
     unchecked.delete(socket);
     if (socket.writable) (refusal ? refused : admitted).injectConnection(socket);
   };
-  const listening = await listenOnAll(http.host, port, (socket) => void accept(socket));
+  const listening = await listenOnAll(host, port, (socket) => void accept(socket));
   for (const server of listening.servers)
     server.on('error', (err) => handler.router.log.error({ err }, 'gRPC could not accept a connection'));
 
@@ -177,7 +182,7 @@ export async function serveGrpc(
       for (const server of listening.servers) server.close();
       for (const socket of unchecked) socket.destroy();
       refusing.forceShutdown();
-      const timer = setTimeout(() => serving.forceShutdown(), FAREWELL_MS);
+      const timer = setTimeout(() => serving.forceShutdown(), CLOSE_GRACE_MS);
       await new Promise((closed) => serving.tryShutdown(closed));
       clearTimeout(timer);
     },

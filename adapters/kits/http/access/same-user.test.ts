@@ -6,11 +6,11 @@ import { connect, createServer } from 'node:net';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { commandIn, freePortPair } from '../../cli/cli.fixture.js';
-import { answerOf, message, tempFolder } from '../../core/router.fixture.js';
-import { BINDINGS, sdkClient } from './clients.fixture.js';
-import { envelope, http, serve } from './inbound.fixture.js';
-import { everyListener, field, MCP_HEADERS, protobufSend } from './listeners.fixture.js';
+import { commandIn, freePortPair } from '../../../../cli/cli.fixture.js';
+import { answerOf, message, tempFolder } from '../../../../core/router.fixture.js';
+import { BINDINGS, sdkClient } from '../../../a2a-inbound/clients.fixture.js';
+import { envelope, http, serve } from '../../../a2a-inbound/inbound.fixture.js';
+import { everyListener, field, MCP_HEADERS, protobufSend } from '../listeners.fixture.js';
 import { isSameUser } from './same-user.js';
 
 const run = promisify(execFile);

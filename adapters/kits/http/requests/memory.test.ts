@@ -3,15 +3,15 @@ import { once } from 'node:events';
 import { connect } from 'node:net';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { cappedRouter, headFor, MIB, NO_WAIT } from '../../cli/capped-router.fixture.js';
-import { MAIN } from '../../cli/cli.fixture.js';
-import { ControlClient } from '../../core/index.js';
-import { linesOf } from '../../core/control/index.js';
-import { message, tempFolder } from '../../core/router.fixture.js';
-import { sessionOn } from '../../plugins/console/console.fixture.js';
-import { bearerAuth } from '../../plugins/index.js';
-import { envelope, http } from './inbound.fixture.js';
-import { everyListener, field, grpcCall, MCP_HEADERS, protobufSend } from './listeners.fixture.js';
+import { cappedRouter, headFor, MIB, NO_WAIT } from '../../../../cli/capped-router.fixture.js';
+import { MAIN } from '../../../../cli/cli.fixture.js';
+import { ControlClient } from '../../../../core/index.js';
+import { linesOf } from '../../../../core/control/index.js';
+import { message, tempFolder } from '../../../../core/router.fixture.js';
+import { sessionOn } from '../../../../plugins/console/console.fixture.js';
+import { bearerAuth } from '../../../../plugins/index.js';
+import { envelope, http } from '../../../a2a-inbound/inbound.fixture.js';
+import { everyListener, field, grpcCall, MCP_HEADERS, protobufSend } from '../listeners.fixture.js';
 
 /** The capped router's heap is 240 MiB. */
 const MAX_VALUES = 30_720;

@@ -1,8 +1,7 @@
 import { BinaryReader } from '@bufbuild/protobuf/wire';
-import { RouterError } from '../../core/index.js';
-import { inboundErrors } from './errors.js';
-import { weighValues } from './json-body.js';
-import { MAX_VALUES, type TakeRoom } from './request-room.js';
+import { RouterError } from '../../../core/index.js';
+import { httpErrors, RequestMemory } from '../../kits/http/index.js';
+import { inboundErrors } from '../errors.js';
 
 /** A value or key in a `Struct` or `ListValue` takes at most two tags and two lengths. */
 const READS_PER_VALUE = 4;
@@ -12,25 +11,26 @@ class BoundedReader extends BinaryReader {
   constructor(bytes: Buffer) {
     super(bytes);
     const read = this.uint32.bind(this);
-    let left = MAX_VALUES * READS_PER_VALUE;
+    let left = RequestMemory.maxValues * READS_PER_VALUE;
     this.uint32 = () => {
-      if (left-- === 0) throw inboundErrors.tooManyValues(MAX_VALUES);
+      if (left-- === 0) throw httpErrors.tooManyValues(RequestMemory.maxValues);
       return read();
     };
   }
 }
 
-/** Reads a gRPC request into wire JSON, within the limits and the room that it would have as JSON. */
+/** Reads a gRPC request into wire JSON, within the limits and the memory that it would have as JSON. */
 export function readProtobuf<Json>(
   bytes: Buffer,
   decode: (reader: BinaryReader) => Json,
-  take: TakeRoom,
+  memory: RequestMemory,
 ): Json {
-  take(bytes.length);
+  memory.reserve(bytes.length);
   try {
     const json = decode(new BoundedReader(bytes));
-    const text = Buffer.from(JSON.stringify(json));
-    take(Math.max(0, text.length - bytes.length) + weighValues(text));
+    const text = JSON.stringify(json);
+    memory.reserve(Math.max(0, Buffer.byteLength(text) - bytes.length));
+    memory.reserveValues(text);
     return json;
   } catch (error) {
     throw error instanceof RouterError ? error : inboundErrors.badProtobuf();

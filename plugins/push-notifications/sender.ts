@@ -1,22 +1,22 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Agent, request } from 'undici';
 import { RouterError } from '../../core/index.js';
-import type { Webhook } from './config.js';
+import type { Webhook } from '../../adapters/a2a-inbound/index.js';
 import type { Targets } from './targets.js';
 
 const TIMEOUT_MS = 15_000;
 const FIRST_RETRY_MS = 500;
 const SLOWEST_RETRY_MS = 5 * 60_000;
 
-interface Parcel {
+interface Notification {
   /** Called for each try, so that nothing is in memory between them. It may abort the signal. */
-  pack: () => Promise<Buffer>;
+  readBody: () => Promise<Buffer>;
   type: string;
   signal: AbortSignal;
 }
 
 /** Posts to webhooks. It follows no redirect. */
-export class Courier {
+export class WebhookSender {
   private readonly dispatcher: Agent;
 
   constructor(
@@ -26,17 +26,17 @@ export class Courier {
     this.dispatcher = new Agent({ connect: { lookup: targets.lookup } });
   }
 
-  /** Tries until the webhook has taken the parcel. Throws if its address is refused, or once it has failed for too long. */
-  async deliver(webhook: Webhook, parcel: Parcel): Promise<void> {
+  /** Tries until the webhook has taken the notification. Throws if its address is refused, or once it has failed for too long. */
+  async deliver(webhook: Webhook, notification: Notification): Promise<void> {
     const giveUpAt = Date.now() + this.giveUpSeconds * 1000;
     for (let pause = FIRST_RETRY_MS; ; pause = Math.min(pause * 2, SLOWEST_RETRY_MS)) {
       try {
-        await this.post(webhook, parcel);
+        await this.post(webhook, notification);
         return;
       } catch (error) {
         if (error instanceof RouterError || Date.now() >= giveUpAt) throw error;
       }
-      await sleep(pause, undefined, { signal: parcel.signal });
+      await sleep(pause, undefined, { signal: notification.signal });
     }
   }
 
@@ -46,9 +46,9 @@ export class Courier {
 
   private async post(
     { url, token, authentication }: Webhook,
-    { pack, type, signal: stop }: Parcel,
+    { readBody, type, signal: stop }: Notification,
   ): Promise<void> {
-    const body = await pack();
+    const body = await readBody();
     stop.throwIfAborted();
     this.targets.checkUrl(url);
     const headers = {

@@ -8,8 +8,8 @@ import {
   type StreamResponse,
   type Task,
   type TaskStatus,
-} from '../../core/index.js';
-import type { Operation, Params } from './handler.js';
+} from '../../../core/index.js';
+import type { Operation, Params } from '../handler/handler.js';
 
 /** A2A 0.3 as another spelling of 1.0. Params that are not as expected are passed on, for the router to refuse. */
 
@@ -100,7 +100,8 @@ function webhookOf({ taskId, authentication, ...config }: Params): object {
   return { taskId, pushNotificationConfig: { ...config, authentication: given } };
 }
 
-export interface LegacyMethod {
+/** A JSON-RPC method: its operation, and how its params and its result differ from that one's. */
+export interface Method {
   operation: Operation;
   params?(params: Params): Params;
   /** For a stream, each event. */
@@ -113,8 +114,8 @@ const webhookId = ({ id, pushNotificationConfigId = id }: Params): Params => ({
   id: pushNotificationConfigId,
 });
 
-export const LEGACY_METHODS = new Map<string, LegacyMethod>(
-  Object.entries<LegacyMethod>({
+export const LEGACY_METHODS = new Map<string, Method>(
+  Object.entries<Method>({
     'message/send': { operation: 'SendMessage', params: sendFrom, result: eventOf },
     'message/stream': { operation: 'SendStreamingMessage', params: sendFrom, result: eventOf },
     'tasks/get': { operation: 'GetTask', result: legacyTaskOf },

@@ -1,8 +1,8 @@
 import { createServer } from 'node:net';
 import { once } from 'node:events';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { message } from '../../core/router.fixture.js';
-import { envelope, http, serve } from './inbound.fixture.js';
+import { message } from '../../../../core/router.fixture.js';
+import { envelope, http, serve } from '../../../a2a-inbound/inbound.fixture.js';
 
 const TOKEN = 'the-token-of-this-test';
 const bearer = { authorization: `Bearer ${TOKEN}` };

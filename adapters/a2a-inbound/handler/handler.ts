@@ -8,21 +8,29 @@ import {
   type SendScope,
   type StreamResponse,
   type TaskParams,
-} from '../../core/index.js';
-import type { Cards, Vantage } from './cards.js';
-import { inboundErrors } from './errors.js';
+} from '../../../core/index.js';
+import type { Cards, AgentAddress } from '../cards/cards.js';
+import { inboundErrors } from '../errors.js';
 import { readProtoJson } from './proto-json.js';
-import { type Webhooks, type WebhookScope, webhooksOf } from './webhooks.js';
+import {
+  NewWebhook,
+  readParams,
+  WebhookConfig,
+  WebhookIds,
+  WebhookQuery,
+  type Webhooks,
+  type WebhookScope,
+} from './webhooks.js';
 
 /** One call of an operation, whichever binding has carried it. */
-export interface Call extends WebhookScope, Vantage {
+export interface Call extends WebhookScope, AgentAddress {
   caller: string;
   extensions: string[];
   signal: AbortSignal;
 }
 
 export type Params = Record<string, unknown>;
-export type Outcome = Promise<unknown> | AsyncGenerator<StreamResponse>;
+export type Result = Promise<unknown> | AsyncGenerator<StreamResponse>;
 
 export const OPERATIONS = [
   'SendMessage',
@@ -48,66 +56,69 @@ export function versionIn(asked: unknown): '1.0' | '0.3' | undefined {
 }
 
 export function extensionsIn(header: string | string[] | undefined): string[] {
-  return String(header ?? '').match(/[^,\s]+/g) ?? [];
+  return (header && String(header).match(/[^,\s]+/g)) || [];
 }
 
 const taskParams = (params: unknown): TaskParams => readProtoJson(schemas.TaskParams, params) as TaskParams;
 
 /** The operations of A2A on the JSON of 1.0. The router checks the params. */
-export class Handler implements Record<Operation, (params: Params, call: Call) => Outcome> {
+export class Handler implements Record<Operation, (params: Params, call: Call) => Result> {
+  /** The extensions that each agent requires, read from its card once. */
   private readonly required = new Map<string, string[]>();
 
   constructor(
     readonly router: Router,
     private readonly cards: Cards,
+    private readonly webhookService: Webhooks | undefined,
   ) {}
 
   /** The extensions that the call asks for and the agent has. */
   async activated(call: Call): Promise<string[]> {
-    if (call.extensions.length === 0) return [];
     return (await this.extensionsOf(call))
       .map(({ uri }) => uri)
       .filter((uri) => call.extensions.includes(uri));
   }
 
   async SendMessage(params: Params, call: Call): Promise<unknown> {
-    return this.router.send(...(await this.sending(params, call)));
+    const required = this.required.get(call.agent) ?? (await this.readRequired(call));
+    return await this.router.send(...this.sending(params, call, required));
   }
 
   async *SendStreamingMessage(params: Params, call: Call): AsyncGenerator<StreamResponse> {
-    yield* this.router.stream(...(await this.sending(params, call)));
+    const required = this.required.get(call.agent) ?? (await this.readRequired(call));
+    yield* this.router.stream(...this.sending(params, call, required));
   }
 
-  GetTask(params: Params, call: Call): Outcome {
+  GetTask(params: Params, call: Call): Result {
     return this.router.getTask(taskParams(params), call);
   }
 
-  ListTasks(params: Params, call: Call): Outcome {
+  ListTasks(params: Params, call: Call): Result {
     return this.router.listTasks(readProtoJson(schemas.ListParams, params) as ListParams, call);
   }
 
-  CancelTask(params: Params, call: Call): Outcome {
+  CancelTask(params: Params, call: Call): Result {
     return this.router.cancelTask(taskParams(params), call);
   }
 
-  SubscribeToTask(params: Params, call: Call): Outcome {
+  SubscribeToTask(params: Params, call: Call): Result {
     return this.router.subscribe(taskParams(params), call);
   }
 
-  CreateTaskPushNotificationConfig(params: Params, call: Call): Outcome {
-    return this.webhooks.create(params, call);
+  CreateTaskPushNotificationConfig(params: Params, call: Call): Result {
+    return this.webhooks.create(readParams(NewWebhook, params), call);
   }
 
-  GetTaskPushNotificationConfig(params: Params, call: Call): Outcome {
-    return this.webhooks.get(params, call);
+  GetTaskPushNotificationConfig(params: Params, call: Call): Result {
+    return this.webhooks.get(readParams(WebhookIds, params), call);
   }
 
-  ListTaskPushNotificationConfigs(params: Params, call: Call): Outcome {
-    return this.webhooks.list(params, call);
+  ListTaskPushNotificationConfigs(params: Params, call: Call): Result {
+    return this.webhooks.list(readParams(WebhookQuery, params), call);
   }
 
-  DeleteTaskPushNotificationConfig(params: Params, call: Call): Outcome {
-    return this.webhooks.delete(params, call);
+  DeleteTaskPushNotificationConfig(params: Params, call: Call): Result {
+    return this.webhooks.delete(readParams(WebhookIds, params), call).then(() => ({}));
   }
 
   async GetExtendedAgentCard(_params: Params, call: Call): Promise<unknown> {
@@ -117,20 +128,21 @@ export class Handler implements Record<Operation, (params: Params, call: Call) =
   }
 
   private get webhooks(): Webhooks {
-    const webhooks = webhooksOf(this.router);
-    if (!webhooks) throw inboundErrors.pushNotSupported();
-    return webhooks;
+    if (!this.webhookService) throw inboundErrors.pushNotSupported();
+    return this.webhookService;
   }
 
-  private async extensionsOf(vantage: Vantage): Promise<Extension[]> {
-    return (await this.cards.unsigned(vantage)).capabilities.extensions;
+  private async extensionsOf(address: AgentAddress): Promise<Extension[]> {
+    return (await this.cards.unsigned(address)).capabilities.extensions;
   }
 
-  private async sending(params: Params, call: Call): Promise<[SendParams, SendScope]> {
-    const required =
-      this.required.get(call.agent) ??
-      (await this.extensionsOf(call)).filter((one) => one.required).map(({ uri }) => uri);
+  private async readRequired(call: Call): Promise<string[]> {
+    const required = (await this.extensionsOf(call)).filter((one) => one.required).map(({ uri }) => uri);
     this.required.set(call.agent, required);
+    return required;
+  }
+
+  private sending(params: Params, call: Call, required: string[]): [SendParams, SendScope] {
     const missing = required.find((uri) => !call.extensions.includes(uri));
     if (missing !== undefined) throw inboundErrors.extensionRequired(missing);
 
@@ -139,7 +151,9 @@ export class Handler implements Record<Operation, (params: Params, call: Call) =
       ? (configuration.taskPushNotificationConfig ?? configuration.task_push_notification_config)
       : undefined;
     const participant =
-      webhook === undefined || webhook === null ? undefined : this.webhooks.withMessage(webhook, call);
+      webhook === undefined || webhook === null
+        ? undefined
+        : this.webhooks.withMessage(readParams(WebhookConfig, webhook), call);
     // Clients of codex-a2a-gateway may put the contextId beside the message.
     const isBeside = contextId && isRecord(message) && !message.contextId && !message.context_id;
     const placed = isBeside ? { ...params, message: { ...message, contextId } } : params;

@@ -5,12 +5,12 @@ import { text } from 'node:stream/consumers';
 import { A2AService } from '@a2a-js/sdk/server/grpc';
 import * as grpc from '@grpc/grpc-js';
 import { describe, expect, test, vi } from 'vitest';
-import { headFor } from '../../cli/capped-router.fixture.js';
-import { deferred } from '../../core/control/index.js';
-import { aborted, message } from '../../core/router.fixture.js';
-import { sessionOn } from '../../plugins/console/console.fixture.js';
-import { envelope } from './inbound.fixture.js';
-import { everyListener, field, MCP_HEADERS, protobufSend } from './listeners.fixture.js';
+import { headFor } from '../../../../cli/capped-router.fixture.js';
+import { deferred } from '../../../../core/control/index.js';
+import { aborted, message } from '../../../../core/router.fixture.js';
+import { sessionOn } from '../../../../plugins/console/console.fixture.js';
+import { envelope } from '../../../a2a-inbound/inbound.fixture.js';
+import { everyListener, field, MCP_HEADERS, protobufSend } from '../listeners.fixture.js';
 
 const CAUSE = 'the private cause';
 const TASK = { id: 't', contextId: 'c', status: { state: 'TASK_STATE_WORKING' }, metadata: {} };

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
-import { linesOf } from '../../core/control/index.js';
-import { answerOf, collect, echoBackend, message, streamedAnswer } from '../../core/router.fixture.js';
-import { envelope, exchange, http, rpcClient, serve } from './inbound.fixture.js';
+import { linesOf } from '../../../core/control/index.js';
+import { answerOf, collect, echoBackend, message, streamedAnswer } from '../../../core/router.fixture.js';
+import { envelope, exchange, http, rpcClient, serve } from '../inbound.fixture.js';
 
 const sending = (fields, rest) => envelope('SendMessage', { message: message('a', fields), ...rest });
 const nested = (levels) => JSON.parse('['.repeat(levels) + ']'.repeat(levels));

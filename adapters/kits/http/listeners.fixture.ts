@@ -1,11 +1,11 @@
 import { A2AService } from '@a2a-js/sdk/server/grpc';
 import * as grpc from '@grpc/grpc-js';
 import { onTestFinished } from 'vitest';
-import { echoBackend } from '../../core/router.fixture.js';
-import { routerWithConsole } from '../../plugins/console/console.fixture.js';
-import { telemetry } from '../../plugins/index.js';
-import { mcpOutbound } from '../index.js';
-import { a2aInbound } from './index.js';
+import { echoBackend } from '../../../core/router.fixture.js';
+import { routerWithConsole } from '../../../plugins/console/console.fixture.js';
+import { telemetry } from '../../../plugins/index.js';
+import { mcpOutbound } from '../../index.js';
+import { a2aInbound } from '../../a2a-inbound/index.js';
 
 export const MCP_HEADERS = { accept: 'application/json, text/event-stream' };
 

@@ -1,4 +1,4 @@
-import { isRecord } from '../../core/index.js';
+import { isRecord } from '../../../core/index.js';
 
 /** The parts of a JSON Schema that say how a value is spelt. */
 interface Shape {

@@ -1,8 +1,9 @@
 import { encodeGrpcStatusDetails, GRPC_STATUS_DETAILS_BIN } from '@a2a-js/sdk/errors/grpc';
 import { BinaryWriter, WireType } from '@bufbuild/protobuf/wire';
 import * as grpc from '@grpc/grpc-js';
-import type { RouterError } from '../../core/index.js';
-import { retrySecondsOf, wireErrorOf } from './error-codes.js';
+import type { RouterError } from '../../../core/index.js';
+import { retrySecondsOf } from '../../kits/http/index.js';
+import { wireErrorOf } from '../handler/wire-errors.js';
 
 /** A protobuf field that holds text or a message. */
 function field(number: number, ...content: (string | Uint8Array)[]): Uint8Array {

@@ -1,14 +1,11 @@
 import type { FastifyReply, FastifyRequest } from 'fastify';
-import { errors, isRecord, isSettled, type RouterError, type StreamResponse } from '../../core/index.js';
-import { errorForCaller } from './caller-error.js';
-import { signalOf } from './connection-signal.js';
-import { retryHeadersOf, wireErrorOf } from './error-codes.js';
-import { inboundErrors } from './errors.js';
-import { sendEvents } from './event-stream.js';
-import { type Call, type Handler, OPERATIONS } from './handler.js';
-import { callOf, type Place, versionOf } from './http-call.js';
-import { parseJsonBody } from './json-body.js';
-import { LEGACY_METHODS, type LegacyMethod } from './legacy.js';
+import { errors, isRecord, isSettled, type StreamResponse } from '../../../core/index.js';
+import { errorForCaller, httpErrors } from '../../kits/http/index.js';
+import { retryHeadersOf, wireErrorOf } from '../handler/wire-errors.js';
+import { inboundErrors } from '../errors.js';
+import { type Call, type Handler, OPERATIONS } from '../handler/handler.js';
+import { announceExtensions, callOf, type Endpoint, versionOf } from '../http/call.js';
+import { LEGACY_METHODS, type Method } from './legacy.js';
 
 type RequestId = string | number | null;
 
@@ -17,26 +14,29 @@ function idOf(body: unknown): RequestId | undefined {
   return typeof id === 'string' || typeof id === 'number' || id === null ? id : undefined;
 }
 
-function readEnvelope(body: unknown): { method: string; params: Record<string, unknown> } {
+function readEnvelope(
+  body: unknown,
+  id: RequestId | undefined,
+): { method: string; params: Record<string, unknown> } {
   if (!isRecord(body)) throw inboundErrors.badEnvelope('the body must be one object.');
   const { jsonrpc, method } = body;
   const params = body.params ?? {};
   if (jsonrpc !== '2.0') throw inboundErrors.badEnvelope('"jsonrpc" must be "2.0".');
   if (typeof method !== 'string') throw inboundErrors.badEnvelope('"method" must be a string.');
   // A notification gets no answer, so its sender would never learn of the task that it started.
-  if (idOf(body) === undefined) throw inboundErrors.badEnvelope('"id" must be a string or a number.');
+  if (id === undefined) throw inboundErrors.badEnvelope('"id" must be a string or a number.');
   if (!isRecord(params)) throw errors.invalidParams({ path: '', message: 'must be an object.' });
   return { method, params };
 }
 
-function methodOf(name: string, version: Call['version']): LegacyMethod {
-  const operation = OPERATIONS.find((known) => known === name);
-  const method = version === '0.3' ? LEGACY_METHODS.get(name) : operation && { operation };
-  if (!method)
-    throw inboundErrors.methodNotFound(
-      version,
-      version === '0.3' ? [...LEGACY_METHODS.keys()] : [...OPERATIONS],
-    );
+const METHODS: Record<Call['version'], Map<string, Method>> = {
+  '1.0': new Map(OPERATIONS.map((operation) => [operation, { operation }])),
+  '0.3': LEGACY_METHODS,
+};
+
+function methodOf(name: string, version: Call['version']): Method {
+  const method = METHODS[version].get(name);
+  if (!method) throw inboundErrors.methodNotFound(version, [...METHODS[version].keys()]);
   return method;
 }
 
@@ -51,18 +51,19 @@ async function* untilFinal(events: AsyncGenerator<StreamResponse>): AsyncGenerat
 /** Answers one JSON-RPC request, of 1.0 or 0.3. With no version given, the method's name tells which. */
 export async function serveJsonRpc(
   handler: Handler,
-  place: Place,
+  endpoint: Endpoint,
   request: FastifyRequest,
   reply: FastifyReply,
 ): Promise<void> {
-  const body = parseJsonBody(request.body as Buffer | undefined);
-  const id = idOf(body) ?? null;
-  const { log } = handler.router;
+  const { body } = request;
+  if (body === undefined) throw httpErrors.parseError();
+  const id = idOf(body);
   try {
-    const envelope = readEnvelope(body);
+    const envelope = readEnvelope(body, id);
     const version = versionOf(request) ?? (envelope.method.includes('/') ? '0.3' : '1.0');
     const method = methodOf(envelope.method, version);
-    const call = await callOf(handler, place, version, request, reply);
+    const call = callOf(endpoint, version, request);
+    if (call.extensions.length > 0) await announceExtensions(handler, call, reply);
     const success = (result: unknown): object => ({
       jsonrpc: '2.0',
       id,
@@ -73,20 +74,18 @@ export async function serveJsonRpc(
     if (outcome instanceof Promise) {
       void reply.send(success(await outcome));
     } else {
-      const failure = (error: RouterError) => ({
-        data: JSON.stringify({ jsonrpc: '2.0', id, error: wireErrorOf(error).jsonRpc.error }),
-      });
-      await sendEvents(reply, version === '0.3' ? untilFinal(outcome) : outcome, {
-        success,
-        failure,
-        gone: call.signal,
-        log,
+      await reply.sendEvents(version === '0.3' ? untilFinal(outcome) : outcome, {
+        data: success,
+        failure: (error) => ({ data: { jsonrpc: '2.0', id, error: wireErrorOf(error).jsonRpc.error } }),
       });
     }
   } catch (thrown) {
-    const refusal = errorForCaller(thrown, signalOf(request.socket), log);
+    const refusal = errorForCaller(thrown, request.gone, handler.router.log);
     if (!refusal) return;
     const { status, error } = wireErrorOf(refusal).jsonRpc;
-    void reply.code(status).headers(retryHeadersOf(refusal)).send({ jsonrpc: '2.0', id, error });
+    void reply
+      .code(status)
+      .headers(retryHeadersOf(refusal))
+      .send({ jsonrpc: '2.0', id: id ?? null, error });
   }
 }

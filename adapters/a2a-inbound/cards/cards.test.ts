@@ -1,9 +1,9 @@
 import { createPublicKey, generateKeyPairSync } from 'node:crypto';
 import { verifyAgentCardSignature } from '@a2a-js/sdk';
 import { expect, test, vi } from 'vitest';
-import { conform } from '../../conformance/index.js';
-import { BINDINGS, sdkClient } from './clients.fixture.js';
-import { exchange, http, serve } from './inbound.fixture.js';
+import { conform } from '../../../conformance/index.js';
+import { BINDINGS, sdkClient } from '../clients.fixture.js';
+import { exchange, http, serve } from '../inbound.fixture.js';
 
 const TOKEN = 'the-token-of-this-test';
 const skill = (id) => ({ id, name: id, description: id, tags: [id] });

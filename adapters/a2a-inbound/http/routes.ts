@@ -1,20 +1,20 @@
 import { createHash } from 'node:crypto';
 import type { FastifyInstance } from 'fastify';
-import { version } from '../../core/index.js';
-import type { Cards } from './cards.js';
-import type { Handler } from './handler.js';
-import type { Place } from './http-call.js';
-import { serveJsonRpc } from './json-rpc.js';
-import { addRestRoutes } from './rest.js';
+import { version } from '../../../core/index.js';
+import type { Cards } from '../cards/cards.js';
+import type { Handler } from '../handler/handler.js';
+import type { Endpoint } from './call.js';
+import { serveJsonRpc } from '../json-rpc/json-rpc.js';
+import { addRestRoutes } from '../rest/rest.js';
 
 const CARD_PATHS = ['/.well-known/agent-card.json', '/.well-known/agent.json'];
 const PUBLIC = { config: { public: true } };
 
-function addCardRoutes(app: FastifyInstance, cards: Cards, place: Place): void {
+function addCardRoutes(app: FastifyInstance, cards: Cards, endpoint: Endpoint): void {
   const started = new Date().toUTCString();
   for (const cardPath of CARD_PATHS) {
-    app.get(place.path + cardPath, PUBLIC, async ({ host, headers }, reply) => {
-      const card = await cards.of({ ...place, host });
+    app.get(endpoint.path + cardPath, PUBLIC, async ({ host, headers }, reply) => {
+      const card = await cards.of({ ...endpoint, host });
       const etag = `"${createHash('sha256').update(JSON.stringify(card)).digest('base64url')}"`;
       void reply.headers({ etag, 'cache-control': 'max-age=300', 'last-modified': started });
       return headers['if-none-match']?.includes(etag) ? reply.code(304).send() : card;
@@ -23,7 +23,7 @@ function addCardRoutes(app: FastifyInstance, cards: Cards, place: Place): void {
 }
 
 export function addRoutes(app: FastifyInstance, handler: Handler, cards: Cards, agents: string[]): void {
-  const places = agents.flatMap((agent, at) =>
+  const endpoints = agents.flatMap((agent, at) =>
     [...(at === 0 ? [''] : []), `/agents/${agent}`].map((path) => ({ agent, path })),
   );
 
@@ -34,11 +34,11 @@ export function addRoutes(app: FastifyInstance, handler: Handler, cards: Cards, 
   const { signer } = cards;
   if (signer) app.get('/.well-known/jwks.json', PUBLIC, () => signer.keys);
 
-  for (const place of places) {
-    addCardRoutes(app, cards, place);
-    addRestRoutes(app, handler, place);
-    app.post(`${place.path}/`, { config: { agent: place.agent } }, (request, reply) =>
-      serveJsonRpc(handler, place, request, reply),
+  for (const endpoint of endpoints) {
+    addCardRoutes(app, cards, endpoint);
+    addRestRoutes(app, handler, endpoint);
+    app.post(`${endpoint.path}/`, { config: { agent: endpoint.agent } }, (request, reply) =>
+      serveJsonRpc(handler, endpoint, request, reply),
     );
   }
 }

@@ -1,6 +1,6 @@
-import { type Card, type Router, version } from '../../core/index.js';
-import type { HttpEntry } from './http-entry.js';
-import type { Options } from './options.js';
+import { type Card, type Router, version } from '../../../core/index.js';
+import type { HttpEntry } from '../../kits/http/index.js';
+import type { Options } from '../options.js';
 import type { Signer } from './signing.js';
 
 const SIGNED_KEPT = 100;
@@ -14,8 +14,8 @@ const SECURITY = {
   security: [{ bearerAuth: [] }],
 };
 
-/** From where a card is asked for. */
-export interface Vantage {
+/** An agent, at the address by which a caller has reached it. */
+export interface AgentAddress {
   agent: string;
   /** The `Host` that the caller used. */
   host: string;
@@ -33,12 +33,12 @@ export class Cards {
   constructor(
     private readonly router: Router,
     private readonly options: Options,
-    private readonly http: HttpEntry,
+    private readonly access: HttpEntry['access'],
     readonly signer: Signer | undefined,
   ) {}
 
-  async of(vantage: Vantage, { extended = false } = {}): Promise<Card> {
-    const card = await this.unsigned(vantage, extended);
+  async of(address: AgentAddress, { extended = false } = {}): Promise<Card> {
+    const card = await this.unsigned(address, extended);
     if (!this.signer) return card;
     const key = JSON.stringify(card);
     const signed = this.signed.get(key) ?? (await this.signer.sign(card));
@@ -47,16 +47,16 @@ export class Cards {
     return signed;
   }
 
-  async unsigned(vantage: Vantage, extended = false): Promise<Card> {
-    const { agent, host, path } = vantage;
+  async unsigned(address: AgentAddress, extended = false): Promise<Card> {
+    const { agent, host, path } = address;
     const backend = this.router.describe(agent);
     const { extendedSkills = [], name = agent, ...given } = this.options.cards?.[agent] ?? {};
     const description =
       given.description ?? backend.description ?? `The agent "${name}", served by a2a-router.`;
     const skills = given.skills ??
       backend.skills ?? [{ id: 'conversation', name: 'Conversation', description, tags: ['conversation'] }];
-    const base = `${this.http.publicUrl ?? `http://${host}`}${path}`;
-    const { wantsToken } = this.http;
+    const base = `${this.access.publicUrl ?? `http://${host}`}${path}`;
+    const { wantsToken } = this.access;
 
     const card: Card = {
       name,
@@ -66,7 +66,7 @@ export class Cards {
       supportedInterfaces: [
         { url: `${base}/`, protocolBinding: 'JSONRPC', protocolVersion: '1.0' },
         { url: base, protocolBinding: 'HTTP+JSON', protocolVersion: '1.0' },
-        ...this.grpcInterfaces(vantage),
+        ...this.grpcInterfaces(address),
         { url: `${base}/`, protocolBinding: 'JSONRPC', protocolVersion: '0.3' },
       ],
       capabilities: {
@@ -88,7 +88,7 @@ export class Cards {
   }
 
   /** A proxy for HTTP does not carry gRPC, so behind one it is listed only with an address of its own. */
-  private grpcInterfaces({ agent, host }: Vantage): object[] {
+  private grpcInterfaces({ agent, host }: AgentAddress): object[] {
     const { grpcPublicAddress, publicUrl } = this.options;
     const url =
       grpcPublicAddress ??

@@ -1,4 +1,4 @@
-import { isRecord } from '../../core/index.js';
+import { isRecord } from '../../../core/index.js';
 
 /** The SDK reads the part `{ "data": null }` as one without content. This mends what it has made of valid wire JSON. */
 export function withNullData<T>(converted: T): T {

@@ -1,5 +1,6 @@
 import type { status as grpcStatus } from '@grpc/grpc-js';
-import type { RouterError } from '../../core/index.js';
+import type { RouterError } from '../../../core/index.js';
+import { retrySecondsOf } from '../../kits/http/index.js';
 
 type Codes = [jsonRpc: number, http: number, status: keyof typeof grpcStatus];
 
@@ -40,16 +41,6 @@ function codesOf(reason: string, { field, retryable, cause }: RouterError): Code
       ? [-32000, 429, 'RESOURCE_EXHAUSTED']
       : [-32000, 503, 'UNAVAILABLE'];
   return cause === undefined ? [-32603, 400, 'FAILED_PRECONDITION'] : [-32603, 500, 'INTERNAL'];
-}
-
-/** When a queue or the room will be free is not known. A refusal costs little, so callers may soon ask again. */
-const RETRY_SECONDS = 1;
-
-export function retrySecondsOf({
-  retryable,
-  retryAfterSeconds = RETRY_SECONDS,
-}: RouterError): number | undefined {
-  return retryable ? Math.ceil(retryAfterSeconds) : undefined;
 }
 
 export function retryHeadersOf(error: RouterError): Record<string, string> {
