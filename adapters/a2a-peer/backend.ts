@@ -7,13 +7,20 @@ import {
   isTerminal,
   RouterError,
 } from '../../core/index.js';
-import { Delegation } from './delegation.js';
+import { Delegation } from './turn/delegation.js';
 import type { Dialect } from './dialect.js';
 import { peerErrors } from './errors.js';
-import type { SavedContext, SavedTask } from './identity.js';
+import { outgoingMessageId, type SavedContext, type SavedTask } from './turn/identity.js';
 import { DEFAULTS, type PeerOptions } from './options.js';
-import type { PeerAddress, PeerClient } from './peer-client.js';
-import { cancelAt, cancelQuestion, type Peer } from './remote-task.js';
+import type { PeerAddress, PeerClient } from './client/peer-client.js';
+import { cancelAt, cancelQuestion, type Peer } from './turn/remote-task.js';
+
+declare module '../../core/index.js' {
+  interface BackendDescription {
+    /** The id under which a task's message reaches the `endpoint`, if that is not its own. */
+    outgoingMessageId?: (taskId: string, messageId: string) => string;
+  }
+}
 
 export interface PeerKind {
   name: string;
@@ -25,7 +32,7 @@ export interface PeerKind {
 
 /** undici is loaded only where a peer is called. */
 export async function loadPeerClient(address: PeerAddress): Promise<PeerClient> {
-  return new (await import('./peer-client.js')).PeerClient(address);
+  return new (await import('./client/peer-client.js')).PeerClient(address);
 }
 
 async function checkPeer({ client, dialect }: Peer, url: string): Promise<Finding> {
@@ -99,7 +106,13 @@ export function peerBackend(kind: PeerKind, options: PeerOptions): Backend<Saved
     async start(host) {
       started = await connect(host);
     },
-    describe: () => ({ description, inputModes: dialect.inputModes, endpoint: url, facts: { Peer: url } }),
+    describe: () => ({
+      description,
+      inputModes: dialect.inputModes,
+      endpoint: url,
+      outgoingMessageId,
+      facts: { Peer: url },
+    }),
     async check(host) {
       const checked = started ?? (await connect(host));
       const card = await checkPeer(checked, url);

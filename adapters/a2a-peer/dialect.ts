@@ -1,10 +1,16 @@
-import type { Message, Metadata, Part, TaskState } from '../../core/index.js';
+import type { Message, Part, TaskState } from '../../core/index.js';
 
 /** How a peer's task has ended, as the caller is told. */
 export interface Ending {
   state: TaskState;
   parts: Part[];
-  metadata?: Metadata;
+  errorCode?: string;
+  /** A code that says why there is no proof of the outcome. */
+  unknownCause?: string;
+  /** The peer's agent may still be at work. */
+  mayStillRun?: boolean;
+  /** Set for a completed task whose answer is not simply its artifacts. */
+  answer?: 'inStatus' | 'empty' | 'unread';
 }
 
 /** Where a kind of peer departs from A2A. The standard needs none of this. */

@@ -5,9 +5,8 @@ import { PeerOptions } from './options.js';
 export { loadPeerClient, peerBackend, type PeerKind } from './backend.js';
 export type { Dialect, Ending } from './dialect.js';
 export { provesRefusal } from './errors.js';
-export { outgoingMessageId } from './identity.js';
-export { isBlank, lastRecorded } from './mirror.js';
-export type { PeerClient } from './peer-client.js';
+export { isBlank, lastRecorded } from './turn/mirror.js';
+export type { PeerClient } from './client/peer-client.js';
 export { PeerOptions } from './options.js';
 
 /**

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { definePlugin, RouterError } from '../../core/index.js';
+import { definePlugin, outcomeOf, RouterError, usageOf } from '../../core/index.js';
 import { answerOf, echoBackend, startRouter, statusTextOf } from '../../core/router.fixture.js';
 import { a2aInbound } from '../a2a-inbound/index.js';
 import { DIALECTS, dialectPeer, said, task } from './dialects.fixture.js';
@@ -124,4 +124,41 @@ test("a router's plugin refuses, and its failure does not", async () => {
   const { send } = await startRouter({ backend: a2aPeer({ url: entry.url }), recheckSeconds: 0 });
   expect(statusTextOf(await send('no'))).toBe('A2A_RPC_ERROR: The peer refused the call: Not today.');
   expect((await send('bug')).metadata.errorCode).toBe('outcome_unknown');
+});
+
+test("a peer's usage and what it does not know hold here too, within bounds", async () => {
+  const { send } = await routerTo(DIALECTS[0], ({ text, result }) =>
+    result({ ...task('failed'), metadata: JSON.parse(text) }),
+  );
+  const reported = async (metadata) => {
+    const ended = await send(JSON.stringify(metadata));
+    return { ...outcomeOf(ended), usage: usageOf(ended) };
+  };
+  const usage = { totalTokens: 7, negative: -1, text: '3', ['x'.repeat(101)]: 1 };
+  expect(
+    await reported({
+      usage,
+      bridgeState: 'outcome_unknown',
+      unknownCause: 'lost',
+      computationStopped: 'unknown',
+    }),
+  ).toEqual({
+    errorCode: 'peer_failed',
+    retryable: false,
+    isUnknown: true,
+    unknownCause: 'lost',
+    mayStillRun: true,
+    usage: { totalTokens: 7 },
+  });
+  expect(await reported({ bridgeState: 'outcome_unknown' })).toMatchObject({
+    isUnknown: true,
+    unknownCause: 'peer_outcome_unknown',
+  });
+  const many = Object.fromEntries(Array.from({ length: 100 }, (_, n) => [`n${n}`, n]));
+  const certain = await reported({ usage: many });
+  expect([certain.isUnknown, certain.mayStillRun, Object.keys(certain.usage).length]).toEqual([
+    false,
+    false,
+    20,
+  ]);
 });

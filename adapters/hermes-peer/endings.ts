@@ -24,15 +24,15 @@ const TURN_LIMIT =
 export function explain(ending: Ending): Ending {
   const { state } = ending;
   const text = textOf(ending.parts);
-  const reworded = (words: string, metadata: Ending['metadata']): Ending => ({
+  const reworded = (words: string, outcome: Partial<Ending>): Ending => ({
     state,
     parts: [{ text: words }],
-    metadata,
+    ...outcome,
   });
 
   if (state === 'TASK_STATE_CANCELED') {
     const words = 'The task was canceled, but Hermes does not stop its agent. The work may still be running.';
-    return reworded(words, { computationStopped: 'unknown' });
+    return reworded(words, { mayStillRun: true });
   }
   if (state === 'TASK_STATE_REJECTED' && text.startsWith('Anti-loop protection')) {
     return reworded(`HERMES_TURN_LIMIT: ${TURN_LIMIT}`, { errorCode: 'hermes_turn_limit' });
@@ -41,11 +41,6 @@ export function explain(ending: Ending): Ending {
   if (state !== 'TASK_STATE_FAILED' || meaning === undefined) return ending;
   return reworded(
     `HERMES_GAVE_UP: ${meaning} The work may still have run, and its answer is lost. Check its effects before you send it again.`,
-    {
-      errorCode: 'hermes_gave_up',
-      bridgeState: 'outcome_unknown',
-      unknownCause: 'hermes_gave_up',
-      computationStopped: 'unknown',
-    },
+    { errorCode: 'hermes_gave_up', unknownCause: 'hermes_gave_up', mayStillRun: true },
   );
 }

@@ -46,3 +46,21 @@ const TRANSLATED: Record<string, { code: string; message: string }> = {
 export function refusalOf({ code, message, retryable }: RouterError): Record<string, unknown> {
   return { ok: false, error: { code: code.toLowerCase(), message, ...TRANSLATED[code] }, retryable };
 }
+
+const JSON_RPC_CODES: Record<string, number> = {
+  PARSE_ERROR: -32700,
+  UNSUPPORTED_MEDIA_TYPE: -32005,
+  INTERNAL_ERROR: -32603,
+};
+
+/** The body of an HTTP error, in the form that the A2A entry gives it, since the two may share a port. */
+export function httpErrorBodyOf({ code: reason, message, retryable }: RouterError): object {
+  const code = JSON_RPC_CODES[reason] ?? (retryable ? -32000 : -32600);
+  const info = {
+    '@type': 'type.googleapis.com/google.rpc.ErrorInfo',
+    reason,
+    domain: 'a2a-protocol.org',
+    metadata: retryable ? { retryable: 'true' } : undefined,
+  };
+  return { jsonrpc: '2.0', id: null, error: { code, message, data: [info] } };
+}

@@ -1,10 +1,14 @@
 import { ConfigError, defineFactory, type Plugin } from '../../core/index.js';
-import { HttpEntry, HttpOptions } from '../a2a-inbound/index.js';
+import { httpEntry, HttpOptions } from '../kits/http/index.js';
+import { httpErrorBodyOf } from './errors.js';
 import { Options } from './options.js';
-import { remoteKey, type Toolbox } from './tool.js';
+import { ResultCache } from './result-cache.js';
+import { createService } from './service.js';
+import { factsOf } from './task-facts.js';
+import { remoteKey, type Shared } from './tools/tool.js';
 
-export { type McpSource, mcpSourceOf, type ToolReply, toolReplyHook } from './hooks.js';
-export { handleOf, jobStateOf } from './job.js';
+export { handleOf, type Job, type JobState, taskIdOf } from './job.js';
+export type { McpService, McpSource, ToolReply } from './service.js';
 
 export interface McpOutbound extends Plugin {
   /** The Streamable HTTP endpoint, if there is one and it has started. */
@@ -12,18 +16,18 @@ export interface McpOutbound extends Plugin {
 }
 
 function assertNoHttpOptions(options: Options): void {
-  const given = Object.keys(HttpOptions.properties).filter(
-    (key) => options[key as keyof Options] !== undefined,
+  const given = Object.entries<unknown>(options).filter(
+    ([key, value]) => key in HttpOptions.properties && value !== undefined,
   );
   if (given.length > 0)
-    throw new ConfigError(given.map((path) => ({ path, message: 'has no effect without a port.' })));
+    throw new ConfigError(given.map(([path]) => ({ path, message: 'has no effect without a port.' })));
 }
 
 /** The tools also find a job by the peer's id for it. */
-function indexPeerTasks({ router, options, records }: Toolbox): void {
+function indexPeerTasks({ router, options, records }: Shared): void {
   router.hooks.task.event.tapPromise('mcp-outbound', async (event, { caller, agent, taskId }) => {
-    const peerTaskId = 'status' in event && event.metadata?.peerTaskId;
-    if (typeof peerTaskId === 'string' && options.agents.includes(agent)) {
+    const peerTaskId = 'status' in event && factsOf(event).peerTaskId;
+    if (peerTaskId && options.agents.includes(agent)) {
       await records.update(remoteKey(caller, agent, peerTaskId), (known) => known ?? taskId, taskId);
     }
     return event;
@@ -37,11 +41,24 @@ function indexPeerTasks({ router, options, records }: Toolbox): void {
  * plugins: [mcpOutbound({ agents: ['hermes'] })]
  */
 export const mcpOutbound = defineFactory(Options, (options): McpOutbound => {
-  const http = options.port === undefined ? undefined : new HttpEntry({ ...options, port: options.port });
-  let box: Toolbox;
+  const { port } = options;
+  const results = new ResultCache();
+  let shared: Shared;
+  const http =
+    port === undefined
+      ? undefined
+      : httpEntry({
+          ...options,
+          port,
+          name: 'mcp-outbound',
+          label: 'MCP over HTTP',
+          path: '/mcp',
+          errorBody: httpErrorBodyOf,
+          routes: async (app) => (await import('./transports.js')).addRoutes(app, shared),
+        });
   return {
     name: 'mcp-outbound',
-    secrets: http && [http.tokenEnv],
+    secrets: http?.secrets,
     opensPort: http !== undefined,
     exposes: options.agents,
     get url() {
@@ -51,17 +68,23 @@ export const mcpOutbound = defineFactory(Options, (options): McpOutbound => {
       router.assertAgents(options.agents);
       if (http) await http.setup(router, host);
       else assertNoHttpOptions(options);
-      box = { router, options, records: host.records('mcp-outbound') };
-      indexPeerTasks(box);
-      host.serve('mcp', async (send, gone) => (await import('./transports.js')).serveRelay(box, send, gone));
+      const service = createService(router);
+      shared = { router, options, service, records: host.records('mcp-outbound'), results };
+      indexPeerTasks(shared);
+      host.serve('mcp', async (send, gone) =>
+        (await import('./transports.js')).serveRelay(shared, send, gone),
+      );
+      host.services.provide('mcp', service);
     },
-    start: (router) =>
-      http?.start(router, async (app) => (await import('./transports.js')).addRoutes(app, box)),
-    stop: () => http?.stop(),
-    check: () => http?.check() ?? [],
+    start: (router, host) => http?.start(router, host),
+    async stop() {
+      await http?.stop();
+      results.clear();
+    },
+    check: (...given) => http?.check(...given) ?? [],
     facts: () => ({
       'MCP tools': `${options.agents.join(', ')} (through \`a2a-router mcp\`)`,
-      ...http?.facts('MCP over HTTP', '/mcp'),
+      ...http?.facts(),
     }),
   };
 });

@@ -1,21 +1,22 @@
 import {
   type Artifact,
+  type BackendDescription,
   isAsking,
   isSettled,
-  type Metadata,
   mediaTypeOf,
+  outcomeOf,
   type Part,
   type Static,
-  stateName,
   type Task,
+  type TaskState,
   textOf,
   Type,
 } from '../../core/index.js';
-import { outgoingMessageId } from '../a2a-peer/index.js';
 import { toolErrors } from './errors.js';
+import { factsOf } from './task-facts.js';
 
 /** Codex shows a model about 40 kB of a result, and a result goes out twice: as text and as structured content. */
-export const PAGE_BYTES = 14_000;
+const PAGE_BYTES = 14_000;
 const ARTIFACT_BYTES = 2000;
 const NOTE_CHARACTERS = 2000;
 
@@ -69,11 +70,10 @@ export type Job = Static<typeof Job>;
 /** What of a job to show. */
 export interface View {
   conversationKey: string;
-  /** The agent is a peer, which names its own tasks. */
-  remote: boolean;
-  /** Pages this artifact in place of the answer. */
+  backend: BackendDescription;
+  /** Shows this artifact in place of the answer. */
   artifact?: Artifact;
-  offset?: number;
+  /** The size of a page. */
   bytes?: number;
 }
 
@@ -83,12 +83,28 @@ export function taskIdOf(handle: string): string {
   return handle.replace(/^bt-(.{8})(.{4})(.{4})(.{4})(.{12})$/, '$1-$2-$3-$4-$5');
 }
 
-export function jobStateOf({ status, metadata }: Task, remote: boolean): JobState {
-  if (metadata.bridgeState === 'outcome_unknown') return 'outcome_unknown';
-  if (isAsking(status.state)) return 'input_required';
-  if (status.state === 'TASK_STATE_SUBMITTED') return 'queued';
-  const isUnnamed = remote && status.state === 'TASK_STATE_WORKING' && metadata.peerTaskId === undefined;
-  return isUnnamed ? 'submitted' : (stateName(status.state) as JobState);
+export const JOB_STATE_OF: Record<TaskState, JobState> = {
+  TASK_STATE_SUBMITTED: 'queued',
+  TASK_STATE_WORKING: 'working',
+  TASK_STATE_INPUT_REQUIRED: 'input_required',
+  TASK_STATE_AUTH_REQUIRED: 'input_required',
+  TASK_STATE_COMPLETED: 'completed',
+  TASK_STATE_FAILED: 'failed',
+  TASK_STATE_CANCELED: 'canceled',
+  TASK_STATE_REJECTED: 'rejected',
+};
+
+/** A peer's job is `submitted` until the peer has named its task. */
+export function jobStateOf(task: Task, { endpoint }: BackendDescription): JobState {
+  if (outcomeOf(task).isUnknown) return 'outcome_unknown';
+  const state = JOB_STATE_OF[task.status.state];
+  const isUnnamed = endpoint !== undefined && factsOf(task).peerTaskId === undefined;
+  return state === 'working' && isUnnamed ? 'submitted' : state;
+}
+
+/** A copy of a part of a text. A slice would keep all of the text in memory. */
+function excerptOf(text: string, start: number, end: number): string {
+  return Buffer.from(text.slice(start, end), 'utf16le').toString('utf16le');
 }
 
 function readable(parts: Part[]): string {
@@ -99,12 +115,14 @@ const isProse = (part: Part): boolean =>
   part.text !== undefined && part.text !== '' && mediaTypeOf(part) !== 'text/x-diff';
 
 /** The answer, wherever the agent has put it; or its question. */
-function resultOf({ status, artifacts = [], metadata }: Task): string {
+function resultOf(task: Task): string {
+  const { status, artifacts = [] } = task;
+  const { answerInStatus, emptyAnswer } = factsOf(task);
   const all = status.message?.parts ?? [];
   if (isAsking(status.state)) return textOf(all) || readable(all);
   const said = all.filter((part) => !part.metadata?.note);
-  if (metadata.answerInStatus) return readable(said);
-  if (!isSettled(status.state) || metadata.emptyAnswer) return '';
+  if (answerInStatus) return readable(said);
+  if (!isSettled(status.state) || emptyAnswer) return '';
   const parts = artifacts.flatMap((artifact) => artifact.parts);
   const prose = parts.filter(isProse);
   if (prose.length > 0 || status.state !== 'TASK_STATE_COMPLETED') return textOf(prose);
@@ -126,7 +144,7 @@ function artifactsOf({ status, artifacts = [] }: Task, bytes: number): object[] 
   const listed = artifacts.slice(0, Math.ceil(Math.min(bytes, ARTIFACT_BYTES) / 100));
   return listed.map(({ artifactId, name, parts }) => ({
     artifactId,
-    name: name?.slice(0, 100),
+    name: name && excerptOf(name, 0, 100),
     chars: readable(parts).length,
   }));
 }
@@ -145,62 +163,70 @@ const CAUSES: Record<string, string> = {
   backend_failed: 'bridge_internal',
 };
 
-function errorOf(state: JobState, metadata: Metadata, message: string): Job['error'] {
+function errorOf(task: Task, state: JobState, message: string): Job['error'] {
   if (state !== 'outcome_unknown' && state !== 'failed' && state !== 'rejected') return undefined;
-  const given = state === 'outcome_unknown' ? metadata.unknownCause : metadata.errorCode;
-  const code = typeof given === 'string' ? given : state;
+  const { unknownCause, errorCode } = outcomeOf(task);
+  const code = (state === 'outcome_unknown' ? unknownCause : errorCode) ?? state;
   return { code: CAUSES[code] ?? code, message };
 }
 
-export function jobOf(
+/** The job with its whole result, which is too long to send. `pageOf` makes a reply of it. */
+export function wholeJobOf(
   task: Task,
-  { conversationKey, remote, artifact, offset = 0, bytes = PAGE_BYTES }: View,
+  { conversationKey, backend, artifact, bytes = PAGE_BYTES }: View,
 ): Job {
-  const { id, contextId, status, metadata } = task;
-  const text = (key: string): string | null => (typeof metadata[key] === 'string' ? metadata[key] : null);
-  const messageId = text('requestMessageId') ?? '';
-  const state = jobStateOf(task, remote);
-  const whole = artifact ? readable(artifact.parts) : resultOf(task);
-  if (offset > whole.length)
-    throw toolErrors.badArgument({ path: 'offset', message: `is past the end, at ${whole.length}.` });
-  const end = pageEnd(whole, offset, bytes);
+  const { id, contextId, status } = task;
+  const { requestMessageId = '', ...facts } = factsOf(task);
+  const state = jobStateOf(task, backend);
+  const result = artifact ? readable(artifact.parts) : resultOf(task);
   const said = textOf(status.message?.parts);
-  const room = Math.min(bytes, NOTE_CHARACTERS);
+  const limit = Math.min(bytes, NOTE_CHARACTERS);
   const shortened =
-    said.length > room
-      ? `${said.slice(0, room).toWellFormed()}… (Get the job with artifact_id "status" for all of it.)`
+    said.length > limit
+      ? `${excerptOf(said, 0, limit).toWellFormed()}… (Get the job with artifact_id "status" for all of it.)`
       : said;
-  const error = errorOf(state, metadata, shortened);
-  const isEmpty = state === 'completed' && whole === '' && !artifact;
-  const notes = [
-    !error && said !== whole && shortened,
-    isEmpty && !said && 'The answer has no text.',
-    end < whole.length &&
-      `This is characters ${offset} to ${end} of ${whole.length}. Get the job with offset ${end} for more.`,
-  ];
+  const error = errorOf(task, state, shortened);
+  const isEmpty = state === 'completed' && result === '' && !artifact;
+  const notes = [!error && said !== result && shortened, isEmpty && !said && 'The answer has no text.'];
   return {
     ok: state !== 'failed' && state !== 'rejected',
     bridge_task_id: handleOf(id),
-    a2a_task_id: text('peerTaskId'),
+    a2a_task_id: facts.peerTaskId ?? null,
     conversation_key: conversationKey,
     context_id: contextId,
     profile: 'default',
-    message_id: remote ? outgoingMessageId(id, messageId) : messageId,
+    message_id: backend.outgoingMessageId?.(id, requestMessageId) ?? requestMessageId,
     state,
-    result: whole.slice(offset, end),
-    result_chars: whole.length,
-    next_offset: end < whole.length ? end : undefined,
+    result,
+    result_chars: result.length,
     artifacts: artifactsOf(task, bytes),
     artifact_count: task.artifacts?.length ?? 0,
-    origin: metadata.origin ?? {},
+    origin: facts.origin ?? {},
     delivery: 'pull',
-    result_id: text('resultId'),
+    result_id: facts.resultId ?? null,
     needs_input: state === 'input_required',
-    cancel_requested: metadata.cancelRequested === true,
-    created_at: text('createdAt') ?? status.timestamp,
+    cancel_requested: facts.cancelRequested,
+    created_at: facts.createdAt ?? status.timestamp,
     updated_at: status.timestamp,
     note: notes.filter(Boolean).join(' ') || undefined,
-    history_lost: metadata.historyLost === true || undefined,
+    history_lost: facts.historyLost || undefined,
     error,
   };
+}
+
+/** The job with the page of its result that starts at `offset`. It keeps none of the rest in memory. */
+export function pageOf(job: Job, offset: number, bytes = PAGE_BYTES): Job {
+  const { result, note } = job;
+  if (offset > result.length)
+    throw toolErrors.badArgument({ path: 'offset', message: `is past the end, at ${result.length}.` });
+  const end = pageEnd(result, offset, bytes);
+  const page = { ...job, result: excerptOf(result, offset, end) };
+  if (end === result.length) return page;
+  const more = `This is characters ${offset} to ${end} of ${result.length}. Get the job with offset ${end} for more.`;
+  return { ...page, next_offset: end, note: note ? `${note} ${more}` : more };
+}
+
+/** The job with the first page of its result. */
+export function jobOf(task: Task, view: View): Job {
+  return pageOf(wholeJobOf(task, view), 0, view.bytes);
 }

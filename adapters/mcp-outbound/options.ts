@@ -1,5 +1,5 @@
 import { type Static, Type } from '../../core/index.js';
-import { HttpOptions, Port } from '../a2a-inbound/index.js';
+import { HttpOptions, Port } from '../kits/http/index.js';
 
 export const DEFAULTS = {
   timeoutSeconds: 60,

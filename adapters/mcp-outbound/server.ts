@@ -10,30 +10,19 @@ import {
   type ServerNotification,
 } from '@modelcontextprotocol/sdk/types.js';
 import { AjvJsonSchemaValidator } from '@modelcontextprotocol/sdk/validation/ajv';
-import {
-  baggageOf,
-  isRecord,
-  type Metadata,
-  problemsOf,
-  type Router,
-  Type,
-  version,
-} from '../../core/index.js';
-import { traceIn } from '../kits/http/index.js';
-import { errorForCaller } from '../a2a-inbound/index.js';
-import { chatTool } from './chat-tool.js';
-import { refusalOf, toolErrors } from './errors.js';
-import { type McpSource, toolReplyHook } from './hooks.js';
-import { contextsTool, listTool, statusTool } from './listing-tools.js';
-import { cancelTool, getTool, waitTool } from './task-tools.js';
-import { Call, outputSchemaOf, type Tool, type Toolbox } from './tool.js';
+import { baggageOf, isRecord, type Metadata, type Router, version } from '../../core/index.js';
+import { errorForCaller, traceIn } from '../kits/http/index.js';
+import { chatTool } from './tools/chat.js';
+import { refusalOf } from './errors.js';
+import type { McpSource } from './service.js';
+import { contextsTool, listTool, statusTool } from './tools/listings.js';
+import { cancelTool, getTool, waitTool } from './tools/tasks.js';
+import { Call, type Tool, type Shared } from './tools/tool.js';
 
 const TOOLS = [statusTool, chatTool, getTool, listTool, waitTool, cancelTool, contextsTool];
 
-const inputSchemaOf = ({ input }: Tool) => Type.Object(input, { additionalProperties: false });
-
 /** Codex shows a model nothing else of a server until it asks, so this says when to use the tools. */
-function instructionsFor({ router }: Toolbox, agents: string[]): string {
+function instructionsFor({ router }: Shared, agents: string[]): string {
   return [
     'Delegates work to other agents. Use these tools when the user asks for one of them, or when a job needs what it offers:',
     ...agents.map(
@@ -74,14 +63,11 @@ function withoutBlanks(given: Metadata): Metadata {
 }
 
 async function runTool(tool: Tool, given: Metadata, call: Call): Promise<CallToolResult> {
-  const { router } = call.box;
+  const { router, service } = call.shared;
   let result: Metadata;
   let isError: boolean;
   try {
-    const input = withoutBlanks(given);
-    const [problem] = problemsOf(inputSchemaOf(tool), input);
-    if (problem) throw toolErrors.badArgument(problem);
-    result = await tool.run(input, call);
+    result = await tool.run(withoutBlanks(given), call);
     isError = tool === chatTool && result.ok === false;
   } catch (thrown) {
     const error = errorForCaller(thrown, call.request.signal, router.log);
@@ -91,7 +77,7 @@ async function runTool(tool: Tool, given: Metadata, call: Call): Promise<CallToo
   }
 
   const reply = { caller: call.scope.caller, source: call.request.source, shown: call.shown, result };
-  await toolReplyHook(router)
+  await service.reply
     .promise(reply)
     .catch((err: unknown) => router.log.error({ err }, 'tool reply hook failed'));
   const text = JSON.stringify(result);
@@ -116,7 +102,7 @@ const jsonSchemaValidator = new AjvJsonSchemaValidator();
 
 /** An MCP server with the tools of `agents`, for one caller. It keeps no state between requests. */
 export function createServer(
-  box: Toolbox,
+  shared: Shared,
   agents: string[],
   caller: string,
   transport: McpSource['transport'],
@@ -126,16 +112,16 @@ export function createServer(
   );
   const server = new Server(
     { name: 'a2a-router', version },
-    { capabilities: { tools: {} }, instructions: instructionsFor(box, agents), jsonSchemaValidator },
+    { capabilities: { tools: {} }, instructions: instructionsFor(shared, agents), jsonSchemaValidator },
   );
 
   server.setRequestHandler(ListToolsRequestSchema, (_request, { signal }) =>
-    answering(box.router.log, signal, () => ({
+    answering(shared.router.log, signal, () => ({
       tools: [...tools].map(([name, { agent, tool }]) => ({
         name,
         description: tool.describe(agent),
-        inputSchema: inputSchemaOf(tool),
-        outputSchema: outputSchemaOf(tool),
+        inputSchema: tool.inputSchema,
+        outputSchema: tool.outputSchema,
         annotations: tool.hints,
       })),
     })),
@@ -152,8 +138,8 @@ export function createServer(
       signal,
       progress: progressOf(params, sendNotification),
     };
-    const call = new Call(box, { agent: found.agent, caller }, request);
-    return answering(box.router.log, signal, () => runTool(found.tool, params.arguments ?? {}, call));
+    const call = new Call(shared, { agent: found.agent, caller }, request);
+    return answering(shared.router.log, signal, () => runTool(found.tool, params.arguments ?? {}, call));
   });
   return server;
 }

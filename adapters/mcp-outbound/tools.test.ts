@@ -176,6 +176,36 @@ test('a result is acknowledged by its receipt, any number of times', async () =>
   );
 });
 
+test("a job's activities are shown briefly, each as it now stands", async () => {
+  const command = { kind: 'command', id: 'c', command: 'x'.repeat(500) };
+  const steps = [
+    { text: 'Look', state: 'completed' },
+    { text: 'Mend', state: 'running' },
+  ];
+  const activities = [
+    ...Array.from({ length: 10 }, (_, n) => ({
+      kind: 'toolCall',
+      id: `t${n}`,
+      name: 'search',
+      state: 'completed',
+    })),
+    { ...command, state: 'running' },
+    { kind: 'fileChange', id: 'f', state: 'declined', paths: ['a', 'b'] },
+    { kind: 'plan', steps },
+    { ...command, state: 'failed', exitCode: 2, output: 'not shown' },
+  ];
+  const { tool } = await mcpRouter({
+    backend: { name: 'busy', run: () => activities.map((activity) => ({ activity })) },
+  });
+  const { bridge_task_id: task_id } = await tool('chat', { message: 'a' });
+  expect((await tool('task_get', { task_id })).activities).toEqual([
+    ...Array(5).fill({ kind: 'toolCall', state: 'completed', summary: 'search' }),
+    { kind: 'command', state: 'failed', summary: 'x'.repeat(120), exit_code: 2 },
+    { kind: 'fileChange', state: 'declined', summary: 'a, b' },
+    { kind: 'plan', summary: '1 of 2 steps done. Next: Mend' },
+  ]);
+});
+
 test('a conversation has one open context with one open job, and starts anew after a close', async () => {
   const { tool, hermes } = await mcpRouter();
   const held = await tool('chat', { message: 'hold', conversation_key: 'k', mode: 'async' });
@@ -258,7 +288,7 @@ test('status shows the peer, or why it cannot be reached; a chat then fails, and
   expect((await call('task_get', { task_id: failed.structuredContent.bridge_task_id })).isError).toBe(false);
 });
 
-test.each([
+const BAD_INPUTS = [
   ['chat', {}, 'invalid_message'],
   ['chat', { message: ' ' }, 'invalid_message'],
   ['chat', { message: 'x'.repeat(32_769) }, 'message_too_large'],
@@ -273,12 +303,16 @@ test.each([
   ['tasks_list', { status: 'done' }, 'invalid_status'],
   ['contexts', { action: 'drop' }, 'invalid_action'],
   ['contexts', { action: 'inspect', conversation_key: 'none' }, 'context_not_found'],
-])('%s refuses bad input %#', async (suffix, input, code) => {
+];
+
+test('bad input is refused, and makes no job', async () => {
   const { call, tool } = await mcpRouter();
-  expect(await call(suffix, input)).toMatchObject({
-    isError: true,
-    structuredContent: { ok: false, error: { code }, retryable: false },
-  });
+  for (const [suffix, input, code] of BAD_INPUTS) {
+    expect(await call(suffix, input), `${suffix} ${JSON.stringify(input).slice(0, 80)}`).toMatchObject({
+      isError: true,
+      structuredContent: { ok: false, error: { code }, retryable: false },
+    });
+  }
   expect((await tool('tasks_list')).count).toBe(0);
 });
 

@@ -5,11 +5,10 @@ import {
   type JSONRPCMessage,
   JSONRPCMessageSchema,
 } from '@modelcontextprotocol/sdk/types.js';
-import type { FastifyInstance } from 'fastify';
 import { DEFAULT_CALLER, hasCode, isRecord, messageOf, type SocketService } from '../../core/index.js';
-import { HTTP_DEFAULTS, inboundErrors, parseJsonBody, roomFor, weighValues } from '../a2a-inbound/index.js';
+import { HTTP_DEFAULTS, type HttpApp, httpErrors, RequestMemory } from '../kits/http/index.js';
 import { createServer } from './server.js';
-import type { Toolbox } from './tool.js';
+import type { Shared } from './tools/tool.js';
 
 const failure = (id: unknown, code: number, message: string): object => ({
   jsonrpc: '2.0',
@@ -35,17 +34,17 @@ function idIn(line: string): unknown {
 
 /** Serves one relay, which passes the lines of its stdio on as they are. */
 export async function serveRelay(
-  box: Toolbox,
+  shared: Shared,
   ...[send, gone]: Parameters<SocketService>
 ): ReturnType<SocketService> {
-  const maxBytes = box.options.maxBodyBytes ?? HTTP_DEFAULTS.maxBodyBytes;
-  /** The large requests that are open: how to give back the room of each, and its id. */
+  const maxBytes = shared.options.maxBodyBytes ?? HTTP_DEFAULTS.maxBodyBytes;
+  /** The large requests that are open: how to release the memory of each, and its id. */
   const held = new Map<() => void, unknown>();
   const releaseWhere = (isOver: (id: unknown) => boolean): void => {
     for (const [release, id] of held) if (isOver(id) && held.delete(release)) release();
   };
 
-  const server = createServer(box, box.options.agents, DEFAULT_CALLER, 'stdio');
+  const server = createServer(shared, shared.options.agents, DEFAULT_CALLER, 'stdio');
   const transport: Transport = {
     start: () => Promise.resolve(),
     send(message) {
@@ -61,10 +60,11 @@ export async function serveRelay(
   });
 
   const receive = (line: string, hold: (release: () => void) => void): JSONRPCMessage => {
-    const bytes = Buffer.from(line);
-    if (bytes.length > maxBytes) throw inboundErrors.bodyTooLarge(maxBytes);
-    roomFor(hold)(bytes.length + weighValues(bytes));
-    const { data } = JSONRPCMessageSchema.safeParse(parseJsonBody(bytes));
+    const bytes = Buffer.byteLength(line);
+    if (bytes > maxBytes) throw httpErrors.bodyTooLarge(maxBytes);
+    const memory = new RequestMemory(hold);
+    memory.reserve(bytes);
+    const { data } = JSONRPCMessageSchema.safeParse(memory.parse(line));
     if (!data) throw new Error('Not a JSON-RPC 2.0 message.');
     return data;
   };
@@ -88,15 +88,16 @@ export async function serveRelay(
 }
 
 /** Streamable HTTP without sessions: each request gets a server of its own. */
-export async function addRoutes(app: FastifyInstance, box: Toolbox): Promise<void> {
+export async function addRoutes(app: HttpApp, shared: Shared): Promise<void> {
   const { StreamableHTTPServerTransport } =
     await import('@modelcontextprotocol/sdk/server/streamableHttp.js');
   app.post('/mcp', async (request, reply) => {
-    const body = parseJsonBody(request.body as Buffer | undefined);
+    const { body } = request;
+    if (body === undefined) throw httpErrors.parseError();
     const { caller, agents } = request.identity;
     const server = createServer(
-      box,
-      box.options.agents.filter((agent) => agents?.includes(agent) ?? true),
+      shared,
+      shared.options.agents.filter((agent) => agents?.includes(agent) ?? true),
       caller,
       'http',
     );

@@ -2,17 +2,17 @@ import { once, setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import spawn from 'cross-spawn';
 import pLimit from 'p-limit';
-import { handleOf, jobStateOf, mcpSourceOf, toolReplyHook } from '../../adapters/mcp-outbound/index.js';
 import {
   defineFactory,
   type Host,
   type Plugin,
   type Router,
+  type Services,
   type Static,
   type Task,
   Type,
 } from '../../core/index.js';
-import { Unread, type Watch, watchFor } from './unread.js';
+import { Unread, type Watch } from './unread.js';
 
 /** Only set-up and `doctor` read Codex's config. */
 export const loadRegistration = () => import('./registration.js');
@@ -47,16 +47,16 @@ const Options = Type.Object({
 type Options = Static<typeof Options>;
 
 /** It arrives as the user's own words, so it holds none of the peer's. */
-function noticeOf({ id, metadata }: Task): string {
+function noticeOf({ id, metadata }: Task, mcp: Services['mcp']): string {
   const agent = String(metadata.agent);
-  return `[a2a-router] The ${agent} job ${handleOf(id)} has a result or a question. Unless you have read it already, read it with ${agent}_task_get.`;
+  return `[a2a-router] The ${agent} job ${mcp.handleOf(id)} has a result or a question. Unless you have read it already, read it with ${agent}_task_get.`;
 }
 
 async function queueNotice(
   { bin = 'codex', env }: Options,
   host: Host,
   threadId: string,
-  task: Task,
+  notice: string,
 ): Promise<void> {
   const command = /[/\\]/.test(bin) ? host.resolvePath(bin) : bin;
   const options = {
@@ -66,7 +66,7 @@ async function queueNotice(
     timeout: QUEUE_MS,
   } as const;
   const [status] = (await once(
-    spawn(command, ['queue', '--thread', threadId, '--message', noticeOf(task)], options),
+    spawn(command, ['queue', '--thread', threadId, '--message', notice], options),
     'exit',
   )) as unknown[];
   if (status !== 0)
@@ -76,18 +76,20 @@ async function queueNotice(
 }
 
 /** A remote caller's thread is not on this machine, and a turn in a served thread would run outside any task. */
-function mayWake({ metadata }: Task): boolean {
-  const source = mcpSourceOf(metadata);
+function mayWake({ metadata }: Task, mcp: Services['mcp']): boolean {
+  const source = mcp.sourceOf(metadata);
   return source?.transport === 'stdio' && !source.served;
 }
 
-function deliver(router: Router, host: Host, options: Options, stopped: AbortSignal): () => Promise<void> {
-  const unread = new Unread(host.records('codex-delivery'), router);
+async function deliver(router: Router, host: Host, options: Options, stopped: AbortSignal): Promise<void> {
+  const mcp = host.services.get('mcp');
+  if (!mcp) return;
+  const unread = new Unread(host.records('codex-delivery'), router, mcp);
   const limit = pLimit(2);
   const wake = async (watch: Watch): Promise<void> => {
     const task = await unread.unreadTask(watch);
-    if (!task || !mayWake(task) || !(await unread.claimWake(watch, task))) return;
-    await queueNotice(options, host, watch.threadId, task);
+    if (!task || !mayWake(task, mcp) || !(await unread.claimWake(watch, task))) return;
+    await queueNotice(options, host, watch.threadId, noticeOf(task, mcp));
     router.log.info({ taskId: task.id }, 'woke the Codex thread');
   };
   const wakeSoon = (watch: Watch): void => {
@@ -101,25 +103,26 @@ function deliver(router: Router, host: Host, options: Options, stopped: AbortSig
   };
 
   router.hooks.task.prepare.tapPromise('codex-delivery', async ({ caller, taskId, metadata }) => {
-    const watch = watchFor(caller, taskId, metadata);
+    const watch = unread.watchFor(caller, taskId, metadata);
     if (watch) await unread.watch(watch);
   });
   router.hooks.task.settled.tap('codex-delivery', ({ caller, task }) => {
-    const watch = watchFor(caller, task.id, task.metadata);
+    const watch = unread.watchFor(caller, task.id, task.metadata);
     if (watch) wakeSoon(watch);
   });
-  toolReplyHook(router).tapPromise('codex-delivery', async ({ caller, source, shown, result }) => {
-    const watch = shown && watchFor(caller, shown.id, shown.metadata);
+  mcp.reply.tapPromise('codex-delivery', async ({ caller, source, shown, result }) => {
+    const watch = shown && unread.watchFor(caller, shown.id, shown.metadata);
     if (shown && watch && watch.threadId === source.threadId) await unread.markRead(watch, shown);
     const tasks = source.threadId === undefined ? [] : await unread.ofThread(caller, source.threadId);
     const listed = tasks.slice(0, MAX_LISTED).map((task) => ({
       agent: task.metadata.agent,
-      bridge_task_id: handleOf(task.id),
-      state: jobStateOf(task, false),
+      bridge_task_id: mcp.handleOf(task.id),
+      state: mcp.jobStateOf(task),
     }));
     if (listed.length > 0) result.unread = listed;
   });
-  return async () => (await unread.all()).forEach(wakeSoon);
+  // The last router may have stopped before it woke these.
+  (await unread.all()).forEach(wakeSoon);
 }
 
 /**
@@ -132,12 +135,8 @@ function deliver(router: Router, host: Host, options: Options, stopped: AbortSig
 export const codexDelivery = defineFactory(Options, (options): Plugin => {
   const stopping = new AbortController();
   setMaxListeners(0, stopping.signal);
-  let catchUp: (() => Promise<void>) | undefined;
   return {
     name: 'codex-delivery',
-    setup(router, host) {
-      if (options.enabled !== false) catchUp = deliver(router, host, options, stopping.signal);
-    },
     async check(_router, host) {
       return options.enabled === false
         ? []
@@ -148,7 +147,9 @@ export const codexDelivery = defineFactory(Options, (options): Plugin => {
             ),
           ];
     },
-    start: () => catchUp?.(),
+    async start(router, host) {
+      if (options.enabled !== false) await deliver(router, host, options, stopping.signal);
+    },
     stop: () => stopping.abort(),
   };
 });

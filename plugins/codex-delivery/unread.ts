@@ -1,4 +1,3 @@
-import { mcpSourceOf } from '../../adapters/mcp-outbound/index.js';
 import {
   hasCode,
   isSettled,
@@ -6,6 +5,7 @@ import {
   type Metadata,
   type Records,
   type Router,
+  type Services,
   type Task,
 } from '../../core/index.js';
 
@@ -15,9 +15,9 @@ export interface Watch {
   threadId: string;
   taskId: string;
   /** The last result that the thread has read. */
-  read?: unknown;
+  read?: string;
   /** The last result that the thread was woken for. */
-  woken?: unknown;
+  woken?: string;
 }
 
 const LISTED_MS = 7 * 24 * 60 * 60 * 1000;
@@ -25,32 +25,38 @@ const LISTED_MS = 7 * 24 * 60 * 60 * 1000;
 const prefixOf = (caller: string, threadId: string): string => JSON.stringify([caller, threadId]);
 const keyOf = ({ caller, threadId, taskId }: Watch): string => prefixOf(caller, threadId) + taskId;
 
-/** The watch for a task, if a Codex thread has sent its newest message. */
-export function watchFor(caller: string, taskId: string, metadata: Metadata): Watch | undefined {
-  const threadId = mcpSourceOf(metadata)?.threadId;
-  return threadId === undefined ? undefined : { caller, threadId, taskId };
-}
+const resultIdOf = ({ metadata: { resultId } }: Task): string | undefined =>
+  typeof resultId === 'string' ? resultId : undefined;
 
 /** Which results each Codex thread has yet to read. It is on disk, so it outlasts a restart. */
 export class Unread {
   constructor(
     private readonly records: Records<Watch>,
     private readonly router: Router,
+    private readonly mcp: Services['mcp'],
   ) {}
+
+  /** The watch for a task, if a Codex thread has sent its newest message. */
+  watchFor(caller: string, taskId: string, metadata: Metadata): Watch | undefined {
+    const threadId = this.mcp.sourceOf(metadata)?.threadId;
+    return threadId === undefined ? undefined : { caller, threadId, taskId };
+  }
 
   async watch(watch: Watch): Promise<void> {
     await this.update(watch, (known) => known ?? watch);
   }
 
-  async markRead(watch: Watch, { status, metadata }: Task): Promise<void> {
+  async markRead(watch: Watch, task: Task): Promise<void> {
+    const { status } = task;
     if (!isSettled(status.state) || !(await this.records.get(keyOf(watch)))) return;
     await this.update(watch, (known) =>
-      isTerminal(status.state) ? undefined : known && { ...known, read: metadata.resultId },
+      isTerminal(status.state) ? undefined : known && { ...known, read: resultIdOf(task) },
     );
   }
 
   /** Notes that the thread is being woken for its task's result, and says whether this is the first time. */
-  async claimWake(watch: Watch, { metadata: { resultId } }: Task): Promise<boolean> {
+  async claimWake(watch: Watch, task: Task): Promise<boolean> {
+    const resultId = resultIdOf(task);
     let isFirst = false;
     await this.update(watch, (known) => {
       isFirst = known !== undefined && known.woken !== resultId && known.read !== resultId;
@@ -82,8 +88,8 @@ export class Unread {
     });
     const isOld =
       task && isTerminal(task.status.state) && Date.parse(task.status.timestamp) < Date.now() - LISTED_MS;
-    if (task && !isOld && mcpSourceOf(task.metadata)?.threadId === watch.threadId) {
-      return isSettled(task.status.state) && task.metadata.resultId !== watch.read ? task : undefined;
+    if (task && !isOld && this.mcp.sourceOf(task.metadata)?.threadId === watch.threadId) {
+      return isSettled(task.status.state) && resultIdOf(task) !== watch.read ? task : undefined;
     }
     // The task is gone or old, or another thread has taken it over by answering it.
     await this.update(watch, () => undefined);

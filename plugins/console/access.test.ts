@@ -60,7 +60,8 @@ test("a caller's token opens nothing here, and the console's nothing elsewhere",
     'inbox',
     'tasks',
     `tasks/${id}/feed`,
-    `tasks/${id}/steps`,
+    `tasks/${id}/timeline`,
+    `tasks/${id}/commands`,
   ];
   const writes = ['messages', `tasks/${id}/answer`, `tasks/${id}/cancel`];
   for (const path of [...reads, ...writes]) {

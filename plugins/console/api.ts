@@ -12,7 +12,7 @@ export const STATE_LABELS = {
 };
 export type State = keyof typeof STATE_LABELS;
 
-export const STEPS_PER_PAGE = 50;
+export const ITEMS_PER_PAGE = 50;
 
 export interface Refusal {
   code: string;
@@ -74,14 +74,23 @@ export interface Step {
   state: State;
   time: string;
   text: string;
-  /** Set if the step is the start of a command. */
-  command?: string;
 }
 
-/** Some steps in a row, oldest first. `from` is the number of those before them. */
-export interface Steps {
+/** A command that the agent ran or asked to run, as it now stands. */
+export interface Command {
+  /** When it was first told of. */
+  time: string;
+  command: string;
+  state: 'running' | 'completed' | 'failed' | 'declined';
+  exitCode?: number;
+  /** The end of its output. */
+  output?: string;
+}
+
+/** Some items of a list in a row, oldest first. `from` is the number of those before them. */
+export interface Page<Item> {
   from: number;
-  steps: Step[];
+  items: Item[];
 }
 
 export interface Approval {
@@ -109,6 +118,8 @@ export interface Head {
   contextId: string;
   state: State;
   ended: boolean;
+  /** There is no proof of what happened: not yet, or if the task has ended, not at all. */
+  isUnknown: boolean;
   /** The words of the newest status. */
   note: string;
   request?: Request;
@@ -123,14 +134,15 @@ export interface TaskView {
   own: boolean;
   history: Said[];
   artifacts: ArtifactView[];
-  timeline: Steps;
-  commands: Steps;
+  timeline: Page<Step>;
+  commands: Page<Command>;
 }
 
 /** A line of a task's feed. The first is the whole task. */
 export type FeedLine =
   | { task: TaskView }
   | { head: Head; step: Step; history?: Said[]; artifacts?: ArtifactView[] }
+  | { command: Command; position: number }
   | { artifact: ArtifactView; append: boolean }
   | { error: Refusal };
 

@@ -35,7 +35,9 @@ test("the real Codex's command is approved in the inbox, and a double click deci
   await shown(region(page, 'Request')).toContain('echo again');
   await button(page, 'Deny').click();
   await shown(region(page, 'Answer')).toContain('over');
-  await shown(region(page, 'Commands')).toContain('echo ran >> count');
+  await shown(region(page, 'Commands')).toMatch(
+    /echo ran >> count.*Completed\s+exit status 0.*echo again.*Denied, not run/s,
+  );
   await shown(region(page, 'Usage')).toMatch(/Total\s+45/);
   await shown(page.locator('.list')).toContain('Nothing waits for you.');
   expect(runsIn(workspace)).toBe(1);

@@ -1,6 +1,6 @@
 import { defineFactory, errors, type Plugin, Type } from '../../core/index.js';
 import { consoleErrors } from './errors.js';
-import type { ConsoleServer } from './server.js';
+import type { ConsoleServer } from './server/server.js';
 
 export type { Invitation } from './api.js';
 
@@ -39,7 +39,7 @@ export const operatorConsole = defineFactory(Options, (options): Plugin => {
       host.command('console', async () => {
         if (!enabled) throw consoleErrors.off();
         if (stopped) throw errors.routerStopping();
-        serving ??= import('./server.js')
+        serving ??= import('./server/server.js')
           .then(({ serveConsole }) => serveConsole(router, { port, onlySameUser }))
           .catch((error: unknown) => {
             serving = undefined;

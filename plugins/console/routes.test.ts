@@ -83,14 +83,25 @@ test("a plugin's direct reply is passed on", async () => {
 });
 
 test('a feed begins with merged chunks and the last steps, and goes on with no hole and no overlap', async () => {
+  const command = (at, state, more) => ({
+    kind: 'command',
+    id: `c${at}`,
+    command: `step ${at}`,
+    state,
+    ...more,
+  });
   const [written, gate] = [deferred(), deferred()];
   const { submit, feed, read, get } = await open({
     name: 'long',
     async *run() {
-      for (let at = 0; at < 60; at++) yield { status: { message: `Running: step ${at}` } };
+      for (let at = 0; at < 60; at++)
+        yield { status: { message: 'At work.' }, activity: command(at, 'running') };
       for (let at = 0; at < 1000; at++) yield chunk('x', { append: true });
       written.resolve();
       await gate.promise;
+      yield { activity: command(58, 'failed', { exitCode: 2, output: 'no such file' }) };
+      yield { activity: { kind: 'toolCall', id: 'tool', name: 'search', state: 'completed' } };
+      yield { activity: command(60, 'declined') };
       yield chunk('y', { append: true });
       throw new Error('broken');
     },
@@ -102,23 +113,34 @@ test('a feed begins with merged chunks and the last steps, and goes on with no h
   const lines = feed(id);
   const { task } = (await lines.next()).value;
   expect(task.artifacts[0].blocks).toEqual([{ kind: 'text', text: 'x'.repeat(1000) }]);
-  expect([task.timeline.from, task.commands.from, task.commands.steps.at(-1).command]).toEqual([
+  expect([task.timeline.from, task.commands.from, task.commands.items.at(-1).command]).toEqual([
     12,
     10,
     'step 59',
   ]);
-  const earlier = await read(`tasks/${id}/steps?list=commands&before=10`);
-  expect(earlier.steps.map(({ command }) => command)).toEqual(
+  const earlier = await read(`tasks/${id}/commands?before=10`);
+  expect(earlier.items.map(({ command }) => command)).toEqual(
     Array.from({ length: 10 }, (_, at) => `step ${at}`),
   );
 
   gate.resolve();
   expect(await collect(lines)).toMatchObject([
+    { position: 58, command: { command: 'step 58', state: 'failed', exitCode: 2, output: 'no such file' } },
+    { position: 60, command: { state: 'declined' } },
     { artifact: { blocks: [{ text: 'y' }] }, append: true },
     { head: { state: 'failed', ended: true }, artifacts: [] },
   ]);
   expect(await collect(feed(id))).toMatchObject([
-    { task: { head: { state: 'failed' }, timeline: { from: 13 } } },
+    { task: { head: { state: 'failed' }, timeline: { from: 13 }, commands: { from: 11 } } },
+  ]);
+  expect((await read(`tasks/${id}/commands?before=61`)).items.slice(-3).map(({ state }) => state)).toEqual([
+    'failed',
+    'running',
+    'declined',
+  ]);
+  expect((await read(`tasks/${id}/timeline?before=2`)).items.map(({ state }) => state)).toEqual([
+    'submitted',
+    'working',
   ]);
   expect(await collect(feed('none'))).toMatchObject([{ error: { code: 'TASK_NOT_FOUND' } }]);
 });

@@ -58,7 +58,11 @@ test('an answer of 10,000 chunks and a timeline of 1,000 steps are shown whole, 
       name: 'long',
       async *run() {
         await gate.promise;
-        for (let at = 1; at <= 1000; at++) yield { status: { message: `Running: step ${at}.` } };
+        for (let at = 1; at <= 1000; at++)
+          yield {
+            status: { message: `Step ${at}.` },
+            activity: { kind: 'command', id: `c${at}`, command: `step ${at}.`, state: 'running' },
+          };
         for (const line of lines) yield chunk(line, { append: true });
       },
     },
@@ -69,7 +73,7 @@ test('an answer of 10,000 chunks and a timeline of 1,000 steps are shown whole, 
   await shown(stateOn(page)).toBe('Working');
   gate.resolve();
   await shown(stateOn(page)).toBe('Completed');
-  expect(await page.locator('*').count()).toBeLessThan(600);
+  expect(await page.locator('*').count()).toBeLessThan(750);
 
   const answer = region(page, 'Answer');
   let whole = '';

@@ -14,8 +14,16 @@ test('markup in every text field is shown as text', async () => {
     describe: () => ({ description: marked('description'), facts: { [marked('fact')]: marked('value') } }),
     check: async () => [{ id: 'c', ok: false, message: marked('finding') }],
     async *run(turn) {
-      yield { status: { message: marked('status') }, metadata: { usage: { [marked('usage')]: 1 } } };
-      yield { status: { message: `Running: ${marked('run')}` } };
+      yield { status: { message: marked('status') }, usage: { [marked('usage')]: 1 } };
+      yield {
+        activity: {
+          kind: 'command',
+          id: 'c',
+          command: marked('run'),
+          state: 'failed',
+          output: marked('output'),
+        },
+      };
       const changes = [{ path: marked('path'), kind: { type: 'update' }, diff: marked('change') }];
       const data = {
         type: 'approval',
@@ -63,7 +71,7 @@ test('markup in every text field is shown as text', async () => {
   await tab(page, 'Agents').click();
   await look('finding');
   expect([...used].filter((field) => !seen.includes(markup(field)))).toEqual([]);
-  expect(used.size).toBe(25);
+  expect(used.size).toBe(26);
 });
 
 test('controls, invisible and direction-changing characters are named in commands and diffs', async () => {
@@ -72,7 +80,10 @@ test('controls, invisible and direction-changing characters are named in command
   const backend = {
     name: 'tricky',
     async *run(turn) {
-      yield { status: { message: `Running: ${tricky}` } };
+      yield {
+        status: { message: tricky },
+        activity: { kind: 'command', id: 'c', command: tricky, state: 'running' },
+      };
       const parts = [{ text: `+${tricky}\n`, mediaType: 'text/x-diff' }];
       yield { artifact: { artifactId: 'diff', parts }, lastChunk: true };
       await turn.ask({ parts: [{ data: { type: 'approval', code: 'c', command: tricky, cwd: tricky } }] });
@@ -82,6 +93,7 @@ test('controls, invisible and direction-changing characters are named in command
   await send(tricky);
   const page = await visit((await invite()).url);
   await rows(page).click();
-  for (const name of ['Request', 'Commands', 'Diff']) await shown(region(page, name)).toContain(named);
+  for (const name of ['Request', 'Commands', 'Timeline', 'Diff'])
+    await shown(region(page, name)).toContain(named);
   expect(await page.locator('body').textContent()).not.toMatch(/(?!\n)[\p{Cc}\p{Bidi_Control}]/u);
 });

@@ -1,14 +1,13 @@
 import {
   type BackendDescription,
   defineFactory,
-  isRecord,
   type Plugin,
   type Preparation,
   RouterError,
   Type,
 } from '../../core/index.js';
 import { ALL_EFFORTS, choose, chooseBlindly, type Policy } from './decision.js';
-import { type Requested, requestedIn, URI } from './request.js';
+import { notedIn, requestedIn, URI } from './request.js';
 
 const names = (description: string, fallback?: string[]) =>
   Type.Optional(Type.Array(Type.String({ minLength: 1 }), { minItems: 1, default: fallback, description }));
@@ -42,8 +41,7 @@ const unsupported = (): RouterError =>
 const isPeer = ({ endpoint }: BackendDescription): boolean => endpoint !== undefined;
 
 function prepare({ backend, settings, metadata }: Preparation, policy: Policy): void {
-  const noted = isRecord(metadata.executionPreferences) ? metadata.executionPreferences : {};
-  const requested = (noted.requested ?? undefined) as Requested | undefined;
+  const requested = notedIn(metadata);
   if (requested && !backend.models) throw unsupported();
   const hasPolicy = Object.values<unknown>({ ...policy }).some((value) => value !== undefined);
   if (!requested && !(hasPolicy && backend.settings?.includes('model'))) return;

@@ -1,13 +1,23 @@
-import { isRecord, problemsOf, RouterError, type Static, type TaskRequest, Type } from '../../core/index.js';
+import { Check } from 'typebox/schema';
+import {
+  isRecord,
+  type Metadata,
+  problemsOf,
+  RouterError,
+  type Static,
+  type TaskRequest,
+  Type,
+} from '../../core/index.js';
 
 export const URI =
   'https://github.com/phamviet86/codex-a2a-gateway/blob/main/docs/execution-preferences-extension-v1.md';
 
-export interface Requested {
-  model: string | null;
-  reasoningEffort: string | null;
-  requireExact: boolean;
-}
+const Requested = Type.Object({
+  model: Type.Union([Type.String(), Type.Null()]),
+  reasoningEffort: Type.Union([Type.String(), Type.Null()]),
+  requireExact: Type.Boolean(),
+});
+export type Requested = Static<typeof Requested>;
 
 const Effort = Type.Optional(Type.String({ minLength: 1, maxLength: 64 }));
 const Exact = Type.Optional(Type.Boolean());
@@ -41,16 +51,17 @@ export function requestedIn({ extensions, message }: TaskRequest): Requested | u
   const fields = isRecord(given)
     ? Object.fromEntries(Object.entries(given).filter(([, value]) => value !== null))
     : given;
-  const [problem] = problemsOf(Preferences, fields);
-  if (problem) throw invalid(`${problem.path || 'executionPreferences'} ${problem.message}`);
-  const written = fields as Static<typeof Preferences>;
+  if (!Check(Preferences, fields)) {
+    const [{ path, message } = { path: '', message: 'is not valid.' }] = problemsOf(Preferences, fields);
+    throw invalid(`${path || 'executionPreferences'} ${message}`);
+  }
   const {
     model = null,
     reasoning_effort,
     reasoningEffort = reasoning_effort ?? null,
     require_exact,
     requireExact = require_exact ?? false,
-  } = written;
+  } = fields;
   if (
     (reasoning_effort ?? reasoningEffort) !== reasoningEffort ||
     (require_exact ?? requireExact) !== requireExact
@@ -59,4 +70,9 @@ export function requestedIn({ extensions, message }: TaskRequest): Requested | u
   }
   if (model === null && reasoningEffort === null) throw invalid('give a model, a reasoning_effort or both.');
   return { model, reasoningEffort, requireExact };
+}
+
+/** What a task's message asked for, as it was noted in the task's metadata when the message came. */
+export function notedIn({ executionPreferences: noted }: Metadata): Requested | undefined {
+  return isRecord(noted) && Check(Requested, noted.requested) ? noted.requested : undefined;
 }

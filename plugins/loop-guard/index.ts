@@ -1,8 +1,9 @@
-import { mcpSourceOf } from '../../adapters/mcp-outbound/index.js';
 import {
   type AdmitRequest,
   defineFactory,
+  type Host,
   isTerminal,
+  outcomeOf,
   type Plugin,
   type Router,
   RouterError,
@@ -37,12 +38,13 @@ const overBudget = (why: string): RouterError => new RouterError('TURN_BUDGET_EX
 function extendChain(
   request: AdmitRequest,
   router: Router,
-  hop: string,
+  host: Host,
   rounds: Rounds,
   options: Options,
 ): void {
   const { maxDepth = DEFAULTS.maxDepth, maxRounds = DEFAULTS.maxRounds } = options;
   const { agent, baggage } = request;
+  const hop = `${agent}@${host.routerId}`;
   const chain = chainIn(baggage);
   const { hops = [], since = Date.now() } = chain ?? {};
   if (hops.includes(hop))
@@ -50,7 +52,8 @@ function extendChain(
   if (hops.length >= maxDepth)
     throw cycle(`This request has passed ${hops.length} agents, which is the limit.`);
 
-  const mayGetLost = chain && mcpSourceOf(request.metadata) && !router.describe(agent).passesBaggage;
+  const isOverMcp = host.services.get('mcp')?.sourceOf(request.metadata) !== undefined;
+  const mayGetLost = chain && isOverMcp && !router.describe(agent).passesBaggage;
   const round = mayGetLost ? rounds.next(agent, since) : undefined;
   if (round !== undefined && round > maxRounds) {
     throw cycle(`"${agent}" and you seem to hand work to each other: this is round ${round} of that.`);
@@ -79,23 +82,22 @@ function checkBudget(request: AdmitRequest, router: Router, budget: HourlyBudget
  */
 export const loopGuard = defineFactory(Options, (options): Plugin => ({
   name: 'loop-guard',
-  setup(router, { routerId }) {
+  setup(router, host) {
     if (options.enabled === false) return;
     const rounds = new Rounds();
     const budget = new HourlyBudget(options.turnsPerHour ?? DEFAULTS.turnsPerHour);
     const { admit, prepare, settled } = router.hooks.task;
     admit.tap('loop-guard', (request) => {
-      extendChain(request, router, `${request.agent}@${routerId}`, rounds, options);
+      extendChain(request, router, host, rounds, options);
       checkBudget(request, router, budget, options);
     });
     prepare.tap('loop-guard', ({ taskId, agent, baggage }) => {
       const round = chainIn(baggage)?.round;
       if (round !== undefined) rounds.began(taskId, agent, round);
     });
-    settled.tap('loop-guard', ({ task: { id, status, metadata } }) => {
-      const mayWorkOn =
-        metadata.computationStopped === 'unknown' || metadata.bridgeState === 'outcome_unknown';
-      if (isTerminal(status.state)) rounds.ended(id, mayWorkOn);
+    settled.tap('loop-guard', ({ task }) => {
+      const { mayStillRun, isUnknown } = outcomeOf(task);
+      if (isTerminal(task.status.state)) rounds.ended(task.id, mayStillRun || isUnknown);
     });
   },
 }));

@@ -34,8 +34,8 @@ export class Rounds {
     this.spans.set(taskId, { agent, round, from: now, until: Infinity });
   }
 
-  ended(taskId: string, mayWorkOn: boolean): void {
+  ended(taskId: string, mayStillRun: boolean): void {
     const span = this.spans.get(taskId);
-    if (span) span.until = Date.now() + (mayWorkOn ? HOUR_MS : 0);
+    if (span) span.until = Date.now() + (mayStillRun ? HOUR_MS : 0);
   }
 }

@@ -1,8 +1,8 @@
 import { useState } from 'preact/hooks';
 import { type AgentView, type Health, STATE_LABELS } from '../api.js';
 import { Badge, Button, number, Time } from './controls.js';
-import { linkTo } from './place.js';
-import { useAnswer } from './polling.js';
+import { linkTo } from './state/place.js';
+import { useAnswer } from './state/polling.js';
 import { Facts, Problem, Text } from './text.js';
 
 function verdictOf(health: Health | undefined, failed: boolean): [look: string, label: string] {

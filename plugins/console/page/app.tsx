@@ -2,10 +2,10 @@ import type { ComponentChildren } from 'preact';
 import { useEffect, useRef } from 'preact/hooks';
 import type { Overview, Refusal } from '../api.js';
 import { Agents } from './agents.js';
-import { UNREACHABLE } from './client.js';
+import { UNREACHABLE } from './state/client.js';
 import { number } from './controls.js';
-import { linkTo, type Place, usePlace } from './place.js';
-import { useAnswer } from './polling.js';
+import { linkTo, type Place, usePlace } from './state/place.js';
+import { useAnswer } from './state/polling.js';
 import { Send } from './send.js';
 import { Tasks } from './tasks.js';
 

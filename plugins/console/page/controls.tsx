@@ -1,5 +1,5 @@
 import type { ComponentChildren } from 'preact';
-import { useLayoutEffect, useRef } from 'preact/hooks';
+import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { type State, STATE_LABELS } from '../api.js';
 
 export const number = (value: number): string => value.toLocaleString('en');
@@ -75,4 +75,14 @@ export function useFocus<T extends HTMLElement>(wanted = true) {
 export function sendOnControlEnter(event: KeyboardEvent): void {
   if (event.key === 'Enter' && (event.ctrlKey || event.metaKey))
     (event.currentTarget as HTMLTextAreaElement).form?.requestSubmit();
+}
+
+export function Folded({ title, children }: { title: string; children: () => ComponentChildren }) {
+  const [open, setOpen] = useState(false);
+  return (
+    <details onToggle={(event) => setOpen(event.currentTarget.open)}>
+      <summary>{title}</summary>
+      {open && children()}
+    </details>
+  );
 }

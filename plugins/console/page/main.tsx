@@ -1,6 +1,6 @@
 import { render, type VNode } from 'preact';
 import { App, NewLink, Notice, Trouble } from './app.js';
-import { hasSession, refusalOf, signIn } from './client.js';
+import { hasSession, refusalOf, signIn } from './state/client.js';
 
 const ticketInUrl = (): string | undefined => /^#ticket=([\w-]+)$/.exec(location.hash)?.[1];
 

@@ -1,8 +1,8 @@
 import { useState } from 'preact/hooks';
 import type { Approval, Block, Question, Reply, Request } from '../api.js';
-import { post, taskPath } from './client.js';
+import { post, taskPath } from './state/client.js';
 import { Button, sendOnControlEnter, useFocus } from './controls.js';
-import { useAction } from './polling.js';
+import { useAction } from './state/polling.js';
 import { Blocks, Code, Diff, Facts, Problem, Text } from './text.js';
 
 const TITLES = new Map([

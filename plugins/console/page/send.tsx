@@ -1,9 +1,9 @@
 import { useState } from 'preact/hooks';
 import type { Block, Sent } from '../api.js';
-import { post } from './client.js';
+import { post } from './state/client.js';
 import { sendOnControlEnter, useFocus } from './controls.js';
-import { go, type Place } from './place.js';
-import { useAction } from './polling.js';
+import { go, type Place } from './state/place.js';
+import { useAction } from './state/polling.js';
 import { Blocks, Problem } from './text.js';
 
 export function Send({ place, agents }: { place: Place; agents: string[] }) {

@@ -1,13 +1,13 @@
 import type { ComponentChildren } from 'preact';
 import { useState } from 'preact/hooks';
 import type { ArtifactView, Head, TaskView } from '../api.js';
-import { post, taskPath } from './client.js';
-import { Badge, Button, number, useFocus } from './controls.js';
-import { useTask } from './feed.js';
-import { linkTo } from './place.js';
-import { useAction } from './polling.js';
+import { post, taskPath } from './state/client.js';
+import { Badge, Button, Folded, number, useFocus } from './controls.js';
+import { useTask } from './state/feed.js';
+import { linkTo } from './state/place.js';
+import { useAction } from './state/polling.js';
 import { OpenRequest } from './request.js';
-import { StepList } from './steps.js';
+import { CommandItem, PagedList, StepItem } from './steps.js';
 import { Blocks, Code, Problem, Text } from './text.js';
 
 const USAGE_LABELS = new Map([
@@ -113,20 +113,9 @@ function Usage({ usage }: Pick<Head, 'usage'>) {
   );
 }
 
-function Folded({ title, children }: { title: string; children: () => ComponentChildren }) {
-  const [open, setOpen] = useState(false);
-  return (
-    <details onToggle={(event) => setOpen(event.currentTarget.open)}>
-      <summary>{title}</summary>
-      {open && children()}
-    </details>
-  );
-}
-
 function Details({ task }: { task: TaskView }) {
   const { head, history, artifacts, timeline, commands } = task;
-  const { id, state, ended, note, request, usage, metadata } = head;
-  const isUnknown = metadata.bridgeState === 'outcome_unknown';
+  const { id, state, ended, isUnknown, note, request, usage, metadata } = head;
   return (
     <>
       <Header task={task} />
@@ -141,9 +130,11 @@ function Details({ task }: { task: TaskView }) {
           {artifacts.map((artifact) => (
             <Artifact key={artifact.id} artifact={artifact} live={!ended} />
           ))}
-          {commands.steps.length > 0 && (
+          {commands.items.length > 0 && (
             <Section title="Commands" note="that the agent ran or asked to run">
-              <StepList taskId={id} list="commands" newest={commands} />
+              <PagedList taskId={id} list="commands" newest={commands}>
+                {(command) => <CommandItem command={command} />}
+              </PagedList>
             </Section>
           )}
           <Folded title={`Messages (${number(history.length)})`}>
@@ -167,7 +158,9 @@ function Details({ task }: { task: TaskView }) {
             </Section>
           )}
           <Section title="Timeline">
-            <StepList taskId={id} list="timeline" newest={timeline} />
+            <PagedList taskId={id} list="timeline" newest={timeline}>
+              {(step) => <StepItem step={step} />}
+            </PagedList>
           </Section>
         </div>
       </div>

@@ -1,9 +1,9 @@
 import { useState } from 'preact/hooks';
 import { type RowPage, STATE_LABELS } from '../api.js';
-import { withQuery } from './client.js';
+import { withQuery } from './state/client.js';
 import { Badge, number, Pager, Time } from './controls.js';
-import { go, linkTo, type Place } from './place.js';
-import { useAnswer } from './polling.js';
+import { go, linkTo, type Place } from './state/place.js';
+import { useAnswer } from './state/polling.js';
 import { TaskPane } from './task.js';
 import { Problem, Text } from './text.js';
 

@@ -1,0 +1,222 @@
+import {
+  type Artifact,
+  type ArtifactUpdate,
+  isRecord,
+  type Message,
+  type Metadata,
+  type Part,
+  type StatusUpdate,
+  type StreamResponse,
+  type Task,
+  TASK_STATES,
+  type TaskState,
+  type TaskStatus,
+} from '../../../core/index.js';
+import { peerErrors } from '../errors.js';
+
+/**
+ * Reads what a peer sends as A2A 1.0. Peers mix the spellings of 1.0, of 0.3's JSON-RPC and of 0.3's REST, whatever
+ * their card says, so a value is known by its fields. What cannot be read is an error, and is never left out.
+ */
+
+type Fields = Record<string, unknown>;
+
+/** Peers leave out fields that A2A requires, and ProtoJSON all that are empty. They stay out. */
+function present<T>(fields: { [Key in keyof T]?: T[Key] }): T {
+  return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined)) as T;
+}
+
+function field(fields: Fields, key: string): unknown {
+  return fields[key] ?? fields[key.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`)] ?? undefined;
+}
+
+function textAt(fields: Fields, key: string): string | undefined {
+  const value = field(fields, key);
+  return (typeof value === 'string' && value !== '') || typeof value === 'number' ? String(value) : undefined;
+}
+
+const metadataOf = ({ metadata }: Fields): Metadata | undefined =>
+  isRecord(metadata) ? metadata : undefined;
+
+function recordOf(value: unknown, what: string): Fields {
+  if (!isRecord(value)) throw peerErrors.garbled(`${what} is not an object`);
+  return value;
+}
+
+function listAt(fields: Fields, key: string): unknown[] | undefined {
+  const value = field(fields, key);
+  if (value !== undefined && !Array.isArray(value)) throw peerErrors.garbled(`${key} is not a list`);
+  return value;
+}
+
+function textsAt(fields: Fields, key: string): string[] | undefined {
+  const value = field(fields, key);
+  return Array.isArray(value) ? value.filter((item) => typeof item === 'string') : undefined;
+}
+
+const ABOUT_CONTENT = /^(kind|type|metadata|filename|media_?type)$/i;
+
+function contentOf(part: Fields, file: Fields): Part | undefined {
+  const raw = part.raw ?? file.bytes ?? field(file, 'fileWithBytes');
+  const url = part.url ?? file.uri ?? field(file, 'fileWithUri');
+  if (typeof part.text === 'string') return { text: part.text };
+  if (typeof raw === 'string') return { raw: Buffer.from(raw, 'base64').toString('base64') };
+  if (typeof url === 'string') return { url };
+  if (
+    Object.entries(part).some(([key, value]) => key !== 'data' && value !== null && !ABOUT_CONTENT.test(key))
+  )
+    // Content of a kind that A2A does not have may still be the answer.
+    return { data: part.data ?? part };
+  return part.data === undefined ? undefined : { data: part.data };
+}
+
+/** 0.3's REST wraps data in a further `data`, and the official SDKs wrap in `value` what 0.3 could not hold. */
+function unwrapped({ data, metadata, ...part }: Part, isRest03: boolean): Part {
+  const { data_part_compat: isWrapped, ...others } = metadata ?? {};
+  const inner = isRest03 && isRecord(data) && 'data' in data ? data.data : data;
+  if (isWrapped !== true || !isRecord(inner) || !('value' in inner))
+    return present<Part>({ data: inner, metadata, ...part });
+  const rest = Object.keys(others).length > 0 ? others : undefined;
+  return present<Part>({ data: inner.value, metadata: rest, ...part });
+}
+
+function stateOf(given: unknown): TaskState {
+  const number = typeof given === 'number' ? given : undefined;
+  const spelt = typeof given === 'string' ? given.toUpperCase().replaceAll('-', '_') : '';
+  const name = spelt.replace('TASK_STATE_', '').replace('CANCELLED', 'CANCELED');
+  // A task of which the peer says nothing has not ended.
+  if (given === undefined || number === 0 || name === 'UNKNOWN' || name === 'UNSPECIFIED')
+    return 'TASK_STATE_WORKING';
+  const state = TASK_STATES.find((known, at) => known === `TASK_STATE_${name}` || at + 1 === number);
+  if (!state) throw peerErrors.garbled('its state is not one of A2A');
+  return state;
+}
+
+export class ReplyReader {
+  /** @param isRest03 Only this cannot be told from the fields: its data parts look like 1.0's, and mean another value. */
+  constructor(private readonly isRest03: boolean) {}
+
+  /** The result of a send, or an event of a stream. */
+  event(value: unknown): StreamResponse {
+    const given = recordOf(value, 'the result');
+    const { task, kind, status, artifact } = given;
+    const statusUpdate = field(given, 'statusUpdate');
+    const artifactUpdate = field(given, 'artifactUpdate');
+    if (task) return { task: this.task(task) };
+    if (statusUpdate) return { statusUpdate: this.statusUpdate(statusUpdate) };
+    if (artifactUpdate) return { artifactUpdate: this.artifactUpdate(artifactUpdate) };
+    if (artifact) return { artifactUpdate: this.artifactUpdate(given) };
+    if (status) {
+      const isUpdate = kind === 'status-update' || !(given.id ?? given.artifacts ?? given.history);
+      return isUpdate ? { statusUpdate: this.statusUpdate(given) } : { task: this.task(given) };
+    }
+    if (given.parts ?? given.content) return { message: this.message(given) };
+    const message = given.message ?? given.msg;
+    if (isRecord(message)) return { message: this.message(message) };
+    throw peerErrors.garbled('it is no task, message or update');
+  }
+
+  task(value: unknown): Task {
+    const outer = recordOf(value, 'the task');
+    const given = isRecord(outer.task) ? outer.task : outer;
+    if (!(given.id ?? given.status)) throw peerErrors.garbled('it is no task');
+    return present<Task>({
+      id: textAt(given, 'id'),
+      contextId: textAt(given, 'contextId'),
+      status: this.status(given.status),
+      // Artifacts without an id would take each other's place.
+      artifacts: listAt(given, 'artifacts')?.map((artifact, at) => this.artifact(artifact, at)),
+      history: listAt(given, 'history')
+        ?.filter(isRecord)
+        .map((message) => this.message(message)),
+      metadata: metadataOf(given) ?? {},
+    });
+  }
+
+  page(value: unknown): { tasks: Task[]; nextPageToken: string } {
+    const given = recordOf(value, 'the result');
+    return {
+      tasks: (listAt(given, 'tasks') ?? []).map((task) => this.task(task)),
+      nextPageToken: textAt(given, 'nextPageToken') ?? '',
+    };
+  }
+
+  private statusUpdate(value: unknown): StatusUpdate {
+    const given = recordOf(value, 'the update');
+    return present<StatusUpdate>({
+      taskId: textAt(given, 'taskId') ?? textAt(given, 'id'),
+      contextId: textAt(given, 'contextId'),
+      status: this.status(given.status),
+      metadata: metadataOf(given),
+    });
+  }
+
+  private artifactUpdate(value: unknown): ArtifactUpdate {
+    const given = recordOf(value, 'the update');
+    return present<ArtifactUpdate>({
+      taskId: textAt(given, 'taskId'),
+      contextId: textAt(given, 'contextId'),
+      artifact: this.artifact(given.artifact, 0),
+      append: given.append === true || undefined,
+      lastChunk: field(given, 'lastChunk') === true || undefined,
+    });
+  }
+
+  private status(value: unknown): TaskStatus {
+    const given = typeof value === 'string' ? { state: value } : recordOf(value ?? {}, 'the status');
+    const message = given.message ?? given.update ?? undefined;
+    return present<TaskStatus>({
+      state: stateOf(given.state ?? undefined),
+      message: message === undefined ? undefined : this.message(message),
+      timestamp: textAt(given, 'timestamp'),
+    });
+  }
+
+  private message(value: unknown): Message {
+    const given = typeof value === 'string' ? { parts: [value] } : recordOf(value, 'the message');
+    const isUser = given.role === 1 || /^(role_)?user$/i.test(textAt(given, 'role') ?? '');
+    return present<Message>({
+      messageId: textAt(given, 'messageId'),
+      contextId: textAt(given, 'contextId'),
+      taskId: textAt(given, 'taskId'),
+      role: isUser ? 'ROLE_USER' : 'ROLE_AGENT',
+      parts: this.parts(given),
+      metadata: metadataOf(given),
+      extensions: textsAt(given, 'extensions'),
+      referenceTaskIds: textsAt(given, 'referenceTaskIds'),
+    });
+  }
+
+  private artifact(value: unknown, position: number): Artifact {
+    const given = recordOf(value, 'an artifact');
+    return present<Artifact>({
+      artifactId: textAt(given, 'artifactId') ?? `artifact-${position}`,
+      name: textAt(given, 'name'),
+      description: textAt(given, 'description'),
+      parts: this.parts(given),
+      metadata: metadataOf(given),
+      extensions: textsAt(given, 'extensions'),
+    });
+  }
+
+  private parts(owner: Fields): Part[] {
+    const listed = owner.parts ?? owner.content ?? [];
+    return [listed].flat().flatMap((part) => this.part(part) ?? []);
+  }
+
+  /** Nothing, for a part without content. */
+  private part(value: unknown): Part | undefined {
+    if (value === null) return undefined;
+    if (!isRecord(value)) return typeof value === 'string' ? { text: value } : { data: value };
+    const file = isRecord(value.file) ? value.file : {};
+    const content = contentOf(value, file);
+    if (!content) return undefined;
+    const part = present<Part>({
+      ...content,
+      metadata: metadataOf(value),
+      filename: textAt(value, 'filename') ?? textAt(file, 'name'),
+      mediaType: textAt(value, 'mediaType') ?? textAt(file, 'mimeType'),
+    });
+    return 'data' in part ? unwrapped(part, this.isRest03) : part;
+  }
+}

@@ -1,0 +1,251 @@
+import {
+  type BackendEvent,
+  errors,
+  isTerminal,
+  type Message,
+  type Part,
+  RouterError,
+} from '../../../core/index.js';
+import type { Ending } from '../dialect.js';
+import {
+  endingOf,
+  hasAnswer,
+  HISTORY_LOST,
+  lacksNewArtifacts,
+  lastStatusOf,
+  questionIn,
+  unreadEnding,
+} from './ending.js';
+import { isRefusal, isTooLarge, peerErrors, provesRefusal } from '../errors.js';
+import {
+  freshContextId,
+  outgoingContextId,
+  outgoingMessageId,
+  type PeerTurn,
+  type SavedTask,
+} from './identity.js';
+import { cancelQuestion, type Peer, RemoteTask } from './remote-task.js';
+
+type Events = AsyncGenerator<BackendEvent, void>;
+
+/** One turn with a peer: the message, any questions and answers, and the end or the cancel. */
+export class Delegation {
+  private readonly remote: RemoteTask;
+  private attempt: number;
+  /** What the router has to add to the next question, or to the end. */
+  private notes: string[] = [];
+
+  constructor(
+    private readonly peer: Peer,
+    private readonly turn: PeerTurn,
+  ) {
+    this.remote = new RemoteTask(peer, turn);
+    this.attempt = turn.attempt;
+  }
+
+  run(): Events {
+    return this.converse(this.turn.question ? this.answer(this.turn.message) : this.send(this.turn.message));
+  }
+
+  recover(): Events {
+    if (this.turn.saved.task?.attempt !== this.attempt) throw peerErrors.neverSent();
+    return this.converse(this.reattach());
+  }
+
+  private async *reattach(): Events {
+    yield* this.remote.identify();
+    yield* this.remote.follow();
+  }
+
+  private async *converse(opening: Events): Events {
+    const { turn, remote } = this;
+    try {
+      yield* opening;
+      while (!isTerminal(remote.mirror.status.state)) {
+        const answer = await this.ask();
+        yield* answer ? this.answer(answer) : this.catchUp();
+      }
+      const unread = yield* this.lookAgain();
+      yield* remote.mirror.keepAnswer();
+      yield* this.end(unread ? unreadEnding(unread) : endingOf(remote.mirror, remote.saved));
+    } catch (error) {
+      if (error instanceof RouterError && isTooLarge(error)) return yield* this.abandon(error);
+      if (!turn.signal.aborted) throw error;
+      if (turn.signal.reason !== 'shutdown') yield* this.cancel();
+      else if (turn.saved.task?.attempt !== this.attempt) throw peerErrors.neverSent();
+    }
+  }
+
+  private async *send(message: Message): Events {
+    const { turn, remote } = this;
+    const { client, dialect } = this.peer;
+    const discovery = await client.discover(turn.signal);
+    await remote.throttle();
+    turn.signal.throwIfAborted();
+
+    const before = { ...turn.saved };
+    const task = this.plan(message);
+    const { messageId, contextId, taskId } = task;
+    await turn.save({
+      task,
+      ...(contextId !== undefined && { context: { contextId, unsettled: true } }),
+    });
+    if (task.historyLost) yield { status: { message: HISTORY_LOST }, metadata: { historyLost: true } };
+    try {
+      const { extensions } = message;
+      // A router behind takes the answer for this one question only, and no more surely than it was given here.
+      const answering = taskId && {
+        inReplyTo: before.task?.question?.messageId,
+        answeredByContext: message.taskId === undefined || undefined,
+      };
+      const metadata = answering ? { ...message.metadata, ...answering } : message.metadata;
+      const parts = dialect.partsToSend?.(message) ?? message.parts;
+      yield* remote.send(discovery, {
+        role: 'ROLE_USER',
+        messageId,
+        contextId,
+        taskId,
+        parts,
+        metadata,
+        extensions,
+      });
+    } catch (error) {
+      if (provesRefusal(error)) await turn.save({ task: before.task, context: before.context });
+      throw error;
+    }
+  }
+
+  /** The ids under which a message goes out. */
+  private plan(message: Message): SavedTask {
+    const { turn } = this;
+    const { contextIds, newTaskPerMessage } = this.peer.dialect;
+    const { task: asking, context } = turn.saved;
+    const sending = {
+      attempt: this.attempt,
+      messageId: outgoingMessageId(turn.taskId, message.messageId),
+      sentAt: new Date().toISOString(),
+    };
+    if (asking) {
+      const sameTask = newTaskPerMessage
+        ? {}
+        : { taskId: asking.taskId, answered: asking.question?.fingerprint };
+      const { contextId, historyLost, question } = asking;
+      return { ...sending, contextId, historyLost, earlierArtifacts: question?.artifacts, ...sameTask };
+    }
+    if (context?.unsettled) return { ...sending, contextId: freshContextId(turn), historyLost: true };
+    return {
+      ...sending,
+      contextId: context?.contextId ?? (contextIds && outgoingContextId(turn, contextIds)),
+    };
+  }
+
+  /** Puts the peer's question to the caller. `undefined` means that the peer has moved on without an answer. */
+  private async ask(): Promise<Message | undefined> {
+    const { turn, remote } = this;
+    if (remote.saved.question === undefined) {
+      await turn.save({ task: { ...remote.saved, question: questionIn(remote.mirror) } });
+      // A task that still asks would take the context's next message for its answer.
+      if (this.peer.dialect.newTaskPerMessage) await this.settle();
+    }
+    const { parts, state } = remote.saved.question ?? questionIn(remote.mirror);
+    const asking = new AbortController();
+    const movedOn = this.peer.dialect.newTaskPerMessage ? undefined : remote.watchQuestion(asking.signal);
+    try {
+      const answer = await turn.ask({ parts: [...this.takeNotes(), ...parts] }, { state, signal: movedOn });
+      this.attempt++;
+      return answer;
+    } catch (error) {
+      if (!movedOn?.aborted) throw error;
+      return undefined;
+    } finally {
+      asking.abort();
+    }
+  }
+
+  /** An answer that is certain not to have arrived leaves the question open, and the job alive. */
+  private async *answer(message: Message): Events {
+    try {
+      yield* this.send(message);
+    } catch (error) {
+      if (!(error instanceof RouterError) || !provesRefusal(error) || this.turn.signal.aborted) throw error;
+      if (isRefusal(error, 'TASK_NOT_FOUND')) throw errors.outcomeUnknown(peerErrors.forgotten());
+      if (isRefusal(error, 'UNSUPPORTED_OPERATION')) {
+        this.notes.push('Your answer was not used: the peer had moved on without it.');
+        yield* this.catchUp();
+      } else {
+        this.notes.push(`Your answer did not reach the peer. ${error.message} Its question stands:`);
+      }
+    }
+  }
+
+  /** The peer's task has ended, or asks something else, while its question waited here. */
+  private async *catchUp(): Events {
+    const task = { ...this.remote.saved, attempt: this.attempt, answered: undefined, question: undefined };
+    await this.turn.save({ task });
+    yield* this.remote.follow();
+  }
+
+  /** Marked, so that they are not taken for the peer's words. */
+  private takeNotes(): Part[] {
+    return this.notes.splice(0).map((text) => ({ text, metadata: { note: true } }));
+  }
+
+  /**
+   * Some peers keep their artifacts and their history out of the stream. Resolves with an error only if there is no
+   * answer without them.
+   */
+  private async *lookAgain(): AsyncGenerator<BackendEvent, RouterError | undefined> {
+    const { mirror, saved } = this.remote;
+    if (mirror.status.state !== 'TASK_STATE_COMPLETED' || !lacksNewArtifacts(mirror, saved)) return undefined;
+    if (!hasAnswer(mirror)) return yield* this.remote.readResults(this.peer.patienceSeconds);
+    if (!mirror.isSnapshot) yield* this.remote.readResults(0);
+    return undefined;
+  }
+
+  private async *abandon(error: RouterError): Events {
+    const hasEnded = isTerminal(this.remote.mirror.status.state);
+    if (!hasEnded) await this.remote.abandon();
+    const parts = [{ text: String(error) }];
+    yield lastStatusOf({
+      state: 'TASK_STATE_FAILED',
+      parts,
+      errorCode: 'output_too_large',
+      mayStillRun: !hasEnded,
+    });
+  }
+
+  private async *cancel(): Events {
+    const saved = this.turn.saved.task;
+    if (!saved || (await cancelQuestion(this.peer, saved))) return;
+    try {
+      if (!(yield* this.remote.cancel())) throw peerErrors.notStopped();
+    } catch (err) {
+      this.turn.log.warn({ err }, 'the peer did not confirm a cancel');
+      throw peerErrors.notStopped();
+    }
+    yield* this.remote.mirror.keepAnswer();
+    const ending = endingOf(this.remote.mirror, saved);
+    // Hermes may fail the task over the stream that the cancel has cut, before the cancel itself arrives.
+    const gaveUp = this.peer.dialect.explain?.(ending).mayStillRun;
+    yield* this.end(gaveUp ? { ...ending, state: 'TASK_STATE_CANCELED' } : ending, 'The task was canceled.');
+  }
+
+  private async *end(given: Ending, ifCanceled?: string): Events {
+    const worded =
+      ifCanceled && given.state === 'TASK_STATE_CANCELED'
+        ? { ...given, parts: [{ text: ifCanceled }] }
+        : given;
+    const ending = this.peer.dialect.explain?.(worded) ?? worded;
+    if (!ending.mayStillRun) await this.settle();
+
+    if (this.remote.saved.historyLost) this.notes.push(HISTORY_LOST);
+    yield* this.remote.mirror.finish();
+    yield lastStatusOf({ ...ending, parts: [...ending.parts, ...this.takeNotes()] });
+  }
+
+  /** The peer has nothing of this context in hand any more. */
+  private async settle(): Promise<void> {
+    const { context } = this.turn.saved;
+    if (context?.unsettled) await this.turn.save({ context: { contextId: context.contextId } });
+  }
+}
