@@ -1,5 +1,13 @@
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
-import { isRecord, isTerminal, OPERATOR, type Router, stateName, TASK_STATES } from '../../core/index.js';
+import {
+  isTerminal,
+  OPERATOR,
+  outcomeOf,
+  type Router,
+  stateName,
+  TASK_STATES,
+  usageOf,
+} from '../../core/index.js';
 
 const SECONDS = [0.1, 1, 5, 15, 60, 300, 900, 3600, 4 * 3600];
 const OPEN_STATES = TASK_STATES.filter((state) => !isTerminal(state));
@@ -47,7 +55,8 @@ export function measure(router: Router): Registry {
     for (const state of TASK_STATES.filter(isTerminal)) ended.inc({ agent, state: stateName(state) }, 0);
   }
 
-  router.hooks.task.settled.tap('telemetry', ({ agent, task: { status, metadata } }) => {
+  router.hooks.task.settled.tap('telemetry', ({ agent, task }) => {
+    const { status, metadata } = task;
     if (!isTerminal(status.state)) {
       questions.inc({ agent });
       return;
@@ -57,11 +66,12 @@ export function measure(router: Router): Registry {
       { agent },
       (Date.parse(status.timestamp) - Date.parse(String(metadata.createdAt))) / 1000,
     );
-    if (metadata.bridgeState === 'outcome_unknown' || metadata.computationStopped === 'unknown')
-      unknown.inc({ agent });
+    const { isUnknown, mayStillRun } = outcomeOf(task);
+    if (isUnknown || mayStillRun) unknown.inc({ agent });
+    const usage = usageOf(task);
     for (const [kind, key] of Object.entries(TOKEN_KINDS)) {
-      const used = isRecord(metadata.usage) && metadata.usage[key];
-      if (typeof used === 'number' && used >= 0) tokens.inc({ agent, kind }, used);
+      const used = usage[key];
+      if (used !== undefined && used >= 0) tokens.inc({ agent, kind }, used);
     }
   });
   return registry;

@@ -84,6 +84,51 @@ test("a task is one span in its caller's trace, across a restart, and holds none
   ]);
 });
 
+test('usage, an unknown outcome and activities reach the metrics and the span, without their text', async () => {
+  const command = { kind: 'command', id: 'private-1', command: 'cat private' };
+  function* run() {
+    yield { activity: { kind: 'plan', steps: [{ text: 'private', state: 'running' }] } };
+    yield { activity: { ...command, state: 'running' } };
+    yield { activity: { ...command, state: 'failed', exitCode: 2, output: 'private' } };
+    yield { activity: { kind: 'fileChange', id: '2', state: 'completed', paths: ['private'] } };
+    yield { activity: { kind: 'toolCall', id: '3', state: 'declined', name: 'private' } };
+    yield { activity: { kind: 'own', state: 'private' } };
+    yield { usage: { inputTokens: 7, outputTokens: 3 } };
+    yield { status: { state: 'TASK_STATE_FAILED', unknownCause: 'PEER_LOST' } };
+  }
+  const [{ plugin, spans, taken }, metrics] = [await collector(), telemetry({ metrics: { port: 0 } })];
+  const { send, router } = await serveWith([plugin(), metrics], { name: 'busy', run });
+  await send('a');
+  await expect
+    .poll(async () => (await (await fetch(metrics.url)).text()).split('\n'))
+    .toEqual(
+      expect.arrayContaining([
+        'a2a_router_outcomes_unknown_total{agent="agent"} 1',
+        'a2a_router_tokens_total{agent="agent",kind="input"} 7',
+      ]),
+    );
+  await router.stop();
+
+  const valuesOf = ({ attributes }) =>
+    Object.fromEntries(attributes.map(({ key, value }) => [key, Object.values(value)[0]]));
+  const root = spans().at(-1);
+  expect(valuesOf(root)).toMatchObject({
+    'gen_ai.usage.input_tokens': 7,
+    'gen_ai.usage.output_tokens': 3,
+    'a2a.task.outcome_unknown': true,
+    'a2a.task.unknown_cause': 'peer_lost',
+  });
+  expect(root.events.map((event) => [event.name, ...Object.values(valuesOf(event))])).toEqual([
+    ['plan', 1],
+    ['command', 'running'],
+    ['command', 'failed', 2],
+    ['fileChange', 'completed', 1],
+    ['toolCall', 'declined'],
+    ['own'],
+  ]);
+  expect(JSON.stringify(taken)).not.toContain('private');
+});
+
 test.each([
   ['a sampled trace', traced, { traceId: TRACE }],
   ['a broken traceparent', { traceparent: 'nonsense' }, { traceId: expect.not.stringContaining(TRACE) }],

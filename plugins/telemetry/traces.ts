@@ -6,18 +6,21 @@ import { resourceFromAttributes } from '@opentelemetry/resources';
 import { AlwaysOnSampler, BasicTracerProvider, BatchSpanProcessor } from '@opentelemetry/sdk-trace-base';
 import {
   type AdmitRequest,
+  isRecord,
   isTerminal,
   OPERATOR,
+  type Task,
   type Router,
   type Settled,
   stateName,
   version,
 } from '../../core/index.js';
+import { activityAttributes, taskAttributes } from './attributes.js';
 
 const EXPORT_MS = 3000;
 
 /** A task's place in a trace. It is fixed when the task is made and kept in its metadata, so it outlasts a restart. */
-interface Place {
+interface SpanIds {
   /** Names the task's own span. */
   traceparent: string;
   parentSpanId?: string;
@@ -25,23 +28,29 @@ interface Place {
 
 const randomHex = (bytes: number): string => randomBytes(bytes).toString('hex');
 
-function newPlace({ baggage, trace }: AdmitRequest): Place {
+function spanIdsIn(task: Task | undefined): SpanIds | undefined {
+  const { traceparent, parentSpanId } = isRecord(task?.metadata.trace) ? task.metadata.trace : {};
+  if (typeof traceparent !== 'string') return undefined;
+  return { traceparent, parentSpanId: typeof parentSpanId === 'string' ? parentSpanId : undefined };
+}
+
+function newSpanIds({ baggage, trace }: AdmitRequest): SpanIds {
   const parent = parseTraceParent(trace.traceparent ?? baggage.a2a_router_traceparent ?? '');
   const { traceId = randomHex(16), traceFlags = 1, spanId } = parent ?? {};
   return { traceparent: `00-${traceId}-${randomHex(8)}-0${traceFlags & 1}`, parentSpanId: spanId };
 }
 
-async function placeOfAsking(
+async function spanIdsOfAsking(
   router: Router,
   { caller, agent, contextId }: AdmitRequest,
-): Promise<Place | undefined> {
+): Promise<SpanIds | undefined> {
   const asking = (['TASK_STATE_INPUT_REQUIRED', 'TASK_STATE_AUTH_REQUIRED'] as const).map((status) =>
     router.listTasks({ contextId, status, pageSize: 1 }, { caller, agent }),
   );
-  return (await Promise.all(asking)).flatMap(({ tasks }) => tasks)[0]?.metadata.trace as Place | undefined;
+  return spanIdsIn((await Promise.all(asking)).flatMap(({ tasks }) => tasks)[0]);
 }
 
-/** Exports each task once it has ended: a span, and within it one for each state. Returns the way to stop. */
+/** Exports each task once it has ended: a span with an event for each activity, and within it a span for each state. Returns the way to stop. */
 export function trace(
   router: Router,
   options: { url: string; token?: string; serviceName?: string },
@@ -63,37 +72,30 @@ export function trace(
   });
   const tracer = provider.getTracer('a2a-router', version);
 
-  async function record({
-    caller,
-    agent,
-    task: { id, contextId, status, metadata },
-  }: Settled): Promise<void> {
-    const place = metadata.trace as Place | undefined;
-    const own = parseTraceParent(place?.traceparent ?? '');
+  async function record(settled: Settled): Promise<void> {
+    const { agent, task } = settled;
+    const { id, status } = task;
+    const ids = spanIdsIn(task);
+    const own = parseTraceParent(ids?.traceparent ?? '');
     if (!own?.traceFlags || !isTerminal(status.state)) return;
     const changes = (await router.timeline({ id }, { caller: OPERATOR })).filter(
       ({ state }, at, all) => state !== all[at - 1]?.state,
     );
+    const activities = await router.activities({ id }, { caller: OPERATOR });
     const times = changes.map(({ timestamp }) => new Date(timestamp));
 
     Object.assign(next, { traceId: own.traceId, spanIds: [own.spanId] });
-    const parent = place?.parentSpanId
-      ? spans.setSpanContext(ROOT_CONTEXT, { ...own, spanId: place.parentSpanId, isRemote: true })
+    const parent = ids?.parentSpanId
+      ? spans.setSpanContext(ROOT_CONTEXT, { ...own, spanId: ids.parentSpanId, isRemote: true })
       : ROOT_CONTEXT;
-    const attributes = {
-      'gen_ai.operation.name': 'invoke_agent',
-      'gen_ai.agent.name': agent,
-      'gen_ai.conversation.id': contextId,
-      'a2a.caller': caller,
-      'a2a.task.id': id,
-      'a2a.task.state': stateName(status.state),
-      'error.type': typeof metadata.errorCode === 'string' ? metadata.errorCode : undefined,
-    };
     const span = tracer.startSpan(
       `invoke_agent ${agent}`,
-      { kind: SpanKind.SERVER, startTime: times[0], attributes },
+      { kind: SpanKind.SERVER, startTime: times[0], attributes: taskAttributes(settled) },
       parent,
     );
+    // Past its limit of events, a span keeps the latest and counts the rest.
+    for (const { activity, timestamp } of activities)
+      span.addEvent(activity.kind, activityAttributes(activity), new Date(timestamp));
     for (const [at, { state }] of changes.slice(0, -1).entries())
       tracer
         .startSpan(stateName(state), { startTime: times[at] }, spans.setSpan(ROOT_CONTEXT, span))
@@ -104,12 +106,13 @@ export function trace(
   }
 
   router.hooks.task.admit.tapPromise('telemetry', async (request) => {
-    const place = (request.isAnswer ? await placeOfAsking(router, request) : undefined) ?? newPlace(request);
+    const ids =
+      (request.isAnswer ? await spanIdsOfAsking(router, request) : undefined) ?? newSpanIds(request);
     const state = new TraceState(
       request.trace.tracestate ?? request.baggage.a2a_router_tracestate,
     ).serialize();
-    request.metadata.trace = place;
-    request.baggage.a2a_router_traceparent = place.traceparent;
+    request.metadata.trace = ids;
+    request.baggage.a2a_router_traceparent = ids.traceparent;
     if (state) request.baggage.a2a_router_tracestate = state;
   });
   const pending = new Set<Promise<void>>();
