@@ -16,16 +16,6 @@ import { addRoutes } from './http/routes.js';
 import { legacyTaskOf } from './json-rpc/legacy.js';
 import { DEFAULT_PORT, Options } from './options.js';
 
-export { errorForCaller } from './caller-error.js';
-export { signalOf } from './connection-signal.js';
-export { retryHeadersOf } from './handler/wire-errors.js';
-export { inboundErrors } from './errors.js';
-export { HttpEntry } from './http-entry.js';
-export { HTTP_DEFAULTS, HttpOptions, Port } from './http-options.js';
-export { parseJsonBody, weighValues } from './json-body.js';
-export { httpErrorOf, readBodies } from './request-bodies.js';
-export { roomFor } from './request-room.js';
-export { canTellUsers, isSameUser } from './same-user.js';
 export type { Webhook, Webhooks, WebhookScope } from './handler/webhooks.js';
 
 export interface A2aInbound extends Plugin {
