@@ -3,9 +3,11 @@ import { loadFile } from '../../config-schema/index.js';
 import { type Backend, type RouterConfig, RouterError } from '../../core/index.js';
 import { checkConfig } from '../../core/api/config.js';
 import { createRouter } from '../../index.js';
+import { entryChecks, entryStarts, entryStops } from './checks/entries.js';
 import { CHECKS } from './checks/index.js';
+import { checkEntries } from './entries/check-entries.js';
 import type { ConformOptions } from './options.js';
-import { isNamedBy } from './plan.js';
+import { isChosen, isNamedBy } from './plan.js';
 import { type CheckResult, type Report, reportOf } from './report.js';
 import { textReport } from './reports/text.js';
 import { runChecks } from './run-checks.js';
@@ -56,13 +58,22 @@ async function checkConfigured(
   target: Exclude<ConformTarget, string>,
   options: ConformOptions,
 ): Promise<CheckResult[]> {
-  const known = Object.keys((await blueprintOf(target)).config.agents);
+  const blueprint = await blueprintOf(target);
+  const known = Object.keys(blueprint.config.agents);
   const { agents = known } = options;
   const unknown = agents.find((agent) => !known.includes(agent));
   if (unknown !== undefined) {
     throw new RouterError('NO_AGENT', `The config has no agent "${unknown}". It has: ${known.join(', ')}.`);
   }
-  const results: CheckResult[] = [];
+  const results = await checkEntries(blueprint, options);
+  // The routers that follow may have the same plugin, and would not start or not stop.
+  const isStuck = results.some(
+    ({ id, outcome }) => outcome === 'failed' && [entryStarts.id, entryStops.id].includes(id),
+  );
+  const isDone = CHECKS.every(
+    ({ id }) => !isChosen(options, id) || entryChecks.some((check) => check.id === id),
+  );
+  if (isStuck || isDone) return results;
   for (const agent of agents)
     results.push(...(await checkThroughRouter(() => blueprintOf(target), agent, options)));
   return results;

@@ -9,7 +9,7 @@ import {
   restartCheck,
 } from './checks/index.js';
 import type { McpSession } from './mcp-session.js';
-import type { Place } from './options.js';
+import type { ConformOptions, Place } from './options.js';
 import type { Server } from './server.js';
 import { Session, SHARED_TURNS } from './session.js';
 import type { Binding } from './wire/client.js';
@@ -18,7 +18,7 @@ import { listAt } from './wire/json.js';
 /** One check in one place. */
 export interface Step {
   check: CheckInfo;
-  place: Place | 'card';
+  place: Place | 'card' | 'entry';
   turns: number;
   run(): Promise<void>;
 }
@@ -26,6 +26,9 @@ export interface Step {
 const BINDINGS: Binding[] = ['JSONRPC', 'HTTP+JSON', 'GRPC'];
 
 export const isNamedBy = (name: string, id: string): boolean => id === name || id.startsWith(`${name}.`);
+
+export const isChosen = ({ only }: ConformOptions, id: string): boolean =>
+  only?.some((name) => isNamedBy(name, id)) ?? true;
 
 function stepOf<Subject>(
   server: Server,
@@ -72,7 +75,7 @@ function bindingsOf(server: Server): Binding[] {
 
 /** What will run, in order, and the most turns that it spends on a server that refuses what it should. */
 export function planFor(server: Server, mcp?: McpSession): { steps: Step[]; turns: number } {
-  const { only, bindings } = server.options;
+  const { bindings } = server.options;
   const current = bindingsOf(server).map((binding) => ({
     binding,
     stepFor: stepsOn(server, binding, '1.0'),
@@ -90,8 +93,8 @@ export function planFor(server: Server, mcp?: McpSession): { steps: Step[]; turn
     ...(mcp ? mcpChecks.map((check) => stepOf(server, 'MCP', check, (run) => run(mcp))) : []),
     ...current.slice(0, 1).map(({ stepFor }) => stepFor(restartCheck)),
   ]
-    .filter(({ place }) => place === 'card' || (bindings?.includes(place) ?? true))
-    .filter(({ check }) => only?.some((name) => isNamedBy(name, check.id)) ?? true);
+    .filter(({ place }) => place === 'card' || (bindings?.some((binding) => binding === place) ?? true))
+    .filter(({ check }) => isChosen(server.options, check.id));
 
   const used = current.filter(({ binding }) => steps.some(({ place }) => place === binding));
   return { steps, turns: steps.reduce((sum, { turns }) => sum + turns, used.length * SHARED_TURNS) };

@@ -7,9 +7,9 @@ export type Verdict =
 
 export type CheckResult = CheckInfo &
   Verdict & {
-    /** The agent's name in a config, or else the URL. */
+    /** The agent's name in a config, or else the URL. For an entry, its key path and its name. */
     agent: string;
-    /** The binding, or `card`. */
+    /** The binding, `card` or `entry`. */
     binding: string;
     milliseconds: number;
   };

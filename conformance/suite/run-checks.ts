@@ -39,6 +39,22 @@ async function verdictOf(step: Step, options: ServerOptions): Promise<Verdict> {
   }
 }
 
+export async function resultOf(step: Step, agent: string, options: ServerOptions): Promise<CheckResult> {
+  const { id, section, level, title } = step.check;
+  const began = Date.now();
+  const verdict = await verdictOf(step, options);
+  return {
+    id,
+    section,
+    level,
+    title,
+    agent,
+    binding: step.place,
+    ...verdict,
+    milliseconds: Date.now() - began,
+  };
+}
+
 /** Runs the suite, one check at a time, on the agent at `url`. */
 export async function runChecks(
   { agent, url, mcpUrl }: { agent: string; url: string; mcpUrl?: string },
@@ -52,19 +68,7 @@ export async function runChecks(
     const results: CheckResult[] = [];
     for (const step of steps) {
       if (options.signal?.aborted) break;
-      const { id, section, level, title } = step.check;
-      const began = Date.now();
-      const verdict = await verdictOf(step, options);
-      results.push({
-        id,
-        section,
-        level,
-        title,
-        agent,
-        binding: step.place,
-        ...verdict,
-        milliseconds: Date.now() - began,
-      });
+      results.push(await resultOf(step, agent, options));
     }
     options.signal?.throwIfAborted();
     return results;

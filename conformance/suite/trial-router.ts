@@ -6,7 +6,8 @@ import { endDetachedCodex } from '../../adapters/codex/app-server/index.js';
 import { a2aInbound, mcpOutbound } from '../../adapters/index.js';
 import type { Plugin, RouterConfig, RouterOptions, RunningRouter } from '../../core/index.js';
 import { bearerAuth, pushNotifications } from '../../plugins/index.js';
-import type { ConformOptions } from './options.js';
+import { WatchedPlugin } from './entries/watched-plugin.js';
+import { type ConformOptions, timeoutMsOf } from './options.js';
 import type { CheckResult } from './report.js';
 import { runChecks } from './run-checks.js';
 
@@ -21,12 +22,15 @@ const REPLACED = ['a2a-inbound', 'mcp-outbound', 'bearer-auth', 'push-notificati
 const isKept = ({ name, opensPort }: Plugin): boolean => !opensPort && !REPLACED.includes(name);
 
 /** A router takes its tokens from the environment only. */
-function newCaller(): { tokenEnv: string; token: string } {
+export function newCaller(): { tokenEnv: string; token: string } {
   const tokenEnv = `A2A_ROUTER_CONFORM_${randomBytes(6).toString('hex').toUpperCase()}`;
   const token = randomBytes(24).toString('hex');
   process.env[tokenEnv] = token;
   return { tokenEnv, token };
 }
+
+export const newStateFolder = async (): Promise<string> =>
+  realpath(await mkdtemp(join(tmpdir(), 'a2a-conform-')));
 
 /** Closing releases what a context holds outside the state folder, such as a git worktree. */
 async function closeContexts(router: RunningRouter, agent: string, callers: string[]): Promise<void> {
@@ -42,7 +46,7 @@ export async function checkThroughRouter(
   agent: string,
   options: ConformOptions,
 ): Promise<CheckResult[]> {
-  const stateDir = await realpath(await mkdtemp(join(tmpdir(), 'a2a-conform-')));
+  const stateDir = await newStateFolder();
   const [own, other] = [newCaller(), newCaller()];
   const agents = [agent];
   const callers = { own: { tokenEnv: own.tokenEnv, agents }, other: { tokenEnv: other.tokenEnv, agents } };
@@ -56,7 +60,11 @@ export async function checkThroughRouter(
     const a2a = a2aInbound({ agents, port: 0, grpcPort: 0 });
     const mcp = mcpOutbound({ agents, port: 0 });
     const added = [bearerAuth({ callers }), pushNotifications({ allowHosts: ['127.0.0.1'] }), a2a, mcp];
-    const plugins = [...(blueprint.config.plugins ?? []).filter(isKept), ...added];
+    // A plugin may listen without saying so.
+    const kept = (blueprint.config.plugins ?? [])
+      .filter(isKept)
+      .map((plugin) => new WatchedPlugin(plugin, timeoutMsOf(options)).plugin);
+    const plugins = [...kept, ...added];
     router = await blueprint.start(
       { ...blueprint.config, stateDir, plugins, logLevel: 'debug' },
       { logStream: { write: (line) => void (log += line) } },

@@ -3,6 +3,7 @@ import { accessChecks } from './access.js';
 import type { BindingCheck } from './binding-check.js';
 import { cardChecks } from './card.js';
 import { encodingChecks } from './encoding.js';
+import { entryChecks } from './entries.js';
 import { errorChecks } from './errors.js';
 import { legacyChecks, legacyRestChecks } from './legacy.js';
 import { listingChecks } from './listing.js';
@@ -36,6 +37,7 @@ export const bindingChecks: BindingCheck[] = [
 
 /** Every check of the suite. */
 export const CHECKS: readonly CheckInfo[] = [
+  ...entryChecks,
   ...cardChecks,
   ...bindingChecks,
   ...legacyChecks,
