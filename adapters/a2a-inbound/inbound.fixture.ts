@@ -1,14 +1,15 @@
-import { request } from 'node:http';
+import { Agent, request } from 'node:http';
 import { text } from 'node:stream/consumers';
+import { onTestFinished } from 'vitest';
 import { linesOf } from '../../core/control/index.js';
 import { echoBackend, message, startRouter } from '../../core/router.fixture.js';
 import { a2aInbound } from './index.js';
 
 /** One HTTP exchange with exactly these headers; `fetch` would not send a Host of our choice. */
-export function exchange(url, { method = 'POST', headers = {}, body } = {}) {
+export function exchange(url, { method = 'POST', headers = {}, body, agent = false } = {}) {
   return new Promise((resolve, reject) => {
     const all = method === 'POST' ? { 'content-type': 'application/json', ...headers } : headers;
-    request(url, { method, headers: all, agent: false }, resolve).on('error', reject).end(body);
+    request(url, { method, headers: all, agent }, resolve).on('error', reject).end(body);
   });
 }
 
@@ -17,11 +18,19 @@ export async function http(url, options) {
   return { status: response.statusCode, headers: response.headers, body: JSON.parse(await text(response)) };
 }
 
+/** For a test with many calls: each new connection has the router read the system's table of sockets. */
+export function keptAlive() {
+  const agent = new Agent({ keepAlive: true });
+  onTestFinished(() => agent.destroy());
+  return agent;
+}
+
 export const envelope = (method, params) => JSON.stringify({ jsonrpc: '2.0', id: 7, method, params });
 
 /** A plain JSON-RPC client. */
-export function rpcClient(url, headers) {
-  const call = async (method, params) => (await http(url, { body: envelope(method, params), headers })).body;
+export function rpcClient(url, headers, agent) {
+  const call = async (method, params) =>
+    (await http(url, { body: envelope(method, params), headers, agent })).body;
   const result = async (method, params) => {
     const response = await call(method, params);
     if (response.error) throw new Error(response.error.message);

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { http, serve } from './inbound.fixture.js';
+import { keptAlive, rpcClient, serve } from './inbound.fixture.js';
 
 const SEEDED = { seed: Number(process.env.SEED ?? 20261231), numRuns: 400 };
 const json = fc.jsonValue({ maxDepth: 2 }).map((value) => JSON.parse(JSON.stringify(value)));
@@ -28,7 +28,7 @@ const message = fc.record(
 const anyAgent = { backend: { name: 'quiet', run: () => [] }, deduplicate: false };
 
 test('any valid message is stored as it was sent, in each spelling that ProtoJSON allows', async () => {
-  const { client } = await serve({}, anyAgent);
+  const client = rpcClient((await serve({}, anyAgent)).url, {}, keptAlive());
   const respelt = ({ messageId, parts, metadata }) => ({
     message_id: messageId,
     role: 1,
@@ -52,6 +52,7 @@ test('any valid message is stored as it was sent, in each spelling that ProtoJSO
 
 test('any value in any place of a request is taken, or refused as bad input with nothing stored', async () => {
   const { url, router } = await serve({}, anyAgent);
+  const client = rpcClient(url, {}, keptAlive());
   const places = {
     SendMessage: [
       'message',
@@ -94,16 +95,17 @@ test('any value in any place of a request is taken, or refused as bad input with
   const place = fc.constantFrom(
     ...Object.entries(places).flatMap(([method, paths]) => paths.map((path) => [method, path])),
   );
+  let stored = 0;
   const outcomes = new Set();
   const isHandled = fc.asyncProperty(message, place, json, async (valid, [method, path], value) => {
     const params = structuredClone({ message: valid, configuration: {}, id: 'none' });
     const keys = path.split('.');
     keys.slice(0, -1).reduce((holder, key) => holder[key], params)[keys.at(-1)] = value;
-    const before = (await router.listTasks()).totalSize;
-    const { error } = (await http(url, { body: JSON.stringify({ jsonrpc: '2.0', id: 1, method, params }) }))
-      .body;
+    const { error } = await client.call(method, params);
     outcomes.add(error?.code);
-    expect((await router.listTasks()).totalSize - before).toBe(!error && /send/i.test(method) ? 1 : 0);
+    const before = stored;
+    stored = (await router.listTasks({ pageSize: 1 })).totalSize;
+    expect(stored - before).toBe(!error && /send/i.test(method) ? 1 : 0);
   });
   await fc.assert(isHandled, { ...SEEDED, numRuns: 1500 });
   expect(outcomes).toEqual(new Set([undefined, -32602, -32001]));

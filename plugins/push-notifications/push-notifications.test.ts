@@ -1,6 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { rpcClient } from '../../adapters/a2a-inbound/inbound.fixture.js';
 import { a2aInbound } from '../../adapters/index.js';
 import { commandIn } from '../../cli/cli.fixture.js';
@@ -45,6 +45,42 @@ test('events come in order with the credentials, though the webhook fails at fir
     'content-type': 'application/a2a+json',
   });
   expect([hook.calls, /its-(token|secret)/.test(logLines.join())]).toEqual([ALL.length + 3, false]);
+});
+
+test('an event is read once for a webhook that takes it', async () => {
+  const hook = await receiver();
+  const { send, router } = await serveHooks();
+  const reads = vi.spyOn(router, 'eventsAfter');
+  await send({ url: hook.url });
+  await expect.poll(hook.words).toEqual(ALL);
+  const positions = reads.mock.calls.map(([, seq]) => seq);
+  expect(positions.length).toBeGreaterThanOrEqual(ALL.length);
+  expect(positions).toEqual([...new Set(positions)]);
+});
+
+test('a webhook of 0.3 stays due while no entry speaks 0.3', async () => {
+  let isDown = true;
+  const hook = await receiver((response) => isDown && response.writeHead(503).end());
+  const { client, router, stateDir } = await serveHooks();
+  await client.call('message/send', {
+    message: message('go'),
+    configuration: { pushNotificationConfig: { url: hook.url } },
+  });
+  await router.stop();
+  isDown = false;
+  const restart = (...entries) =>
+    startRouter(
+      { backend: counting },
+      { stateDir, plugins: [...entries, pushNotifications({ allowHosts: ['127.0.0.1'] })] },
+    );
+  const without = await restart();
+  await without.send('go');
+  await without.router.stop();
+  expect(hook.taken).toEqual([]);
+  await restart(a2aInbound({ port: 0, agents: ['agent'] }));
+  await expect
+    .poll(() => hook.taken[0]?.body)
+    .toMatchObject({ kind: 'task', status: { state: 'completed' } });
 });
 
 test('a webhook that never answers holds up neither its task nor another webhook', async () => {

@@ -1,6 +1,6 @@
 import { lookup } from 'node:dns/promises';
 import { once } from 'node:events';
-import { type AddressInfo, createServer, type Server, type Socket } from 'node:net';
+import { createServer, type Server, type Socket } from 'node:net';
 import { httpErrors, unbracketed } from '../../kits/http/index.js';
 
 /** Listens on every address of `host` that it can, as gRPC's own listener does, which keeps its sockets to itself. */
@@ -20,7 +20,8 @@ export async function listenOnAll(
   for (const { address } of await lookup(name, { all: true }).catch(fail)) {
     const server = createServer({ noDelay: true }, accept).listen(bound, address);
     await once(server, 'listening').then(() => {
-      bound = (server.address() as AddressInfo).port;
+      const listening = server.address();
+      if (listening && typeof listening === 'object') bound = listening.port;
       servers.push(server);
     }, fail);
   }

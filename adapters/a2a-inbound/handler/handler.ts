@@ -50,13 +50,13 @@ export type Operation = (typeof OPERATIONS)[number];
 /** The version in an `A2A-Version` value, which may be empty. Only major and minor count. */
 export function versionIn(asked: unknown): '1.0' | '0.3' | undefined {
   if (asked === undefined || asked === '') return undefined;
-  const version = typeof asked === 'string' ? /^(1\.0|0\.3)(\.\d+)?$/.exec(asked)?.[1] : undefined;
-  if (version === undefined) throw inboundErrors.versionNotSupported();
-  return version as '1.0' | '0.3';
+  const version = typeof asked === 'string' ? /^(\d\.\d)(\.\d+)?$/.exec(asked)?.[1] : undefined;
+  if (version !== '1.0' && version !== '0.3') throw inboundErrors.versionNotSupported();
+  return version;
 }
 
 export function extensionsIn(header: string | string[] | undefined): string[] {
-  return (header && String(header).match(/[^,\s]+/g)) || [];
+  return header === undefined ? [] : (String(header).match(/[^,\s]+/g) ?? []);
 }
 
 const taskParams = (params: unknown): TaskParams => readProtoJson(schemas.TaskParams, params) as TaskParams;

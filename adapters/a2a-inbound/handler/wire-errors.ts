@@ -1,6 +1,5 @@
 import type { status as grpcStatus } from '@grpc/grpc-js';
 import type { RouterError } from '../../../core/index.js';
-import { retrySecondsOf } from '../../kits/http/index.js';
 
 type Codes = [jsonRpc: number, http: number, status: keyof typeof grpcStatus];
 
@@ -41,11 +40,6 @@ function codesOf(reason: string, { field, retryable, cause }: RouterError): Code
       ? [-32000, 429, 'RESOURCE_EXHAUSTED']
       : [-32000, 503, 'UNAVAILABLE'];
   return cause === undefined ? [-32603, 400, 'FAILED_PRECONDITION'] : [-32603, 500, 'INTERNAL'];
-}
-
-export function retryHeadersOf(error: RouterError): Record<string, string> {
-  const seconds = retrySecondsOf(error);
-  return seconds === undefined ? {} : { 'retry-after': String(seconds) };
 }
 
 /** An error in the terms of each binding. */

@@ -1,4 +1,5 @@
 import type { FastifyReply, FastifyRequest } from 'fastify';
+import { isRecord } from '../../../core/index.js';
 import { type Call, extensionsIn, type Handler, versionIn } from '../handler/handler.js';
 
 /** An agent, and the path at which it is served. */
@@ -8,7 +9,7 @@ export interface Endpoint {
 }
 
 export function versionOf({ headers, query }: FastifyRequest): ReturnType<typeof versionIn> {
-  return versionIn(headers['a2a-version'] ?? (query as Record<string, unknown>)['A2A-Version']);
+  return versionIn(headers['a2a-version'] ?? (isRecord(query) ? query['A2A-Version'] : undefined));
 }
 
 const extensionsHeaderOf = (version: Call['version']): string =>

@@ -1,13 +1,13 @@
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { linesOf } from '../../../core/control/index.js';
 import { answerOf, collect, echoBackend, message, streamedAnswer } from '../../../core/router.fixture.js';
-import { envelope, exchange, http, rpcClient, serve } from '../inbound.fixture.js';
+import { envelope, exchange, http, keptAlive, rpcClient, serve } from '../inbound.fixture.js';
 
 const sending = (fields, rest) => envelope('SendMessage', { message: message('a', fields), ...rest });
 const nested = (levels) => JSON.parse('['.repeat(levels) + ']'.repeat(levels));
 
 describe('bad input gets the right error and creates nothing', () => {
-  test.each([
+  const CASES = [
     ['broken JSON', '{"jsonrpc":', -32700, 400],
     ['an empty body', '', -32700, 400],
     ['bytes that are not UTF-8', Buffer.from(sending({ parts: [{ text: 'é' }] }), 'latin1'), -32700, 400],
@@ -39,15 +39,19 @@ describe('bad input gets the right error and creates nothing', () => {
     ['a webhook', sending({}, { configuration: { taskPushNotificationConfig: { url: 'x' } } }), -32003],
     ['the extended card', envelope('GetExtendedAgentCard'), -32004],
     ['an image', sending({ parts: [{ raw: 'AAAA', mediaType: 'image/png' }] }), -32005],
-  ])('%s', async (_, body, code, status = 200) => {
-    const { url, client } = await serve();
-    const response = await http(url, { body });
-    expect([response.status, response.body.error.code]).toEqual([status, code]);
-    expect(response.body.error.data[0]).toMatchObject({
-      '@type': 'type.googleapis.com/google.rpc.ErrorInfo',
-    });
-    expect(JSON.stringify(response.body)).not.toMatch(/\.[jt]s:\d|TypeError|SyntaxError|FST_/);
-    expect((await client.list()).totalSize).toBe(0);
+  ];
+
+  test('in the body, the envelope or the params', async () => {
+    const { url, router } = await serve();
+    const agent = keptAlive();
+    for (const [name, body, code, status = 200] of CASES) {
+      const response = await http(url, { body, agent });
+      const { error } = response.body;
+      expect.soft([response.status, error.code], name).toEqual([status, code]);
+      expect.soft(error.data[0]['@type'], name).toBe('type.googleapis.com/google.rpc.ErrorInfo');
+      expect.soft(JSON.stringify(response.body), name).not.toMatch(/\.[jt]s:\d|TypeError|SyntaxError|FST_/);
+      expect((await router.listTasks()).totalSize, name).toBe(0);
+    }
   });
 
   test.each([
@@ -95,8 +99,9 @@ test('a task that has ended takes no message, cancel or subscriber', async () =>
 });
 
 test('input at the limits is taken whole', async () => {
-  const { client } = await serve();
-  const large = 'x'.repeat(16 * 1024 * 1024 - 1000);
+  const maxBodyBytes = 256 * 1024;
+  const { client } = await serve({ maxBodyBytes });
+  const large = 'x'.repeat(maxBodyBytes - 1000);
   expect(answerOf(await client.send(large)) === large).toBe(true);
   const parts = [{ data: nested(59) }, { text: `\\"${'['.repeat(100)}` }];
   expect((await client.send('', { parts })).history[0].parts).toEqual(parts);
@@ -192,11 +197,14 @@ describe('a stream', () => {
 
   test('sends comments while the task is silent, and loses no event over them', async () => {
     const { url, backend } = await serve();
+    vi.useFakeTimers({ toFake: ['setInterval', 'clearInterval'] });
+    onTestFinished(() => vi.useRealTimers());
     const response = await exchange(url, {
       body: envelope('SendStreamingMessage', { message: message('hold') }),
     });
     const lines = [];
     for await (const line of linesOf(response)) {
+      if (line.includes('TASK_STATE_WORKING')) vi.advanceTimersByTime(5000);
       if (line.startsWith(':')) backend.release('hold');
       if (line) lines.push(line.startsWith(':') ? ':' : Object.keys(JSON.parse(line.slice(5)).result)[0]);
     }

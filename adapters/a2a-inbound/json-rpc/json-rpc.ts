@@ -1,7 +1,7 @@
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { errors, isRecord, isSettled, type StreamResponse } from '../../../core/index.js';
-import { errorForCaller, httpErrors } from '../../kits/http/index.js';
-import { retryHeadersOf, wireErrorOf } from '../handler/wire-errors.js';
+import { errorForCaller, httpErrors, retrySecondsOf } from '../../kits/http/index.js';
+import { wireErrorOf } from '../handler/wire-errors.js';
 import { inboundErrors } from '../errors.js';
 import { type Call, type Handler, OPERATIONS } from '../handler/handler.js';
 import { announceExtensions, callOf, type Endpoint, versionOf } from '../http/call.js';
@@ -83,9 +83,8 @@ export async function serveJsonRpc(
     const refusal = errorForCaller(thrown, request.gone, handler.router.log);
     if (!refusal) return;
     const { status, error } = wireErrorOf(refusal).jsonRpc;
-    void reply
-      .code(status)
-      .headers(retryHeadersOf(refusal))
-      .send({ jsonrpc: '2.0', id: id ?? null, error });
+    const seconds = retrySecondsOf(refusal);
+    if (seconds !== undefined) void reply.header('retry-after', seconds);
+    void reply.code(status).send({ jsonrpc: '2.0', id: id ?? null, error });
   }
 }

@@ -128,11 +128,10 @@ export const LEGACY_METHODS = new Map<string, Method>(
     },
     'tasks/pushNotificationConfig/set': {
       operation: 'CreateTaskPushNotificationConfig',
-      params: ({ taskId, pushNotificationConfig }) => ({
-        id: taskId,
-        ...(webhookFrom(pushNotificationConfig) as object),
-        taskId,
-      }),
+      params: ({ taskId, pushNotificationConfig }) => {
+        const config = webhookFrom(pushNotificationConfig);
+        return { id: taskId, ...(isRecord(config) && config), taskId };
+      },
       result: webhookOf,
     },
     'tasks/pushNotificationConfig/get': {

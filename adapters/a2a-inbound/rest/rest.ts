@@ -25,28 +25,34 @@ const ROUTES: [HTTPMethods | HTTPMethods[], string, Operation][] = [
   ['GET', '/extendedAgentCard', 'GetExtendedAgentCard'],
 ];
 
+interface RestRoute {
+  Params: Params;
+  Querystring: Params;
+}
+type RestRequest = FastifyRequest<RestRoute>;
+
 const BOOLEANS: Record<string, boolean | undefined> = { true: true, false: false };
 
 /** A query has only strings. Numbers are read from them as ProtoJSON has it, and this reads the rest. */
-function queryOf({ query }: FastifyRequest): Params {
+function queryOf({ query }: RestRequest): Params {
   const read = ([key, value]: [string, unknown]): [string, unknown] => {
     if (/^include_?artifacts$/i.test(key)) return [key, BOOLEANS[String(value)] ?? value];
     return [key, key === 'status' && /^\d$/.test(String(value)) ? Number(value) : value];
   };
-  return Object.fromEntries(Object.entries(query as Params).map(read));
+  return Object.fromEntries(Object.entries(query).map(read));
 }
 
-function paramsOf(request: FastifyRequest): Params {
+function paramsOf(request: RestRequest): Params {
   const { body = {} } = request;
   if (!isRecord(body)) throw errors.invalidParams({ path: 'The body', message: 'must be an object.' });
-  return { ...(request.method === 'POST' ? body : queryOf(request)), ...(request.params as Params) };
+  return { ...(request.method === 'POST' ? body : queryOf(request)), ...request.params };
 }
 
 async function serve(
   handler: Handler,
   endpoint: Endpoint,
   operation: Operation,
-  request: FastifyRequest,
+  request: RestRequest,
   reply: FastifyReply,
 ): Promise<void> {
   if (versionOf(request) === '0.3') throw inboundErrors.versionNotSupported();
@@ -66,7 +72,7 @@ async function serve(
 /** The HTTP+JSON binding. The server's error handler answers for what it throws. */
 export function addRestRoutes(app: FastifyInstance, handler: Handler, endpoint: Endpoint): void {
   for (const [method, path, operation] of ROUTES) {
-    app.route({
+    app.route<RestRoute>({
       method,
       url: endpoint.path + path,
       config: { agent: endpoint.agent, rest: true },

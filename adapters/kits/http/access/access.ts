@@ -107,10 +107,8 @@ export class Access {
     return identity;
   }
 
-  /** Throws unless this caller may call `agent`. */
-  checkAgent(identity: Identity, agent: string): void {
-    checkAgent(identity, agent);
-  }
+  /** Throws unless this caller may call this agent. */
+  readonly checkAgent = checkAgent;
 
   /** What `start` prints: `label` with the URL of `path` on the server at `url`, and who may call it. */
   facts(label: string, url: string, path: string): Record<string, string> {

@@ -42,8 +42,7 @@ function relayTo({ home }) {
   return { tell, ask: async (line) => (tell(line), JSON.parse((await replies.next()).value)) };
 }
 
-test('megabytes of small values are refused on every HTTP entry, and the router keeps answering', async () => {
-  const { url, mcp, page, client, expectAlive } = await routerWithEveryEntry();
+async function expectHttpToRefuse({ url, mcp, page, client }) {
   const legacy = {
     messageId: 'm',
     role: 'user',
@@ -66,12 +65,11 @@ test('megabytes of small values are refused on every HTTP entry, and the router 
     expect(JSON.stringify(replies.find(({ status }) => status === 413).body)).toContain(TOO_MANY);
   }
   expect((await client.list()).totalSize).toBe(0);
-  await expectAlive();
-});
+}
 
-test('gRPC refuses them too, and a value that is nested too deep or cut short', async () => {
-  const router = await routerWithEveryEntry();
-  const { grpc, client, expectAlive } = router;
+/** Also a value that is nested too deep or cut short. */
+async function expectGrpcToRefuse(router) {
+  const { grpc, client } = router;
   const emptyList = field(1, listOf());
   const entry = field(1, field(1, 'key'), field(2, listOf()));
   const send = (value) => grpcCall(grpc, 'sendMessage', protobufSend(field(4, value)));
@@ -91,11 +89,10 @@ test('gRPC refuses them too, and a value that is nested too deep or cut short', 
   expect(router.stderr).not.toContain('"level":"error"');
 
   expect((await send(listOf(repeated(field(1, [4 << 3, 1]), MAX_VALUES - 100)))).code).toBe(0);
-  await expectAlive();
-});
+}
 
-test("the relay's socket refuses them under the request's id, and counts a large request until it is over", async () => {
-  const router = await routerWithEveryEntry();
+/** Under the request's id. A large request counts until it is over. */
+async function expectRelayToRefuse(router) {
   const { ask, tell } = relayTo(router);
   const params = { name: 'agent_status', _meta: { a: 'DATA' } };
   const idLast = JSON.stringify({ method: 'tools/call', params, jsonrpc: '2.0', id: 7 });
@@ -112,6 +109,15 @@ test("the relay's socket refuses them under the request's id, and counts a large
   expect((await ask(withData(idLast, text(8 * MIB)))).error.message).toContain('Large requests fill');
   tell(JSON.stringify({ jsonrpc: '2.0', method: 'notifications/cancelled', params: { requestId: 8 } }));
   expect(await ask(withData(idLast, text(8 * MIB)))).toHaveProperty('result');
+}
+
+test('megabytes of small values are refused on every entry, but not inside a string, and the router keeps answering', async () => {
+  const router = await routerWithEveryEntry();
+  await expectHttpToRefuse(router);
+  await expectGrpcToRefuse(router);
+  await expectRelayToRefuse(router);
+  expect((await router.client.send(`\\"${pairsOf(MIB)}\\`)).status.state).toBe('TASK_STATE_COMPLETED');
+  await router.expectAlive();
 });
 
 describe('the costliest values, up to the limit', () => {
@@ -129,7 +135,7 @@ describe('the costliest values, up to the limit', () => {
     await expect.poll(async () => (await client.list({ status: 'TASK_STATE_COMPLETED' })).totalSize).toBe(40);
   });
 
-  test('take room for what they become, while their callers wait', async () => {
+  test('take memory for what they become, while their callers wait', async () => {
     const { url, go } = await cappedRouter();
     const statuses = [];
     const sent = Array.from({ length: 40 }, () =>
@@ -143,30 +149,28 @@ describe('the costliest values, up to the limit', () => {
   });
 });
 
-test('what looks like values inside a string is text', async () => {
-  const { client } = await cappedRouter();
-  expect((await client.send(`\\"${pairsOf(MIB)}\\`)).status.state).toBe('TASK_STATE_COMPLETED');
-});
-
 describe('a 429', () => {
-  test.each([
-    ['stated', `${headFor(8 * MIB)}Connection: close\r\n\r\n`, 'x'.repeat(8 * MIB)],
+  const uploads = [
+    [`${headFor(8 * MIB)}Connection: close\r\n\r\n`, 'x'.repeat(8 * MIB)],
     [
-      'unstated',
       `${headFor(0).replace('Content-Length: 0', 'Transfer-Encoding: chunked')}Connection: close\r\n\r\n800000\r\n${'x'.repeat(2 * MIB)}`,
       `${'x'.repeat(6 * MIB)}\r\n0\r\n\r\n`,
     ],
-  ])('comes before an upload of %s length has ended, and lets it end', async (_name, start, rest) => {
+  ];
+
+  test('comes before an upload of stated or unstated length has ended, and lets it end', async () => {
     const { url, client } = await cappedRouter();
     await client.stream('hold'.padEnd(14 * MIB)).next();
-    const socket = connect(new URL(url).port, '127.0.0.1').setEncoding('utf8');
-    let reply = '';
-    socket.on('data', (text) => (reply += text)).write(start);
-    await expect
-      .poll(() => reply)
-      .toMatch(/^HTTP\/1.1 429 .*\r\nretry-after: 1\r\n.*SERVER_OVERLOADED.*\}$/s);
-    socket.write(rest);
-    expect(await once(socket, 'close')).toEqual([false]);
+    for (const [start, rest] of uploads) {
+      const socket = connect(new URL(url).port, '127.0.0.1').setEncoding('utf8');
+      let reply = '';
+      socket.on('data', (text) => (reply += text)).write(start);
+      await expect
+        .poll(() => reply)
+        .toMatch(/^HTTP\/1.1 429 .*\r\nretry-after: 1\r\n.*SERVER_OVERLOADED.*\}$/s);
+      socket.write(rest);
+      expect(await once(socket, 'close')).toEqual([false]);
+    }
   });
 
   const retryOf = ({ status, headers }) => [status, headers['retry-after']];
