@@ -5,4 +5,3 @@ export { hermesPeer } from './hermes-peer/index.js';
 export { type McpOutbound, mcpOutbound } from './mcp-outbound/index.js';
 export { codexCli } from './codex/exec/index.js';
 export { acp } from './acp/index.js';
-export * as codingAgentKit from './codex/app-server/kit.js';

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { approvalIn } from '../kits/agent/index.js';
 import { activitiesOf, statesOf } from '../kits/agent/activities.fixture.js';
+import { approvalIn } from '../kits/agent/index.js';
 import { scriptedRouter, sending } from './acp.fixture.js';
 
 const call = (toolCallId, fields) => sending({ sessionUpdate: 'tool_call', toolCallId, ...fields });

@@ -1,8 +1,14 @@
 import type { PermissionOption, RequestPermissionResponse, SessionUpdate } from '@agentclientprotocol/sdk';
 import pLimit from 'p-limit';
-import { Asker, type Deferred, deferred, type Prompt, resumeMessage } from '../kits/agent/index.js';
 import type { Part } from '../../core/index.js';
-import { processClock } from '../codex/app-server/index.js';
+import {
+  Asker,
+  deferred,
+  type Deferred,
+  processes,
+  type Prompt,
+  resumeMessage,
+} from '../kits/agent/index.js';
 import { NOT_ANSWERED } from './connection.js';
 import type { Settings } from './options.js';
 import type { AcpTurn } from './saved.js';
@@ -67,7 +73,7 @@ export class Approvals {
     if (this.running.size > 0 || !this.working) return;
     this.working.resolve();
     this.working = undefined;
-    this.waitingSince = processClock();
+    this.waitingSince = processes.processClock();
   }
 
   ask(
@@ -100,7 +106,7 @@ export class Approvals {
   ): Promise<RequestPermissionResponse> {
     const { turn } = this;
     if (this.running.size > 0) this.working = deferred();
-    else this.waitingSince = processClock();
+    else this.waitingSince = processes.processClock();
     try {
       const { type, rest } = await this.asker.ask(prompt, {
         expiresAt,

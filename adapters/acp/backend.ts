@@ -9,44 +9,50 @@ import {
   type Message,
   type Saved,
 } from '../../core/index.js';
-import { endAgent, endAgentsOfEarlierRuns } from './agent-process.js';
+import { endOrphans, gitDiff } from '../kits/agent/index.js';
+import { type Agent, type Installation, installationOf } from './agent.js';
 import { failed, findingsOf } from './check.js';
 import { blocksOf, inputModesOf } from './content.js';
 import { acpErrors, forOperator, notStarted } from './errors.js';
 import { Job } from './job.js';
 import { DEFAULTS, type Options, settingsOf } from './options.js';
+import { endAgent } from './program.js';
 import type { AcpTurn, SavedContext, SavedTask } from './saved.js';
-import { WarmAgent } from './warm-agent.js';
 
 /** Runs each context as a session of one warm ACP agent. */
 export class AcpBackend implements Backend<SavedTask, SavedContext> {
   readonly name = 'acp';
-  private warm: WarmAgent | undefined;
+  readonly plugins = [gitDiff()];
+  private installation: Installation | undefined;
 
   constructor(private readonly options: Options) {}
 
+  private get agent(): Agent | undefined {
+    return this.installation?.warm.current;
+  }
+
   private get takes(): PromptCapabilities | undefined {
-    return this.warm?.current?.connection.capabilities.promptCapabilities;
+    return this.agent?.connection.capabilities.promptCapabilities;
   }
 
   async start(host: Host): Promise<void> {
-    this.warm = new WarmAgent(settingsOf(this.options, host), host);
-    await endAgentsOfEarlierRuns(host);
+    this.installation = installationOf(settingsOf(this.options, host), host);
+    await endOrphans(host);
     try {
-      await (await this.warm.lease()).release();
+      (await this.installation.warm.lease()).release();
     } catch (error) {
       throw forOperator(notStarted(error));
     }
   }
 
   async stop(): Promise<void> {
-    await this.warm?.stop();
+    await this.installation?.warm.stop();
   }
 
   /** It names no `sandbox`, since the protocol does not tell of one. The router then assumes the widest. */
   describe(): BackendDescription {
-    const { workspace, mode, approver = DEFAULTS.approver } = this.warm?.settings ?? this.options;
-    const info = this.warm?.current?.connection.hello.agentInfo;
+    const { workspace, mode, approver = DEFAULTS.approver } = this.installation?.settings ?? this.options;
+    const info = this.agent?.connection.hello.agentInfo;
     return {
       description: `${info?.title ?? info?.name ?? 'An agent'}, at work in one workspace.`,
       inputModes: inputModesOf(this.takes),
@@ -68,8 +74,8 @@ export class AcpBackend implements Backend<SavedTask, SavedContext> {
   }
 
   run(turn: AcpTurn): AsyncGenerator<BackendEvent> {
-    if (!this.warm) throw acpErrors.neverSent();
-    return new Job(this.warm, turn).run();
+    if (!this.installation) throw acpErrors.neverSent();
+    return new Job(this.installation, turn).run();
   }
 
   /** A session's replayed history does not say how its last turn ended, so it proves nothing. */
@@ -79,28 +85,28 @@ export class AcpBackend implements Backend<SavedTask, SavedContext> {
 
   async cancel({ task }: Saved<SavedTask>): Promise<void> {
     if (!task) return;
-    const connection = this.warm?.current?.connection;
+    const connection = this.agent?.connection;
     const hasStopped =
-      connection?.isOpen && connection.process.identity.tag === task.process.tag
+      connection?.isOpen && connection.process.tag === task.process.tag
         ? !connection.isPrompting(task.sessionId)
         : await endAgent(task.process);
     if (!hasStopped) throw errors.stopUnconfirmed();
   }
 
   async closeContext(saved: SavedContext | undefined): Promise<void> {
-    if (saved) await this.warm?.current?.sessions.close(saved.sessionId);
+    if (saved) await this.agent?.sessions.close(saved.sessionId);
   }
 
   /** A backend that has not been started runs an agent just for this. */
   async check(host?: Host): Promise<Finding[]> {
-    if (this.warm) return findingsOf(this.warm);
+    if (this.installation) return findingsOf(this.installation);
     if (!host) throw new TypeError('A backend that has not been started needs a host to be checked.');
-    let trial: WarmAgent;
+    let trial: Installation;
     try {
-      trial = new WarmAgent(settingsOf(this.options, host), host);
+      trial = installationOf(settingsOf(this.options, host), host);
     } catch (error) {
       return [failed('acp-workspace', error)];
     }
-    return findingsOf(trial).finally(() => trial.stop());
+    return findingsOf(trial).finally(() => trial.warm.stop());
   }
 }

@@ -1,9 +1,9 @@
 import type { Finding } from '../../core/index.js';
+import type { Agent, Installation } from './agent.js';
 import { inputModesOf } from './content.js';
 import { forOperator, notStarted } from './errors.js';
 import { assertOffered } from './modes.js';
 import type { Settings } from './options.js';
-import type { Agent, WarmAgent } from './warm-agent.js';
 
 export function failed(id: string, error: unknown): Finding {
   const { code, message } = forOperator(notStarted(error));
@@ -12,7 +12,7 @@ export function failed(id: string, error: unknown): Finding {
 
 function agentFinding({ connection, sessions }: Agent): Finding {
   const { agentInfo, protocolVersion } = connection.hello;
-  const { noise } = connection.process;
+  const { noise } = connection.output;
   const { canResume } = sessions;
   const sentences = [
     `${agentInfo ? `${agentInfo.name} ${agentInfo.version}` : 'The agent'} speaks ACP ${String(protocolVersion)}.`,
@@ -42,14 +42,12 @@ async function sessionFinding(
   return { id: 'acp-session', ok: true, message: `The agent opens a session.${inMode}`, details };
 }
 
-export async function findingsOf(warm: WarmAgent): Promise<Finding[]> {
+export async function findingsOf({ warm, settings }: Installation): Promise<Finding[]> {
   try {
-    const lease = await warm.lease();
-    const session = await sessionFinding(lease, warm.settings).catch((error: unknown) =>
-      failed('acp-session', error),
-    );
-    await lease.release();
-    return [agentFinding(lease), session];
+    return await warm.use(async (agent) => [
+      agentFinding(agent),
+      await sessionFinding(agent, settings).catch((error: unknown) => failed('acp-session', error)),
+    ]);
   } catch (error) {
     return [failed('acp-agent', error)];
   }

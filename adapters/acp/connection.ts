@@ -2,8 +2,9 @@ import { ReadableStream, WritableStream } from 'node:stream/web';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type * as Acp from '@agentclientprotocol/sdk';
 import { hasCode, version } from '../../core/index.js';
-import type { AgentProcess } from './agent-process.js';
+import type { AgentProcess } from '../kits/agent/index.js';
 import { acpErrors, notStarted, Refusal } from './errors.js';
+import { Output } from './program.js';
 
 const AUTH_REQUIRED = -32000;
 /** The time to read an agent's last output, if something that it started keeps its stdout open. */
@@ -29,6 +30,7 @@ export class Connection {
   /** The agent should be started anew once nobody uses it. */
   stale = false;
   hello: Partial<Acp.InitializeResponse> = {};
+  readonly output: Output;
   private readonly line: Acp.ClientConnection;
   /** By session, from a prompt until its response. History that `session/load` replays finds no listener. */
   private readonly listeners = new Map<string, Listener>();
@@ -38,7 +40,8 @@ export class Connection {
     readonly process: AgentProcess,
     private readonly startSeconds: number,
   ) {
-    const input = new WritableStream<Uint8Array>({ write: (bytes) => process.write(bytes) });
+    const input = new WritableStream<Uint8Array>({ write: (bytes) => void process.stdin.write(bytes) });
+    this.output = new Output(process);
     this.line = sdk
       .client({ name: 'a2a-router' })
       .onNotification('session/update', ({ params }) =>
@@ -49,7 +52,7 @@ export class Connection {
         ({ params, signal }) =>
           this.listeners.get(params.sessionId)?.permission(params, signal) ?? NOT_ANSWERED,
       )
-      .connect(sdk.ndJsonStream(input, ReadableStream.from(process.output())));
+      .connect(sdk.ndJsonStream(input, ReadableStream.from(this.output.chunks())));
     void this.line.closed.then(() => process.stop());
     void process.gone.then(() => sleep(DRAIN_MS, undefined, { ref: false })).then(() => this.line.close());
   }
@@ -76,7 +79,7 @@ export class Connection {
         throw acpErrors.otherVersion(this.hello.protocolVersion, PROTOCOL_VERSION);
     } catch (error) {
       const how = await this.process.stop();
-      const { noise, words } = this.process;
+      const { noise, words } = this.output;
       if (hasCode(error, 'ACP_AGENT_EXITED')) throw acpErrors.leftAtStart(how, words);
       if (!hasCode(error, 'ACP_AGENT_SILENT')) throw notStarted(error);
       throw noise ? acpErrors.notAcp(words) : acpErrors.silent('initialize', this.startSeconds, words);

@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { answerOf, startRouter, statusTextOf } from '../../core/router.fixture.js';
+import { lookAtEachEnd } from '../kits/agent/ending.fixture.js';
 import { ending, scriptedAgent, scriptedRouter } from './acp.fixture.js';
 import { acp } from './index.js';
 
@@ -11,15 +12,7 @@ const sleepersOf = (agent) =>
 async function watched(traits, settings) {
   const agent = scriptedAgent(traits, { approver: 'caller' });
   const backend = acp(agent.options);
-  const atEnd = [];
-  const run = backend.run.bind(backend);
-  backend.run = async function* (turn) {
-    try {
-      yield* run(turn);
-    } finally {
-      atEnd.push(sleepersOf(agent));
-    }
-  };
+  const atEnd = lookAtEachEnd(backend, () => sleepersOf(agent));
   return { ...agent, ...(await startRouter({ backend, ...settings })), atEnd };
 }
 

@@ -1,5 +1,4 @@
 import { type Backend, defineFactory } from '../../core/index.js';
-import { gitDiff } from '../../plugins/git-diff/index.js';
 import { AcpBackend } from './backend.js';
 import { Options } from './options.js';
 
@@ -9,8 +8,6 @@ import { Options } from './options.js';
  * @example
  * agents: { coder: { backend: acp({ command: 'codex-acp', workspace: '../shop', mode: 'read-only' }) } }
  */
-export const acp = defineFactory(Options, (options): Backend =>
-  Object.assign(new AcpBackend(options), { plugins: [gitDiff()] }),
-);
+export const acp = defineFactory(Options, (options): Backend => new AcpBackend(options));
 
 export default acp;

@@ -1,7 +1,14 @@
 import type { ContentBlock, PromptResponse } from '@agentclientprotocol/sdk';
 import { type BackendEvent, errors, hasCode, type Part } from '../../core/index.js';
-import { deferred } from '../kits/agent/index.js';
-import { choicesOf, isFolder, NOTE_ON_LOST_HISTORY, watchMountPoints } from '../codex/app-server/index.js';
+import {
+  choicesOf,
+  deferred,
+  isFolder,
+  type Lease,
+  NOTE_ON_LOST_HISTORY,
+  watchMountPoints,
+} from '../kits/agent/index.js';
+import type { Agent, Installation } from './agent.js';
 import { Approvals } from './approvals.js';
 import { blocksOf } from './content.js';
 import { endingOf, HISTORY_LOST } from './ending.js';
@@ -12,12 +19,11 @@ import type { Session } from './sessions.js';
 import type { Claim } from './started-processes.js';
 import { Transcript } from './transcript.js';
 import { usageAfter } from './usage.js';
-import type { Lease, WarmAgent } from './warm-agent.js';
 
 type Events<Result = void> = AsyncGenerator<BackendEvent, Result>;
 
 /** A session, and the agent that it is open in. */
-interface Seat extends Lease {
+interface OpenSession extends Lease<Agent> {
   session: Session;
   claim: Claim;
 }
@@ -32,12 +38,12 @@ export class Job {
   private hasBegun: boolean;
 
   constructor(
-    private readonly warm: WarmAgent,
+    private readonly installation: Installation,
     private readonly turn: AcpTurn,
   ) {
-    ({ workspace: this.workspace, diff: this.diff } = choicesOf(turn, warm.settings.workspace));
+    ({ workspace: this.workspace, diff: this.diff } = choicesOf(turn, installation.settings.workspace));
     this.transcript = new Transcript(turn.taskId, this.workspace);
-    this.approvals = new Approvals(turn, warm.settings);
+    this.approvals = new Approvals(turn, installation.settings);
     this.hasBegun = turn.question !== undefined;
   }
 
@@ -73,18 +79,18 @@ export class Job {
 
   /** Without `parts`, it sends the task's message. */
   private async *prompt(parts: Part[] | undefined): Events<PromptResponse> {
-    const seat = await this.seatUnlessStopped().catch((error: unknown) => this.notSent(error));
+    const open = await this.openSessionUnlessStopped().catch((error: unknown) => this.notSent(error));
     let removeMountPoints: (() => Promise<void>) | undefined;
     try {
       // The agent may be Codex.
-      removeMountPoints = watchMountPoints(this.warm.host, this.workspace);
-      return yield* this.promptIn(seat, parts);
+      removeMountPoints = watchMountPoints(this.installation.host, this.workspace);
+      return yield* this.promptIn(open, parts);
     } catch (error) {
       if (!hasCode(error, 'STOP_UNCONFIRMED')) throw error;
-      await seat.release();
-      throw seat.connection.isOpen ? error : acpErrors.interrupted();
+      await this.release(open);
+      throw open.agent.isOpen ? error : acpErrors.interrupted();
     } finally {
-      await this.leave(seat).finally(removeMountPoints);
+      await this.leave(open).finally(removeMountPoints);
     }
   }
 
@@ -92,8 +98,9 @@ export class Job {
    * Ends whatever the prompt has left at work. An agent's sub-agents and timers live within its process, and need not
    * end with their session, so an agent that can resume its sessions is replaced as soon as it has no other prompt.
    */
-  private async leave(seat: Seat): Promise<void> {
-    const { connection, sessions, session, processes, claim } = seat;
+  private async leave(open: OpenSession): Promise<void> {
+    const { agent, session, claim } = open;
+    const { connection, sessions, processes } = agent;
     const { usedTools } = this.transcript;
     if (usedTools && sessions.canResume) await sessions.close(session.id);
     const leftProcesses = await processes.end(claim);
@@ -101,11 +108,29 @@ export class Job {
     connection.stale ||= isSpent;
     if (isSpent && processes.isIdle) await sessions.closeAll();
     sessions.rest(session);
-    await seat.release();
-    if (isSpent) this.warm.warmUp();
+    await this.release(open);
+    if (isSpent) this.startAhead();
   }
 
-  private async *promptIn({ connection, session }: Seat, parts: Part[] | undefined): Events<PromptResponse> {
+  /** Ends a stale agent, if this was its last user. */
+  private async release(lease: Lease<Agent>): Promise<void> {
+    lease.release();
+    await this.installation.warm.retire(lease.agent);
+  }
+
+  /** Starts the agent ahead of the next task, which tries again and reports the cause if this fails. */
+  private startAhead(): void {
+    const { warm, host } = this.installation;
+    warm
+      .lease()
+      .then((lease) => this.release(lease))
+      .catch((err: unknown) => host.log.debug({ err }, 'the agent was not started ahead'));
+  }
+
+  private async *promptIn(
+    { agent: { connection }, session }: OpenSession,
+    parts: Part[] | undefined,
+  ): Events<PromptResponse> {
     const { turn, workspace, transcript, approvals } = this;
     const { context, task } = turn.saved;
     const sessionId = session.id;
@@ -123,7 +148,7 @@ export class Job {
       task: {
         ...task,
         sessionId,
-        process: connection.process.identity,
+        process: { tag: connection.process.tag, pid: connection.process.pid },
         historyLost: lost || task?.historyLost === true,
       },
       context: { ...context, sessionId, workspace },
@@ -146,27 +171,27 @@ export class Job {
   }
 
   /** Starting an agent can take a minute, and a cancel does not wait for that. */
-  private async seatUnlessStopped(): Promise<Seat> {
+  private async openSessionUnlessStopped(): Promise<OpenSession> {
     const { signal } = this.turn;
     if (signal.aborted) throw errors.stoppedBeforeStart();
     const stopped = deferred<never>();
     const onStop = (): void => stopped.reject(errors.stoppedBeforeStart());
     signal.addEventListener('abort', onStop);
-    const seat = this.seat();
+    const open = this.openSession();
     try {
-      return await Promise.race([seat, stopped.promise]);
+      return await Promise.race([open, stopped.promise]);
     } catch (error) {
-      seat.then((taken) => this.leave(taken)).catch(() => undefined);
+      open.then((taken) => this.leave(taken)).catch(() => undefined);
       throw error;
     } finally {
       signal.removeEventListener('abort', onStop);
     }
   }
 
-  private async seat(): Promise<Seat> {
+  private async openSession(): Promise<OpenSession> {
     if (!isFolder(this.workspace)) throw acpErrors.workspaceGone();
-    const lease = await this.warm.lease();
-    const { sessions, processes } = lease;
+    const lease = await this.installation.warm.lease();
+    const { sessions, processes } = lease.agent;
     const claim = processes.claim(this.workspace, () => this.approvals.waitingSince);
     try {
       const session = await sessions.take(this.turn.saved.context, this.workspace);
@@ -174,7 +199,7 @@ export class Job {
       return { ...lease, session, claim };
     } catch (error) {
       await processes.end(claim);
-      await lease.release();
+      await this.release(lease);
       throw error;
     }
   }

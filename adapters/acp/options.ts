@@ -1,6 +1,5 @@
-import { assertOutOfReach } from '../kits/agent/index.js';
 import { ConfigError, type Host, MAX_SECONDS, type Static, Type } from '../../core/index.js';
-import { isFolder } from '../codex/app-server/index.js';
+import { assertOutOfReach, isFolder } from '../kits/agent/index.js';
 
 export const DEFAULTS = {
   approver: 'operator' as const,

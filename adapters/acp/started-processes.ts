@@ -1,6 +1,6 @@
 import { readlinkSync } from 'node:fs';
 import { sep } from 'node:path';
-import { endProcesses, processClock, type Tagged, taggedProcesses } from '../codex/app-server/index.js';
+import { processes } from '../kits/agent/index.js';
 import type { SavedTask } from './saved.js';
 
 /** A prompt's claim to the processes that the agent starts from `since` on. */
@@ -11,7 +11,7 @@ export interface Claim {
   waitingSince(): number | undefined;
 }
 
-function worksIn({ pid }: Tagged, { workspace }: Claim): boolean {
+function worksIn({ pid }: processes.Tagged, { workspace }: Claim): boolean {
   try {
     return (readlinkSync(`/proc/${pid}/cwd`) + sep).startsWith(workspace + sep);
   } catch {
@@ -38,7 +38,7 @@ export class StartedProcesses {
 
   /** Call before the prompt's session is opened. */
   claim(workspace: string, waitingSince: Claim['waitingSince']): Claim {
-    const claim = { since: processClock(), workspace, waitingSince };
+    const claim = { since: processes.processClock(), workspace, waitingSince };
     if (this.isIdle) {
       this.busySince = claim.since;
       this.helpers.clear();
@@ -58,7 +58,7 @@ export class StartedProcesses {
   async end(claim: Claim): Promise<boolean> {
     const since = this.busySince;
     const found = new Map((await this.startedSince(since)).map((one) => [one.pid, one]));
-    const isOthers = (one: Tagged): boolean => {
+    const isOthers = (one: processes.Tagged): boolean => {
       const parent = found.get(one.parent);
       if (parent) return isOthers(parent);
       return [...this.claims].some(
@@ -69,16 +69,16 @@ export class StartedProcesses {
           (worksIn(one, other) || !worksIn(one, claim)),
       );
     };
-    if (found.size > 0) await endProcesses(since, (one) => this.isStarted(one) && !isOthers(one));
+    if (found.size > 0) await processes.endProcesses(since, (one) => this.isStarted(one) && !isOthers(one));
     this.claims.delete(claim);
     return found.size > 0;
   }
 
-  private async startedSince(since: number): Promise<Tagged[]> {
-    return (await taggedProcesses(since)).filter((one) => this.isStarted(one));
+  private async startedSince(since: number): Promise<processes.Tagged[]> {
+    return (await processes.taggedProcesses(since)).filter((one) => this.isStarted(one));
   }
 
-  private isStarted({ tag, pid }: Tagged): boolean {
+  private isStarted({ tag, pid }: processes.Tagged): boolean {
     return tag === this.agent.tag && pid !== this.agent.pid && !this.helpers.has(pid);
   }
 }

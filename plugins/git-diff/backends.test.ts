@@ -1,15 +1,23 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, readdirSync, writeFileSync } from 'node:fs';
+import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { expect, onTestFinished, test } from 'vitest';
 import { scriptedAgent } from '../../adapters/acp/acp.fixture.js';
 import { acp, codexAppServer, codexCli } from '../../adapters/index.js';
+import {
+  applied,
+  artifactOf,
+  contentsOf,
+  copyOf,
+  filesInPatch,
+  repository,
+  snapshotsIn,
+} from '../../adapters/kits/agent/diffs/git.fixture.js';
 import { loadFile } from '../../config-schema/index.js';
 import { CODEX_BIN, offlineCodex } from '../../conformance/codex/codex.fixture.js';
 import { message, startRouter, tempFolder } from '../../core/router.fixture.js';
-import { applied, artifactOf, contentsOf, copyOf, filesInPatch, repository } from './git.fixture.js';
 
 const KILLABLE = fileURLToPath(new URL('../../adapters/acp/killable-router.fixture.mjs', import.meta.url));
 const written = (workspace, name) => expect.poll(() => existsSync(join(workspace, name))).toBe(true);
@@ -59,7 +67,7 @@ test('an ACP agent returns what it changed without saying so, also after kill -9
     { mayHoldOthersChanges: true },
   ]);
   expect(filesInPatch(await send('write next.txt'))).toEqual(['next.txt']);
-  expect(readdirSync(join(stateDir, 'snapshots'))).toEqual([]);
+  expect(snapshotsIn(stateDir)).toEqual([]);
 });
 
 test.each([

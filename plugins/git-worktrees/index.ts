@@ -3,6 +3,7 @@ import { existsSync } from 'node:fs';
 import { mkdir } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import pLimit from 'p-limit';
+import { diffs } from '../../adapters/kits/agent/index.js';
 import {
   ConfigError,
   type ContextKey,
@@ -19,17 +20,6 @@ import {
   RouterError,
   Type,
 } from '../../core/index.js';
-import {
-  addChanges,
-  addLeftOut,
-  type Git,
-  lineOf,
-  noteOn,
-  readable,
-  reasonOf,
-  Repositories,
-  type Repository,
-} from '../git-diff/index.js';
 import { filesIn, type Place, Worktree } from './worktree.js';
 
 const Options = Type.Object({
@@ -65,7 +55,7 @@ function explained(error: unknown): RouterError {
   if (error instanceof RouterError) return error;
   return new RouterError(
     'WORKTREE_FAILED',
-    `git failed in this context's worktree, whose files are left as they are. ${reasonOf(error)}`,
+    `git failed in this context's worktree, whose files are left as they are. ${diffs.reasonOf(error)}`,
     { cause: error },
   );
 }
@@ -75,14 +65,14 @@ function explain(error: unknown): never {
 }
 
 class Worktrees {
-  private readonly git: Git;
+  private readonly git: diffs.Git;
   private readonly notes: Records<Note>;
   /** Git reads the entries of all worktrees while it adds one, and fails on one that is half made. */
   private readonly oneAtATime = pLimit(1);
 
   constructor(
     private readonly host: Host,
-    private readonly repositories: Repositories,
+    private readonly repositories: diffs.Repositories,
   ) {
     this.git = repositories.git;
     this.notes = host.records('git-worktrees');
@@ -139,15 +129,15 @@ class Worktrees {
     const { tip, overwritten } = await worktree.commit(`Task ${taskId}`);
     await this.notes.update(id, () => ({ ...note, task, returned: tip }));
 
-    const submodules = (await worktree.filledSubmodules()).map(readable);
-    await addChanges(finish, {
+    const submodules = (await worktree.filledSubmodules()).map(diffs.readable);
+    await diffs.addChanges(finish, {
       files: worktree.files,
       trees: [[task.from, task.to]],
       caveats: [],
       leftOut: submodules.length > 0 ? [{ submodules, note: LEFT_OUT }] : [],
       place: `on the branch ${note.place.branch}`,
     });
-    for (const data of noteOn(overwritten, OVERWRITTEN))
+    for (const data of diffs.noteOn(overwritten, OVERWRITTEN))
       finish.artifacts.push({ artifactId: 'conflicts', name: 'Conflicts', parts: [{ data }] });
   }
 
@@ -164,7 +154,7 @@ class Worktrees {
     await this.notes.update(id, () => undefined);
   }
 
-  private async open({ place, origin }: Note): Promise<{ worktree: Worktree; owners: Repository }> {
+  private async open({ place, origin }: Note): Promise<{ worktree: Worktree; owners: diffs.Repository }> {
     const workspace = origin && existsSync(origin.workspace) ? origin.workspace : place.repository;
     const owners = await this.repositories.find(workspace);
     const base = origin?.base ?? (await this.headOf(workspace));
@@ -186,7 +176,7 @@ class Worktrees {
   }
 
   private async headOf(workspace: string): Promise<string> {
-    return lineOf(await this.git(['rev-parse', '--verify', 'HEAD^{commit}'], { cwd: workspace }));
+    return diffs.lineOf(await this.git(['rev-parse', '--verify', 'HEAD^{commit}'], { cwd: workspace }));
   }
 }
 
@@ -213,7 +203,7 @@ export const gitWorktrees = defineFactory(Options, (options): Plugin => {
     setup(router, host) {
       router.assertAgents(agentsOf(router));
       const inPlace = router.agents.filter((agent) => !agentsOf(router).includes(agent));
-      const repositories = new Repositories(router, host, inPlace);
+      const repositories = new diffs.Repositories(router, host, inPlace);
       worktrees = new Worktrees(host, repositories);
       router.hooks.task.prepare.tapPromise('git-worktrees', async (preparation) => {
         const { agent, backend } = preparation;
@@ -222,10 +212,11 @@ export const gitWorktrees = defineFactory(Options, (options): Plugin => {
       });
       router.hooks.task.finish.tapPromise('git-worktrees', (finish) =>
         worktrees.finish(finish).catch((error: unknown) => {
-          if (finish.state === 'TASK_STATE_COMPLETED') explain(error);
+          // The router runs this hook again after an outage of the store.
+          if (finish.state === 'TASK_STATE_COMPLETED' || hasCode(error, 'STORE_UNAVAILABLE')) explain(error);
           // A task that has failed or was canceled keeps its own status.
           host.log.warn({ taskId: finish.turn.taskId, err: error }, 'git could not commit the worktree');
-          addLeftOut(finish, [{ note: explained(error).message }]);
+          diffs.addLeftOut(finish, [{ note: explained(error).message }]);
         }),
       );
       router.hooks.task.settled.tapPromise('git-worktrees', async ({ task }) => {

@@ -1,7 +1,6 @@
 import { readdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
-import { answerOf, statusTextOf, tempFolder } from '../../core/router.fixture.js';
 import {
   AGE,
   artifactOf,
@@ -15,8 +14,9 @@ import {
   shellBackend,
   shellRouter,
   trap,
-} from '../git-diff/git.fixture.js';
-import { gitDiff } from '../git-diff/index.js';
+} from '../../adapters/kits/agent/diffs/git.fixture.js';
+import { gitDiff } from '../../adapters/kits/agent/diffs/plugin.js';
+import { answerOf, statusTextOf, tempFolder } from '../../core/router.fixture.js';
 import { gitWorktrees } from './index.js';
 
 const mine = { contextId: 'c' };

@@ -1,15 +1,8 @@
 import { existsSync } from 'node:fs';
 import { copyFile, mkdir, readdir, rm } from 'node:fs/promises';
 import { basename, join } from 'node:path';
+import { diffs } from '../../adapters/kits/agent/index.js';
 import { RouterError } from '../../core/index.js';
-import {
-  type AttributeSource,
-  type Git,
-  lineOf,
-  readable,
-  type Repository,
-  WorkTree,
-} from '../git-diff/index.js';
 
 /** Where a context's worktree is. Each path is settled before the agent first runs, and never read from its files. */
 export interface Place {
@@ -33,17 +26,17 @@ const ownIn = (folder: string): string => join(folder, 'git');
 function refuse([name = '']: string[], why: string): never {
   throw new RouterError(
     'WORKTREE_FAILED',
-    `Nothing was committed, since ${readable(name)} needs a filter. The worktree's files are left as they are. ${why}`,
+    `Nothing was committed, since ${diffs.readable(name)} needs a filter. The worktree's files are left as they are. ${why}`,
   );
 }
 
 /** The attributes of the commit that the context began from, and those of the owner's checkout as it is now. */
 async function ownersAttributes(
-  git: Git,
-  owners: Repository,
+  git: diffs.Git,
+  owners: diffs.Repository,
   place: Place,
   base: string,
-): Promise<AttributeSource[]> {
+): Promise<diffs.AttributeSource[]> {
   const own = ownIn(place.folder);
   const env = { GIT_INDEX_FILE: join(own, 'base-index') };
   if (!existsSync(env.GIT_INDEX_FILE)) {
@@ -64,16 +57,16 @@ export class Worktree {
   readonly path: string;
 
   private constructor(
-    private readonly git: Git,
+    private readonly git: diffs.Git,
     readonly place: Place,
-    readonly files: WorkTree,
+    readonly files: diffs.WorkTree,
   ) {
     this.path = filesIn(place.folder);
   }
 
   /** `base` is the owner's commit that the context began from. */
-  static async open(git: Git, owners: Repository, place: Place, base: string): Promise<Worktree> {
-    const files = await WorkTree.open(git, owners, {
+  static async open(git: diffs.Git, owners: diffs.Repository, place: Place, base: string): Promise<Worktree> {
+    const files = await diffs.WorkTree.open(git, owners, {
       gitDir: ownIn(place.folder),
       top: filesIn(place.folder),
       env: { GIT_OBJECT_DIRECTORY: join(place.repository, 'objects') },
@@ -85,8 +78,8 @@ export class Worktree {
 
   /** Checks `branch` out in `folder`. A branch that does not exist yet starts at `base`. */
   static async create(
-    git: Git,
-    owners: Repository,
+    git: diffs.Git,
+    owners: diffs.Repository,
     branch: string,
     folder: string,
     base: string,
@@ -97,7 +90,7 @@ export class Worktree {
     await rm(folder, { recursive: true, force: true });
     await mkdir(folder, { recursive: true, mode: 0o700 });
 
-    const exists = lineOf(await inRepository('for-each-ref', `refs/heads/${branch}`)) !== '';
+    const exists = diffs.lineOf(await inRepository('for-each-ref', `refs/heads/${branch}`)) !== '';
     const path = filesIn(folder);
     await inRepository(
       'worktree',
@@ -106,10 +99,10 @@ export class Worktree {
       '--no-checkout',
       ...(exists ? [path, branch] : ['-b', branch, path, base]),
     );
-    const entry = lineOf(await git(['rev-parse', '--absolute-git-dir'], { cwd: path }));
+    const entry = diffs.lineOf(await git(['rev-parse', '--absolute-git-dir'], { cwd: path }));
     const place = { repository, branch, folder, entry };
     try {
-      await WorkTree.init(git, owners, ownIn(folder));
+      await diffs.WorkTree.init(git, owners, ownIn(folder));
       const worktree = await Worktree.open(git, owners, place, base);
       const { files } = worktree;
       const tip = await worktree.tip();
@@ -169,10 +162,10 @@ export class Worktree {
     const parent = await this.tip();
     const overwritten = await this.takeChangesOf(parent);
 
-    const tree = lineOf(await files.run(['write-tree']));
+    const tree = diffs.lineOf(await files.run(['write-tree']));
     let tip = parent;
-    if (tree !== lineOf(await files.run(['rev-parse', `${parent}^{tree}`]))) {
-      tip = lineOf(await files.run(['commit-tree', '-p', parent, '-m', message, tree]));
+    if (tree !== diffs.lineOf(await files.run(['rev-parse', `${parent}^{tree}`]))) {
+      tip = diffs.lineOf(await files.run(['commit-tree', '-p', parent, '-m', message, tree]));
       await this.inRepository('update-ref', `refs/heads/${this.place.branch}`, tip, parent);
     }
     await this.levelWith(tip);
@@ -194,7 +187,7 @@ export class Worktree {
     const { files } = this;
     const level = await this.level();
     if (level === tip) return [];
-    const staged = await files.steps(level, lineOf(await files.run(['write-tree'])));
+    const staged = await files.steps(level, diffs.lineOf(await files.run(['write-tree'])));
     const ours = new Map(staged.map(({ name, to }) => [name, to]));
     const theirs: string[] = [];
     const merged: [string, string][] = [];
@@ -231,7 +224,7 @@ export class Worktree {
   }
 
   private async level(): Promise<string> {
-    return lineOf(await this.files.run(['rev-parse', LEVEL]));
+    return diffs.lineOf(await this.files.run(['rev-parse', LEVEL]));
   }
 
   private async levelWith(commit: string): Promise<void> {
@@ -242,7 +235,7 @@ export class Worktree {
   }
 
   private async inRepository(...args: string[]): Promise<string> {
-    return lineOf(
+    return diffs.lineOf(
       await this.git([`--git-dir=${this.place.repository}`, ...args], { cwd: this.place.folder }),
     );
   }

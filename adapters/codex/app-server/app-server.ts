@@ -1,65 +1,43 @@
 import { statSync } from 'node:fs';
-import { type Host, version } from '../../../core/index.js';
-import { type Channel, CodexProcess } from './codex-process.js';
-import { Connection, type Listener } from './connection.js';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Host } from '../../../core/index.js';
+import type { ReusableAgent } from '../../kits/agent/index.js';
+import { APP_SERVER, Client } from '../client/client.js';
+import { type Channel, launchOf, startCodex } from '../client/codex-process.js';
+import type { Settings } from '../options.js';
 import type { Detachment } from './detached.js';
-import { codexErrors } from './errors.js';
-import type { Settings } from './options.js';
-import { Threads } from './threads.js';
+import { Threads } from './threads/threads.js';
 
-/** Without this, Codex holds a released thread for another minute. */
-const ARGUMENTS = ['app-server', '-c', 'thread_unload_delay_secs=0'];
+const RELEASE_MS = 2000;
 
 const inodeOf = (path: string): number | undefined => statSync(path, { throwIfNoEntry: false })?.ino;
 
-/** One running `codex app-server`. */
-export class AppServer {
-  readonly connection: Connection;
+/** A running `codex app-server`, with the threads that it holds. */
+export class AppServer extends Client implements ReusableAgent {
   readonly threads: Threads;
-  /** Codex reads its credentials at start, so a process that lacked good ones has to be replaced. */
-  lacksCredentials = false;
   private readonly workspaceId: number | undefined;
-  private loggedIn = false;
 
-  private constructor(
-    readonly process: Channel,
-    private readonly settings: Settings,
-    host: Host,
-  ) {
+  private constructor(process: Channel, settings: Settings, host: Host) {
+    super(process, settings, host);
     this.workspaceId = inodeOf(settings.workspace);
-    const listener: Listener = {
-      notified: (notification) => this.threads.notified(notification),
-      asked: (request) => this.threads.asked(request),
-    };
-    this.connection = new Connection(process, listener, host.log);
-    this.threads = new Threads(this.connection, settings);
+    this.connection.listener = this.threads = new Threads(this.connection, settings);
     void this.connection.closed.then((error) => this.threads.lost(error));
   }
 
-  static async start(settings: Settings, host: Host, detachment?: Detachment): Promise<AppServer> {
+  static async start(settings: Settings, host: Host, detachment: Detachment): Promise<AppServer> {
     // Given a `cwd`, `thread/start` marks that folder as trusted in the user's config.toml, which widens their
     // own default sandbox for good. A thread therefore takes the folder from the process, or from its turn.
-    const { bin, env, workspace: cwd } = settings;
-    const launch = { bin, args: ARGUMENTS, cwd, env };
-    const process = await (settings.detached && detachment
-      ? detachment.connect(launch)
-      : CodexProcess.start(launch, host));
-    const server = new AppServer(process, settings, host);
-    try {
-      const clientInfo = { name: 'a2a-router', version };
-      await server.connection.request('initialize', { clientInfo, capabilities: { experimentalApi: true } });
-      server.connection.send({ method: 'initialized' });
-      return server;
-    } catch (error) {
-      await process.stop();
-      const words =
-        process.lastWords.trim() ||
-        `\`${bin} app-server\` ended with ${await process.gone}. Check that it is Codex.`;
-      throw codexErrors.didNotStart(new Error(words, { cause: error }));
-    }
+    const process = await (settings.detached
+      ? detachment.connect(APP_SERVER)
+      : startCodex(host, launchOf(settings, APP_SERVER)));
+    return new AppServer(process, settings, host).initialize();
   }
 
-  /** It should make way for a new process, as it must when its working directory has been removed and made again. */
+  get isOpen(): boolean {
+    return !this.process.ending;
+  }
+
+  /** It also has to make way when its working directory has been removed and made again. */
   get stale(): boolean {
     return (
       this.lacksCredentials ||
@@ -68,12 +46,13 @@ export class AppServer {
     );
   }
 
-  /** Codex starts a turn even without an account, and fails only after many retries. */
-  async isLoggedIn(): Promise<boolean> {
-    if (this.loggedIn) return true;
-    const { account, requiresOpenaiAuth } = await this.connection.request('account/read', {});
-    this.loggedIn = account !== null || !requiresOpenaiAuth;
-    this.lacksCredentials ||= !this.loggedIn;
-    return this.loggedIn;
+  async stop(): Promise<void> {
+    await this.process.stop();
+    await this.connection.closed;
+  }
+
+  async leave(): Promise<void> {
+    await Promise.race([this.threads.releaseIdle(), sleep(RELEASE_MS, undefined, { ref: false })]);
+    await (this.process.leave?.() ?? this.process.stop());
   }
 }

@@ -1,30 +1,36 @@
-import {
-  type Backend,
-  type BackendDescription,
-  type BackendEvent,
-  type Host,
-  type Message,
-  type Finding,
-  type Saved,
+import type {
+  Backend,
+  BackendDescription,
+  BackendEvent,
+  Finding,
+  Host,
+  Message,
+  Saved,
 } from '../../../core/index.js';
-import { describeCodex, validateMessage } from './description.js';
+import {
+  choicesOf,
+  endLeftovers,
+  removeLeftMountPoints,
+  WarmAgent,
+  watchMountPoints,
+} from '../../kits/agent/index.js';
+import { checkCodex, rethrowQuotingCodex } from '../client/findings.js';
+import { describeCodex, validateMessage } from '../description.js';
+import { codexErrors, notStarted } from '../errors.js';
+import { assertWorkspace, type Options, settingsOf } from '../options.js';
+import { codexPlugins } from '../plugins.js';
+import { AppServer } from './app-server.js';
 import { Detachment } from './detached.js';
-import { codexErrors, notStarted } from './errors.js';
-import { findTurn } from './evidence.js';
-import { checkCodex, rethrowQuotingCodex } from './findings.js';
 import { halt } from './follow-turn.js';
 import { Installation } from './installation.js';
 import { Job } from './job.js';
-import { endLeftovers } from './leftovers.js';
-import { removeLeftMountPoints, watchMountPoints } from './mount-points.js';
-import { type Options, settingsOf } from './options.js';
 import type { RouterTurn, SavedContext, SavedTask } from './saved.js';
-import { assertWorkspace, choicesOf } from './turn-choices.js';
-import { WarmServer } from './warm-server.js';
+import { findTurn } from './threads/evidence.js';
 
 /** Runs each context as a thread of one warm `codex app-server`. */
 export class CodexBackend implements Backend<SavedTask, SavedContext> {
   readonly name = 'codex-app-server';
+  readonly plugins = codexPlugins();
   private installation: Installation | undefined;
 
   constructor(private readonly options: Options) {}
@@ -40,7 +46,7 @@ export class CodexBackend implements Backend<SavedTask, SavedContext> {
     const codex = (this.installation = new Installation(
       host,
       settings,
-      new WarmServer(settings, host, detachment),
+      new WarmAgent(host, () => AppServer.start(settings, host, detachment)),
     ));
     await detachment.endUnwanted();
     await codex.warm
@@ -82,15 +88,15 @@ export class CodexBackend implements Backend<SavedTask, SavedContext> {
   }
 
   run(turn: RouterTurn): AsyncGenerator<BackendEvent> {
-    assertWorkspace(turn, this.codex.settings.workspace);
-    return this.tidily(turn, new Job(this.codex, turn).run());
+    assertWorkspace(turn, this.codex.settings);
+    return this.withMountPointsRemoved(turn, new Job(this.codex, turn).run());
   }
 
   recover(turn: RouterTurn): AsyncGenerator<BackendEvent> {
-    return this.tidily(turn, new Job(this.codex, turn).recover());
+    return this.withMountPointsRemoved(turn, new Job(this.codex, turn).recover());
   }
 
-  private async *tidily(
+  private async *withMountPointsRemoved(
     turn: RouterTurn,
     events: AsyncGenerator<BackendEvent>,
   ): AsyncGenerator<BackendEvent> {
@@ -115,8 +121,7 @@ export class CodexBackend implements Backend<SavedTask, SavedContext> {
 
   private async endWork(task: SavedTask): Promise<void> {
     const server = this.codex.warm.current;
-    if (server?.process.tag !== task.process || server.process.ending)
-      return endLeftovers((tag) => tag === task.process);
+    if (server?.process.tag !== task.process || server.process.ending) return endLeftovers(task.process);
 
     // Even a turn that has ended may have sub-agents and commands at work.
     const found = await findTurn(server.connection, task);

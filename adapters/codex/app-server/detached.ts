@@ -15,13 +15,12 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { WebSocket } from 'ws';
 import { type Host, version } from '../../../core/index.js';
-import { type Channel, endLeftoversOfEarlierRuns, type Launch, spawnCodex } from './codex-process.js';
-import { codexErrors } from './errors.js';
-import { endLeftovers, kill } from './leftovers.js';
-import type { Settings } from './options.js';
+import { endLeftovers, endOrphans, processes } from '../../kits/agent/index.js';
+import { type Channel, EXIT_MS, launchOf, notFound } from '../client/codex-process.js';
+import { codexErrors } from '../errors.js';
+import type { Settings } from '../options.js';
 
 const START_MS = 30_000;
-const EXIT_MS = 5000;
 const POLL_MS = 25;
 
 /** What a router leaves in its state folder for the next one, and for `a2a-router stop`. */
@@ -66,10 +65,10 @@ async function end(noteFile: string, { pid, tag }: Note, socket: WebSocket | und
   // At the first signal Codex waits for its turns to end, and at the second it interrupts them.
   const giveUpAt = Date.now() + EXIT_MS;
   while (socket && socket.readyState !== socket.CLOSED) {
-    kill(-pid, Date.now() < giveUpAt ? 'SIGTERM' : 'SIGKILL');
+    processes.kill(-pid, Date.now() < giveUpAt ? 'SIGTERM' : 'SIGKILL');
     await sleep(100);
   }
-  await endLeftovers((found) => found === tag);
+  await endLeftovers(tag);
   if (existsSync(noteFile) && noteIn(noteFile).tag === tag)
     for (const file of [noteFile, socketFor(noteFile)]) rmSync(file, { force: true });
 }
@@ -85,14 +84,6 @@ export async function endDetachedCodex(stateDir: string): Promise<number> {
   return running;
 }
 
-/** Ends what earlier routers have left running, but for a Codex that is detached. */
-export function endOrphans(host: Host): Promise<void> {
-  return endLeftoversOfEarlierRuns(
-    host,
-    noteFilesIn(host.stateDir).map((file) => noteIn(file).tag),
-  );
-}
-
 function channelOver(socket: WebSocket, noteFile: string, note: Note): Channel {
   const messages = on(socket, 'message', { close: ['close'] }) as AsyncIterable<[Buffer]>;
   let leaving = false;
@@ -106,7 +97,7 @@ function channelOver(socket: WebSocket, noteFile: string, note: Note): Channel {
     });
   return {
     tag: note.tag,
-    lastWords: '',
+    stderr: '',
     gone,
     get ending() {
       return stopping || socket.readyState !== socket.OPEN;
@@ -114,7 +105,7 @@ function channelOver(socket: WebSocket, noteFile: string, note: Note): Channel {
     async *lines() {
       for await (const [message] of messages) yield message.toString();
     },
-    write: (line) => socket.send(line),
+    writeLine: (line) => socket.send(line),
     async stop() {
       stopping = true;
       await end(noteFile, note, socket);
@@ -153,11 +144,14 @@ export class Detachment {
     const { noteFile, host } = this;
     if (existsSync(noteFile) && noteIn(noteFile).settings !== this.settingsHash)
       await end(noteFile, noteIn(noteFile), await open(noteFile));
-    await endOrphans(host);
+    await endOrphans(
+      host,
+      noteFilesIn(host.stateDir).map((file) => noteIn(file).tag),
+    );
   }
 
   /** Connects to the Codex that runs, or else starts one. */
-  async connect(launch: Launch): Promise<Channel> {
+  async connect(args: string[]): Promise<Channel> {
     const { noteFile } = this;
     if (existsSync(noteFile)) {
       const running = await open(noteFile);
@@ -167,10 +161,9 @@ export class Detachment {
 
     mkdirSync(folderIn(this.host.stateDir), { recursive: true, mode: 0o700 });
     rmSync(socketFor(noteFile), { force: true });
-    const args = [...launch.args, '--listen', `unix://${socketFor(noteFile)}`];
-    const { child, tag } = await spawnCodex({ ...launch, args }, this.host, 'ignore');
-    child.unref();
-    const note = { pid: child.pid ?? NaN, tag, settings: this.settingsHash };
+    const launch = launchOf(this.settings, [...args, '--listen', `unix://${socketFor(noteFile)}`]);
+    const { child, pid, tag } = await processes.spawnDetached(this.host, launch).catch(notFound);
+    const note = { pid, tag, settings: this.settingsHash };
     const giveUpAt = Date.now() + START_MS;
     while (child.exitCode === null && Date.now() < giveUpAt) {
       await sleep(POLL_MS);
@@ -180,7 +173,7 @@ export class Detachment {
       renameSync(`${noteFile}.new`, noteFile);
       return channelOver(socket, noteFile, note);
     }
-    if (child.exitCode === null) kill(-note.pid);
+    if (child.exitCode === null) processes.kill(-note.pid);
     throw codexErrors.didNotStart(
       new Error(`it opened no socket. Run \`${this.settings.bin} app-server\` to see why.`),
     );

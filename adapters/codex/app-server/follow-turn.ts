@@ -1,23 +1,23 @@
 import { once } from 'node:events';
 import { type BackendEvent, hasCode, type Part, RouterError } from '../../../core/index.js';
-import type { Interview } from './asking/interview.js';
+import type { Connection } from '../client/connection.js';
+import type { CodexTurn, Notification, Usage } from '../client/protocol.js';
+import { ProviderTimeout } from '../client/provider-timeout.js';
+import { codexErrors } from '../errors.js';
+import type { Settings } from '../options.js';
+import type { Transcript } from '../transcript/transcript.js';
 import { isRemark, openRemarksIn } from './asking/prompt.js';
-import type { Connection } from './connection.js';
-import { codexErrors } from './errors.js';
-import type { Settings } from './options.js';
-import { Patience } from './patience.js';
-import type { CodexTurn, Notification, Usage } from './protocol.js';
+import type { Requests } from './asking/requests.js';
 import type { RouterTurn } from './saved.js';
-import type { Thread } from './thread.js';
-import type { Transcript } from './transcript.js';
-import { sum } from './usage.js';
+import type { Thread } from './threads/thread.js';
+import { sum } from './threads/usage.js';
 
 export interface TurnPlan {
   turn: RouterTurn;
   thread: Thread;
   connection: Connection;
   transcript: Transcript;
-  interview: Interview;
+  requests: Requests;
   settings: Settings;
   workspace: string;
   /** Starts the Codex turn, or finds it again. */
@@ -27,8 +27,8 @@ export interface TurnPlan {
   inputFor(parts: Part[]): Promise<object[]>;
 }
 
-function connectInterview(plan: TurnPlan, turnId: string): void {
-  const { turn, thread, connection, interview } = plan;
+function connectRequests(plan: TurnPlan, turnId: string): void {
+  const { turn, thread, connection, requests } = plan;
   const steer = async (parts: Part[], clientUserMessageId: string | undefined): Promise<boolean> => {
     // The sandbox of a running turn cannot be opened for a new file, so that goes to the next turn.
     if (parts.some((part) => part.raw !== undefined)) return false;
@@ -45,20 +45,20 @@ function connectInterview(plan: TurnPlan, turnId: string): void {
   };
   const note = (text: string): void =>
     thread.notified({ method: 'router/note', params: { threadId: thread.id, turnId, text } });
-  interview.connect({
+  requests.connect({
     isOpen: () => !connection.codex.ending,
     respond: (id, reply) => connection.send({ id, ...reply }),
     worksBeside: (waiting) => thread.worksBeside(waiting),
     steer,
     note,
   });
-  thread.listen(interview);
+  thread.listen(requests);
 }
 
-async function react({ turn, thread, interview }: TurnPlan, { method, params }: Notification): Promise<void> {
+async function react({ turn, thread, requests }: TurnPlan, { method, params }: Notification): Promise<void> {
   if (method !== 'item/completed') return;
   const { item } = params;
-  if (isRemark(item)) interview.remark(item);
+  if (isRemark(item)) requests.remark(item);
   if (item.type === 'userMessage' && !turn.saved.context?.hasHistory) {
     await turn.save({ context: { ...turn.saved.context, threadId: thread.id, hasHistory: true } });
   }
@@ -101,9 +101,9 @@ async function* eventsOfTurn(
   plan: TurnPlan,
   reportUsage: UsageReport,
 ): AsyncGenerator<BackendEvent, CodexTurn> {
-  const { turn, thread, transcript, interview, settings } = plan;
+  const { turn, thread, transcript, requests, settings } = plan;
   const isLeaving = (): boolean => settings.detached && turn.signal.reason === 'shutdown';
-  const patience = new Patience(settings.providerRetrySeconds, () => thread.interrupt());
+  const providerTimeout = new ProviderTimeout(settings.providerRetrySeconds, () => thread.interrupt());
   const notifications = thread.notifications();
   const onAbort = (): void => (isLeaving() ? void notifications.return?.() : thread.interrupt());
   let died = false;
@@ -113,8 +113,8 @@ async function* eventsOfTurn(
     if (turn.signal.aborted && !plan.rejoined) throw codexErrors.neverSent();
     if (turn.signal.aborted) onAbort();
     const begun = await plan.begin();
-    if (begun.status === 'inProgress' || thread.isAtWork) connectInterview(plan, begun.id);
-    for (const remark of openRemarksIn(begun.items)) interview.remark(remark);
+    if (begun.status === 'inProgress' || thread.isAtWork) connectRequests(plan, begun.id);
+    for (const remark of openRemarksIn(begun.items)) requests.remark(remark);
     if (begun.status === 'completed') yield* waitForSubAgents(plan);
     if (begun.status !== 'inProgress') return begun;
 
@@ -123,11 +123,11 @@ async function* eventsOfTurn(
       if (('turn' in params ? params.turn.id : params.turnId) !== begun.id) continue;
       if (method === 'turn/completed') {
         const ended = params.turn;
-        if (patience.failure && ended.status === 'interrupted') throw patience.failure;
+        if (providerTimeout.failure && ended.status === 'interrupted') throw providerTimeout.failure;
         if (ended.status === 'completed') yield* waitForSubAgents(plan);
         return ended;
       }
-      patience.notified(notification);
+      providerTimeout.notified(notification);
       yield* transcript.eventsFor(notification);
       if (method === 'thread/tokenUsage/updated') yield* reportUsage();
       await react(plan, notification);
@@ -138,12 +138,12 @@ async function* eventsOfTurn(
     throw error;
   } finally {
     turn.signal.removeEventListener('abort', onAbort);
-    patience.reset();
-    interview.disconnect(died);
+    providerTimeout.reset();
+    requests.disconnect(died);
     await notifications.return?.();
     if (!isLeaving()) {
       thread.listen(undefined);
-      await (died ? Promise.resolve() : halt(thread)).finally(() => interview.paused());
+      await (died ? Promise.resolve() : halt(thread)).finally(() => requests.paused());
     }
   }
 }

@@ -4,8 +4,8 @@ import { basename, join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { answerOf, statusTextOf, tempFolder } from '../../../core/router.fixture.js';
 import { http } from '../../a2a-inbound/inbound.fixture.js';
+import { diffOf } from '../transcript/diff.js';
 import { PIXEL, serveCodex } from './codex.fixture.js';
-import { diffOf } from './diff.js';
 
 const SCHEMA_URI = 'urn:a2a-router:output-schema:v1';
 

@@ -1,19 +1,19 @@
 import { hash } from 'node:crypto';
 import type { Host } from '../../../core/index.js';
-import type { AppServer } from './app-server.js';
-import type { Settings } from './options.js';
+import type { WarmAgent } from '../../kits/agent/index.js';
+import { assertSafe, type Profile, profileOf } from '../client/profile.js';
+import type { OpenedThread } from '../client/protocol.js';
+import type { Settings } from '../options.js';
 import {
   type BaseSandbox,
   Confinement,
   type Permissions,
   PROFILE_NAME,
   type TurnScope,
-} from './permissions.js';
-import { assertSafe, type Profile, profileOf } from './profile.js';
-import type { OpenedThread } from './protocol.js';
-import type { ThreadSetup } from './threads.js';
-import { TurnLocks } from './turn-locks.js';
-import type { WarmServer } from './warm-server.js';
+} from '../sandbox/permissions.js';
+import type { AppServer } from './app-server.js';
+import type { ThreadSetup } from './threads/threads.js';
+import { TurnLocks } from './threads/turn-locks.js';
 
 /** What the tasks of one started backend share. */
 export class Installation {
@@ -25,7 +25,7 @@ export class Installation {
   constructor(
     readonly host: Host,
     readonly settings: Settings,
-    readonly warm: WarmServer,
+    readonly warm: WarmAgent<AppServer>,
   ) {}
 
   async setUp(server: AppServer, turn?: TurnScope): Promise<{ profile: Profile; setup: ThreadSetup }> {

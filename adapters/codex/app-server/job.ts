@@ -1,30 +1,29 @@
 import { randomUUID } from 'node:crypto';
 import { type BackendEvent, errors, hasCode, type Part, RouterError } from '../../../core/index.js';
+import { choicesOf, endLeftovers, processes, type TurnChoices } from '../../kits/agent/index.js';
+import type { Profile } from '../client/profile.js';
+import type { CodexTurn } from '../client/protocol.js';
+import { codexErrors, notStarted, Refusal, turnFailure } from '../errors.js';
+import { inputOf } from '../input/input.js';
+import { outputSchemaOf } from '../input/output-schema.js';
+import { HISTORY_LOST, Transcript } from '../transcript/transcript.js';
 import type { AppServer } from './app-server.js';
-import { Interview } from './asking/interview.js';
 import { openRemarksIn } from './asking/prompt.js';
-import { codexErrors, notStarted, Refusal, turnFailure } from './errors.js';
-import { findTurn } from './evidence.js';
+import { Requests } from './asking/requests.js';
 import { followTurn, type TurnPlan } from './follow-turn.js';
-import { inputOf } from './input.js';
 import type { Installation } from './installation.js';
-import { endLeftovers, processClock } from './leftovers.js';
-import { openThread } from './open-thread.js';
-import { outputSchemaOf } from './output-schema.js';
-import type { Profile } from './profile.js';
-import type { CodexTurn } from './protocol.js';
 import type { RouterTurn, SavedTask } from './saved.js';
-import { wasSubAgentCutOff } from './sub-agents.js';
-import type { Thread } from './thread.js';
-import { HISTORY_LOST, Transcript } from './transcript.js';
-import { choicesOf, type TurnChoices } from './turn-choices.js';
+import { findTurn } from './threads/evidence.js';
+import { openThread } from './threads/open-thread.js';
+import { wasSubAgentCutOff } from './threads/sub-agents.js';
+import type { Thread } from './threads/thread.js';
 
 type Events<Result = void> = AsyncGenerator<BackendEvent, Result>;
 
 /** One task's work with Codex. That is one Codex turn, and one more for each reply that comes after its turn has gone. */
 export class Job {
   private readonly transcript: Transcript;
-  private readonly interview: Interview;
+  private readonly requests: Requests;
   private readonly choices: TurnChoices;
 
   constructor(
@@ -32,26 +31,26 @@ export class Job {
     private readonly turn: RouterTurn,
   ) {
     this.transcript = new Transcript(turn.taskId);
-    this.interview = new Interview(turn, { ...codex.settings, routerId: codex.host.routerId });
+    this.requests = new Requests(turn, { ...codex.settings, routerId: codex.host.routerId });
     this.choices = choicesOf(turn, codex.settings.workspace);
   }
 
   async *run(): Events {
-    const { turn, interview } = this;
+    const { turn, requests } = this;
     if (turn.question) {
-      await interview.resume();
+      await requests.resume();
       yield* this.catchUp();
     } else {
-      interview.asker.refuseRepeatedDecision();
+      requests.asker.refuseRepeatedDecision();
       yield* this.withServer((server) => this.start(server));
     }
     yield* this.finish();
   }
 
   async *recover(): Events {
-    this.interview.asker.replyMayBeLate = true;
+    this.requests.asker.replyMayBeLate = true;
     const found = yield* this.catchUp();
-    if (!this.interview.waiting || found?.status === 'failed') {
+    if (!this.requests.waiting || found?.status === 'failed') {
       // Codex does not sync its record to disk, so a turn that is missing from it may still have run.
       if (!found) throw errors.outcomeUnknown(codexErrors.noRecord());
       assertCompleted(found);
@@ -73,11 +72,11 @@ export class Job {
   }
 
   private async *finish(): Events {
-    for (let parts; (parts = await this.interview.nextInput()).length > 0;) {
+    for (let parts; (parts = await this.requests.nextInput()).length > 0;) {
       const input = parts;
       yield* this.withServer((server) => this.start(server, input));
     }
-    if (this.interview.cutShort) this.turn.signal.throwIfAborted();
+    if (this.requests.cutShort) this.turn.signal.throwIfAborted();
     const { historyLost = false, outputSchema } = this.turn.saved.task ?? {};
     yield* this.transcript.ending({ historyLost, outputSchema, diff: this.choices.diff });
   }
@@ -87,13 +86,13 @@ export class Job {
     const { caller, agent, contextId } = this.turn;
     const unlock = await this.codex.locks.take(JSON.stringify([caller, agent, contextId]));
     const lease = await this.codex.warm
-      .lease(() => this.interview.blocked)
+      .lease(() => this.requests.blocked)
       .catch((error: unknown) => (unlock(), notStarted(error)));
     try {
-      return yield* work(lease.server);
+      return yield* work(lease.agent);
     } catch (error) {
-      lease.server.lacksCredentials ||= hasCode(error, 'PROVIDER_UNAUTHORIZED');
-      if (!hasCode(error, 'CODEX_EXITED') || !this.interview.waiting) throw error;
+      lease.agent.lacksCredentials ||= hasCode(error, 'PROVIDER_UNAUTHORIZED');
+      if (!hasCode(error, 'CODEX_EXITED') || !this.requests.waiting) throw error;
       return undefined;
     } finally {
       lease.release();
@@ -124,7 +123,7 @@ export class Job {
         clientId: randomUUID(),
         earlier: before ? [...before.earlier, { threadId: before.threadId, clientId: before.clientId }] : [],
         process: server.process.tag,
-        began: processClock(),
+        began: processes.processClock(),
         historyLost: historyLost || (before?.historyLost ?? false),
         outputSchema: before?.outputSchema ?? outputSchemaOf(turn.message),
       };
@@ -166,20 +165,20 @@ export class Job {
       collaborationMode: hadOtherModel ? { mode: 'default', settings: chosen } : undefined,
       // Codex repeats these in every MCP call of the turn and of its sub-agents.
       responsesapiClientMetadata:
-        settings.approvalPolicy === 'never' ? this.turn.baggage : this.interview.asker.baggage,
+        settings.approvalPolicy === 'never' ? this.turn.baggage : this.requests.asker.baggage,
     };
   }
 
   private async *rejoin(server: AppServer, saved: SavedTask): Events<CodexTurn | undefined> {
-    const { turn, interview } = this;
-    if (saved.process !== server.process.tag) await endLeftovers((tag) => tag === saved.process);
+    const { turn, requests } = this;
+    if (saved.process !== server.process.tag) await endLeftovers(saved.process);
 
     let found = await findTurn(server.connection, saved);
     // While its Codex lives, even a turn that has ended may have sub-agents and commands at work.
     if (found && (found.status === 'inProgress' || saved.process === server.process.tag)) {
       found = yield* this.followAgain(server, saved, found);
     } else if (found?.status === 'completed') {
-      for (const remark of openRemarksIn(found.items)) interview.remark(remark);
+      for (const remark of openRemarksIn(found.items)) requests.remark(remark);
     }
 
     if (found)
@@ -222,14 +221,14 @@ export class Job {
     begin: TurnPlan['begin'],
     rejoined: boolean,
   ): TurnPlan {
-    const { turn, transcript, interview, codex, choices } = this;
+    const { turn, transcript, requests, codex, choices } = this;
     const inputFor = (parts: Part[]): Promise<object[]> => this.inputFor(parts);
     return {
       turn,
       thread,
       connection,
       transcript,
-      interview,
+      requests,
       settings: codex.settings,
       workspace: choices.workspace,
       begin,
@@ -239,7 +238,7 @@ export class Job {
   }
 
   private async inputFor(parts: Part[]): Promise<object[]> {
-    const { text, images } = await inputOf(parts, this.codex.host, this.turn.taskId);
+    const { text, images } = await inputOf(parts, this.codex.host, this.turn);
     return [{ type: 'text', text }, ...images.map((path) => ({ type: 'localImage', path }))];
   }
 }

@@ -1,5 +1,5 @@
 import type { Metadata, Turn } from '../../../core/index.js';
-import type { Usage } from './protocol.js';
+import type { Usage } from '../client/protocol.js';
 
 /** What finds a Codex turn again. */
 export interface SavedTurn {

@@ -3,8 +3,8 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { CODEX_BIN, offlineCodex, processesOf } from '../../../conformance/codex/codex.fixture.js';
 import { answerOf, startRouter, statusTextOf } from '../../../core/router.fixture.js';
-import { PIXEL } from '../app-server/codex.fixture.js';
 import { codexAppServer, codexCli } from '../../index.js';
+import { PIXEL } from '../app-server/codex.fixture.js';
 
 const mine = { contextId: 'c' };
 const optionsFor = ({ workspace, env }, options) => ({ bin: CODEX_BIN, workspace, env, ...options });

@@ -1,4 +1,4 @@
-import type { Item, Notification, TurnError, Usage } from '../app-server/index.js';
+import type { Item, Notification, TurnError, Usage } from '../client/protocol.js';
 
 interface ExecItem {
   id: string;

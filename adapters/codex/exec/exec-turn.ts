@@ -1,26 +1,16 @@
-import { writeFile } from 'node:fs/promises';
+import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { type BackendEvent, errors, type Host, isRecord, type Turn } from '../../../core/index.js';
-import {
-  choicesOf,
-  codexErrors,
-  CodexProcess,
-  HISTORY_LOST,
-  inputOf,
-  newTaskFolder,
-  NOTE_ON_LOST_HISTORY,
-  notStarted,
-  outputSchemaOf,
-  Patience,
-  type Settings,
-  Transcript,
-  turnFailure,
-  watchMountPoints,
-} from '../app-server/index.js';
+import { choicesOf, NOTE_ON_LOST_HISTORY, watchMountPoints } from '../../kits/agent/index.js';
+import { launchOf, startCodex } from '../client/codex-process.js';
+import { ProviderTimeout } from '../client/provider-timeout.js';
+import { codexErrors, notStarted, turnFailure } from '../errors.js';
+import { inputOf } from '../input/input.js';
+import { outputSchemaOf } from '../input/output-schema.js';
+import type { Settings } from '../options.js';
+import { HISTORY_LOST, Transcript } from '../transcript/transcript.js';
 import { errorOf, type ExecEvent, notificationOf, usageBetween } from './exec-events.js';
 import type { Survey } from './survey.js';
-
-const EXIT_MS = 5000;
 
 export interface SavedContext {
   threadId: string;
@@ -31,7 +21,7 @@ export interface SavedContext {
 /** The task's saved value is the tag of its process. */
 export type ExecTurn = Turn<string, SavedContext>;
 
-export interface Setting {
+export interface Installation {
   settings: Settings;
   host: Host;
   survey: Survey;
@@ -47,11 +37,17 @@ function toml(value: unknown): string {
 
 const override = (key: string, value: unknown): string[] => ['-c', `${key}=${toml(value)}`];
 
-async function optionsFor(turn: ExecTurn, { settings, host, survey }: Setting): Promise<string[]> {
+async function writeSchema(folder: string, schema: object): Promise<string> {
+  const file = join(folder, 'schema.json');
+  await mkdir(folder, { recursive: true, mode: 0o700 });
+  await writeFile(file, JSON.stringify(schema), { mode: 0o600 });
+  return file;
+}
+
+async function optionsFor(turn: ExecTurn, { settings, host, survey }: Installation): Promise<string[]> {
   const { model, effort } = choicesOf(turn, settings.workspace);
   const schema = outputSchemaOf(turn.message);
-  const schemaFile = schema && join(await newTaskFolder(host, turn.taskId), 'schema.json');
-  if (schemaFile) await writeFile(schemaFile, JSON.stringify(schema), { mode: 0o600 });
+  const schemaFile = schema && (await writeSchema(host.taskFolder(turn.taskId, 'schema'), schema));
   const confining = await survey.configFor(turn);
   return [
     ...['--json', '--skip-git-repo-check', ...override('approval_policy', 'never')],
@@ -88,38 +84,29 @@ function refusalOf(words: string, threadId: string | undefined): Error | 'thread
 /** Runs one `codex exec` to its end, or returns at once if the thread that it should resume is gone. */
 async function* exec(
   turn: ExecTurn,
-  setting: Setting,
+  installation: Installation,
   historyLost: boolean,
 ): AsyncGenerator<BackendEvent, 'thread gone' | undefined> {
-  const { settings, host } = setting;
+  const { settings, host } = installation;
   const { workspace, diff } = choicesOf(turn, settings.workspace);
   const context = historyLost ? undefined : turn.saved.context;
   // The files go to disk first, for the sandbox to be opened for them.
-  const { text, images } = await inputOf(turn.message.parts, host, turn.taskId).catch(notStarted);
-  const options = await optionsFor(turn, setting).catch(notStarted);
+  const { text, images } = await inputOf(turn.message.parts, host, turn).catch(notStarted);
+  const options = await optionsFor(turn, installation).catch(notStarted);
   // Without `=`, `--image` would swallow the word after it.
   const attached = images.map((path) => `--image=${path}`);
   const args = ['exec', ...options, ...(context ? ['resume', context.threadId] : []), ...attached, '--', '-'];
 
-  const codex = await CodexProcess.start(
-    { bin: settings.bin, env: settings.env, cwd: workspace, args },
-    host,
-  );
-  const interrupt = (): void => {
-    codex.signal('SIGTERM');
-    const timer = setTimeout(() => codex.signal('SIGKILL'), EXIT_MS);
-    void codex.gone.then(() => clearTimeout(timer));
-  };
-  const patience = new Patience(settings.providerRetrySeconds, interrupt);
+  const codex = await startCodex(host, { ...launchOf(settings, args), cwd: workspace, signal: turn.signal });
+  const providerTimeout = new ProviderTimeout(settings.providerRetrySeconds, () => void codex.interrupt());
   const transcript = new Transcript(turn.taskId);
   let threadId: string | undefined;
   let last: ExecEvent | undefined;
-  turn.signal.addEventListener('abort', interrupt);
   try {
     // Codex waits for its prompt, so nothing runs before the way to end it is on disk.
     await turn.save({ task: codex.tag });
     if (turn.signal.aborted) throw codexErrors.neverSent();
-    codex.endInput(historyLost ? `(${NOTE_ON_LOST_HISTORY})\n\n${text}` : text);
+    codex.stdin.end(historyLost ? `(${NOTE_ON_LOST_HISTORY})\n\n${text}` : text);
 
     for await (const line of codex.lines()) {
       const event = eventIn(line);
@@ -132,15 +119,13 @@ async function* exec(
         };
       }
       const notification = notificationOf(event);
-      if (notification) patience.notified(notification);
+      if (notification) providerTimeout.notified(notification);
       if (notification) yield* transcript.eventsFor(notification);
       if (event.type === 'turn.completed' || event.type === 'turn.failed') last = event;
     }
   } finally {
-    turn.signal.removeEventListener('abort', interrupt);
-    patience.reset();
-    if (!last) interrupt();
-    await codex.gone;
+    providerTimeout.reset();
+    await (last ? codex.gone : codex.interrupt());
   }
 
   if (threadId !== undefined && last?.usage) {
@@ -152,20 +137,21 @@ async function* exec(
     return undefined;
   }
   if (last) throw turnFailure(errorOf(last.error?.message ?? ''));
-  if (patience.failure ?? turn.signal.reason) throw patience.failure ?? codexErrors.interrupted();
+  if (providerTimeout.failure ?? turn.signal.reason)
+    throw providerTimeout.failure ?? codexErrors.interrupted();
   if (threadId !== undefined) throw errors.outcomeUnknown(codexErrors.exited(undefined));
-  const refusal = refusalOf(codex.lastWords, context?.threadId);
+  const refusal = refusalOf(codex.stderr, context?.threadId);
   if (refusal !== 'thread gone') throw refusal;
   return refusal;
 }
 
-export async function* execTurn(turn: ExecTurn, setting: Setting): AsyncGenerator<BackendEvent> {
+export async function* execTurn(turn: ExecTurn, installation: Installation): AsyncGenerator<BackendEvent> {
   const removeMountPoints = watchMountPoints(
-    setting.host,
-    choicesOf(turn, setting.settings.workspace).workspace,
+    installation.host,
+    choicesOf(turn, installation.settings.workspace).workspace,
   );
   try {
-    if ((yield* exec(turn, setting, false)) === 'thread gone') yield* exec(turn, setting, true);
+    if ((yield* exec(turn, installation, false)) === 'thread gone') yield* exec(turn, installation, true);
   } finally {
     await removeMountPoints();
   }

@@ -1,17 +1,11 @@
 import { type Backend, defineFactory, errors } from '../../../core/index.js';
-import { gitDiff } from '../../../plugins/git-diff/index.js';
-import {
-  assertWorkspace,
-  checkCodex,
-  codexErrors,
-  CodexOptions,
-  describeCodex,
-  endLeftovers,
-  endOrphans,
-  settingsOf,
-  validateMessage,
-} from '../app-server/index.js';
-import { execTurn, type SavedContext, type Setting } from './exec-turn.js';
+import { endLeftovers, endOrphans } from '../../kits/agent/index.js';
+import { checkCodex } from '../client/findings.js';
+import { describeCodex, validateMessage } from '../description.js';
+import { codexErrors } from '../errors.js';
+import { assertWorkspace, CodexOptions, settingsOf } from '../options.js';
+import { codexPlugins } from '../plugins.js';
+import { execTurn, type Installation, type SavedContext } from './exec-turn.js';
 import { survey } from './survey.js';
 
 /**
@@ -22,30 +16,30 @@ import { survey } from './survey.js';
  * fallback: codexCli({ workspace: '../shop', sandbox: 'workspace-write' })
  */
 export const codexCli = defineFactory(CodexOptions, (options): Backend => {
-  let setting: Setting | undefined;
+  let installation: Installation | undefined;
   const backend: Backend<string, SavedContext> = {
     name: 'codex-cli',
-    plugins: [gitDiff()],
+    plugins: codexPlugins(),
     async start(host) {
       const settings = settingsOf(options, host);
       await endOrphans(host);
-      setting = { settings, host, survey: await survey(settings, host) };
+      installation = { settings, host, survey: await survey(settings, host) };
     },
     describe() {
-      const found = setting?.survey.confirmed ? setting.survey.sandbox : undefined;
-      return describeCodex(setting?.settings.workspace ?? options.workspace, options.sandbox, found);
+      const found = installation?.survey.confirmed ? installation.survey.sandbox : undefined;
+      return describeCodex(installation?.settings.workspace ?? options.workspace, options.sandbox, found);
     },
     check: (host) => checkCodex(options, host),
     validate: validateMessage,
     run(turn) {
-      if (!setting) throw codexErrors.neverSent();
-      assertWorkspace(turn, setting.settings.workspace);
-      return execTurn(turn, setting);
+      if (!installation) throw codexErrors.neverSent();
+      assertWorkspace(turn, installation.settings);
+      return execTurn(turn, installation);
     },
     recover({ saved }) {
       throw saved.task === undefined ? codexErrors.neverSent() : errors.noProof();
     },
-    cancel: ({ task }) => endLeftovers((tag) => tag === task),
+    cancel: ({ task }) => endLeftovers(task),
   };
   return backend;
 });

@@ -1,16 +1,10 @@
-import { assertOutOfReach } from '../../kits/agent/index.js';
 import { type Host, RouterError } from '../../../core/index.js';
-import type { Sandbox } from '../../kits/agent/index.js';
-import {
-  AppServer,
-  CodexProcess,
-  type BaseSandbox,
-  Confinement,
-  PROFILE_NAME,
-  profileOf,
-  type Settings,
-  type TurnScope,
-} from '../app-server/index.js';
+import { assertOutOfReach, type Sandbox } from '../../kits/agent/index.js';
+import { Client } from '../client/client.js';
+import { launchOf, startCodex } from '../client/codex-process.js';
+import { profileOf } from '../client/profile.js';
+import type { Settings } from '../options.js';
+import { type BaseSandbox, Confinement, PROFILE_NAME, type TurnScope } from '../sandbox/permissions.js';
 
 const LIST_MS = 20_000;
 const TYPES = {
@@ -35,10 +29,10 @@ async function sandboxOf(
   settings: Settings,
   host: Host,
 ): Promise<Pick<Survey, 'sandbox' | 'confirmed'> & { base: BaseSandbox }> {
-  let server: AppServer | undefined;
+  let client: Client | undefined;
   try {
-    server = await AppServer.start(settings, host);
-    const { sandbox, base } = await profileOf(server.connection, host, settings);
+    client = await Client.probe(settings, host);
+    const { sandbox, base } = await profileOf(client.connection, host, settings);
     return { sandbox, base, confirmed: true };
   } catch (error) {
     if (error instanceof RouterError && error.code !== 'CODEX_DID_NOT_START' && error.outcome !== 'unknown')
@@ -47,13 +41,13 @@ async function sandboxOf(
     if (sandbox !== 'read-only') assertOutOfReach(host, [workspace]);
     return { sandbox, base: { sandbox: { type: TYPES[sandbox] } }, confirmed: false };
   } finally {
-    await server?.process.stop();
+    await client?.process.stop();
   }
 }
 
-async function relaysOf({ bin, env, workspace }: Settings, host: Host): Promise<string[]> {
-  const codex = await CodexProcess.start({ bin, env, cwd: workspace, args: ['mcp', 'list', '--json'] }, host);
-  const timer = setTimeout(() => codex.signal('SIGKILL'), LIST_MS);
+async function relaysOf(settings: Settings, host: Host): Promise<string[]> {
+  const launch = launchOf(settings, ['mcp', 'list', '--json']);
+  const codex = await startCodex(host, { ...launch, signal: AbortSignal.timeout(LIST_MS) });
   try {
     let json = '';
     for await (const line of codex.lines()) json += line;
@@ -65,7 +59,6 @@ async function relaysOf({ bin, env, workspace }: Settings, host: Host): Promise<
     host.log.warn('`codex mcp list` failed, so delegations by codex-cli carry no chain against loops');
     return [];
   } finally {
-    clearTimeout(timer);
     await codex.stop();
   }
 }

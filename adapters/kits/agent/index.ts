@@ -1,10 +1,17 @@
 /** `a2a-router/agent-kit`: what a backend needs to run a coding agent as a child process. */
-export { linesOf } from '../../../core/control/lines.js';
-export { type Deferred, deferred } from '../../../core/model/deferred.js';
-export { isInside, resolvePath } from '../../../core/model/paths.js';
-export { assertOutOfReach, guardedPaths, type GuardedPaths, privatePathsIn } from './guarded-paths.js';
-export { register, registered } from './registry.js';
-export { type Sandbox, SANDBOXES, sandboxRules } from './sandbox-rules.js';
+
+// Its process
+export { AgentProcess, endOrphans, type Launch, type StopTimes } from './processes/agent-process.js';
+export { endLeftovers } from './processes/leftovers.js';
+export { removeLeftMountPoints, watchMountPoints } from './processes/mount-points.js';
+export { type Lease, type ReusableAgent, WarmAgent } from './processes/warm-agent.js';
+export * as processes from './processes/index.js';
+
+// Its turn
+export { progress } from './progress.js';
+export { choicesOf, isFolder, NOTE_ON_LOST_HISTORY, type TurnChoices } from './turn.js';
+
+// Its requests
 export {
   type Approval,
   type ApprovalActivity,
@@ -15,4 +22,15 @@ export {
 export { Asker, type AskingRules } from './approvals/asker.js';
 export { asideOf, type Decision, resumeMessage } from './approvals/decision.js';
 export type { Choice, FormSchema, Prompt } from './approvals/prompt.js';
-export { progress } from './progress.js';
+
+// Its reach
+export { type Sandbox, SANDBOXES, sandboxRules } from './sandbox-rules.js';
+export { assertOutOfReach } from './sandbox/guarded-paths.js';
+export * as fileRules from './sandbox/index.js';
+
+// Its changes
+export { gitDiff } from './diffs/plugin.js';
+export * as diffs from './diffs/index.js';
+
+export { type Deferred, deferred } from '../../../core/model/deferred.js';
+export { resolvePath } from '../../../core/model/paths.js';

@@ -22,8 +22,8 @@ export interface Registry {
   /** A folder that an agent has been allowed to write. */
   writable: { folder: string };
   backups: { file: string };
-  /** A `CODEX_HOME` that holds an agent's threads. */
-  codexHomes: { folder: string };
+  /** A folder in which an agent keeps its conversations. */
+  agentHomes: { folder: string };
   /** Where a config file's router was last started, and the hash of the settings then. */
   configs: { stateDir: string; hash: string };
   /** A config file that the owner has agreed to run, and the hash of its text then. */
@@ -37,7 +37,7 @@ const SUBJECTS: { [K in Kind]: keyof Registry[K] & string } = {
   routers: 'stateDir',
   writable: 'folder',
   backups: 'file',
-  codexHomes: 'folder',
+  agentHomes: 'folder',
   configs: 'stateDir',
   trusted: 'file',
 };

@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { CODEX_BIN, offlineCodex, killAppServer } from '../../../../conformance/codex/codex.fixture.js';
+import { CODEX_BIN, killAppServer, offlineCodex } from '../../../../conformance/codex/codex.fixture.js';
 import { callAsHermes } from '../../../../conformance/index.js';
 import { answerOf, statusTextOf } from '../../../../core/router.fixture.js';
 import { serve } from '../../../a2a-inbound/inbound.fixture.js';

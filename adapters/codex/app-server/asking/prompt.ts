@@ -1,7 +1,7 @@
 import type { Metadata } from '../../../../core/index.js';
 import type { Choice, Decision, FormSchema, Prompt } from '../../../kits/agent/index.js';
-import type { Reply } from '../connection.js';
-import type { AgentMessage, FileChange, Item, ServerRequest } from '../protocol.js';
+import type { Reply } from '../../client/connection.js';
+import type { AgentMessage, FileChange, Item, ServerRequest } from '../../client/protocol.js';
 
 export type CodexPrompt = Prompt & {
   /** Codex's own id for the request. */

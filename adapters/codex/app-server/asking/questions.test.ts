@@ -3,7 +3,7 @@ import { fileURLToPath } from 'node:url';
 import { expect, test } from 'vitest';
 import { answerOf, statusTextOf } from '../../../../core/router.fixture.js';
 import { serveCodex, serveOn } from '../codex.fixture.js';
-import { Interview } from './interview.js';
+import { Requests } from './requests.js';
 
 const SHOP = [
   `mcp_servers.shop = { command = ${JSON.stringify(process.execPath)}, required = true, args = ["${fileURLToPath(new URL('./mcp-server.fixture.mjs', import.meta.url))}"] }`,
@@ -125,9 +125,9 @@ test("an MCP server's form is asked again until the reply fits it", async () => 
 
 test('a request that the router does not know is refused at once and noted', () => {
   const [replies, notes] = [[], []];
-  const interview = new Interview({}, {});
-  interview.connect({ respond: (...reply) => replies.push(reply), note: (text) => notes.push(text) });
-  interview.request({ id: 4, method: 'item/future/request', params: {} });
+  const requests = new Requests({}, {});
+  requests.connect({ respond: (...reply) => replies.push(reply), note: (text) => notes.push(text) });
+  requests.request({ id: 4, method: 'item/future/request', params: {} });
   expect(replies).toMatchObject([[4, { error: { code: -32601 } }]]);
   expect(notes).toEqual([expect.stringContaining('item/future/request')]);
 });

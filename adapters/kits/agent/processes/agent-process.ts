@@ -1,0 +1,187 @@
+import type { ChildProcess } from 'node:child_process';
+import { hash, randomUUID } from 'node:crypto';
+import { once } from 'node:events';
+import { PassThrough, pipeline, type Readable, type Writable } from 'node:stream';
+import { stripVTControlCharacters } from 'node:util';
+import spawn from 'cross-spawn';
+import { linesOf } from '../../../../core/control/lines.js';
+import { errors, type Host, RouterError } from '../../../../core/index.js';
+import { endLeftovers, endProcesses, kill, TAG_VARIABLE } from './leftovers.js';
+import { removeLeftMountPoints } from './mount-points.js';
+
+const STDERR_KEPT = 2000;
+const HAS_GROUPS = process.platform !== 'win32';
+const DETACHED = 'detached/';
+
+/** Tells this process's agents from those of routers that had the state folder before. */
+const RUN = randomUUID();
+
+const ownerOf = ({ stateDir }: Host): string => `${hash('sha256', stateDir).slice(0, 16)}/`;
+const newTag = (host: Host): string => `${ownerOf(host)}${RUN}/${randomUUID()}`;
+
+/** How long an agent has to leave once its stdin is closed. */
+export interface StopTimes {
+  /** Then it gets SIGTERM. @default 1500 */
+  terminateMs?: number;
+  /** Then it gets SIGKILL. @default 3000 */
+  killMs?: number;
+}
+
+export interface Launch extends StopTimes {
+  /** A name on PATH, or a path. No shell reads it. */
+  command: string;
+  /** A function is given the tag, for an agent that has to be told to pass that on to its commands. */
+  args?: string[] | ((tag: string) => string[]);
+  cwd: string;
+  /** Added to the router's environment, from which its secrets are removed. */
+  env?: Record<string, string>;
+  /** Interrupts the agent. Give it `turn.signal`. */
+  signal?: AbortSignal;
+}
+
+async function spawnTagged(
+  host: Host,
+  { command, args = [], cwd, env, signal }: Launch,
+  tag: string,
+  stdio: 'pipe' | 'ignore',
+): Promise<{ child: ChildProcess; pid: number }> {
+  if (signal?.aborted) throw errors.stoppedBeforeStart();
+  try {
+    // In a group of its own, a terminal's Ctrl-C reaches the router alone, which then stops the agent in order.
+    const child = spawn(command, typeof args === 'function' ? args(tag) : args, {
+      cwd,
+      env: { ...host.childEnvironment(env), [TAG_VARIABLE]: tag },
+      detached: HAS_GROUPS,
+      stdio,
+    });
+    await once(child, 'spawn');
+    return { child, pid: child.pid ?? NaN };
+  } catch (cause) {
+    const message =
+      "The agent's program cannot be run. Check that it is installed, and that its workspace exists.";
+    throw new RouterError('PROGRAM_NOT_FOUND', message, { outcome: 'not-started', cause });
+  }
+}
+
+/** Starts an agent that outlives the router. Whoever starts it has to note its tag, and to end it. */
+export async function spawnDetached(
+  host: Host,
+  launch: Launch,
+): Promise<{ child: ChildProcess; pid: number; tag: string }> {
+  const tag = DETACHED + newTag(host);
+  const spawned = await spawnTagged(host, launch, tag, 'ignore');
+  spawned.child.unref();
+  return { ...spawned, tag };
+}
+
+/**
+ * Ends the agents of a router that was killed, so that none works on unseen. Call it in the backend's `start`.
+ * Detached agents are spared; or, if `wanted` is given, those with these tags.
+ */
+export async function endOrphans(host: Host, wanted?: string[]): Promise<void> {
+  const owner = ownerOf(host);
+  const isSpared = (tag: string): boolean => wanted?.includes(tag) ?? tag.startsWith(DETACHED);
+  await endProcesses(0, ({ tag }) => tag.includes(owner) && !tag.includes(RUN) && !isSpared(tag));
+  await removeLeftMountPoints(host);
+}
+
+/**
+ * An agent as a child process, which takes all that it started with it when it goes.
+ *
+ * @example
+ * const agent = await AgentProcess.start(host, { command: 'my-agent', cwd: workspace, signal: turn.signal });
+ * try {
+ *   for await (const line of agent.lines()) yield* progress(line);
+ * } finally {
+ *   await agent.stop();
+ * }
+ */
+export class AgentProcess {
+  readonly stdin: Writable;
+  readonly stdout: Readable;
+  /** Resolves once the process and its leftovers are gone, with how it ended: a signal's name, or `exit status 0`. */
+  readonly gone: Promise<string>;
+  private lastErrors = '';
+
+  private constructor(
+    private readonly child: ChildProcess,
+    readonly pid: number,
+    /** Marks it and all that it starts. Save it with the task, for `endLeftovers`. */
+    readonly tag: string,
+    private readonly launch: Launch,
+  ) {
+    const { stdin, stdout, stderr } = child;
+    if (!stdin || !stdout || !stderr) throw new TypeError('The process has no pipes.');
+    this.stdin = stdin.on('error', () => undefined);
+    // Node drops the output of a child that exits before anything reads it.
+    this.stdout = pipeline(stdout, new PassThrough(), () => undefined);
+    stderr.setEncoding('utf8').on('data', (text: string) => {
+      this.lastErrors = (this.lastErrors + text).slice(-STDERR_KEPT);
+    });
+    const { signal } = launch;
+    const interrupt = (): void => void this.interrupt();
+    this.gone = new Promise<string>((resolve) => {
+      child.once('exit', (code, name) => resolve(name ?? `exit status ${String(code)}`));
+    }).then(async (how) => {
+      signal?.removeEventListener('abort', interrupt);
+      await endLeftovers(tag);
+      this.kill('SIGKILL');
+      return how;
+    });
+    if (signal?.aborted) interrupt();
+    else signal?.addEventListener('abort', interrupt);
+  }
+
+  /** Throws `PROGRAM_NOT_FOUND`, as not started, if the command cannot be run. */
+  static async start(host: Host, launch: Launch): Promise<AgentProcess> {
+    const tag = newTag(host);
+    const { child, pid } = await spawnTagged(host, launch, tag, 'pipe');
+    return new AgentProcess(child, pid, tag, launch);
+  }
+
+  /** It has exited, or its stdin has been closed. */
+  get ending(): boolean {
+    return !this.stdin.writable;
+  }
+
+  /** Set once it has exited, unless a signal ended it. */
+  get exitCode(): number | undefined {
+    return this.child.exitCode ?? undefined;
+  }
+
+  /** The last 2,000 characters of its stderr. They may quote a prompt, so keep them out of logs once it has had one. */
+  get stderr(): string {
+    return stripVTControlCharacters(this.lastErrors);
+  }
+
+  /** Its stdout, line by line. */
+  lines(): AsyncIterable<string> {
+    return linesOf(this.stdout);
+  }
+
+  writeLine(line: string): void {
+    this.stdin.write(`${line}\n`);
+  }
+
+  /** Closes its stdin, at which most agents save their work and leave. The rest get signals. Resolves as `gone` does. */
+  async stop(times: StopTimes = {}): Promise<string> {
+    const { terminateMs = 1500, killMs = 3000 } = { ...this.launch, ...times };
+    const timers = [
+      setTimeout(() => this.kill('SIGTERM'), terminateMs),
+      setTimeout(() => this.kill('SIGKILL'), killMs),
+    ];
+    this.stdin.end();
+    return this.gone.finally(() => timers.forEach(clearTimeout));
+  }
+
+  /** Stops it without waiting for it to leave by itself. */
+  interrupt(): Promise<string> {
+    return this.stop({ terminateMs: 0 });
+  }
+
+  /** `npx` and many agents' commands are wrappers, and ending one alone leaves the real program running. */
+  private kill(signal: NodeJS.Signals): void {
+    if (HAS_GROUPS) kill(-this.pid, signal);
+    else this.child.kill();
+  }
+}
