@@ -1,4 +1,10 @@
-export { type A2aInbound, a2aInbound } from './a2a-inbound/index.js';
+export {
+  type A2aInbound,
+  a2aInbound,
+  type Webhook,
+  type Webhooks,
+  type WebhookScope,
+} from './a2a-inbound/index.js';
 export { codexAppServer } from './codex/app-server/index.js';
 export { a2aPeer } from './a2a-peer/index.js';
 export { hermesPeer } from './hermes-peer/index.js';

@@ -1,5 +1,6 @@
+import { createRequire } from 'node:module';
 import { runInNewContext } from 'node:vm';
-import { Meta } from 'typebox/schema';
+import type * as Schemas from 'typebox/schema';
 import {
   type BackendEvent,
   isRecord,
@@ -20,6 +21,12 @@ export const OUTPUT_SCHEMA_EXTENSION = {
   description: `Put a JSON Schema in the message's metadata under this URI, and get the answer also as a data artifact that matches it.`,
 };
 
+/** Loading it takes a tenth of a second, and few messages have a schema. */
+function metaSchema(): object {
+  const { Meta } = createRequire(import.meta.url)('typebox/schema') as typeof Schemas;
+  return Meta['http://json-schema.org/draft-07/schema#'];
+}
+
 function problemIn(schema: Metadata, value: unknown): string | undefined {
   const [problem] = runInNewContext(
     'check()',
@@ -35,7 +42,7 @@ export function outputSchemaOf({ metadata }: Message): Metadata | undefined {
   if (schema === undefined) return undefined;
   const fits =
     isRecord(schema) && schema.type === 'object' && JSON.stringify(schema).length <= MAX_CHARACTERS;
-  const [problem] = fits ? problemsOf(Meta['http://json-schema.org/draft-07/schema#'], schema) : [];
+  const [problem] = fits ? problemsOf(metaSchema(), schema) : [];
   if (fits && !problem) return schema;
   const message = problem
     ? `message.metadata["${URI}"] is no JSON Schema: ${problem.path} ${problem.message}`

@@ -9,7 +9,7 @@ import { activitiesOf, statesOf } from '../../kits/agent/activities.fixture.js';
 import { COUNT, escalating } from '../app-server/asking/asking.fixture.js';
 import { serveCodex } from '../app-server/codex.fixture.js';
 
-const SERVER = fileURLToPath(new URL('app-server/tiny-mcp.fixture.mjs', import.meta.url));
+const SERVER = fileURLToPath(new URL('../app-server/tiny-mcp.fixture.mjs', import.meta.url));
 const WORK = `
   await tools.exec_command({ cmd: 'seq 3000; exit 3', login: false });
   await tools.apply_patch('*** Begin Patch\\n*** Add File: new.txt\\n+new\\n*** End Patch\\n');
