@@ -1,15 +1,15 @@
 import { isDeepStrictEqual } from 'node:util';
 import { isAsking, isTerminal, type StreamResponse, type Task } from '../../core/index.js';
-import { answerIn, type Job } from './job.js';
-import type { Deed } from './ledger.js';
-import { answerTo } from './plan.js';
+import { answerIn, type Job } from './callers/job.js';
+import type { Effect } from './testbed/ledger.js';
+import { answerTo } from './callers/plan.js';
 import { type CheckName, Violation } from './violation.js';
 
-/** A job that is over, and how often the ledger has each of its deeds. */
+/** A job that is over, and how often the ledger has each of its effects. */
 interface Case {
   job: Job;
   final: Task;
-  ran: Record<Deed, number>;
+  ran: Record<Effect, number>;
 }
 
 type Check = (given: Case) => Iterable<string>;
@@ -24,7 +24,7 @@ export const hasFinalWebhook = ({ webhookEvents }: Job): boolean =>
   webhookEvents.some((event) => isTerminal(statusIn(event)?.state));
 
 function* lost({ job }: Case): Iterable<string> {
-  if (job.sightings.some(({ taskId }) => taskId !== job.taskId))
+  if (job.observations.some(({ taskId }) => taskId !== job.taskId))
     yield 'The same message was given a second task.';
 }
 
@@ -41,8 +41,8 @@ function* ranUnapproved({ job: { plan, replies }, ran }: Case): Iterable<string>
   if (plan.asks && !wasApproved && ran.command > 0) yield 'A command ran that nobody had approved.';
 }
 
-function* takenBack({ job: { sightings }, final }: Case): Iterable<string> {
-  for (const { via, status, answer, seenAt } of sightings) {
+function* takenBack({ job: { observations }, final }: Case): Iterable<string> {
+  for (const { via, status, answer, seenAt } of observations) {
     if (answer !== undefined && answer !== answerIn(final))
       yield `"${via}" showed the finished answer "${answer}", which became "${answerIn(final)}".`;
     if (!status) continue;
@@ -58,7 +58,7 @@ function* takenBack({ job: { sightings }, final }: Case): Iterable<string> {
       yield `"${via}" showed a question that the history lacks.`;
 
     // Calls that overlap may be answered in any order.
-    const older = sightings.find(
+    const older = observations.find(
       (later) =>
         later.calledAt > seenAt &&
         later.status &&
@@ -80,7 +80,7 @@ function* wrongResult({ job, final, ran }: Case): Iterable<string> {
       yield 'It completed, but its command never ran.';
   } else if (state === 'TASK_STATE_CANCELED') {
     if (!job.cancelSent) yield 'It was canceled, but not by its caller.';
-  } else if (Date.parse(timestamp) < (job.harmedAt ?? Infinity)) {
+  } else if (Date.parse(timestamp) < (job.affectedAt ?? Infinity)) {
     yield `It ended as ${state}, which no kill explains.`;
   }
   if (NOTHING_RAN.includes(String(final.metadata.errorCode)) && job.replies === 0 && ran.message > 0)
@@ -111,7 +111,7 @@ const CHECKS: [CheckName, Check][] = [
 ];
 
 /** The first finding of each check on a job that is over. */
-export function judge(job: Job, count: (id: string, deed: Deed) => number): Violation[] {
+export function judge(job: Job, count: (id: string, effect: Effect) => number): Violation[] {
   const { plan, final } = job;
   if (!final || !isTerminal(final.status.state))
     return [new Violation('taken-back', 'A task that had ended is open again.', job.evidence())];

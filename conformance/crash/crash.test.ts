@@ -2,7 +2,7 @@ import { rmSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { launch } from '../../cli/cli.fixture.js';
-import { processesOf } from './processes.js';
+import { processesOf } from './deployments/processes.js';
 
 const MAIN = fileURLToPath(new URL('../../dist/conformance/crash/main.js', import.meta.url));
 
@@ -14,10 +14,10 @@ async function crash(...args) {
 
 describe.runIf(process.platform === 'linux')('the crash run, which needs Linux', { timeout: 240_000 }, () => {
   test('finds every promise kept while the router, Codex and the peer are killed at work', async () => {
-    const { status, violations, tally, folder } = await crash('--kills', '6', '--seed', '1');
+    const { status, violations, counts, folder } = await crash('--kills', '6', '--jobs', '2', '--seed', '1');
     expect(violations, `See ${folder}`).toEqual([]);
-    expect(tally.kills).toEqual({ router: 2, codex: 2, peer: 2 });
-    expect(Math.min(...Object.values(tally.open))).toBeGreaterThan(0);
+    expect(counts.kills).toEqual({ router: 2, codex: 2, peer: 2 });
+    expect(Math.min(...Object.values(counts.open))).toBeGreaterThan(0);
     expect(status).toBe(0);
   });
 

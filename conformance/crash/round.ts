@@ -1,28 +1,28 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { deferred } from '../../core/control/index.js';
-import type { Victim } from './deployment.js';
-import type { Dice } from './dice.js';
-import { Errand } from './errand.js';
-import { Job } from './job.js';
-import { Line } from './line.js';
-import { type AgentName, planOf } from './plan.js';
-import type { Stage } from './stage.js';
-import type { Tally } from './tally.js';
+import type { Victim } from './deployments/deployment.js';
+import type { SeededRandom } from './seeded-random.js';
+import { JobRunner } from './callers/job-runner.js';
+import { Job } from './callers/job.js';
+import { RetryingClient } from './callers/retrying-client.js';
+import { type AgentName, planOf } from './callers/plan.js';
+import type { Testbed } from './testbed/testbed.js';
+import type { Counters } from './report/counters.js';
 import { Violation } from './violation.js';
 
 /** The agent of each caller. */
 const CALLERS: AgentName[] = ['codex', 'codex', 'codex', 'peer', 'peer', 'peer'];
 
 /** About as many as an agent's callers see until each has finished a job. */
-const MAX_SIGHTINGS = 36;
+const MAX_OBSERVATIONS = 36;
 const MAX_JITTER_MS = 50;
 
 export interface Round {
   number: number;
-  dice: Dice;
+  random: SeededRandom;
   victim: Victim;
-  stage: Stage;
-  tally: Tally;
+  testbed: Testbed;
+  counters: Counters;
   /** Each caller's latest context. */
   contexts: Map<number, string>;
   /** Ends the callers of a run that is over. */
@@ -31,48 +31,52 @@ export interface Round {
 
 /**
  * Each caller runs one job after another until the victim is killed, and then sees its last one through. The moment is
- * counted in what the callers have seen, not in time, so a slow machine is hit at the same stages of work as a fast one.
+ * counted in what the callers have seen, not in time, so a slow machine is hit at the same points of its work as a fast one.
  */
-export async function playRound(round: Round): Promise<{ errands: Errand[]; killedAt: number }> {
-  const { number, dice, victim, stage, tally, contexts, signal } = round;
-  const errands: Errand[] = [];
-  const watched = dice.pick(victim.harms.length > 0 ? victim.harms : CALLERS);
+export async function runRound(round: Round): Promise<{ runners: JobRunner[]; killedAt: number }> {
+  const { number, random, victim, testbed, counters, contexts, signal } = round;
+  const runners: JobRunner[] = [];
+  const watched = random.pick(victim.affects.length > 0 ? victim.affects : CALLERS);
   const due = deferred();
-  let sightingsToGo = 1 + dice.below(MAX_SIGHTINGS);
-  const jitterMs = dice.below(MAX_JITTER_MS);
+  let observationsToGo = 1 + random.below(MAX_OBSERVATIONS);
+  const jitterMs = random.below(MAX_JITTER_MS);
   let isOver = false;
 
-  async function keepCalling(agent: AgentName, seat: number): Promise<void> {
+  async function keepCalling(agent: AgentName, callerIndex: number): Promise<void> {
     for (let turn = 0; !isOver; turn++) {
-      const id = `r${number}-${agent}${seat}-${turn}`;
-      const own = dice.fork(id);
+      const id = `r${number}-${agent}${callerIndex}-${turn}`;
+      const own = random.fork(id);
       const plan = planOf(id, agent, own);
-      const contextId = (plan.followsUp ? contexts.get(seat) : undefined) ?? `context-${id}`;
-      contexts.set(seat, contextId);
+      const contextId = (plan.followsUp ? contexts.get(callerIndex) : undefined) ?? `context-${id}`;
+      contexts.set(callerIndex, contextId);
       const job = new Job(plan, contextId, () => {
-        if (agent === watched && --sightingsToGo === 0) due.resolve();
+        if (agent === watched && --observationsToGo === 0) due.resolve();
       });
-      const errand = new Errand(job, new Line(stage.deployment, own, tally, signal), stage);
-      errands.push(errand);
+      const runner = new JobRunner(
+        job,
+        new RetryingClient(testbed.deployment, own, counters, signal),
+        testbed,
+      );
+      runners.push(runner);
       await sleep(plan.startMs);
-      await errand.run();
+      await runner.run();
     }
   }
 
-  async function strike(): Promise<number> {
+  async function killVictim(): Promise<number> {
     await due.promise;
     await sleep(jitterMs, undefined, { signal });
     const killedAt = Date.now();
     const wasAlive = await victim.kill();
     isOver = true;
     if (!wasAlive) throw new Violation('no-restart', `There was no ${victim.name} to kill.`);
-    tally.add('kills', victim.name);
+    counters.add('kills', victim.name);
     signal.throwIfAborted();
-    await stage.revive();
+    await testbed.restart();
     return killedAt;
   }
 
-  const [killedAt] = await Promise.all([strike(), ...CALLERS.map(keepCalling)]);
-  for (const { job } of errands) if (victim.harms.includes(job.plan.agent)) job.harmedAt = killedAt;
-  return { errands, killedAt };
+  const [killedAt] = await Promise.all([killVictim(), ...CALLERS.map(keepCalling)]);
+  for (const { job } of runners) if (victim.affects.includes(job.plan.agent)) job.affectedAt = killedAt;
+  return { runners, killedAt };
 }

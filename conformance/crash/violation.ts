@@ -24,4 +24,4 @@ export class Violation extends Error {
 }
 
 /** How long anything that is bound to happen may take. It ends a run that hangs, and measures no speed. */
-export const PATIENCE_MS = 45_000;
+export const TIMEOUT_MS = 45_000;

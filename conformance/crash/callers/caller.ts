@@ -1,8 +1,8 @@
-import type { Sighting } from './job.js';
+import type { Observation } from './job.js';
 
-export type Status = NonNullable<Sighting['status']>;
+export type Status = NonNullable<Observation['status']>;
 
-/** What both protocols can do with a job. All that the router says goes into the job's sightings. */
+/** What both protocols can do with a job. All that the router says goes into the job's observations. */
 export interface Caller {
   /** Sends the job's message, always under the same id. */
   send(operation: string): Promise<void>;

@@ -1,4 +1,4 @@
-import type { AgentName } from './plan.js';
+import type { AgentName } from '../callers/plan.js';
 
 /** One router that takes calls. */
 export interface RouterNode {
@@ -12,7 +12,7 @@ export interface Victim {
   /** The summary counts kills under this name. */
   name: string;
   /** The agents whose open tasks may fail of it. Those of any other must not. */
-  harms: AgentName[];
+  affects: AgentName[];
   /** Resolves with whether there was something to kill. */
   kill(): Promise<boolean>;
 }
@@ -25,15 +25,15 @@ export interface Deployment {
   /** What can be killed besides Codex and the peer, which the run finds itself. */
   victims: Victim[];
   /** Brings back whatever is down. */
-  revive(): Promise<void>;
-  /** The database's complaints about itself. */
+  restart(): Promise<void>;
+  /** What the database's own check finds. */
   checkIntegrity(): Promise<string[]>;
   /** Stops in good order. It is also called after a `start` that failed. */
   stop(): Promise<void>;
 }
 
 /** What a deployment is made from. */
-export interface Site {
+export interface DeploymentSettings {
   /** An empty folder of its own. */
   folder: string;
   /** A router's config as JSON, but for where it keeps its state. Its entries listen on free ports. */
@@ -44,4 +44,4 @@ export interface Site {
   tamper?: (database: string) => void;
 }
 
-export type Deploy = (site: Site) => Deployment;
+export type Deploy = (site: DeploymentSettings) => Deployment;

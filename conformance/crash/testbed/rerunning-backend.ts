@@ -1,5 +1,5 @@
-import { codexAppServer } from '../../adapters/codex/app-server/index.js';
-import type { Backend } from '../../core/index.js';
+import { codexAppServer } from '../../../adapters/codex/app-server/index.js';
+import type { Backend } from '../../../core/index.js';
 
 /** A planted fault: Codex, but a turn that a restart has cut short is simply run again. */
 export default function rerunningBackend(options: Parameters<typeof codexAppServer>[0]): Backend {

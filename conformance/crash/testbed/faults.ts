@@ -1,14 +1,14 @@
 import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import Database from 'better-sqlite3';
-import type { Site } from './deployment.js';
-import { PIECE_MARK } from './plan.js';
+import type { DeploymentSettings } from '../deployments/deployment.js';
+import { PIECE_MARK } from '../callers/plan.js';
 
 /** A defect that is put in from outside, to show that the run catches it. Each shows when a router is killed. */
 export interface Fault {
   /** A module that stands in for the Codex backend. */
   codexBackend?: string;
-  tamper?: Site['tamper'];
+  tamper?: DeploymentSettings['tamper'];
 }
 
 export const FAULTS = {

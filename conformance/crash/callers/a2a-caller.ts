@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { isSettled, isTerminal, type StreamResponse, type Task, textOf } from '../../core/index.js';
-import { type JsonObject, textAt } from '../suite/wire/json.js';
+import { isSettled, isTerminal, type StreamResponse, type Task, textOf } from '../../../core/index.js';
+import { type JsonObject, textAt } from '../../suite/wire/json.js';
 import type { Caller, Status } from './caller.js';
 import { answerIn, type Job } from './job.js';
-import { allowing, type Call, type Line } from './line.js';
+import { allowing, type Call, type RetryingClient } from './retrying-client.js';
 import { promptOf } from './plan.js';
-import { PATIENCE_MS, Violation } from './violation.js';
+import { TIMEOUT_MS, Violation } from '../violation.js';
 
 const POLL_MS = 50;
 
@@ -13,7 +13,7 @@ const POLL_MS = 50;
 export class A2aCaller implements Caller {
   constructor(
     private readonly job: Job,
-    private readonly line: Line,
+    private readonly client: RetryingClient,
     private readonly webhookUrl: string,
   ) {}
 
@@ -26,7 +26,7 @@ export class A2aCaller implements Caller {
   }
 
   async settled(): Promise<Status> {
-    for (const deadline = Date.now() + PATIENCE_MS; Date.now() < deadline;) {
+    for (const deadline = Date.now() + TIMEOUT_MS; Date.now() < deadline;) {
       const { status } = await this.read();
       if (isSettled(status.state)) return status;
       await sleep(POLL_MS);
@@ -114,6 +114,6 @@ export class A2aCaller implements Caller {
 
   private call(operation: string, method: string, params: JsonObject, reader: Call['reader']): Promise<void> {
     const url: Call['url'] = ({ a2aUrl }) => `${a2aUrl}/agents/${this.job.plan.agent}/`;
-    return this.line.call({ operation: `a2a ${operation}`, url, method, params, reader });
+    return this.client.call({ operation: `a2a ${operation}`, url, method, params, reader });
   }
 }

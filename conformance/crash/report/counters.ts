@@ -11,7 +11,7 @@ export const HEADINGS = {
 export type Heading = keyof typeof HEADINGS;
 
 /** Counts what a run has done. */
-export class Tally {
+export class Counters {
   readonly counts: Partial<Record<Heading, Record<string, number>>> = {};
 
   add(heading: Heading, name: string, amount = 1): void {

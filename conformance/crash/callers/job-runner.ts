@@ -1,30 +1,30 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { isTerminal } from '../../core/index.js';
-import { watch } from '../suite/waiting.js';
+import { isTerminal } from '../../../core/index.js';
+import { watch } from '../../suite/waiting.js';
 import { A2aCaller } from './a2a-caller.js';
 import type { Caller, Status } from './caller.js';
 import type { Job } from './job.js';
-import { allowing, type Line, Refusal } from './line.js';
+import { allowing, type RetryingClient, Refusal } from './retrying-client.js';
 import { McpCaller } from './mcp-caller.js';
-import type { Stage } from './stage.js';
-import { PATIENCE_MS, Violation } from './violation.js';
+import type { Testbed } from '../testbed/testbed.js';
+import { TIMEOUT_MS, Violation } from '../violation.js';
 
 /** A reply comes too late if a cancel, or the end of the peer's task, has overtaken it. */
 const TOO_LATE = ['UNSUPPORTED_OPERATION', 'INVALID_TASK_STATE'];
 
-/** Does what a job's plan says, as a patient caller would. */
-export class Errand {
+/** Does what a job's plan says, and retries as a careful caller would. */
+export class JobRunner {
   private readonly a2a: A2aCaller;
   private readonly caller: Caller;
 
   constructor(
     readonly job: Job,
-    private readonly line: Line,
-    private readonly stage: Stage,
+    private readonly client: RetryingClient,
+    private readonly testbed: Testbed,
   ) {
-    const { id, agent, webhookBalks } = job.plan;
-    this.a2a = new A2aCaller(job, line, stage.webhooks.open(id, job.webhookEvents, webhookBalks));
-    this.caller = agent === 'codex' ? this.a2a : new McpCaller(job, line);
+    const { id, agent, webhookFailsOnce } = job.plan;
+    this.a2a = new A2aCaller(job, client, testbed.webhooks.open(id, job.webhookEvents, webhookFailsOnce));
+    this.caller = agent === 'codex' ? this.a2a : new McpCaller(job, client);
   }
 
   /** Resolves once the task has ended. */
@@ -33,32 +33,32 @@ export class Errand {
     const follow = async (): Promise<unknown> => {
       await named.promise;
       return Promise.all([
-        this.converse(),
+        this.answerQuestions(),
         plan.subscribes && this.a2a.subscribe(),
         plan.webhook === 'later' && this.a2a.addWebhook(),
         plan.cancelMs !== undefined && this.cancelAfter(plan.cancelMs),
       ]);
     };
-    return this.blaming(async () => {
-      await Promise.all([this.caller.send('send'), plan.doubles && this.caller.send('resend'), follow()]);
+    return this.withEvidence(async () => {
+      await Promise.all([this.caller.send('send'), plan.sendsTwice && this.caller.send('resend'), follow()]);
     });
   }
 
   /** Reads the task as it stands. */
   read(): Promise<void> {
-    return this.blaming(async () => {
+    return this.withEvidence(async () => {
       const task = await this.a2a.read();
       this.job.final ??= task;
     });
   }
 
   resend(): Promise<void> {
-    return this.blaming(() => this.caller.send('resend'));
+    return this.withEvidence(() => this.caller.send('resend'));
   }
 
-  private async converse(): Promise<void> {
+  private async answerQuestions(): Promise<void> {
     const { plan } = this.job;
-    for (const deadline = Date.now() + PATIENCE_MS; Date.now() < deadline;) {
+    for (const deadline = Date.now() + TIMEOUT_MS; Date.now() < deadline;) {
       const status = await this.caller.settled();
       if (isTerminal(status.state)) return;
       await sleep(plan.replyMs);
@@ -72,16 +72,17 @@ export class Errand {
     const key = `${job.plan.id}-reply-${++job.replies}`;
     await Promise.all([
       caller.reply('reply', question, key).catch(allowing(...TOO_LATE)),
-      job.plan.doubles && caller.reply('resend', question, key).catch(allowing(...TOO_LATE)),
+      job.plan.sendsTwice && caller.reply('resend', question, key).catch(allowing(...TOO_LATE)),
     ]);
   }
 
-  /** A command that lingers is canceled once it runs, so that there is a process to end. */
+  /** A command that hangs is canceled once it runs, so that there is a process to end. */
   private async cancelAfter(delayMs: number): Promise<void> {
-    const { job, line, stage } = this;
-    const { id, lingers, command } = job.plan;
-    const isDue = (): boolean => job.hasEnded || line.signal.aborted || stage.ledger.count(id, 'command') > 0;
-    if (lingers && command) await watch(isDue, Boolean, PATIENCE_MS);
+    const { job, client, testbed } = this;
+    const { id, hangs, command } = job.plan;
+    const isDue = (): boolean =>
+      job.hasEnded || client.signal.aborted || testbed.ledger.count(id, 'command') > 0;
+    if (hangs && command) await watch(isDue, Boolean, TIMEOUT_MS);
     await sleep(delayMs);
     await this.cancel();
   }
@@ -91,7 +92,7 @@ export class Errand {
     return this.caller.cancel();
   }
 
-  private async blaming(work: () => Promise<void>): Promise<void> {
+  private async withEvidence(work: () => Promise<void>): Promise<void> {
     try {
       await work();
     } catch (error) {

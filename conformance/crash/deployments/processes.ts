@@ -1,5 +1,5 @@
 import { readdirSync, readFileSync } from 'node:fs';
-import { hasCode } from '../../core/index.js';
+import { hasCode } from '../../../core/index.js';
 
 export interface Process {
   pid: number;
@@ -37,7 +37,7 @@ export function appServersAmong(all: Process[]): Process[] {
 }
 
 /** What should not be there while no task is open: any command, and all that descends from no running router. */
-export function straysAmong(all: Process[], routers: number[]): Process[] {
+export function leftoversAmong(all: Process[], routers: number[]): Process[] {
   const isOwned = (one: Process | undefined): boolean =>
     one !== undefined && (routers.includes(one.pid) || isOwned(all.find(({ pid }) => pid === one.parent)));
   return all.filter((one) => one.isCommand || !isOwned(one));

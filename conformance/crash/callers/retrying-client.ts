@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Failure } from '../suite/check.js';
-import { jsonRpcClient } from '../suite/wire/json-rpc-client.js';
-import { at, type JsonObject, textAt } from '../suite/wire/json.js';
-import type { Deployment, RouterNode } from './deployment.js';
-import type { Dice } from './dice.js';
-import type { Tally } from './tally.js';
-import { PATIENCE_MS, Violation } from './violation.js';
+import { Failure } from '../../suite/check.js';
+import { jsonRpcClient } from '../../suite/wire/json-rpc-client.js';
+import { at, type JsonObject, textAt } from '../../suite/wire/json.js';
+import type { Deployment, RouterNode } from '../deployments/deployment.js';
+import type { SeededRandom } from '../seeded-random.js';
+import type { Counters } from '../report/counters.js';
+import { TIMEOUT_MS, Violation } from '../violation.js';
 
 const RETRY_MS = 25;
 const RETRYABLE = -32000;
@@ -32,27 +32,27 @@ export interface Call {
   reader(calledAt: number): (result: unknown) => boolean;
 }
 
-/** One caller's line to the deployment: JSON-RPC, answered by a body or by a stream of events. */
-export class Line {
+/** One caller's client of the deployment: JSON-RPC, answered by a body or by a stream of events. */
+export class RetryingClient {
   constructor(
     private readonly deployment: Pick<Deployment, 'nodes'>,
-    private readonly dice: Dice,
-    private readonly tally: Tally,
+    private readonly random: SeededRandom,
+    private readonly counters: Counters,
     readonly signal: AbortSignal,
   ) {}
 
   /** Makes the same call, on any node, until it has served or is refused for good. */
   async call(call: Call): Promise<void> {
-    this.tally.add('operations', call.operation);
-    const deadline = Date.now() + PATIENCE_MS;
+    this.counters.add('operations', call.operation);
+    const deadline = Date.now() + TIMEOUT_MS;
     let cause = 'no router is up';
     while (Date.now() < deadline) {
       this.signal.throwIfAborted();
       const nodes = this.deployment.nodes();
       if (nodes.length > 0) {
-        const failure = await this.attempt(call, this.dice.pick(nodes));
+        const failure = await this.attempt(call, this.random.pick(nodes));
         if (failure === undefined) return;
-        this.tally.add('retries', call.operation);
+        this.counters.add('retries', call.operation);
         cause = failure;
       }
       await sleep(RETRY_MS);
@@ -62,7 +62,7 @@ export class Line {
 
   /** Resolves with why the call has to be made again, if it has. */
   private async attempt(call: Call, node: RouterNode): Promise<string | undefined> {
-    const endpoint = { url: call.url(node), tenant: '', token: undefined, timeoutMs: PATIENCE_MS };
+    const endpoint = { url: call.url(node), tenant: '', token: undefined, timeoutMs: TIMEOUT_MS };
     const read = call.reader(performance.now());
     try {
       const stream = await jsonRpcClient({ ...endpoint, headers: HEADERS }).stream(call.method, call.params);

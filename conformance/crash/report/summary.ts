@@ -1,12 +1,20 @@
-import type { CrashReport } from './crash-run.js';
-import { type Heading, HEADINGS } from './tally.js';
+import type { CrashReport } from '../crash-run.js';
+import { type Heading, HEADINGS } from './counters.js';
 
 const VIOLATIONS_IN_FULL = 3;
 
-export function summaryOf({ seed, round, victim, seconds, tally, violations, folder }: CrashReport): string {
+export function summaryOf({
+  seed,
+  round,
+  victim,
+  seconds,
+  counters,
+  violations,
+  folder,
+}: CrashReport): string {
   const counts = (Object.keys(HEADINGS) as Heading[]).flatMap((heading) => [
-    heading === 'webhooks' ? HEADINGS[heading] : `${HEADINGS[heading]}: ${tally.total(heading)}`,
-    ...Object.entries(tally.counts[heading] ?? {})
+    heading === 'webhooks' ? HEADINGS[heading] : `${HEADINGS[heading]}: ${counters.total(heading)}`,
+    ...Object.entries(counters.counts[heading] ?? {})
       .toSorted(([a], [b]) => a.localeCompare(b))
       .map(([name, count]) => `${String(count).padStart(8)}  ${name}`),
   ]);
@@ -19,6 +27,6 @@ export function summaryOf({ seed, round, victim, seconds, tally, violations, fol
     '',
     ...findings,
     ...(folder === undefined ? [] : [`The state, the logs and the ledger are in ${folder}`]),
-    `Seed ${seed}: ${tally.total('kills')} kills in ${seconds.toFixed(0)} s, ${violations.length} violations.`,
+    `Seed ${seed}: ${counters.total('kills')} kills in ${seconds.toFixed(0)} s, ${violations.length} violations.`,
   ].join('\n');
 }

@@ -1,11 +1,16 @@
-import { handleOf, type Job as ToolJob, type JobState, taskIdOf } from '../../adapters/mcp-outbound/job.js';
-import { isSettled, type TaskState } from '../../core/index.js';
-import { at, type JsonObject, textAt } from '../suite/wire/json.js';
+import {
+  handleOf,
+  type Job as ToolJob,
+  type JobState,
+  taskIdOf,
+} from '../../../adapters/mcp-outbound/index.js';
+import { isSettled, type TaskState } from '../../../core/index.js';
+import { at, type JsonObject, textAt } from '../../suite/wire/json.js';
 import type { Caller, Status } from './caller.js';
 import type { Job } from './job.js';
-import { type Line, Refusal } from './line.js';
+import { type RetryingClient, Refusal } from './retrying-client.js';
 import { promptOf } from './plan.js';
-import { PATIENCE_MS, Violation } from './violation.js';
+import { TIMEOUT_MS, Violation } from '../violation.js';
 
 const STATES: Record<JobState, TaskState> = {
   queued: 'TASK_STATE_SUBMITTED',
@@ -29,7 +34,7 @@ function statusOf({ state, result_id, updated_at }: ToolJob): Status {
 export class McpCaller implements Caller {
   constructor(
     private readonly job: Job,
-    private readonly line: Line,
+    private readonly client: RetryingClient,
   ) {}
 
   private get handle(): string {
@@ -47,7 +52,7 @@ export class McpCaller implements Caller {
   }
 
   async settled(): Promise<Status> {
-    for (const deadline = Date.now() + PATIENCE_MS; Date.now() < deadline;) {
+    for (const deadline = Date.now() + TIMEOUT_MS; Date.now() < deadline;) {
       const status = await this.tool('wait', 'task_wait', { task_id: this.handle, timeout: 5 });
       if (isSettled(status.state)) return status;
     }
@@ -85,7 +90,7 @@ export class McpCaller implements Caller {
         return true;
       };
       const params = { name: `${this.job.plan.agent}_${suffix}`, arguments: input };
-      this.line
+      this.client
         .call({
           operation: `mcp ${operation}`,
           url: ({ mcpUrl }) => mcpUrl,

@@ -1,10 +1,10 @@
 import { join } from 'node:path';
 import Database from 'better-sqlite3';
-import { messageOf } from '../../core/index.js';
+import { messageOf } from '../../../core/index.js';
 import type { Deploy } from './deployment.js';
 import { nodeOf, routerProgram } from './router-program.js';
 
-export function complaintsOf(file: string): string[] {
+export function integrityErrorsOf(file: string): string[] {
   let database: Database.Database | undefined;
   try {
     database = new Database(file, { readonly: true });
@@ -31,9 +31,9 @@ export const sqliteDeployment: Deploy = ({ folder, config, env, tamper }) => {
   return {
     start: () => router.start(),
     nodes: () => nodeOf(router),
-    victims: [{ name: 'router', harms: ['codex', 'peer'], kill }],
-    revive: () => router.start(),
-    checkIntegrity: () => Promise.resolve(complaintsOf(database)),
+    victims: [{ name: 'router', affects: ['codex', 'peer'], kill }],
+    restart: () => router.start(),
+    checkIntegrity: () => Promise.resolve(integrityErrorsOf(database)),
     stop: () => router.kill('SIGTERM'),
   };
 };

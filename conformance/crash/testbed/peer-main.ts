@@ -1,27 +1,27 @@
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { a2aInbound } from '../../adapters/a2a-inbound/index.js';
-import { createRouter } from '../../index.js';
-import { defineBackend, textOf } from '../../core/index.js';
-import { enter } from './ledger.js';
-import { type Order, orderIn, piecesOf } from './plan.js';
+import { a2aInbound } from '../../../adapters/a2a-inbound/index.js';
+import { createRouter } from '../../../index.js';
+import { defineBackend, textOf } from '../../../core/index.js';
+import { recordEffect } from './ledger.js';
+import { type Script, scriptIn, piecesOf } from '../callers/plan.js';
 
 const [port = '', stateDir = '', ledgerFile = ''] = process.argv.slice(2);
 
-const backend = defineBackend<Order>({
+const backend = defineBackend<Script>({
   name: 'ledger',
   async *run(turn) {
-    const order = turn.saved.task ?? orderIn(textOf(turn.message.parts));
-    if (!order) throw new Error('The message is no order.');
+    const script = turn.saved.task ?? scriptIn(textOf(turn.message.parts));
+    if (!script) throw new Error('The message is no script.');
     if (!turn.question) {
-      enter(ledgerFile, order.id, 'message');
-      await turn.save({ task: order });
-      if (order.asks) await turn.ask(`Go on with ${order.id}?`);
+      recordEffect(ledgerFile, script.id, 'message');
+      await turn.save({ task: script });
+      if (script.asks) await turn.ask(`Go on with ${script.id}?`);
     }
-    if (order.asks) enter(ledgerFile, order.id, 'reply');
-    if (order.lingers && !turn.signal.aborted) await once(turn.signal, 'abort');
+    if (script.asks) recordEffect(ledgerFile, script.id, 'reply');
+    if (script.hangs && !turn.signal.aborted) await once(turn.signal, 'abort');
 
-    const pieces = piecesOf(order);
+    const pieces = piecesOf(script);
     for (const [at, { pauseMs, text }] of pieces.entries()) {
       await sleep(pauseMs, undefined, { signal: turn.signal });
       const artifact = { artifactId: 'reply', parts: [{ text }] };

@@ -1,12 +1,12 @@
 import { join } from 'node:path';
-import { messageOf } from '../../core/index.js';
-import { ThrowAwayPostgres } from '../postgres/server.js';
+import { messageOf } from '../../../core/index.js';
+import { ThrowAwayPostgres } from '../../postgres/server.js';
 import type { Deploy, Victim } from './deployment.js';
 import type { Program } from './program.js';
 import { nodeOf, routerProgram } from './router-program.js';
 
 const NAMES = ['a', 'b', 'c'];
-const HARMS: Victim['harms'] = ['codex', 'peer'];
+const AFFECTED: Victim['affects'] = ['codex', 'peer'];
 const CHECK_INDEXES = `SELECT bt_index_check(index => relation.oid, heapallindexed => true) FROM pg_class AS relation
   WHERE relkind = 'i' AND relnamespace = 'a2a_router'::regnamespace`;
 
@@ -17,7 +17,7 @@ export const clusterDeployment: Deploy = ({ folder, config, env }) => {
   let routers: Program[] = [];
   let kills = 0;
 
-  async function revive(): Promise<void> {
+  async function restart(): Promise<void> {
     await server?.start();
     await Promise.all(routers.map((router) => router.start()));
   }
@@ -41,15 +41,15 @@ export const clusterDeployment: Deploy = ({ folder, config, env }) => {
         ];
         return routerProgram(join(folder, node), { ...config, plugins }, { ...env, DATABASE_URL: url });
       });
-      await revive();
+      await restart();
     },
     nodes: () => routers.flatMap(nodeOf),
     victims: [
-      { name: 'node', harms: HARMS, kill: killNode },
+      { name: 'node', affects: AFFECTED, kill: killNode },
       // No task may fail of an outage.
-      { name: 'postgres', harms: [], kill: async () => (await server?.crash()) ?? false },
+      { name: 'postgres', affects: [], kill: async () => (await server?.crash()) ?? false },
     ],
-    revive,
+    restart,
     checkIntegrity: async () =>
       (await server?.query(url, CHECK_INDEXES).then(
         () => [],

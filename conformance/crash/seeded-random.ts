@@ -1,17 +1,17 @@
 import { createHash } from 'node:crypto';
 
-/** Seeded choices. Each job has dice of its own, so the order in which jobs happen to run changes no choice. */
-export class Dice {
-  private thrown = 0;
+/** Seeded choices. Each job has a fork of its own, so the order in which jobs happen to run changes no choice. */
+export class SeededRandom {
+  private drawn = 0;
 
   constructor(private readonly seed: string) {}
 
-  fork(name: string | number): Dice {
-    return new Dice(`${this.seed}/${name}`);
+  fork(name: string | number): SeededRandom {
+    return new SeededRandom(`${this.seed}/${name}`);
   }
 
   below(limit: number): number {
-    return createHash('sha256').update(`${this.seed}#${this.thrown++}`).digest().readUInt32BE() % limit;
+    return createHash('sha256').update(`${this.seed}#${this.drawn++}`).digest().readUInt32BE() % limit;
   }
 
   oneIn(count: number): boolean {

@@ -3,18 +3,24 @@ import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { writeOfflineHome } from '../codex/offline-home.js';
-import { startScriptedModel } from '../codex/scripted-model.js';
-import { lastingPort } from '../lasting-port.js';
-import { watch } from '../suite/waiting.js';
-import type { Deploy, Deployment, Site, Victim } from './deployment.js';
+import { writeOfflineHome } from '../../codex/offline-home.js';
+import { startScriptedModel } from '../../codex/scripted-model.js';
+import { lastingPort } from '../../lasting-port.js';
+import { watch } from '../../suite/waiting.js';
+import type { Deploy, Deployment, DeploymentSettings, Victim } from '../deployments/deployment.js';
 import type { Fault } from './faults.js';
 import { Ledger } from './ledger.js';
-import { obeyOrders } from './model-script.js';
-import { appServersAmong, type Process, processesOf, sigkill, straysAmong } from './processes.js';
-import { Program } from './program.js';
-import { PATIENCE_MS } from './violation.js';
-import { startWebhookSink, type WebhookSink } from './webhook-sink.js';
+import { followScripts } from './model-script.js';
+import {
+  appServersAmong,
+  type Process,
+  processesOf,
+  sigkill,
+  leftoversAmong,
+} from '../deployments/processes.js';
+import { Program } from '../deployments/program.js';
+import { TIMEOUT_MS } from '../violation.js';
+import { startWebhookSink, type WebhookSink } from '../callers/webhook-sink.js';
 
 const PEER_MAIN = fileURLToPath(new URL('peer-main.js', import.meta.url));
 
@@ -22,21 +28,21 @@ const PEER_MAIN = fileURLToPath(new URL('peer-main.js', import.meta.url));
 const CODEX_SETTINGS = ['features.shell_snapshot = false'];
 
 /** A deployment with all that surrounds it, in one throw-away folder. */
-export interface Stage {
+export interface Testbed {
   folder: string;
   deployment: Deployment;
   ledger: Ledger;
   webhooks: WebhookSink;
   victims: Victim[];
   /** Starts whatever is down. */
-  revive(): Promise<void>;
+  restart(): Promise<void>;
   /** The processes that are left over, once they have had time to go. */
-  strays(): Promise<Process[]>;
+  leftovers(): Promise<Process[]>;
   /** Also ends what the deployment has left. */
   close(): Promise<void>;
 }
 
-function configOf(workspace: string, peerPort: number, fault: Fault): Site['config'] {
+function configOf(workspace: string, peerPort: number, fault: Fault): DeploymentSettings['config'] {
   const codex = {
     use: fault.codexBackend ?? 'codex-app-server',
     bin: createRequire(import.meta.url).resolve('@openai/codex/bin/codex.js'),
@@ -44,7 +50,7 @@ function configOf(workspace: string, peerPort: number, fault: Fault): Site['conf
     sandbox: 'workspace-write',
     approvalPolicy: 'on-request',
   };
-  // A reply that a kill has swallowed is looked for until the patience ends, which by default takes 15 minutes.
+  // A reply that a kill has swallowed is looked for until `patienceSeconds` are over, which by default takes 15 minutes.
   const peer = { use: 'a2a-peer', url: `http://127.0.0.1:${peerPort}`, patienceSeconds: 2 };
   // There are fewer slots than callers, so that kills also meet queued tasks.
   const limits = { concurrency: 2, recheckSeconds: 1 };
@@ -62,7 +68,7 @@ function configOf(workspace: string, peerPort: number, fault: Fault): Site['conf
   };
 }
 
-export async function setStage(deploy: Deploy, fault: Fault): Promise<Stage> {
+export async function createTestbed(deploy: Deploy, fault: Fault): Promise<Testbed> {
   if (process.platform !== 'linux')
     throw new Error('The crash run finds processes in /proc, so it needs Linux.');
   const folder = realpathSync(mkdtempSync(join(tmpdir(), 'a2a-crash-')));
@@ -71,7 +77,7 @@ export async function setStage(deploy: Deploy, fault: Fault): Promise<Stage> {
   mkdirSync(workspace);
 
   const ledger = new Ledger(join(workspace, 'ledger'));
-  const script = obeyOrders(ledger.file);
+  const script = followScripts(ledger.file);
   const model = await startScriptedModel((request, reply) => {
     // The model would keep every request, each with its whole thread.
     model.requests.length = 0;
@@ -96,7 +102,7 @@ export async function setStage(deploy: Deploy, fault: Fault): Promise<Stage> {
   async function killCodex(): Promise<boolean> {
     // After a kill, the router starts Codex only once a task needs it.
     const running = () => appServersAmong(processesOf(codexHome));
-    const [oldest] = await watch(running, (found) => found.length > 0, PATIENCE_MS);
+    const [oldest] = await watch(running, (found) => found.length > 0, TIMEOUT_MS);
     return oldest !== undefined && sigkill(oldest);
   }
 
@@ -115,17 +121,17 @@ export async function setStage(deploy: Deploy, fault: Fault): Promise<Stage> {
     webhooks,
     victims: [
       ...deployment.victims,
-      { name: 'codex', harms: ['codex'], kill: killCodex },
-      { name: 'peer', harms: ['peer'], kill: killPeer },
+      { name: 'codex', affects: ['codex'], kill: killCodex },
+      { name: 'peer', affects: ['peer'], kill: killPeer },
     ],
-    async revive() {
-      await Promise.all([started ? deployment.revive() : (started = deployment.start()), peer.start()]);
+    async restart() {
+      await Promise.all([started ? deployment.restart() : (started = deployment.start()), peer.start()]);
     },
-    strays: () =>
+    leftovers: () =>
       watch(
-        () => straysAmong(processesOf(codexHome), routers()),
+        () => leftoversAmong(processesOf(codexHome), routers()),
         (found) => found.length === 0,
-        PATIENCE_MS,
+        TIMEOUT_MS,
       ),
     async close() {
       await Promise.all([deployment.stop(), peer.kill()]);

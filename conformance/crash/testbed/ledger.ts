@@ -1,13 +1,13 @@
 import { appendFileSync, closeSync, openSync, readFileSync } from 'node:fs';
 
 /** A backend got a job's message, ran its command, or got a reply to its question. */
-export type Deed = 'message' | 'command' | 'reply';
+export type Effect = 'message' | 'command' | 'reply';
 
-export const lineFor = (id: string, deed: Deed): string => `${id} ${deed}`;
+export const lineFor = (id: string, effect: Effect): string => `${id} ${effect}`;
 
 /** A line that has been written outlives its writer's SIGKILL, so it needs no sync. */
-export function enter(file: string, id: string, deed: Deed): void {
-  appendFileSync(file, `${lineFor(id, deed)}\n`);
+export function recordEffect(file: string, id: string, effect: Effect): void {
+  appendFileSync(file, `${lineFor(id, effect)}\n`);
 }
 
 /** Reads the append-only file in which the backends, out of the router's reach, say what they have run. */
@@ -20,12 +20,12 @@ export class Ledger {
     this.descriptor = openSync(file, 'a+');
   }
 
-  count(id: string, deed: Deed): number {
+  count(id: string, effect: Effect): number {
     // A descriptor reads on from where it was.
     const lines = (this.unfinished + readFileSync(this.descriptor, 'utf8')).split('\n');
     this.unfinished = lines.pop() ?? '';
     for (const line of lines) this.counts.set(line, (this.counts.get(line) ?? 0) + 1);
-    return this.counts.get(lineFor(id, deed)) ?? 0;
+    return this.counts.get(lineFor(id, effect)) ?? 0;
   }
 
   close(): void {

@@ -1,13 +1,13 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { closeSync, openSync, readFileSync } from 'node:fs';
-import { parsed } from '../suite/wire/json.js';
-import { PATIENCE_MS, Violation } from './violation.js';
+import { parsed } from '../../suite/wire/json.js';
+import { TIMEOUT_MS, Violation } from '../violation.js';
 
 /** A Node program that prints one JSON value once it serves, and that can be killed and started again. */
 export class Program {
   /** What it printed at its start, for as long as it runs. */
-  greeting: unknown;
+  startupInfo: unknown;
   private child: ChildProcess | undefined;
   private wasKilled = false;
 
@@ -32,15 +32,15 @@ export class Program {
     this.child = child;
     this.wasKilled = false;
 
-    const timer = setTimeout(() => child.kill('SIGKILL'), PATIENCE_MS);
-    this.greeting = await new Promise((resolve, reject) => {
+    const timer = setTimeout(() => child.kill('SIGKILL'), TIMEOUT_MS);
+    this.startupInfo = await new Promise((resolve, reject) => {
       let printed = '';
       child.stdout?.setEncoding('utf8').on('data', (text: string) => {
         const value = parsed((printed += text));
         if (value !== undefined) resolve(value);
       });
       child.once('error', reject).once('exit', () => {
-        this.greeting = undefined;
+        this.startupInfo = undefined;
         reject(this.failure('did not start'));
       });
     }).finally(() => clearTimeout(timer));
@@ -50,14 +50,14 @@ export class Program {
     const { child } = this;
     if (!child || this.pid === undefined) return;
     this.wasKilled = true;
-    const timer = setTimeout(() => child.kill('SIGKILL'), PATIENCE_MS);
+    const timer = setTimeout(() => child.kill('SIGKILL'), TIMEOUT_MS);
     child.kill(signal);
     await once(child, 'exit');
     clearTimeout(timer);
   }
 
   private failure(what: string): Violation {
-    const lastWords = readFileSync(this.logFile, 'utf8').split('\n').slice(-10);
-    return new Violation('no-restart', `${this.args.join(' ')} ${what}.`, lastWords);
+    const logTail = readFileSync(this.logFile, 'utf8').split('\n').slice(-10);
+    return new Violation('no-restart', `${this.args.join(' ')} ${what}.`, logTail);
   }
 }

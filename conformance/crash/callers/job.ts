@@ -1,4 +1,4 @@
-import { deferred } from '../../core/control/index.js';
+import { deferred } from '../../../core/control/index.js';
 import {
   isTerminal,
   type Message,
@@ -6,11 +6,11 @@ import {
   type Task,
   type TaskState,
   textOf,
-} from '../../core/index.js';
+} from '../../../core/index.js';
 import type { Plan } from './plan.js';
 
 /** One thing that a caller was told about its task. */
-export interface Sighting {
+export interface Observation {
   via: string;
   taskId: string;
   /** When the call began and when this came, on the run's monotonic clock. */
@@ -25,7 +25,7 @@ export const answerIn = ({ artifacts = [] }: Task): string => textOf(artifacts.f
 
 /** A plan, and all that its caller has done and seen. */
 export class Job {
-  readonly sightings: Sighting[] = [];
+  readonly observations: Observation[] = [];
   /** Resolves when the task is first acknowledged. */
   readonly named = deferred();
   readonly webhookEvents: StreamResponse[] = [];
@@ -35,28 +35,28 @@ export class Job {
   replies = 0;
   cancelSent = false;
   /** From when a kill may have failed the task, in milliseconds since the epoch. */
-  harmedAt: number | undefined;
+  affectedAt: number | undefined;
   /** The task as it was read after its round. */
   final: Task | undefined;
 
   constructor(
     readonly plan: Plan,
     readonly contextId: string,
-    private readonly onSighting: () => void = () => undefined,
+    private readonly onObservation: () => void = () => undefined,
   ) {}
 
   get taskId(): string | undefined {
-    return this.sightings[0]?.taskId;
+    return this.observations[0]?.taskId;
   }
 
   get hasEnded(): boolean {
-    return this.sightings.some(({ status }) => isTerminal(status?.state));
+    return this.observations.some(({ status }) => isTerminal(status?.state));
   }
 
-  see(sighting: Omit<Sighting, 'seenAt'>): void {
-    this.sightings.push({ ...sighting, seenAt: performance.now() });
+  see(observation: Omit<Observation, 'seenAt'>): void {
+    this.observations.push({ ...observation, seenAt: performance.now() });
     this.named.resolve();
-    this.onSighting();
+    this.onObservation();
   }
 
   seeTask(via: string, calledAt: number, task: Task): void {
@@ -67,7 +67,7 @@ export class Job {
   /** For a violation's report. */
   evidence(): object {
     const { plan, taskId, replies, cancelSent, final } = this;
-    const seen = this.sightings.map(({ via, taskId: id, status, answer }) =>
+    const seen = this.observations.map(({ via, taskId: id, status, answer }) =>
       [via, id !== taskId && id, status?.state, status?.timestamp, answer].filter(Boolean).join(' '),
     );
     const end = final && { status: final.status, answer: answerIn(final), metadata: final.metadata };
