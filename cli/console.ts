@@ -1,8 +1,8 @@
 import { errors, messageOf } from '../core/control/index.js';
 import type { Invitation } from '../plugins/console/index.js';
-import { EXIT } from './exit-status.js';
-import { routersOf } from './routers.js';
-import { note, print, printJson } from './terminal.js';
+import { EXIT } from './output/exit-status.js';
+import { routersOf } from './lookup/routers.js';
+import { note, print, printJson } from './output/terminal.js';
 
 interface Options {
   config?: string;

@@ -3,9 +3,9 @@ import { handOver } from '../core/store/index.js';
 import { resolvePath } from '../core/control/index.js';
 import { RouterError } from '../core/index.js';
 import type { Postgres } from '../plugins/postgres/index.js';
-import { chosenConfig } from './chosen-config.js';
-import { EXIT } from './exit-status.js';
-import { print, printJson } from './terminal.js';
+import { chosenConfig } from './lookup/chosen-config.js';
+import { EXIT } from './output/exit-status.js';
+import { print, printJson } from './output/terminal.js';
 
 export async function copyToPostgres(flags: {
   config?: string;

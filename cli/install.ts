@@ -3,10 +3,10 @@ import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { firstSet } from '../config-schema/variables.js';
 import { messageOf, resolvePath, RouterError } from '../core/control/index.js';
-import { EXIT } from './exit-status.js';
+import { EXIT } from './output/exit-status.js';
 import { Installation, type Standing } from './installation.js';
 import { LAUNCH, packageFiles } from './package-files.js';
-import { note, print, printJson } from './terminal.js';
+import { note, print, printJson } from './output/terminal.js';
 
 const SKILLS = ['codex-a2a-setup', 'codex-a2a'];
 /** The folder of codex-a2a-gateway's plugin, so that Hermes' settings for it carry over. */

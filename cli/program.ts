@@ -1,7 +1,7 @@
 import { createRequire } from 'node:module';
 import { Command, CommanderError, InvalidArgumentError, Option } from 'commander';
-import { printError } from './terminal.js';
-import { EXIT } from './exit-status.js';
+import { printError } from './output/terminal.js';
+import { EXIT } from './output/exit-status.js';
 
 const { version } = createRequire(import.meta.url)('a2a-router/package.json') as { version: string };
 
@@ -52,7 +52,7 @@ program
   .option('--hermes-url <url>', "Hermes' address (default: $HERMES_A2A_ENDPOINT, or http://127.0.0.1:9900)")
   .option('--register', "add the router's MCP tools to Codex's config.toml")
   .addOption(json('what was done'))
-  .action(run(async () => (await import('./init.js')).init));
+  .action(run(async () => (await import('./commands/init/init.js')).init));
 
 program
   .command('doctor')
@@ -65,7 +65,7 @@ program
     ]),
   )
   .addOption(json('the checks'))
-  .action(run(async () => (await import('./doctor.js')).doctor));
+  .action(run(async () => (await import('./commands/doctor.js')).doctor));
 
 program
   .command('smoke')
@@ -75,7 +75,7 @@ program
   .option('--conversation-key <key>', 'go on in the context of this id (default: a new one)')
   .addOption(json('the task'))
   .addHelpText('after', '\nExit status: 0 completed, 1 did not complete, 2 refused.')
-  .action(run(async () => (await import('./smoke.js')).smoke));
+  .action(run(async () => (await import('./commands/smoke.js')).smoke));
 
 const installer = (name: string, description: string): Command =>
   program
@@ -99,7 +99,7 @@ program
   .alias('gateway')
   .description('run the router until it is stopped')
   .addOption(json('what is served'))
-  .action(run(async () => (await import('./start.js')).start));
+  .action(run(async () => (await import('./commands/start.js')).start));
 
 program
   .command('mcp')
@@ -107,13 +107,13 @@ program
   .description(
     "serve the router's agents as MCP tools on stdio, starting a router in the background if none runs",
   )
-  .action(run(async () => (await import('./mcp.js')).mcp));
+  .action(run(async () => (await import('./commands/mcp/relay.js')).mcp));
 
 program
   .command('stop')
   .description('stop the router; running turns are interrupted, and queued tasks are kept')
   .addOption(json('what was stopped'))
-  .action(run(async () => (await import('./stop.js')).stop));
+  .action(run(async () => (await import('./commands/stop.js')).stop));
 
 program
   .command('send')
@@ -129,7 +129,7 @@ program
     'after',
     '\nExit status: 0 completed, 1 failed or rejected, 2 no result, 3 waits for an answer, 4 canceled,\n5 completed without input that came late on stdin.',
   )
-  .action(run(async () => (await import('./send.js')).send));
+  .action(run(async () => (await import('./commands/send/send.js')).send));
 
 const tasks = program.command('tasks').description("see and steer the router's tasks");
 
@@ -145,7 +145,7 @@ tasks
   .option('--state <state>', 'only those in this state, such as working or failed')
   .option('--limit <count>', 'at most this many', positiveInteger, 20)
   .addOption(json('the tasks'))
-  .action(run(async () => (await import('./task-list.js')).list));
+  .action(run(async () => (await import('./commands/tasks/list.js')).list));
 
 for (const [name, description, printed] of [
   ['show', 'show a task with its messages and its answer', 'the task'],
@@ -162,28 +162,28 @@ for (const [name, description, printed] of [
     .description(description)
     .argument('<id>', 'the task id')
     .addOption(json(printed))
-    .action(run(async () => (await import('./tasks.js'))[name]));
+    .action(run(async () => (await import('./commands/tasks/tasks.js'))[name]));
 }
 
 tasks
   .command('diff')
   .description("print a task's patch; the exit status is 1 if it has none, or a partial one")
   .argument('<id>', 'the task id')
-  .action(run(async () => (await import('./tasks.js')).diff));
+  .action(run(async () => (await import('./commands/tasks/tasks.js')).diff));
 
 tasks
   .command('prune')
   .description('remove ended tasks for good; a repeat of their messages still runs nothing')
   .requiredOption('--older-than <age>', 'those that ended this long ago, such as 30d or 12h')
   .addOption(json('how many'))
-  .action(run(async () => (await import('./upkeep.js')).prune));
+  .action(run(async () => (await import('./commands/upkeep/upkeep.js')).prune));
 
 program
   .command('backup')
   .description("copy the router's tasks to a new file, also while it runs")
   .argument('<file>', 'the file to write')
   .addOption(json('what was copied'))
-  .action(run(async () => (await import('./upkeep.js')).backup));
+  .action(run(async () => (await import('./commands/upkeep/upkeep.js')).backup));
 
 program
   .command('copy-to-postgres')
@@ -200,7 +200,7 @@ for (const name of ['approve', 'deny'] as const) {
     .argument('[code]', "the request's code, to be sure that it is the one you have read")
     .option('--reason <text>', 'words to pass on to the agent')
     .addOption(json('the task'))
-    .action(run(async () => (await import('./approvals.js'))[name]));
+    .action(run(async () => (await import('./commands/tasks/approvals.js'))[name]));
 }
 
 program
@@ -245,7 +245,7 @@ program
   .option('--junit <file>', 'also write a JUnit report')
   .addOption(json('the report'))
   .addHelpText('after', '\nExit status: 0 no MUST failed, 1 a MUST failed, 2 the suite could not run.')
-  .action(run(async () => (await import('./conform.js')).conform));
+  .action(run(async () => (await import('./commands/conform.js')).conform));
 
 try {
   await program.parseAsync();

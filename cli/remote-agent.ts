@@ -17,7 +17,7 @@ import {
   type StreamResponse,
   type Task,
 } from '../core/index.js';
-import { TaskView } from './task-view.js';
+import { TaskView } from './output/task-view.js';
 
 const SILENCE_SECONDS = 24 * 60 * 60;
 const FIRST_POLL_MS = 250;
