@@ -29,8 +29,8 @@ const streaming =
 
 async function sendTo(answer, { card, options, agent } = {}) {
   const peer = await rawPeer(answer, card);
-  const backend = a2aPeer({ url: peer.url, patienceSeconds: 0.5, ...options });
-  const router = await startRouter({ backend, recheckSeconds: 0.5, ...agent });
+  const backend = a2aPeer({ url: peer.url, patienceSeconds: 0.1, ...options });
+  const router = await startRouter({ backend, recheckSeconds: 0.1, ...agent });
   return { ...router, peer, task: await router.send('go') };
 }
 

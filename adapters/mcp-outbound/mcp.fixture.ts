@@ -3,7 +3,8 @@ import { StreamableHTTPClientTransport } from '@modelcontextprotocol/sdk/client/
 import { expect, onTestFinished } from 'vitest';
 import { scriptedHermes } from '../../conformance/hermes/hermes.fixture.js';
 import { startRouter } from '../../core/router.fixture.js';
-import { hermesPeer, mcpOutbound } from '../index.js';
+import { hermesPeer } from '../hermes-peer/index.js';
+import { mcpOutbound } from './index.js';
 
 /** The SDK's client, which checks every result against its tool's output schema. `tool('chat', …)` gives the result. */
 export async function mcpClient(transport, agent = 'hermes') {

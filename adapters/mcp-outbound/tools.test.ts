@@ -1,11 +1,14 @@
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test, vi } from 'vitest';
+import { errors } from '../../core/index.js';
 import { chunk, echoBackend, startRouter } from '../../core/router.fixture.js';
 import { http } from '../a2a-inbound/inbound.fixture.js';
-import { stockPeer, tapTo } from '../a2a-peer/peers.fixture.js';
+import { rawPeer, stockPeer, tapTo } from '../a2a-peer/peers.fixture.js';
 import { scriptedHermes } from '../../conformance/hermes/hermes.fixture.js';
-import { a2aPeer, hermesPeer, mcpOutbound } from '../index.js';
+import { a2aPeer } from '../a2a-peer/index.js';
+import { hermesPeer } from '../hermes-peer/index.js';
+import { mcpOutbound } from './index.js';
 import { mcpClient, mcpRouter, overHttp } from './mcp.fixture.js';
 
 const codeOf = async (result) => (await result).error?.code;
@@ -116,14 +119,12 @@ describe('an idempotency_key', () => {
     },
   );
 
-  test.each([{ message: 'other' }, { context_id: 'other' }, { conversation_key: 'other' }, { origin: {} }])(
-    'with %o is a conflict',
-    async (change) => {
-      const { tool } = await mcpRouter();
-      await tool('chat', { ...request, conversation_key: 'k' });
-      expect(await codeOf(tool('chat', { ...request, ...change }))).toBe('idempotency_conflict');
-    },
-  );
+  test('with another message, context, conversation or origin is a conflict', async () => {
+    const { tool } = await mcpRouter();
+    await tool('chat', { ...request, conversation_key: 'k' });
+    for (const change of [{ message: 'other' }, { context_id: 'other' }, { conversation_key: 'other' }, { origin: {} }])
+      expect([change, await codeOf(tool('chat', { ...request, ...change }))]).toEqual([change, 'idempotency_conflict']);
+  });
 });
 
 test('a question is answered on the same handle, and only so', async () => {
@@ -174,6 +175,22 @@ test('a result is acknowledged by its receipt, any number of times', async () =>
   expect(await codeOf(tool('task_get', { task_id, expected_origin: { question_id: 'x' } }))).toBe(
     'origin_mismatch',
   );
+});
+
+test('a read that is refused acknowledges nothing, and pruning leaves no record of the job', async () => {
+  let records;
+  const plugins = [{ name: 'look', setup: (_router, host) => void (records = host.records('mcp-outbound')) }];
+  const { tool, router } = await mcpRouter({ plugins });
+  const { bridge_task_id: task_id, result_id } = await tool('chat', { message: 'hello' });
+  const acknowledging = { task_id, acknowledge_result_id: result_id };
+
+  expect((await tool('task_get', { ...acknowledging, offset: 1e6 })).ok).toBe(false);
+  expect((await tool('task_get', { task_id })).acknowledged).toBe(false);
+  expect((await tool('task_get', acknowledging)).acknowledged).toBe(true);
+
+  expect(await records.list()).toHaveLength(2);
+  await router.prune(Date.now() + 1);
+  expect(await records.list()).toEqual([]);
 });
 
 test("a job's activities are shown briefly, each as it now stands", async () => {
@@ -428,4 +445,55 @@ test('over HTTP the tools have the guards of A2A', async () => {
   expect(
     (await mcpClient(overHttp(entry.url, { authorization: 'Bearer the-token-of-this-test' }))).tools,
   ).toHaveLength(7);
+});
+
+describe('nothing invites sending a job again', () => {
+const gaveUp = (text) => (call) =>
+  call.result({ id: 't', status: { state: 'TASK_STATE_FAILED', message: { parts: [{ text }] } } });
+
+test.each([
+  ["a peer's internal error", a2aPeer, ({ error }) => error(-32603, 'boom'), 'a2a_peer_error'],
+  ["Hermes' timeout", hermesPeer, gaveUp('[agent did not reply in time]'), 'hermes_gave_up'],
+  ["a Hermes profile's timeout", hermesPeer, gaveUp('[profile did not reply in time]'), 'hermes_gave_up'],
+])('%s is an unknown outcome, and no failure', async (_, backendFor, answer, code) => {
+  const { url, sends } = await rawPeer(answer);
+  const { call } = await mcpRouter({ backend: backendFor({ url }), agent: { recheckSeconds: 0 } });
+  const { isError, structuredContent: job } = await call('chat', { message: 'go' });
+  expect([isError, job.state, job.retryable, sends().length]).toEqual([
+    false,
+    'outcome_unknown',
+    undefined,
+    1,
+  ]);
+  expect(job.error).toEqual({ code, message: expect.stringMatching(/may (still )?have run/) });
+});
+
+test('a chat whose wait fails gives its job, and no refusal', async () => {
+  const backend = echoBackend();
+  const { router, tool } = await mcpRouter({ backend });
+  const waitForTask = router.waitForTask;
+  router.waitForTask = () => Promise.reject(errors.tooManyStreams(1));
+  const job = await tool('chat', { message: 'hold' });
+  expect(job).toMatchObject({
+    ok: true,
+    timed_out: true,
+    note: expect.stringContaining('do not send it again'),
+  });
+
+  router.waitForTask = waitForTask;
+  backend.release('hold');
+  expect((await tool('task_wait', { task_id: job.bridge_task_id })).result).toBe('hold');
+});
+
+test('a chat that the store may have kept is retryable only with a key', async () => {
+  const { router, tool } = await mcpRouter({ backend: echoBackend() });
+  router.hooks.task.admit.tap('outage', () => {
+    throw errors.storeUnavailable(new Error('away'));
+  });
+  expect(await tool('chat', { message: 'a' })).toMatchObject({
+    retryable: false,
+    error: { code: 'store_unavailable', message: expect.stringContaining('hermes_tasks_list') },
+  });
+  expect((await tool('chat', { message: 'a', idempotency_key: 'k' })).retryable).toBe(true);
+});
 });

@@ -10,14 +10,14 @@ import { codexDelivery } from './index.js';
 const thread = { threadId: '01a2cdc2-3787-7931-94ad-bc7a38c24eef' };
 
 /** The real Codex is asked to wake a thread that it does not have; the router's log counts the tries. */
-async function setUp() {
+async function setUp(delaySeconds) {
   const rig = await offlineCodex();
   const hermes = await scriptedHermes();
   const config = {
     agents: { hermes: { backend: { use: 'hermes-peer', url: hermes.url } } },
     plugins: [
       { use: 'mcp-outbound', agents: ['hermes'] },
-      { use: 'codex-delivery', bin: CODEX_BIN, env: rig.env, delaySeconds: 1 },
+      { use: 'codex-delivery', bin: CODEX_BIN, env: rig.env, delaySeconds },
     ],
   };
   writeFileSync(join(rig.root, 'c.json'), JSON.stringify(config));
@@ -32,7 +32,7 @@ async function setUp() {
 }
 
 test('what cannot be delivered is listed in the next replies to that thread, until it is read', async () => {
-  const { tool, tries } = await setUp();
+  const { tool, tries } = await setUp(0);
   const { bridge_task_id } = await tool('chat', { message: 'ask', mode: 'async' }, thread);
   await expect.poll(tries).toHaveLength(1);
   expect((await tool('status', {}, thread)).unread).toEqual([
@@ -47,7 +47,7 @@ test('what cannot be delivered is listed in the next replies to that thread, unt
 });
 
 test('a wake that a crash came before is made after it, one that was made is not, and a served thread gets none', async () => {
-  const { tool, tries, router } = await setUp();
+  const { tool, tries, router } = await setUp(1);
   const start = async (meta) =>
     (await tool('chat', { message: 'a', mode: 'async' }, meta)).bridge_task_id.slice('bt-'.length);
   await start({ ...thread, 'x-codex-turn-metadata': { a2a_router_chain: '{"hops":["codex@1"],"since":1}' } });

@@ -4,7 +4,7 @@ import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { envelope, exchange, http } from '../../adapters/a2a-inbound/inbound.fixture.js';
-import { a2aInbound } from '../../adapters/index.js';
+import { a2aInbound } from '../../adapters/a2a-inbound/index.js';
 import { echoBackend } from '../../core/router.fixture.js';
 import { routerWithConsole, sessionOn, trade } from './console.fixture.js';
 
@@ -93,7 +93,7 @@ test('the token is in no log and no file, and the next router does not know it',
   expect((await call('overview', undefined, { authorization: `Bearer ${token}` })).status).toBe(401);
 });
 
-test.each([
+const ORIGINS = [
   [{ host: 'rebound.example' }, 403],
   [{ host: '127.0.0.1.rebound.example' }, 403],
   [{ origin: 'https://page.example' }, 403],
@@ -101,9 +101,11 @@ test.each([
   [{ origin: 'http://127.0.0.1:1' }, 403],
   [{ 'sec-fetch-site': 'same-site' }, 403],
   [{ host: 'localhost:8080', origin: 'http://localhost:8080', 'sec-fetch-site': 'same-origin' }, 200],
-])('with a good token, %j gets %i', async (headers, status) => {
+];
+
+test('a good token serves only from the own page, by a loopback name', async () => {
   const { call } = await sessionOn(await start());
-  expect((await call('overview', undefined, headers)).status).toBe(status);
+  for (const [headers, status] of ORIGINS) expect([headers, (await call('overview', undefined, headers)).status]).toEqual([headers, status]);
 });
 
 test('the page comes under a policy that allows nothing from elsewhere, and only by a loopback name', async () => {

@@ -56,16 +56,6 @@ test.each([
   expect(after.metadata.executionPreferences).toBeUndefined();
 });
 
-test('an exact miss is a failed task that asks no model', async () => {
-  const { asking, preferring, model } = await serveWith();
-  const { metadata } = await asking.send('a', preferring({ model: 'none', require_exact: true }));
-  expect(metadata).toMatchObject({
-    errorCode: 'execution_preference_unavailable',
-    executionPreferences: { decision: { rejected: true, reason: 'requested_model_unavailable' } },
-  });
-  expect(model.requests).toEqual([]);
-});
-
 test.each([codexAppServer, codexCli])('allow-lists apply when nothing was requested %#', async (backend) => {
   const { plain, ran } = await serveWith(
     { allowedModels: ['gpt-5.5'], allowedReasoningEfforts: ['high'] },
@@ -75,8 +65,8 @@ test.each([codexAppServer, codexCli])('allow-lists apply when nothing was reques
   expect(ran('a')).toEqual(['gpt-5.5 high']);
 });
 
-test('a partial or bad use, an answer and the CLI backend are refused', async () => {
-  const { plain, asking, preferring } = await serveWith();
+test('a partial or bad use, an answer and the CLI backend are refused, and an exact miss asks no model', async () => {
+  const { plain, asking, preferring, model } = await serveWith();
   const refusal = async (client, fields) => {
     const { code, data } = (await client.call('SendMessage', { message: message('a', fields) })).error;
     return `${code} ${data[0].reason}`;
@@ -91,7 +81,13 @@ test('a partial or bad use, an answer and the CLI backend are refused', async ()
   for (const [client, fields] of bad) expect(await refusal(client, fields)).toBe('-32602 INVALID_EXTENSION');
   expect((await plain.list()).totalSize).toBe(0);
 
-  const { id: taskId } = await plain.send('a');
+  const { id: taskId, metadata } = await asking.send('a', preferring({ model: 'none', require_exact: true }));
+  expect(metadata).toMatchObject({
+    errorCode: 'execution_preference_unavailable',
+    executionPreferences: { decision: { rejected: true, reason: 'requested_model_unavailable' } },
+  });
+  expect(model.requests).toEqual([]);
+
   expect(await refusal(asking, preferring(good, { taskId }))).toBe(
     '-32603 EXECUTION_PREFERENCES_CONTINUATION_UNSUPPORTED',
   );

@@ -1,4 +1,3 @@
-import { Check } from 'typebox/schema';
 import {
   isRecord,
   type Metadata,
@@ -19,6 +18,8 @@ const Requested = Type.Object({
 });
 export type Requested = Static<typeof Requested>;
 
+const isRequested = (value: unknown): value is Requested => problemsOf(Requested, value).length === 0;
+
 const Effort = Type.Optional(Type.String({ minLength: 1, maxLength: 64 }));
 const Exact = Type.Optional(Type.Boolean());
 const Preferences = Type.Object(
@@ -37,6 +38,11 @@ const invalid = (problem: string): RouterError =>
     field: 'message.metadata.executionPreferences',
   });
 
+function assertPreferences(given: unknown): asserts given is Static<typeof Preferences> {
+  const [problem] = problemsOf(Preferences, given);
+  if (problem) throw invalid(`${problem.path || 'executionPreferences'} ${problem.message}`);
+}
+
 /** What the request asks for, if it uses the extension at all. */
 export function requestedIn({ extensions, message }: TaskRequest): Requested | undefined {
   const given = message.metadata?.executionPreferences;
@@ -51,10 +57,7 @@ export function requestedIn({ extensions, message }: TaskRequest): Requested | u
   const fields = isRecord(given)
     ? Object.fromEntries(Object.entries(given).filter(([, value]) => value !== null))
     : given;
-  if (!Check(Preferences, fields)) {
-    const [{ path, message } = { path: '', message: 'is not valid.' }] = problemsOf(Preferences, fields);
-    throw invalid(`${path || 'executionPreferences'} ${message}`);
-  }
+  assertPreferences(fields);
   const {
     model = null,
     reasoning_effort,
@@ -74,5 +77,5 @@ export function requestedIn({ extensions, message }: TaskRequest): Requested | u
 
 /** What a task's message asked for, as it was noted in the task's metadata when the message came. */
 export function notedIn({ executionPreferences: noted }: Metadata): Requested | undefined {
-  return isRecord(noted) && Check(Requested, noted.requested) ? noted.requested : undefined;
+  return isRecord(noted) && isRequested(noted.requested) ? noted.requested : undefined;
 }

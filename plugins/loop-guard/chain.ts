@@ -1,5 +1,4 @@
-import { Compile } from 'typebox/compile';
-import { type Baggage, type Static, Type } from '../../core/index.js';
+import { type Baggage, problemsOf, type Static, Type } from '../../core/index.js';
 
 const KEY = 'a2a_router_chain';
 
@@ -12,7 +11,8 @@ const Chain = Type.Object({
   round: Type.Optional(Type.Number()),
 });
 export type Chain = Static<typeof Chain>;
-const validator = Compile(Chain);
+
+const isChain = (value: unknown): value is Chain => problemsOf(Chain, value).length === 0;
 
 /** A chain that cannot be read counts as none: leaving it out is just as easy. */
 export function chainIn(baggage: Baggage): Chain | undefined {
@@ -20,7 +20,7 @@ export function chainIn(baggage: Baggage): Chain | undefined {
   if (text === undefined) return undefined;
   try {
     const chain: unknown = JSON.parse(text);
-    return validator.Check(chain) ? chain : undefined;
+    return isChain(chain) ? chain : undefined;
   } catch {
     return undefined;
   }

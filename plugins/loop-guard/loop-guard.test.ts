@@ -1,7 +1,8 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { rpcClient } from '../../adapters/a2a-inbound/inbound.fixture.js';
 import { tapTo } from '../../adapters/a2a-peer/peers.fixture.js';
-import { a2aInbound, a2aPeer } from '../../adapters/index.js';
+import { a2aInbound } from '../../adapters/a2a-inbound/index.js';
+import { a2aPeer } from '../../adapters/a2a-peer/index.js';
 import { mcpRouter } from '../../adapters/mcp-outbound/mcp.fixture.js';
 import { answerOf, echoBackend, startRouter, statusTextOf } from '../../core/router.fixture.js';
 import { loopGuard } from './index.js';
@@ -30,7 +31,7 @@ test('a request that comes round to an agent again is refused', async () => {
 });
 
 test('a context has 100 turns an hour, which leaves others and the next hour alone', async () => {
-  const { send } = await guarded(echoBackend());
+  const { send } = await startRouter({ backend: echoBackend() }, { plugins: [loopGuard()] });
   for (let n = 0; n < 100; n++) await send('a', { contextId: 'c' });
   await expect(send('a', { contextId: 'c' })).rejects.toMatchObject({ code: 'TURN_BUDGET_EXCEEDED' });
   expect(answerOf(await send('other'))).toBe('other');
@@ -58,20 +59,22 @@ test('an honest conversation of 50 messages goes through, and so do many tasks t
     expect((await tool('chat', { message: 'hold', mode: 'async' }, together)).ok).toBe(true);
 });
 
+const withTwelveTurns = (backend) => startRouter({ backend }, { plugins: [loopGuard({ turnsPerHour: 12 })] });
+
 test('answers to an agent that always asks count as turns', async () => {
   const run = async function* (turn) {
     for (;;) await turn.ask('And then?');
   };
-  const { send } = await guarded({ name: 'curious', run });
+  const { send } = await withTwelveTurns({ name: 'curious', run });
   const { id: taskId } = await send('go');
-  for (let n = 1; n < 100; n++) await send('more', { taskId });
+  for (let n = 1; n < 12; n++) await send('more', { taskId });
   await expect(send('more', { taskId })).rejects.toMatchObject({ code: 'TURN_BUDGET_EXCEEDED' });
 });
 
 test('messages that are refused use none of the budget', async () => {
-  const { send } = await guarded(echoBackend({ describe: () => ({ inputModes: ['text/plain'] }) }));
+  const { send } = await withTwelveTurns(echoBackend({ describe: () => ({ inputModes: ['text/plain'] }) }));
   for (let n = 0; n < 10; n++) await send('a', { contextId: 'c' });
-  for (let n = 0; n < 100; n++)
+  for (let n = 0; n < 12; n++)
     await expect(send('', { contextId: 'c', parts: [{ data: {} }] })).rejects.toMatchObject({
       code: 'CONTENT_TYPE_NOT_SUPPORTED',
     });

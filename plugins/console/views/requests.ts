@@ -1,9 +1,9 @@
-import { Check } from 'typebox/schema';
 import { type Approval as AskedApproval, approvalIn } from '../../../adapters/kits/agent/index.js';
 import {
   isAsking,
   OPERATOR,
   type Part,
+  problemsOf,
   type Router,
   type Static,
   type TaskStatus,
@@ -39,6 +39,8 @@ const Form = Type.Object({
   ),
 });
 
+const isForm = (data: unknown): data is Static<typeof Form> => problemsOf(Form, data).length === 0;
+
 /** For a new or a deleted file, Codex gives its content and no diff. */
 const SIGNS = new Map<string, '+' | '-'>([
   ['add', '+'],
@@ -65,7 +67,7 @@ function approvalOf({ code, kind, command, changes, details }: AskedApproval): A
 }
 
 function questionOf(parts: Part[]): Question {
-  const { questions = [] } = parts.map(({ data }) => data).find((data) => Check(Form, data)) ?? {};
+  const { questions = [] } = parts.map(({ data }) => data).find(isForm) ?? {};
   return {
     type: 'question',
     fields: questions.map(({ id, question, options }) => ({
