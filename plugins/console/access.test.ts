@@ -105,7 +105,8 @@ const ORIGINS = [
 
 test('a good token serves only from the own page, by a loopback name', async () => {
   const { call } = await sessionOn(await start());
-  for (const [headers, status] of ORIGINS) expect([headers, (await call('overview', undefined, headers)).status]).toEqual([headers, status]);
+  for (const [headers, status] of ORIGINS)
+    expect([headers, (await call('overview', undefined, headers)).status]).toEqual([headers, status]);
 });
 
 test('the page comes under a policy that allows nothing from elsewhere, and only by a loopback name', async () => {

@@ -27,10 +27,14 @@ const Outgoing = Type.Object({
   contextId: Type.Optional(Type.String()),
 });
 
-export function checked<Schema extends TSchema>(schema: Schema, value: unknown): Static<Schema> {
+function assertFits<Schema extends TSchema>(schema: Schema, value: unknown): asserts value is Static<Schema> {
   const [problem] = problemsOf(schema, value);
   if (problem) throw errors.invalidParams(problem);
-  return value as Static<Schema>;
+}
+
+export function checked<Schema extends TSchema>(schema: Schema, value: unknown): Static<Schema> {
+  assertFits(schema, value);
+  return value;
 }
 
 async function* feedLines(router: Router, id: string, signal: AbortSignal): AsyncGenerator<string> {

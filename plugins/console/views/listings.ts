@@ -10,8 +10,8 @@ import {
   type TaskState,
   Type,
 } from '../../../core/index.js';
-import type { AgentView, Overview, Row, RowPage, State } from '../api.js';
-import { stateOf, titleOf } from './task.js';
+import type { AgentView, Overview, Row, RowPage } from '../api.js';
+import { STATES, titleOf } from './task.js';
 
 const ROWS_PER_PAGE = 50;
 const KEPT_TITLES = 2000;
@@ -70,7 +70,7 @@ export class Listings {
     const { name: backend, description, facts = {} } = this.router.describe(name);
     const counts = await Promise.all(
       COUNTED.map(async (state) => ({
-        state: stateName(state) as State,
+        state: STATES[state],
         count: await this.count(state, name),
       })),
     );
@@ -90,7 +90,13 @@ export class Listings {
     const rows: Row[] = [];
     for (const { id, status, metadata } of tasks) {
       const title = await this.titleOf(id);
-      rows.push({ id, agent: String(metadata.agent), state: stateOf(status), time: status.timestamp, title });
+      rows.push({
+        id,
+        agent: String(metadata.agent),
+        state: STATES[status.state],
+        time: status.timestamp,
+        title,
+      });
     }
     return rows;
   }

@@ -3,8 +3,8 @@ import {
   isTerminal,
   type Message,
   outcomeOf,
-  stateName,
   type Task,
+  type TaskState,
   type TaskStatus,
   textOf,
   usageOf,
@@ -15,7 +15,16 @@ import { requestOf } from './requests.js';
 
 const TITLE_CHARACTERS = 160;
 
-export const stateOf = ({ state }: TaskStatus): State => stateName(state) as State;
+export const STATES: Record<TaskState, State> = {
+  TASK_STATE_SUBMITTED: 'submitted',
+  TASK_STATE_WORKING: 'working',
+  TASK_STATE_INPUT_REQUIRED: 'input_required',
+  TASK_STATE_AUTH_REQUIRED: 'auth_required',
+  TASK_STATE_COMPLETED: 'completed',
+  TASK_STATE_FAILED: 'failed',
+  TASK_STATE_CANCELED: 'canceled',
+  TASK_STATE_REJECTED: 'rejected',
+};
 
 export function titleOf(firstWords: string): string {
   const text = firstWords.trim();
@@ -28,7 +37,7 @@ export function headOf({ id, contextId, status, metadata }: Task): Head {
     id,
     contextId,
     agent: String(metadata.agent),
-    state: stateOf(status),
+    state: STATES[status.state],
     ended: isTerminal(status.state),
     isUnknown: outcomeOf({ status, metadata }).isUnknown,
     note: textOf(status.message?.parts),
@@ -39,7 +48,7 @@ export function headOf({ id, contextId, status, metadata }: Task): Head {
 }
 
 export function stepOf(status: TaskStatus): Step {
-  return { state: stateOf(status), time: status.timestamp, text: textOf(status.message?.parts) };
+  return { state: STATES[status.state], time: status.timestamp, text: textOf(status.message?.parts) };
 }
 
 export function saidOf({ role, parts }: Message): Said {
