@@ -86,7 +86,7 @@ test('an answer of 10,000 chunks and a timeline of 1,000 steps are shown whole, 
 
   const commands = region(page, 'Commands');
   await button(commands, 'Earlier').click();
-  await shown(commands).toMatch(/901–950 of 1,000.*step 901\..*step 950\.$/s);
+  await shown(commands).toMatch(/901–950 of 1,000.*step 901\..*step 950\.\s+Not finished$/s);
   await button(commands, 'Later').click();
-  await shown(commands).toMatch(/951–1,000 of 1,000.*step 951\..*step 1000\.$/s);
+  await shown(commands).toMatch(/951–1,000 of 1,000.*step 951\..*step 1000\.\s+Not finished$/s);
 });
