@@ -2,13 +2,14 @@ import { cpus, totalmem } from 'node:os';
 import { cluster } from './cluster.js';
 import { codex } from './codex.js';
 import { type Figure, isMet, short } from './figures.js';
+import { interfaces } from './interfaces/interfaces.js';
 import { memory } from './memory.js';
 import { commands, relay } from './relay.js';
 import { pruning, scale } from './scale.js';
 import { sends, streams } from './sends.js';
 
 const PARTS = new Map<string, () => Promise<Figure[]>>(
-  Object.entries({ sends, streams, codex, relay, commands, memory, scale, pruning, cluster }),
+  Object.entries({ sends, streams, codex, relay, commands, interfaces, memory, scale, pruning, cluster }),
 );
 
 const chosen =

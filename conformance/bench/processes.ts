@@ -1,8 +1,10 @@
+import { strict as assert } from 'node:assert';
 import { type ChildProcess, execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtempSync, openSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
 import { fileURLToPath } from 'node:url';
 import { linesOf } from '../../core/control/index.js';
 
@@ -38,6 +40,16 @@ export async function end(child: ChildProcess): Promise<void> {
   if (child.kill()) await once(child, 'exit');
 }
 
+/** The whole time of a process that prints `word`. */
+export async function toExit(word: string, args: string[], input = ''): Promise<number> {
+  const began = performance.now();
+  const child = launch(args, {}, join(newFolder(), 'log'));
+  child.stdin?.end(input);
+  const [printed] = await Promise.all([child.stdout && text(child.stdout), once(child, 'exit')]);
+  assert.ok(printed?.includes(word), `${args.join(' ')} never said ${word.slice(0, 100)}.`);
+  return performance.now() - began;
+}
+
 /** Starts a server in a process of its own, with its log in a file, and resolves once it has printed its URL. */
 async function serve(args: string[], env?: Record<string, string>): Promise<Server> {
   const log = join(newFolder(), 'log');
@@ -57,10 +69,11 @@ export function router(
   agent: object = { backend: ECHO },
   plugins: object[] = [],
   env?: Record<string, string>,
+  entry: object = {},
 ): Promise<Server> {
   const config = {
     agents: { agent },
-    plugins: [{ use: 'a2a-inbound', agents: ['agent'], port: 0 }, ...plugins],
+    plugins: [{ use: 'a2a-inbound', agents: ['agent'], port: 0, ...entry }, ...plugins],
   };
   writeFileSync(configIn(folder), JSON.stringify(config));
   return serve([MAIN, 'start', '--config', configIn(folder)], env);

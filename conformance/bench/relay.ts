@@ -1,10 +1,7 @@
 import { strict as assert } from 'node:assert';
-import { once } from 'node:events';
-import { join } from 'node:path';
-import { text } from 'node:stream/consumers';
 import { linesOf } from '../../core/control/index.js';
 import { type Figure, median, ratio, sideBySide } from './figures.js';
-import { configIn, ECHO, end, launch, MAIN, megabytesOf, newFolder, router } from './processes.js';
+import { configIn, ECHO, end, launch, MAIN, megabytesOf, newFolder, router, toExit } from './processes.js';
 
 const HANDSHAKE = [
   {
@@ -31,16 +28,6 @@ async function until(word: string, args: string[], memory: number[]): Promise<nu
     return ms;
   }
   return assert.fail(`${args.join(' ')} never said ${word}.`);
-}
-
-/** The whole time of a process that prints `word`. */
-async function toExit(word: string, args: string[]): Promise<number> {
-  const began = performance.now();
-  const child = launch(args, {}, join(newFolder(), 'log'));
-  child.stdin?.end();
-  const [printed] = await Promise.all([child.stdout && text(child.stdout), once(child, 'exit')]);
-  assert.ok(printed?.includes(word), `${args.join(' ')} never said ${word}.`);
-  return performance.now() - began;
 }
 
 export async function commands(): Promise<Figure[]> {

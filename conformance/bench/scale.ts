@@ -11,7 +11,7 @@ const SAMPLED = 1000;
 const FAILS_EVERY = 10;
 
 /** Fills a state folder through the router itself. One task in ten fails. */
-async function seeded(count: number) {
+export async function seeded(count: number) {
   const folder = newFolder();
   const agents = { agent: { backend: echoBackend(), concurrency: 500 } };
   const filler = await createRouter({ stateDir: join(folder, '.state'), logLevel: 'warn', agents });

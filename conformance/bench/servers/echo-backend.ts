@@ -9,7 +9,7 @@ export default function echoBackend(): Backend {
     async *run(turn) {
       let prompt = textOf(turn.message.parts);
       if (prompt === HOLD) await once(turn.signal, 'abort');
-      if (prompt === 'ask') prompt = textOf((await turn.ask('What?')).parts);
+      while (prompt === 'ask') prompt = textOf((await turn.ask('What?')).parts);
       if (prompt === ONE_SECOND) await sleep(1000);
       if (prompt === TICKS) {
         for (let tick = 0; tick < 200; tick++) {
