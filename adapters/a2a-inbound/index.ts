@@ -58,7 +58,6 @@ export const a2aInbound = defineFactory(Options, (options): A2aInbound => {
     ...options,
     name: 'a2a-inbound',
     port,
-    agents: options.agents,
     label: 'Agent Card',
     path: '/.well-known/agent-card.json',
     routes,

@@ -45,6 +45,7 @@ export class Deliveries {
   private readonly due: Records<Due>;
   private readonly running = new Map<string, { stop: AbortController; ended: Promise<void> }>();
   private closed = false;
+  private hasWarned = false;
 
   constructor(
     private readonly router: Router,
@@ -58,9 +59,13 @@ export class Deliveries {
   async resume(away: string[] = []): Promise<void> {
     const node = this.host.services.get('cluster')?.node;
     for (const [key, { node: owner, version }] of await this.due.list()) {
-      // It stays due, for a router that speaks its version.
-      if (version === '0.3' && !this.host.services.get('a2aLegacy')) continue;
       if (this.running.has(key) || (owner !== undefined && owner !== node && !away.includes(owner))) continue;
+      if (version === '0.3' && !this.host.services.get('a2aLegacy')) {
+        if (!this.hasWarned)
+          this.router.log.warn('webhooks of A2A 0.3 wait for a router that has a2a-inbound');
+        this.hasWarned = true;
+        continue;
+      }
       const due = await this.due.update(key, (known) =>
         known && known.node === owner ? { ...known, node } : known,
       );

@@ -76,7 +76,7 @@ test('a webhook of 0.3 stays due while no entry speaks 0.3', async () => {
   const without = await restart();
   await without.send('go');
   await without.router.stop();
-  expect(hook.taken).toEqual([]);
+  expect([hook.taken, without.logLines.join()]).toEqual([[], expect.stringContaining('0.3 wait for')]);
   await restart(a2aInbound({ port: 0, agents: ['agent'] }));
   await expect
     .poll(() => hook.taken[0]?.body)

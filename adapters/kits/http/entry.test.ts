@@ -70,6 +70,32 @@ test('with bearer-auth on, an entry refuses a post without a token, from a forei
   await expect(router.getTask({ id })).rejects.toMatchObject({ code: 'TASK_NOT_FOUND' });
 });
 
+test("a caller's list of agents holds for a route that forgets it, and for each agent of a scope", async () => {
+  vi.stubEnv('BOB_TOKEN', 'the-token-of-bob');
+  const forgetful = webhook({ routes: (app) => void app.post('/hook', () => ({})) });
+  const both = webhook({ agents: ['agent', 'other'] });
+  const { backend } = await start(
+    forgetful,
+    both,
+    bearerAuth({ callers: { bob: { tokenEnv: 'BOB_TOKEN', agents: ['other'] } } }),
+  );
+  for (const { url } of [forgetful, both])
+    expect((await post(`${url}/hook`, bearer('the-token-of-bob'))).body.message).toContain(
+      'not good for this agent',
+    );
+  expect(backend.runs).toEqual([]);
+});
+
+test("a body that does not fit a route's schema is the caller's mistake", async () => {
+  const schema = { body: { type: 'object', required: ['title'] } };
+  const entry = webhook({ routes: (app) => void app.post('/', { schema }, () => ({})) });
+  await start(entry);
+  expect(await post(entry.url)).toMatchObject({
+    status: 400,
+    body: { code: 'INVALID_PARAMS', message: expect.stringContaining('title') },
+  });
+});
+
 test('without a token, an entry serves its owner and no web page, and says where it is', async () => {
   const entry = webhook({ label: 'Webhook' });
   const { backend, router, host } = await start(entry);

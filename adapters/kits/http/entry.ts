@@ -15,7 +15,7 @@ export interface HttpEntryDefinition extends HttpOptions {
   name: string;
   /** 0 picks a free port. Entries that name the same host and port share it, each with its own token and limits. */
   port: number;
-  /** The agents that it lets callers reach. A name that is not configured is a mistake in the config. */
+  /** The agents that it lets callers reach. Each must be configured, and a caller who may call none of them is refused. */
   agents?: string[];
   /** What `a2a-router start` prints before the entry's URL. @default name */
   label?: string;
@@ -43,7 +43,7 @@ export interface HttpEntry
   >;
 }
 
-function guardOf(access: Access): (request: FastifyRequest) => Promise<void> {
+function guardOf(access: Access, agents: string[] = []): (request: FastifyRequest) => Promise<void> {
   return async (request) => {
     const { method, headers, socket } = request;
     const { wantsToken } = access;
@@ -55,7 +55,10 @@ function guardOf(access: Access): (request: FastifyRequest) => Promise<void> {
     const { config } = request.routeOptions;
     if (config.public) return;
     request.identity = wantsToken ? await access.identify(headers) : OWNER;
+    const allowed = request.identity.agents;
     if (config.agent !== undefined) checkAgent(request.identity, config.agent);
+    else if (allowed && agents.length > 0 && !agents.some((agent) => allowed.includes(agent)))
+      throw httpErrors.notPermitted();
   };
 }
 
@@ -116,7 +119,11 @@ export function httpEntry(definition: HttpEntryDefinition): HttpEntry {
         });
         return definition.routes(app, router, host);
       };
-      await shared?.mount(name, { guard: guardOf(access), routes, maxBodyBytes, errorBody }, router.log);
+      await shared?.mount(
+        name,
+        { guard: guardOf(access, agents), routes, maxBodyBytes, errorBody },
+        router.log,
+      );
     },
     async check(_router, _host, { running }) {
       const findings = access.check();

@@ -63,6 +63,7 @@ export const httpErrors = {
   badHttp: () => new RouterError('INVALID_REQUEST', 'The request is not valid HTTP.'),
 
   parseError: () => new RouterError('PARSE_ERROR', 'The body is not valid JSON in UTF-8.'),
+  notAsSchema: (problem: string) => new RouterError('INVALID_PARAMS', `${problem}.`),
   tooDeep: (limit: number) =>
     new RouterError('INVALID_REQUEST', `The JSON is nested more than ${limit} levels deep.`),
 };

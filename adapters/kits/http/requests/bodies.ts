@@ -20,10 +20,11 @@ function reserving(memory: RequestMemory): Transform {
   return counter.on('error', () => undefined);
 }
 
-/** The refusal of a request that could not be read. Any other error is left as it is, whatever `statusCode` it has. */
+/** The refusal of a request that could not be read, or does not fit its route's schema. Any other error is left as it is, whatever `statusCode` it has. */
 export function httpErrorOf(thrown: unknown, { raw, routeOptions }: FastifyRequest): unknown {
   if (!(thrown instanceof Error) || thrown instanceof RouterError) return thrown;
   if (hasCode(thrown, 'FST_ERR_CTP_BODY_TOO_LARGE')) return httpErrors.bodyTooLarge(routeOptions.bodyLimit);
+  if (hasCode(thrown, 'FST_ERR_VALIDATION')) return httpErrors.notAsSchema(thrown.message);
   const isUnreadable = 'code' in thrown && String(thrown.code).startsWith('FST_ERR_CTP_');
   return isUnreadable || thrown === raw.errored ? httpErrors.badHttp() : thrown;
 }
