@@ -7,6 +7,7 @@ export {
 } from './a2a-inbound/index.js';
 export { codexAppServer } from './codex/app-server/index.js';
 export { a2aPeer } from './a2a-peer/index.js';
+export { sendToPeer } from './a2a-peer/commands.js';
 export { hermesPeer } from './hermes-peer/index.js';
 export { type McpOutbound, mcpOutbound } from './mcp-outbound/index.js';
 export { codexCli } from './codex/exec/index.js';

@@ -1,9 +1,7 @@
-import { createRequire } from 'node:module';
 import { Command, CommanderError, InvalidArgumentError, Option } from 'commander';
+import { version } from '../core/control/version.js';
 import { printError } from './output/terminal.js';
 import { EXIT } from './output/exit-status.js';
-
-const { version } = createRequire(import.meta.url)('a2a-router/package.json') as { version: string };
 
 /** Each command's code is loaded when it runs, so that none pays for another's imports. */
 const program = new Command('a2a-router')
@@ -76,23 +74,6 @@ program
   .addOption(json('the task'))
   .addHelpText('after', '\nExit status: 0 completed, 1 did not complete, 2 refused.')
   .action(run(async () => (await import('./commands/smoke.js')).smoke));
-
-const installer = (name: string, description: string): Command =>
-  program
-    .command(name)
-    .description(description)
-    .addOption(new Option('--check', 'only say whether it is up to date').conflicts('dryRun'))
-    .option('--dry-run', 'only say what would be done')
-    .option('--replace', 'replace another version, or an edited copy, which is kept')
-    .addOption(json('what was found and done'));
-
-installer('install-skills', 'install the set-up skill and the usage skill for Codex')
-  .option('--dest <folder>', 'the skills folder (default: $CODEX_HOME/skills, or ~/.agents/skills)')
-  .action(run(async () => (await import('./install.js')).installSkills));
-
-installer('install-hermes-plugin', 'install the plugin with which Hermes gives Codex long jobs').action(
-  run(async () => (await import('./install.js')).installHermesPlugin),
-);
 
 program
   .command('start')
@@ -178,20 +159,6 @@ tasks
   .addOption(json('how many'))
   .action(run(async () => (await import('./commands/upkeep/upkeep.js')).prune));
 
-program
-  .command('backup')
-  .description("copy the router's tasks to a new file, also while it runs")
-  .argument('<file>', 'the file to write')
-  .addOption(json('what was copied'))
-  .action(run(async () => (await import('./commands/upkeep/upkeep.js')).backup));
-
-program
-  .command('copy-to-postgres')
-  .description("copy a stopped router's SQLite state into the config's PostgreSQL, and verify the copy")
-  .option('--from <folder>', "the state folder (default: the config's)")
-  .addOption(json('what was copied'))
-  .action(run(async () => (await import('./copy-to-postgres.js')).copyToPostgres));
-
 for (const name of ['approve', 'deny'] as const) {
   tasks
     .command(name)
@@ -204,11 +171,11 @@ for (const name of ['approve', 'deny'] as const) {
 }
 
 program
-  .command('console')
-  .description("open the operator's page: agents, live tasks, approvals and questions")
-  .option('--no-open', 'print the link, and start no browser')
-  .addOption(json('the links'))
-  .action(run(async () => (await import('./console.js')).openConsole));
+  .command('backup')
+  .description("copy the router's tasks to a new file, also while it runs")
+  .argument('<file>', 'the file to write')
+  .addOption(json('what was copied'))
+  .action(run(async () => (await import('./commands/upkeep/upkeep.js')).backup));
 
 program
   .command('conform')
@@ -248,6 +215,14 @@ program
   .action(run(async () => (await import('./commands/conform.js')).conform));
 
 try {
+  const { operands, unknown } = program.parseOptions(process.argv.slice(2));
+  const word = operands[operands[0] === 'help' ? 1 : 0];
+  const isOwn = program.commands.some((own) => [own.name(), ...own.aliases()].some((name) => name === word));
+  if (!isOwn) {
+    const isHelp =
+      word === undefined || word !== operands[0] || unknown.some((flag) => /^(-h|--help)$/.test(flag));
+    await (await import('./plugin-commands/add.js')).addPluginCommands(program, word, isHelp);
+  }
   await program.parseAsync();
 } catch (error) {
   if (!(error instanceof CommanderError)) printError(error);

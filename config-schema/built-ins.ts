@@ -1,4 +1,5 @@
 import type { TObject } from 'typebox';
+import type { Command } from '../core/index.js';
 
 type Load = () => Promise<{ default: { schema: TObject } }>;
 
@@ -28,14 +29,45 @@ export const BUILT_INS: Record<'backend' | 'plugin', Record<string, Load>> = {
   },
 };
 
-/** The package's own exports, as a config file imports them. */
+type LoadCommand = () => Promise<Command>;
+
+/** The commands of built-in adapters and plugins. They need no config, so they are listed here and not by a factory. */
+export const BUILT_IN_COMMANDS = new Map<string, LoadCommand>([
+  ['console', async () => (await import('../plugins/console/commands.js')).openConsole],
+  ['copy-to-postgres', async () => (await import('../plugins/postgres/commands.js')).copyToPostgres],
+  ['install-skills', async () => (await import('../adapters/codex/commands/index.js')).installSkills],
+  [
+    'install-hermes-plugin',
+    async () => (await import('../adapters/hermes-plugin/commands.js')).installHermesPlugin,
+  ],
+]);
+
+export type Step = 'init' | 'stop';
+
+/** Commands that run as the last part of one of the CLI's own. */
+export const STEPS: Record<Step, LoadCommand[]> = {
+  init: [async () => (await import('../plugins/codex-delivery/commands.js')).registerWithCodex],
+  stop: [async () => (await import('../adapters/codex/app-server/commands.js')).stopDetached],
+};
+
+/** The package's own exports, as a config file imports them. But for the root, each is loaded when it is first read. */
 export async function ownModules(): Promise<Record<string, unknown>> {
   return {
     'a2a-router': await import('../index.js'),
-    'a2a-router/http': await import('../adapters/kits/http/index.js'),
-    'a2a-router/agent-kit': await import('../adapters/kits/agent/index.js'),
-    'a2a-router/store': await import('../core/store/index.js'),
-    'a2a-router/adapters': await import('../adapters/index.js'),
-    'a2a-router/plugins': await import('../plugins/index.js'),
+    get 'a2a-router/http'() {
+      return import('../adapters/kits/http/index.js');
+    },
+    get 'a2a-router/agent-kit'() {
+      return import('../adapters/kits/agent/index.js');
+    },
+    get 'a2a-router/store'() {
+      return import('../core/store/index.js');
+    },
+    get 'a2a-router/adapters'() {
+      return import('../adapters/index.js');
+    },
+    get 'a2a-router/plugins'() {
+      return import('../plugins/index.js');
+    },
   };
 }

@@ -1,6 +1,7 @@
 import { dirname } from 'node:path';
 import { checkConfig, stateDirOf } from '../core/api/config.js';
 import { createRouter } from '../index.js';
+import { commandsOf, type ConfiguredCommand } from './commands.js';
 import { diagnose, type Diagnosis } from './diagnose.js';
 import { isRecord, type RouterConfig, type RouterOptions, type RunningRouter } from '../core/index.js';
 import { noteFor, register } from '../adapters/kits/agent/registry.js';
@@ -17,8 +18,9 @@ import { blame, firstSet, Variables } from './variables.js';
 export interface LoadedConfig {
   config: RouterConfig;
   stateDir: string;
-  /** Where the settings came from, in words. */
+  /** The config's file, or else where the settings came from, in words. */
   source: string;
+  commands: ConfiguredCommand[];
   /** Starts a router on the config, or on one that is derived from it. */
   start(options?: RouterOptions, derived?: RouterConfig): Promise<RunningRouter>;
   diagnose(): Promise<Diagnosis[]>;
@@ -45,6 +47,7 @@ async function load(
     config,
     source,
     stateDir,
+    commands: commandsOf(config, file),
     diagnose: () => diagnose(config, { file, modules }),
     async start(options = {}, derived = config) {
       const members = [

@@ -2,7 +2,6 @@ import { randomUUID } from 'node:crypto';
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { endDetachedCodex } from '../../adapters/codex/app-server/index.js';
 import { type LoadedConfig, loadFile, loadInbound, loadOutbound } from '../../config-schema/index.js';
 import { firstSet } from '../../config-schema/variables.js';
 import { ControlClient, isAsking, type SendParams } from '../../core/index.js';
@@ -10,6 +9,7 @@ import { chosenConfig } from '../lookup/chosen-config.js';
 import { EXIT } from '../output/exit-status.js';
 import { follow, TaskView } from '../output/task-view.js';
 import { note, printJson } from '../output/terminal.js';
+import { runStopSteps } from '../plugin-commands/run.js';
 
 const MESSAGE = 'This is a connection test. Use no tool, and reply with the single word: ok';
 
@@ -41,14 +41,14 @@ async function throughOwnRouter(
     const router = await loaded.start({}, { ...loaded.config, stateDir, plugins, logLevel: 'warn' });
     process.once('SIGINT', () => void router.stop());
     try {
-      await follow(router.stream(params, { agent }), view, quiet);
+      await follow(router.stream(params, { agent, activities: true }), view, quiet);
       if (view.task && isAsking(view.task.status.state)) await router.cancelTask({ id: view.task.id });
       if (view.task) await router.contexts.close(view.task.contextId, { agent });
     } finally {
       await router.stop();
     }
   } finally {
-    await endDetachedCodex(stateDir);
+    await runStopSteps(new ControlClient(stateDir));
     await rm(stateDir, { recursive: true, force: true });
   }
 }
@@ -65,7 +65,7 @@ export async function smoke(words: string[], flags: Flags): Promise<number> {
   );
 
   const view = new TaskView();
-  if (isRunning) await follow(client.stream(params, agent), view, json);
+  if (isRunning) await follow(client.stream(params, agent, { activities: true }), view, json);
   else await throughOwnRouter(loaded, agent, params, view, json);
   if (json) printJson({ ok: view.exitStatus === EXIT.ok, task: view.task, message: view.reply });
   return view.exitStatus === EXIT.ok || view.exitStatus === EXIT.noResult ? view.exitStatus : EXIT.failed;

@@ -1,4 +1,4 @@
-import { endDetachedCodex } from '../../adapters/codex/app-server/index.js';
+import { runStopSteps } from '../plugin-commands/run.js';
 import { EXIT } from '../output/exit-status.js';
 import { routersOf } from '../lookup/routers.js';
 import { note, print, printJson } from '../output/terminal.js';
@@ -11,7 +11,7 @@ export async function stop(options: { config?: string; json?: boolean }): Promis
       await client.stop();
       stopped.push({ pid: info.pid, stateDir: client.stateDir });
     }
-    if ((await endDetachedCodex(client.stateDir)) > 0) note('Ended the detached Codex.');
+    await runStopSteps(client);
   }
 
   if (options.json) printJson({ stopped });

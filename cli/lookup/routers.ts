@@ -103,7 +103,7 @@ export async function routersOf(given: string | undefined): Promise<KnownRouter[
 }
 
 /** What a command reads tasks from. */
-export type TaskSource = Pick<ControlClient, 'getTask' | 'listTasks' | 'titleOf'>;
+export type TaskSource = Pick<ControlClient, 'getTask' | 'listTasks' | 'titleOf' | 'activities'>;
 
 /** Reads from the router if it runs, and else from its store. `undefined` if it has none. */
 export async function readFrom<T>(
@@ -114,7 +114,7 @@ export async function readFrom<T>(
   const [core, { readStoredTasks }, { addGatewayKeys }] = await Promise.all([
     import('../../core/index.js'),
     import('../../core/control/stored-tasks.js'),
-    import('../../plugins/standard/gateway.js'),
+    import('../../plugins/standard/index.js'),
   ]);
   const everyone = { caller: core.OPERATOR } as const;
   return readStoredTasks(
@@ -123,6 +123,7 @@ export async function readFrom<T>(
       read({
         getTask: (params) => queries.getTask(params, everyone),
         listTasks: (params, agent) => queries.listTasks(params, { ...everyone, agent }),
+        activities: (params) => queries.activities(params, everyone),
         titleOf: (params) => queries.titleOf(params, everyone),
       }),
     { show: addGatewayKeys },

@@ -1,5 +1,6 @@
 import { appendParts, isAsking, isSettled, stateName, textOf } from '../../core/control/index.js';
-import type { Artifact, Message, Part, StreamResponse, Task } from '../../core/index.js';
+import type { Artifact, Message, Part, TaskEvent, Task } from '../../core/index.js';
+import { describeActivity, isNews } from './activity.js';
 import { EXIT, exitStatusOf } from './exit-status.js';
 import { inert, note } from './terminal.js';
 
@@ -39,7 +40,7 @@ export class TaskView {
     return this.task ? exitStatusOf(this.task.status.state) : this.reply ? EXIT.ok : EXIT.noResult;
   }
 
-  add(event: StreamResponse): void {
+  add(event: TaskEvent): void {
     if ('message' in event) {
       this.reply = event.message;
     } else if ('task' in event) {
@@ -70,7 +71,13 @@ export class LivePrinter {
   constructor(private readonly view: TaskView) {}
 
   /** Takes an event that the view has taken already. */
-  show(event: StreamResponse): void {
+  show(event: TaskEvent): void {
+    if ('activityUpdate' in event) {
+      const { activity } = event.activityUpdate;
+      const line = isNews(activity) && describeActivity(activity);
+      if (line) this.note(`· ${line}`);
+      return;
+    }
     const first = this.view.answerArtifact;
     if ('task' in event && first && !isSettled(event.task.status.state)) this.write(textOf(first.parts));
     if ('artifactUpdate' in event && event.artifactUpdate.artifact.artifactId === first?.artifactId) {
@@ -124,7 +131,7 @@ export class LivePrinter {
 
 /** Reads a stream into a view, showing it unless `quiet`. */
 export async function follow(
-  events: AsyncIterable<StreamResponse> | StreamResponse[],
+  events: AsyncIterable<TaskEvent> | TaskEvent[],
   view: TaskView,
   quiet = false,
 ): Promise<void> {

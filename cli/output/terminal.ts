@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { isatty } from 'node:tty';
 
 /** Characters that a terminal obeys, and those that reorder the text around them. */
 const ACTIVE = /(?![\n\t])[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu;
@@ -60,4 +61,11 @@ export async function typedLine(prompt: string): Promise<string | undefined> {
   terminal.on('SIGINT', () => terminal.close());
   const typed = terminal.question(inert(prompt)).catch(() => undefined);
   return (await Promise.race([typed, closed]).finally(() => terminal.close()))?.trim();
+}
+
+export const canAsk = (): boolean => isatty(0) && isatty(2);
+
+/** Asks for a yes or a no. Without a terminal, the answer is no. */
+export async function confirm(question: string): Promise<boolean> {
+  return canAsk() && /^y(es)?$/i.test((await typedLine(`${question} [y/N] `)) ?? '');
 }

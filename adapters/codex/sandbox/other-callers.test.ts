@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { backUp } from '../../../cli/backup-file.js';
+import { backUp } from '../../../cli/commands/upkeep/backup-file.js';
 import { answerOf, echoBackend, startRouter, tempFolder } from '../../../core/router.fixture.js';
 import { gitWorktrees } from '../../../plugins/index.js';
 import { register } from '../../kits/agent/registry.js';

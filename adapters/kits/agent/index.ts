@@ -32,5 +32,8 @@ export * as fileRules from './sandbox/index.js';
 export { gitDiff } from './diffs/plugin.js';
 export * as diffs from './diffs/index.js';
 
+// Its home
+export { installCommand, type Installer, type InstallTarget } from './commands/install.js';
+
 export { type Deferred, deferred } from '../../../core/model/deferred.js';
 export { resolvePath } from '../../../core/model/paths.js';

@@ -1,6 +1,11 @@
 import { extname } from 'node:path';
 import { withDefaultPlugins } from '../../../config-schema/default-plugins.js';
-import { inboundConfig, outboundConfig, type PlainConfig, type Use } from '../../../config-schema/environment.js';
+import {
+  inboundConfig,
+  outboundConfig,
+  type PlainConfig,
+  type Use,
+} from '../../../config-schema/environment.js';
 import { CODE_EXTENSIONS } from '../../../config-schema/places.js';
 import { firstSet, Variables } from '../../../config-schema/variables.js';
 import { isRecord } from '../../../core/index.js';
@@ -8,7 +13,7 @@ import { resolvePath } from '../../../core/control/index.js';
 
 export const DIRECTIONS = ['inbound', 'outbound', 'both'] as const;
 
-export interface Wishes {
+export interface Choices {
   direction: (typeof DIRECTIONS)[number];
   workspace?: string;
   sandbox?: string;
@@ -23,17 +28,17 @@ const fieldsOf = (value: object): [string, unknown][] =>
   Object.entries(value).filter(([, field]) => field !== undefined);
 
 /**
- * What the routers without a config file would be in this environment, but for the wishes. A router on a file
+ * What the routers without a config file would be in this environment, but for the choices. A router on a file
  * reads few of those variables, and one that Codex starts gets none, so their values are written down.
  */
-export function configFor(wishes: Wishes): { config: PlainConfig; variables: Variables } {
-  const { direction, stateDir } = wishes;
+export function configFor(choices: Choices): { config: PlainConfig; variables: Variables } {
+  const { direction, stateDir } = choices;
   const bin = firstSet('CODEX_CLI_BIN')?.value ?? '';
   const variables = new Variables({
-    CODEX_WORKSPACE_ROOT: wishes.workspace,
-    A2A_ROUTER_SANDBOX: wishes.sandbox,
-    CODEX_A2A_PORT: wishes.port?.toString(),
-    HERMES_A2A_ENDPOINT: wishes.hermesUrl,
+    CODEX_WORKSPACE_ROOT: choices.workspace,
+    A2A_ROUTER_SANDBOX: choices.sandbox,
+    CODEX_A2A_PORT: choices.port?.toString(),
+    HERMES_A2A_ENDPOINT: choices.hermesUrl,
     // In a file, a path would start from the file's folder.
     CODEX_CLI_BIN: /^(?!\/).*[/\\]/.test(bin) ? resolvePath(process.cwd(), bin) : undefined,
   });

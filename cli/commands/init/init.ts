@@ -1,6 +1,5 @@
 import { existsSync, mkdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, extname, join } from 'node:path';
-import { isatty } from 'node:tty';
 import { loadFile } from '../../../config-schema/index.js';
 import {
   configFileIn,
@@ -14,18 +13,17 @@ import { blame, firstSet, type Variables } from '../../../config-schema/variable
 import { isInside, resolvePath } from '../../../core/control/index.js';
 import { messageOf, RouterError } from '../../../core/index.js';
 import { EXIT } from '../../output/exit-status.js';
-import { configFor, configText, DIRECTIONS, type Wishes } from './init-config.js';
-import { codexConfigFile, register, registrationFor } from '../../registration.js';
-import { note, print, printJson, typedLine } from '../../output/terminal.js';
+import { configFor, configText, DIRECTIONS, type Choices } from './init-config.js';
+import { loadedSubject, runSteps } from '../../plugin-commands/run.js';
+import { canAsk, note, print, printJson, typedLine } from '../../output/terminal.js';
 
-interface Flags extends Partial<Wishes> {
+interface Flags extends Partial<Choices> {
   config?: string;
   register?: boolean;
   json?: boolean;
 }
 
 const usage = (message: string): RouterError => new RouterError('USAGE', message);
-const canAsk = (): boolean => isatty(0) && isatty(2);
 
 async function ask(question: string, flag: string): Promise<string> {
   const typed = canAsk() ? await typedLine(question) : undefined;
@@ -36,7 +34,7 @@ async function ask(question: string, flag: string): Promise<string> {
 const agrees = async (question: string): Promise<boolean> =>
   canAsk() && /^y/i.test(await ask(`${question} [y/N] `, 'an answer'));
 
-async function askDirection(): Promise<Wishes['direction']> {
+async function askDirection(): Promise<Choices['direction']> {
   const menu =
     '1  Serve Codex to other agents (inbound)\n2  Let Codex delegate to Hermes (outbound)\n3  Both\nWhich? [1] ';
   const typed = (await ask(menu, '--direction inbound, outbound or both')).toLowerCase() || '1';
@@ -54,7 +52,7 @@ async function workspaceOf(named?: string): Promise<string> {
   return workspaceOf();
 }
 
-async function wishesOf(flags: Flags, file: string): Promise<Wishes> {
+async function choicesOf(flags: Flags, file: string): Promise<Choices> {
   const registers = flags.register === true;
   const implied =
     flags.workspace !== undefined ? (registers ? 'both' : 'inbound') : registers ? 'outbound' : undefined;
@@ -84,7 +82,7 @@ async function writeConfig(file: string, flags: Flags): Promise<Variables | unde
   if (existsSync(file) && !wantsSomething) return undefined;
   if (!EXTENSIONS.includes(extname(file)))
     throw usage(`Name the config with one of: ${EXTENSIONS.join(', ')}.`);
-  const { config, variables } = configFor(await wishesOf(flags, file));
+  const { config, variables } = configFor(await choicesOf(flags, file));
   const text = configText(file, config);
   if (existsSync(file)) {
     if (readFileSync(file, 'utf8') === text) return undefined;
@@ -110,7 +108,7 @@ export async function init(flags: Flags): Promise<number> {
   if (flags.config === undefined && existsSync(file)) assertNotPlanted(file);
   const variables = await writeConfig(file, flags);
   const written = variables !== undefined;
-  const { config, stateDir } = await loadFile(file).catch((error: unknown) => {
+  const loaded = await loadFile(file).catch((error: unknown) => {
     if (!written) throw error;
     rmSync(file);
     return blame(error, variables);
@@ -118,35 +116,23 @@ export async function init(flags: Flags): Promise<number> {
   const say = flags.json ? () => undefined : print;
   say(
     written
-      ? `Wrote ${file}. Tasks will be kept in ${stateDir}.`
+      ? `Wrote ${file}. Tasks will be kept in ${loaded.stateDir}.`
       : `${file} is there already, and was left as it is.`,
   );
   const taken = [...new Set(variables?.read)].filter((name) => firstSet(name));
   if (taken.length > 0) say(`It has the values of ${taken.join(', ')}.`);
 
-  const { plugins = [], agents } = config;
-  const delegates = plugins.some(({ name }) => name === 'mcp-outbound');
-  if (flags.register && !delegates)
-    throw usage('The config gives Codex no tools to register. Add mcpOutbound to its plugins.');
-  const secrets = Object.values(agents).flatMap(({ backend }) => backend.secrets ?? []);
-  const registration = delegates ? registrationFor(file, secrets) : undefined;
-  const registered =
-    registration !== undefined &&
-    (flags.register ?? (await agrees(`Add the router's tools to ${codexConfigFile()}?`)));
-  if (registered)
-    say(
-      register(registration)
-        ? `Added the router's tools to ${codexConfigFile()}.`
-        : `${codexConfigFile()} has the router's tools already.`,
-    );
-  else if (registration)
-    say(`\nAdd this to ${codexConfigFile()}, or run this again with --register:\n\n${registration}`);
+  const added = await runSteps('init', { register: flags.register, json: flags.json }, loadedSubject(loaded));
 
   const suffix = flags.config === undefined ? '' : ` --config ${JSON.stringify(file)}`;
-  const steps = ['doctor', 'smoke', ...(plugins.some(({ opensPort }) => opensPort) ? ['start'] : [])];
+  const steps = [
+    'doctor',
+    'smoke',
+    ...(loaded.config.plugins?.some(({ opensPort }) => opensPort) ? ['start'] : []),
+  ];
   say(`\nNext:\n${steps.map((step) => `  a2a-router ${step}${suffix}`).join('\n')}`);
   if (flags.config === undefined && firstSet('CODEX_WORKSPACE_ROOT'))
     note('Unset CODEX_WORKSPACE_ROOT: while it is set, `start` takes no config.');
-  if (flags.json) printJson({ config: file, written, registration, registered });
+  if (flags.json) printJson({ config: file, written, ...added });
   return EXIT.ok;
 }

@@ -1,5 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Attachment, linesOf, messageOf, RouterError, version } from '../../../core/control/index.js';
+import {
+  type Attachment,
+  hasCode,
+  linesOf,
+  messageOf,
+  RouterError,
+  version,
+} from '../../../core/control/index.js';
 import { EXIT } from '../../output/exit-status.js';
 import { linkToRouter } from './router-link.js';
 import { note } from '../../output/terminal.js';
@@ -95,7 +102,8 @@ class Relay {
       void this.passReplies(this.attachment);
       return undefined;
     } catch (error) {
-      const problem = error instanceof RouterError ? String(error) : messageOf(error);
+      const hint = hasCode(error, 'SERVICE_NOT_FOUND') ? ' Add mcpOutbound({ agents: [...] }).' : '';
+      const problem = (error instanceof RouterError ? String(error) : messageOf(error)) + hint;
       note(problem);
       return problem;
     }

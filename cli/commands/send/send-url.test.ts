@@ -1,6 +1,13 @@
 import { describe, expect, test } from 'vitest';
 import { serve } from '../../../adapters/a2a-inbound/inbound.fixture.js';
-import { chunk, DIALECTS, dialectPeer, said, task, update } from '../../../adapters/a2a-peer/dialects.fixture.js';
+import {
+  chunk,
+  DIALECTS,
+  dialectPeer,
+  said,
+  task,
+  update,
+} from '../../../adapters/a2a-peer/dialects.fixture.js';
 import { tempFolder } from '../../../core/router.fixture.js';
 import { commandIn } from '../../cli.fixture.js';
 

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { errors, isAsking, RouterError } from '../../../core/control/index.js';
-import type { SendParams, StreamResponse } from '../../../core/index.js';
+import type { SendParams, TaskEvent } from '../../../core/index.js';
 import { EXIT } from '../../output/exit-status.js';
 import { promptOf } from './prompt.js';
 import { routersOf } from '../../lookup/routers.js';
@@ -25,19 +25,15 @@ function tokenIn(variable: string | undefined): string | undefined {
   );
 }
 
-async function open(
-  to: string,
-  params: SendParams,
-  options: SendOptions,
-): Promise<AsyncIterable<StreamResponse>> {
+async function open(to: string, params: SendParams, options: SendOptions): Promise<AsyncIterable<TaskEvent>> {
   if (/^https?:\/\//i.test(to))
-    return (await import('../../remote-agent.js')).streamFrom(to, params, tokenIn(options.tokenEnv));
+    return (await import('../../../adapters/index.js')).sendToPeer(to, params, tokenIn(options.tokenEnv));
 
   if (/[:.]/.test(to))
     throw new RouterError('NO_AGENT', `"${to}" is no agent's name. A URL starts with http:// or https://.`);
   const routers = await routersOf(options.config);
   const router = routers.find(({ info }) => info?.agents.includes(to));
-  if (router) return router.client.stream(params, to);
+  if (router) return router.client.stream(params, to, { activities: true });
   const agents = routers.flatMap(({ info }) => info?.agents ?? []);
   throw agents.length > 0
     ? errors.agentNotFound(to, agents)

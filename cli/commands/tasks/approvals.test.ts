@@ -2,7 +2,12 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { rawPeer } from '../../../adapters/a2a-peer/peers.fixture.js';
-import { COUNT, escalating, requestIn, runsIn } from '../../../adapters/codex/app-server/asking/asking.fixture.js';
+import {
+  COUNT,
+  escalating,
+  requestIn,
+  runsIn,
+} from '../../../adapters/codex/app-server/asking/asking.fixture.js';
 import { endDetachedCodex } from '../../../adapters/codex/app-server/index.js';
 import { appServersOf, offlineCodex, processesOf } from '../../../conformance/codex/codex.fixture.js';
 import { deferred } from '../../../core/control/index.js';

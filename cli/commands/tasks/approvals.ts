@@ -1,4 +1,5 @@
-import { isAsking, isRecord, RouterError, stateName, textOf } from '../../../core/control/index.js';
+import { type Approval, approvalIn } from '../../../adapters/kits/agent/approvals/approval.js';
+import { isAsking, RouterError, stateName, textOf } from '../../../core/control/index.js';
 import type { Part, Task } from '../../../core/index.js';
 import { EXIT } from '../../output/exit-status.js';
 import { findTask } from './tasks.js';
@@ -10,11 +11,9 @@ interface Options {
   reason?: string;
 }
 
-function approvalIn({ status }: Task): { code: string } {
-  const request = status.message?.parts
-    .map(({ data }) => data)
-    .find((data) => isRecord(data) && data.type === 'approval');
-  if (isAsking(status.state) && isRecord(request)) return { code: String(request.code) };
+function pendingApproval({ status }: Task): Approval {
+  const approval = approvalIn(status.message);
+  if (approval && isAsking(status.state)) return approval;
   throw new RouterError('NO_APPROVAL', `The task is ${stateName(status.state)} and waits for no approval.`);
 }
 
@@ -25,7 +24,7 @@ async function decide(
   options: Options,
 ): Promise<number> {
   const { router, task } = await findTask(id, options);
-  const { code } = approvalIn(task);
+  const { code } = pendingApproval(task);
   if (seen !== undefined && seen.toLowerCase() !== code) {
     throw new RouterError(
       'NO_APPROVAL',

@@ -1,5 +1,14 @@
-import { errors, hasCode, isTerminal, RouterError, stateName } from '../../../core/control/index.js';
-import type { StreamResponse, Task, TaskParams } from '../../../core/index.js';
+import {
+  errors,
+  hasCode,
+  isTerminal,
+  outcomeOf,
+  RouterError,
+  stateName,
+  usageOf,
+} from '../../../core/control/index.js';
+import type { ActivityUpdate, TaskEvent, Task, TaskParams } from '../../../core/index.js';
+import { describeActivities } from '../../output/activity.js';
 import { EXIT } from '../../output/exit-status.js';
 import { type KnownRouter, readFrom, routersOf } from '../../lookup/routers.js';
 import { noteIfStale } from './list.js';
@@ -30,31 +39,49 @@ export async function findTask(
   throw errors.taskNotFound();
 }
 
-function describeTask({ id, contextId, status, metadata, history = [], artifacts = [] }: Task): string {
-  const thread = typeof metadata.codexThreadId === 'string' ? [['Codex thread', metadata.codexThreadId]] : [];
-  const heading = table([
+async function activitiesOf(router: KnownRouter, id: string): Promise<ActivityUpdate[]> {
+  return (await readFrom(router, (source) => source.activities({ id }))) ?? [];
+}
+
+function headingOf(task: Task): string {
+  const { id, contextId, status, metadata } = task;
+  const { errorCode = '', isUnknown, mayStillRun, unknownCause = 'no reason given' } = outcomeOf(task);
+  const usage = Object.entries(usageOf(task)).map(([name, count]) => `${name} ${count}`);
+  const rows = [
     ['Task', id],
     ['Context', contextId],
     ['Agent', String(metadata.agent)],
     ['State', `${stateName(status.state)} since ${status.timestamp}`],
-    ...thread,
-  ]);
+    ['Error', errorCode],
+    ['Outcome', isUnknown ? `unknown (${unknownCause})` : ''],
+    ['Work', mayStillRun ? 'may still run: the agent did not confirm that it had stopped' : ''],
+    ['Usage', usage.join(', ')],
+    ['Codex thread', typeof metadata.codexThreadId === 'string' ? metadata.codexThreadId : ''],
+  ];
+  return table(rows.filter(([, value]) => value !== ''));
+}
+
+function describeTask(task: Task, updates: ActivityUpdate[]): string {
+  const { status, history = [], artifacts = [] } = task;
+  const steps = describeActivities(updates, isTerminal(status.state));
   const isNew = status.message && status.message.messageId !== history.at(-1)?.messageId;
   const sections = [
     ...history.map(({ role, parts }) => ({ title: role === 'ROLE_USER' ? 'Message' : 'Question', parts })),
+    ...(steps.length > 0 ? [{ title: 'Activity', parts: steps.map((text) => ({ text })) }] : []),
     ...artifacts.map(({ name, artifactId, parts }) => ({ title: name ?? artifactId, parts })),
     ...(isNew ? [{ title: 'Status', parts: status.message?.parts }] : []),
   ];
-  return [heading, ...sections.map(({ title, parts }) => `── ${title}\n${describeParts(parts)}`)].join(
-    '\n\n',
-  );
+  return [
+    headingOf(task),
+    ...sections.map(({ title, parts }) => `── ${title}\n${describeParts(parts)}`),
+  ].join('\n\n');
 }
 
 export async function show(id: string, options: Options): Promise<number> {
   const { router, task } = await findTask(id, options, {});
   if (!isTerminal(task.status.state)) noteIfStale(router);
   if (options.json) printJson(task);
-  else print(describeTask(task));
+  else print(describeTask(task, await activitiesOf(router, id)));
   return EXIT.ok;
 }
 
@@ -79,22 +106,23 @@ export async function diff(id: string, options: Options): Promise<number> {
 
 export async function watch(id: string, options: Options): Promise<number> {
   const { router, task } = await findTask(id, options);
-  const ended = async (): Promise<StreamResponse> => ({
-    task: (await findTask(id, options, options.json ? {} : { historyLength: 0 })).task,
-  });
-  async function* events(): AsyncGenerator<StreamResponse> {
+  async function* ended(): AsyncGenerator<TaskEvent> {
+    for (const activityUpdate of await activitiesOf(router, id)) yield { activityUpdate };
+    yield { task: (await findTask(id, options, options.json ? {} : { historyLength: 0 })).task };
+  }
+  async function* events(): AsyncGenerator<TaskEvent> {
     try {
       yield* isTerminal(task.status.state)
-        ? [await ended()]
-        : router.client.subscribe({ id, historyLength: 0 });
+        ? ended()
+        : router.client.subscribe({ id, historyLength: 0 }, { activities: true });
     } catch (error) {
       if (!hasCode(error, 'TASK_ENDED')) throw error;
-      yield await ended();
+      yield* ended();
     }
   }
-  async function* printed(): AsyncGenerator<StreamResponse> {
+  async function* printed(): AsyncGenerator<TaskEvent> {
     for await (const event of events()) {
-      printJson(event);
+      if (!('activityUpdate' in event)) printJson(event);
       yield event;
     }
   }

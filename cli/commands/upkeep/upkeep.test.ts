@@ -2,7 +2,13 @@ import { existsSync, mkdirSync, readdirSync, statSync, writeFileSync } from 'nod
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { createRouter } from '../../../index.js';
-import { answerOf, echoBackend, startRouter, statusTextOf, tempFolder } from '../../../core/router.fixture.js';
+import {
+  answerOf,
+  echoBackend,
+  startRouter,
+  statusTextOf,
+  tempFolder,
+} from '../../../core/router.fixture.js';
 import { commandIn } from '../../cli.fixture.js';
 
 async function running() {

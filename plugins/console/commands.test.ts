@@ -1,9 +1,9 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { echoBackend, tempFolder } from '../core/router.fixture.js';
-import { routerWithConsole, trade } from '../plugins/console/console.fixture.js';
-import { commandIn, launch, MAIN } from './cli.fixture.js';
+import { echoBackend, tempFolder } from '../../core/router.fixture.js';
+import { routerWithConsole, trade } from './console.fixture.js';
+import { commandIn, launch, MAIN } from '../../cli/cli.fixture.js';
 
 /** A home with a running router of this config, and a "browser" that writes down its link. */
 async function running(plugins = []) {

@@ -10,11 +10,11 @@ import {
 } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { serveOn } from '../adapters/codex/app-server/codex.fixture.js';
-import { offlineCodex } from '../conformance/codex/codex.fixture.js';
-import { version } from '../core/index.js';
-import { tempFolder } from '../core/router.fixture.js';
-import { commandIn } from './cli.fixture.js';
+import { serveOn } from '../../../codex/app-server/codex.fixture.js';
+import { offlineCodex } from '../../../../conformance/codex/codex.fixture.js';
+import { version } from '../../../../core/index.js';
+import { tempFolder } from '../../../../core/router.fixture.js';
+import { commandIn } from '../../../../cli/cli.fixture.js';
 
 const read = (...path) => readFileSync(join(...path), 'utf8');
 

@@ -1,12 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { isBlank, lastRecorded, loadPeerClient, type PeerClient, provesRefusal } from './index.js';
 import {
-  isBlank,
-  lastRecorded,
-  loadPeerClient,
-  type PeerClient,
-  provesRefusal,
-} from '../adapters/a2a-peer/index.js';
-import {
+  type Artifact,
   errors,
   hasCode,
   isAsking,
@@ -16,8 +11,7 @@ import {
   type SendParams,
   type StreamResponse,
   type Task,
-} from '../core/index.js';
-import { TaskView } from './output/task-view.js';
+} from '../../core/index.js';
 
 const SILENCE_SECONDS = 24 * 60 * 60;
 const FIRST_POLL_MS = 250;
@@ -59,41 +53,53 @@ async function pollUntilSettled(client: PeerClient, id: string): Promise<Task> {
 
 /** Sends once, and reads the task for whatever the reply has left open. */
 async function* exchange(client: PeerClient, params: SendParams): Events {
-  const view = new TaskView();
+  /** The task as far as the events have told, without its artifacts. */
+  let task: Task | undefined;
+  /** The ids of the artifacts that hold anything. */
+  const filled = new Set<string>();
+  const take = ({ artifactId, parts }: Artifact, append = false): void => {
+    if (!isBlank(parts)) filled.add(artifactId);
+    else if (!append) filled.delete(artifactId);
+  };
   /** A Message that came within the task. It stands for the last words of a task that ends with none. */
   let said: Message | undefined;
   try {
     // The newest message is asked for only because it may be the answer.
     for await (const event of send(client, { ...params, configuration: { historyLength: 1 } })) {
-      if (view.task && 'message' in event) {
+      if ('message' in event) {
+        if (!task) return yield event;
         said = event.message;
         continue;
       }
       const status =
         'task' in event ? event.task.status : 'statusUpdate' in event ? event.statusUpdate.status : undefined;
       if (status && isSettled(status.state)) status.message ??= said;
-      view.add(event);
+      if ('task' in event) {
+        task = { ...event.task, artifacts: undefined };
+        filled.clear();
+        for (const artifact of event.task.artifacts ?? []) take(artifact);
+      } else if ('artifactUpdate' in event) {
+        take(event.artifactUpdate.artifact, event.artifactUpdate.append);
+      } else if (task) {
+        const { metadata } = event.statusUpdate;
+        task = { ...task, status: event.statusUpdate.status, metadata: { ...task.metadata, ...metadata } };
+      }
       yield 'task' in event ? { task: { ...event.task, history: undefined } } : event;
-      const state = view.task?.status.state;
+      const state = task?.status.state;
       // An answer's stream may open with the question that it answers.
       const mayBeStale = 'task' in event && isAsking(state) && params.message.taskId !== undefined;
-      if (view.reply || (isSettled(state) && !mayBeStale)) break;
+      if (isSettled(state) && !mayBeStale) break;
     }
   } catch (error) {
-    if (!view.task?.id || isAsking(view.task.status.state) || hasCode(error, 'OUTPUT_TOO_LARGE')) throw error;
+    if (!task?.id || isAsking(task.status.state) || hasCode(error, 'OUTPUT_TOO_LARGE')) throw error;
   }
-  if (view.reply) return;
-  const { task } = view;
   if (!task) throw new RouterError('A2A_TRANSPORT_AMBIGUOUS', 'The reply was empty.', { outcome: 'unknown' });
 
   if (!isSettled(task.status.state)) {
     const settled = await pollUntilSettled(client, task.id).catch(asUnknown);
     settled.status.message ??= said;
     yield* eventsOf(settled);
-  } else if (
-    task.status.state === 'TASK_STATE_COMPLETED' &&
-    isBlank(view.artifacts.flatMap(({ parts }) => parts))
-  ) {
+  } else if (task.status.state === 'TASK_STATE_COMPLETED' && filled.size === 0) {
     yield* lookAgain(client, task);
   }
 }
@@ -121,8 +127,11 @@ function asUnknown(error: unknown): never {
   });
 }
 
-/** Sends a message to the A2A agent at `url`, which is its base URL or that of its card. */
-export async function* streamFrom(url: string, params: SendParams, token: string | undefined): Events {
+/**
+ * Sends one message to the A2A agent at `url`, which is its base URL or that of its card, with no router between.
+ * It yields events until the task has ended or asks, and never sends twice. `a2a-router send URL` stands on it.
+ */
+export async function* sendToPeer(url: string, params: SendParams, token?: string): Events {
   if (!URL.canParse(url)) throw new RouterError('NO_AGENT', `"${url}" is not a URL.`);
   const client = await loadPeerClient({ url, token, silenceSeconds: SILENCE_SECONDS });
   try {

@@ -12,8 +12,8 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import { isRecord } from '../core/control/index.js';
-import { userStateFolder } from '../adapters/kits/agent/registry.js';
+import { isRecord } from '../../../../core/control/index.js';
+import { userStateFolder } from '../registry.js';
 
 const MANIFEST = '.a2a-router.json';
 
@@ -21,13 +21,13 @@ const MANIFEST = '.a2a-router.json';
  * What a folder holds, against what would be installed: nothing, just that, another version of it, a copy that has
  * been edited, or something that no installer of the router's has written.
  */
-export type Standing = 'missing' | 'current' | 'outdated' | 'edited' | 'foreign';
+export type InstallState = 'missing' | 'current' | 'outdated' | 'edited' | 'foreign';
 
 const hashOf = (bytes: Buffer): string => createHash('sha256').update(bytes).digest('hex');
 
 /** A folder that an installer fills. Its manifest has the hash of each file that was written. */
 export class Installation {
-  readonly standing: Standing;
+  readonly state: InstallState;
   private readonly written: Record<string, unknown> | undefined;
 
   constructor(
@@ -35,21 +35,21 @@ export class Installation {
     private readonly files: Map<string, Buffer>,
   ) {
     this.written = this.manifest();
-    this.standing = this.inspect();
+    this.state = this.inspect();
   }
 
   /** Other files in the folder stay. If any that it did not write would be lost, returns where the folder is kept. */
   write(): string | undefined {
-    const { folder, files, standing } = this;
-    if (standing === 'current') return undefined;
-    const kept = standing === 'edited' || standing === 'foreign' ? this.keepCopy() : undefined;
+    const { folder, files, state } = this;
+    if (state === 'current') return undefined;
+    const kept = state === 'edited' || state === 'foreign' ? this.keepCopy() : undefined;
     mkdirSync(dirname(folder), { recursive: true });
 
     // The new folder is made beside the old, so that a failure leaves nothing half installed.
     const staging = mkdtempSync(`${folder}.new-`);
     try {
       const next = join(staging, 'next');
-      if (standing === 'outdated' || standing === 'edited')
+      if (state === 'outdated' || state === 'edited')
         cpSync(folder, next, { recursive: true, verbatimSymlinks: true });
       for (const name of [...Object.keys(this.written ?? {}), ...files.keys()].filter(
         (name) => !name.includes('..'),
@@ -88,7 +88,7 @@ export class Installation {
     }
   }
 
-  private inspect(): Standing {
+  private inspect(): InstallState {
     const { folder, files, written } = this;
     const found = lstatSync(folder, { throwIfNoEntry: false });
     if (!found || (found.isDirectory() && readdirSync(folder).length === 0)) return 'missing';

@@ -1,1 +1,0 @@
-export { backUp } from './commands/upkeep/backup-file.js';

@@ -1,0 +1,41 @@
+import type { Activity, ActivityUpdate } from '../../core/index.js';
+
+const oneLine = (text: string): string => text.replace(/\s*\n\s*/g, ' ⏎ ');
+
+function subjectOf(activity: Activity): string | undefined {
+  if (activity.kind === 'command') return activity.command;
+  if (activity.kind === 'fileChange') return `change ${activity.paths.join(', ')}`;
+  if (activity.kind === 'toolCall') return `tool ${activity.name}`;
+  return activity.kind === 'approval' ? activity.summary : undefined;
+}
+
+function verdictOf(activity: Activity, hasTaskEnded: boolean): string {
+  if (activity.kind === 'approval')
+    return `approval ${activity.state}${activity.by ? ` by the ${activity.by}` : ''}`;
+  if (!('state' in activity)) return '';
+  if (activity.state === 'declined') return 'denied';
+  if (activity.state === 'running') return hasTaskEnded ? 'unfinished' : 'running';
+  return activity.kind === 'command' && activity.exitCode !== undefined
+    ? `exit status ${activity.exitCode}`
+    : activity.state;
+}
+
+/** One line, with the verdict before the agent's words, so that those cannot pose as one. Plans and unknown kinds have none. */
+export function describeActivity(activity: Activity, hasTaskEnded = false): string | undefined {
+  const subject = subjectOf(activity);
+  return subject === undefined ? undefined : oneLine(`${verdictOf(activity, hasTaskEnded)}: ${subject}`);
+}
+
+/** Whether a live view tells of it. A status message has told of its start, and a question of an approval. */
+export function isNews(activity: Activity): boolean {
+  if (activity.kind === 'approval' || !('state' in activity) || activity.state === 'running') return false;
+  return activity.kind === 'command' || activity.state !== 'completed';
+}
+
+/** Each step in its last state, in the order in which they began. */
+export function describeActivities(updates: ActivityUpdate[], hasTaskEnded: boolean): string[] {
+  const last = new Map<string, Activity>();
+  for (const { activity } of updates)
+    if ('id' in activity) last.set(`${activity.kind} ${activity.id}`, activity);
+  return [...last.values()].flatMap((activity) => describeActivity(activity, hasTaskEnded) ?? []);
+}
