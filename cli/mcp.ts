@@ -1,1 +1,0 @@
-export { mcp } from './commands/mcp/relay.js';
