@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import type { Webhook, WebhookScope } from '../../adapters/a2a-inbound/index.js';
+import type { Webhook, WebhookScope } from '../../adapters/index.js';
 import {
   errors,
   type Host,

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Agent, request } from 'undici';
 import { RouterError } from '../../core/index.js';
-import type { Webhook } from '../../adapters/a2a-inbound/index.js';
+import type { Webhook } from '../../adapters/index.js';
 import type { Targets } from './targets.js';
 
 const TIMEOUT_MS = 15_000;

@@ -1,6 +1,6 @@
 import { createHash, randomUUID } from 'node:crypto';
 import pLimit from 'p-limit';
-import type { Webhook, Webhooks, WebhookScope } from '../../adapters/a2a-inbound/index.js';
+import type { Webhook, Webhooks, WebhookScope } from '../../adapters/index.js';
 import { errors, type Host, type RecordChange, type Router, RouterError } from '../../core/index.js';
 import { type Deliveries, keyOf } from './deliveries.js';
 import type { Targets } from './targets.js';

@@ -42,9 +42,10 @@ async function write<Event>(
   const heartbeat = setInterval(() => response.writableNeedDrain || response.write(HEARTBEAT), HEARTBEAT_MS);
   const send = (event: Event): boolean =>
     response.write(offHeap(frameOf(format.data ? format.data(event) : event)));
+  // A snapshot may be large, and a stream may be open for hours. An async function keeps even its temporary values while it waits.
+  const sendTaken = (): void => taken.splice(0).forEach(send);
   try {
-    // Emptied, since a snapshot may be large and a stream may be open for hours.
-    taken.splice(0).forEach(send);
+    sendTaken();
     for await (const event of events) if (!send(event)) await once(response, 'drain', { signal: gone });
   } catch (thrown) {
     const error = errorForCaller(thrown, gone, log);
