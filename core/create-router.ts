@@ -96,8 +96,6 @@ export async function assemble(plan: Plan, storage: Storage, stateDir = plan.sta
     routerId: await routerIdIn(store),
     services: createServiceRegistry(),
     records: (name) => recordsIn(store, `plugin:${name}`),
-    taskIdsOf: async ({ caller, agent, contextId }) =>
-      (await store.tasks({ caller, agent, contextId }, 10_000)).map(({ id }) => id),
     taskFolder: (taskId, name) => taskFolderIn(stateDir, taskId, name),
     serve: (name, service) => socketServices.serve(name, service),
     command: (name, command) => socketServices.command(name, command),
@@ -132,7 +130,7 @@ export async function assemble(plan: Plan, storage: Storage, stateDir = plan.sta
 
 /** Runs each plugin's `setup`, starts the backends, and then the plugins. */
 async function startMembers(
-  { plugins, backends, log, options }: Plan,
+  { agents, plugins, backends, log, options }: Plan,
   router: RunningRouter,
   host: Host,
   undo: Undo[],
@@ -156,6 +154,7 @@ async function startMembers(
       const canFallBack = use.hasFallback && error instanceof RouterError && error.outcome === 'not-started';
       if (!canFallBack) throw startError(error, use, options.file);
       log.warn({ backend: use.path, err: error }, 'backend did not start; its fallback stands in');
+      for (const agent of agents.values()) agent.failedToStart ||= agent.backend === use.member;
     }
   }
   await eachPlugin('start');

@@ -2,7 +2,7 @@
 import { ListParams, SendParams, TaskParams } from './api/requests.js';
 import { Skill } from './model/wire.js';
 
-export { default as Type, type Static } from 'typebox';
+export type { Static } from 'typebox';
 export { type Backend, defineBackend } from './api/backend.js';
 export type * from './api/commands.js';
 export { type AgentConfig, defineConfig, MAX_SECONDS, type RouterConfig } from './api/config.js';
@@ -66,6 +66,7 @@ export { isRecord, measureJson } from './model/json.js';
 export { type Outcome, outcomeOf, type Usage, usageOf } from './model/outcome.js';
 export { appendParts, mediaTypeOf, textOf } from './model/parts.js';
 export { isAsking, isSettled, isTerminal, stateName, TASK_STATES } from './model/states.js';
+export { Type } from './model/typebox.js';
 export { type Problem, problemsOf, suggest } from './model/validation.js';
 export type * from './model/wire.js';
 export { retryWhileStoreIsDown } from './store/retry.js';

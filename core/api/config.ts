@@ -1,4 +1,5 @@
-import Type, { type Static } from 'typebox';
+import type { Static } from 'typebox';
+import { Type } from '../model/typebox.js';
 import type { Backend } from './backend.js';
 import { ConfigError } from './errors.js';
 import { type Problem, problemsOf, problemsUnder } from '../model/validation.js';
@@ -122,7 +123,7 @@ export interface RouterConfig extends Static<typeof ConfigSchema> {
 }
 
 /** A configured agent, with every default filled in. */
-export type Agent = AgentConfig & typeof AGENT_DEFAULTS & { name: string };
+export type Agent = AgentConfig & typeof AGENT_DEFAULTS & { name: string; failedToStart?: boolean };
 
 /** Gives a config file its types. */
 export function defineConfig(config: RouterConfig): RouterConfig {

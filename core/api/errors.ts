@@ -15,6 +15,8 @@ export interface RouterErrorOptions {
    * `unknown`: the work may have run or may still be running, so `recover` is asked.
    */
   outcome?: 'not-started' | 'unknown';
+  /** On an error that ends the search for proof: the code of what left the outcome unknown. */
+  unknownCause?: string;
   /** The request field at fault. */
   field?: string;
   /** Kept for the log; never shown to a caller. */
@@ -27,6 +29,7 @@ export class RouterError extends Error {
   readonly retryable: boolean;
   readonly retryAfterSeconds: number | undefined;
   readonly outcome: RouterErrorOptions['outcome'];
+  readonly unknownCause: string | undefined;
   readonly field: string | undefined;
 
   constructor(
@@ -38,6 +41,7 @@ export class RouterError extends Error {
     this.retryable = options.retryable ?? false;
     this.retryAfterSeconds = options.retryAfterSeconds;
     this.outcome = options.outcome;
+    this.unknownCause = options.unknownCause;
     this.field = options.field;
   }
 
@@ -245,6 +249,7 @@ export const errors = {
     new RouterError(
       'OUTCOME_UNKNOWN',
       `${cause.message} The work may have run, in whole or in part, and was not run again. Check its effects before you send it again.`,
+      { unknownCause: cause.code },
     ),
   promptNotKept: () =>
     new RouterError(

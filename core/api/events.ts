@@ -1,4 +1,5 @@
-import Type, { type Static } from 'typebox';
+import type { Static } from 'typebox';
+import { Type } from '../model/typebox.js';
 import type { Activity } from '../model/activity.js';
 import type { Usage } from '../model/outcome.js';
 import { TERMINAL_STATES } from '../model/states.js';

@@ -1,4 +1,5 @@
-import Type, { type Static, type TObject, type TSchemaOptions } from 'typebox';
+import type { Static, TObject, TSchemaOptions } from 'typebox';
+import { Type } from '../model/typebox.js';
 import { ConfigError } from './errors.js';
 import type { Backend } from './backend.js';
 import { matches, type Problem, problemsOf } from '../model/validation.js';

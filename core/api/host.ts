@@ -31,8 +31,6 @@ export interface Host {
   services: ServiceRegistry;
   /** Durable JSON values of the plugin called `name`. */
   records<T>(name: string): Records<T>;
-  /** The ids of a context's stored tasks, newest first. */
-  taskIdsOf(context: { caller: string; agent: string; contextId: string }): Promise<string[]>;
   /** The path of a folder for a task's files, which is pruned with it. Each `name` gives another. It is not made. */
   taskFolder(taskId: string, name?: string): string;
   /** Lets clients of the private socket attach to `service` by this name. */

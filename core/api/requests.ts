@@ -1,4 +1,5 @@
-import Type, { type Static } from 'typebox';
+import type { Static } from 'typebox';
+import { Type } from '../model/typebox.js';
 import { Id, Message, Metadata, Parts, type Task, TaskState } from '../model/wire.js';
 import type { TraceContext } from './hooks.js';
 import type { RecordChange } from './records.js';

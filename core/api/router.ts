@@ -58,6 +58,8 @@ export interface Router extends TaskQueries {
   /** Throws a `ConfigError` if an entry's option `agents` names one that is not configured. */
   assertAgents(listed: string[]): void;
   describe(agent: string): BackendDescription & { name: string };
+  /** Whether the agent's backend threw at the start, so that its fallback stands in. */
+  failedToStart(agent: string): boolean;
   /** The read-only checks of the agent's backend. They call no model. */
   check(agent: string): Promise<Finding[]>;
   /** Resolves once the task has ended or asks; with `returnImmediately`, once it is on disk. */

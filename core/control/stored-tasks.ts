@@ -6,7 +6,7 @@ import { Queries } from '../router/queries.js';
 import { openDatabase, readDatabase } from '../store/sqlite/database.js';
 import { sqliteStore } from '../store/sqlite/sqlite-store.js';
 import type { Store } from '../store/contract.js';
-import { fileJournal, itemsIn, type StoredItem } from '../store/sqlite/stored-items.js';
+import { checkpointJournal, itemsIn, type StoredItem } from '../store/sqlite/stored-items.js';
 import {
   databaseIn,
   elsewhereNoteIn,
@@ -59,7 +59,7 @@ export async function handOver<T>(stateDir: string, copy: (source: HandOver) => 
   try {
     // A damaged file is not written to.
     readDatabase(databaseIn(stateDir), { verify: true }).close();
-    fileJournal(databaseIn(stateDir));
+    checkpointJournal(databaseIn(stateDir));
     const database = readDatabase(databaseIn(stateDir));
     const store = sqliteStore(database);
     const notes = [

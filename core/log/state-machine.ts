@@ -35,9 +35,9 @@ export type End = { type: 'end'; state: TerminalState; mayStillRun?: boolean } &
 
 /** The end of a task that fails with this error. One whose outcome is unknown says so, and why. */
 export function failure(error: RouterError): End {
-  const unknownCause = error.outcome === 'unknown' ? error.code : undefined;
-  const shown = unknownCause ? errors.outcomeUnknown(error) : error;
-  const metadata = outcomeMetadata({ errorCode: shown.code, retryable: shown.retryable, unknownCause });
+  const shown = error.outcome === 'unknown' ? errors.outcomeUnknown(error) : error;
+  const { code: errorCode, retryable, unknownCause } = shown;
+  const metadata = outcomeMetadata({ errorCode, retryable, unknownCause });
   return { type: 'end', state: 'TASK_STATE_FAILED', parts: [{ text: String(shown) }], metadata };
 }
 
@@ -149,7 +149,9 @@ function statusEntry(task: TaskRecord, state: TaskState, now: string, report: Re
   const change = changeOf(Object.assign(values, report.metadata, { resultId }));
   const status = message ? { state, timestamp: now, message } : { state, timestamp: now };
   // The last status has all of the metadata, for a reader that has missed the others.
-  const carried = isTerminal(state) ? { metadata: metadataAfter(task.metadata, change) } : change;
+  const carried = isTerminal(state)
+    ? { metadata: metadataAfter(task.metadata, change), removed: change.removed }
+    : change;
   return { kind: 'status', status, ...carried } satisfies Entry;
 }
 

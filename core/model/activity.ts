@@ -1,4 +1,5 @@
-import Type, { type Static } from 'typebox';
+import type { Static } from 'typebox';
+import { Type } from './typebox.js';
 
 /** A later activity with the same id is the same one, further on. */
 const Step = { id: Type.String(), state: Type.Enum(['running', 'completed', 'failed', 'declined']) };

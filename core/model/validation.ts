@@ -1,7 +1,7 @@
 import { closest, distance } from 'fastest-levenshtein';
 import type { Static, TObject, TSchema } from 'typebox';
 import type { TLocalizedValidationError } from 'typebox/error';
-import { Compile, Errors, Pointer } from 'typebox/schema';
+import { Compile, Errors, Pointer } from './typebox.js';
 
 /** One mistake in a value: where it is, and what would be right. */
 export interface Problem {

@@ -1,4 +1,5 @@
-import Type, { type Static } from 'typebox';
+import type { Static } from 'typebox';
+import { Type } from './typebox.js';
 import { TASK_STATES } from './states.js';
 
 /** A2A 1.0 wire JSON. The router stores and passes data in this form only. */

@@ -19,7 +19,7 @@ export function backendsOf(agents: Iterable<Agent>): (Member<Backend> & { hasFal
   return uses.filter((use) => uses.find(({ member }) => member === use.member) === use);
 }
 
-/** The config's plugins, then those that backends need and the config lacks, then those of every router. */
+/** The plugins of every router, then the config's, then those that backends need and the config lacks. */
 export function pluginsOf(
   listed: Plugin[],
   backends: Member<Backend>[],
@@ -30,7 +30,7 @@ export function pluginsOf(
     for (const member of backend.plugins ?? [])
       if (!plugins.some((known) => known.member.name === member.name)) plugins.push({ member, path });
   }
-  return [...plugins, ...standard.map((member) => ({ member, path: '' }))];
+  return [...standard.map((member) => ({ member, path: '' })), ...plugins];
 }
 
 /** What a member threw at start, told with its place in the config. */

@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import type { Logger } from 'pino';
 import { describe } from '../api/backend.js';
 import type { BackendDescription, Finding } from '../api/description.js';
@@ -71,6 +72,10 @@ export class TaskRouter extends Queries implements Router {
     return describe(agentNamed(this.dependencies, agent).backend);
   }
 
+  failedToStart(agent: string): boolean {
+    return agentNamed(this.dependencies, agent).failedToStart === true;
+  }
+
   async check(agent: string): Promise<Finding[]> {
     return (await agentNamed(this.dependencies, agent).backend.check?.(this.host)) ?? [];
   }
@@ -90,7 +95,7 @@ export class TaskRouter extends Queries implements Router {
 
   async send(params: SendParams, scope: SendScope): Promise<SendResponse> {
     const waits = params.configuration?.returnImmediately !== true;
-    if (waits) this.countStream();
+    if (waits) this.reserveStream();
     try {
       const admission = await this.admit(params, scope);
       if ('message' in admission) return admission;
@@ -112,7 +117,7 @@ export class TaskRouter extends Queries implements Router {
   stream(params: SendParams, scope: SendScope & { activities: true }): AsyncGenerator<TaskEvent>;
   stream(params: SendParams, scope: SendScope): AsyncGenerator<StreamResponse>;
   async *stream(params: SendParams, scope: SendScope & { activities?: true }): AsyncGenerator<TaskEvent> {
-    this.countStream();
+    this.reserveStream();
     try {
       const admission = await this.admit(params, scope);
       if ('message' in admission) return yield admission;
@@ -131,7 +136,7 @@ export class TaskRouter extends Queries implements Router {
   subscribe(params: TaskParams, scope: Scope & { activities: true }): AsyncGenerator<TaskEvent>;
   subscribe(params: TaskParams, scope?: Scope): AsyncGenerator<StreamResponse>;
   async *subscribe(params: TaskParams, scope: Scope & { activities?: true } = {}): AsyncGenerator<TaskEvent> {
-    this.countStream();
+    this.reserveStream();
     try {
       const task = await this.find(params, scope);
       if (isTerminal(task.status.state)) throw errors.taskEnded(task.status.state);
@@ -163,7 +168,7 @@ export class TaskRouter extends Queries implements Router {
 
   async waitForTask(params: TaskParams, scope: Scope = {}): Promise<Task> {
     const { id } = await this.find(params, scope);
-    this.countStream();
+    this.reserveStream();
     const task = await this.reader.waitFor(id, isSettled, scope.signal).finally(() => this.openStreams--);
     return this.reader.snapshot(task, params);
   }
@@ -187,11 +192,14 @@ export class TaskRouter extends Queries implements Router {
     return this.reader.snapshot(task, { historyLength: 0, includeArtifacts: false });
   }
 
-  prune(before: number, signal?: AbortSignal): Promise<number> {
+  async prune(before: number, signal?: AbortSignal): Promise<number> {
+    // A task is not removed before its `settled` hook has had it.
+    await Promise.race([this.dispatcher.caughtUp.promise, ...(signal ? [once(signal, 'abort')] : [])]);
     return prune(this.store, this.dependencies.stateDir, before, signal);
   }
 
-  private countStream(): void {
+  /** A blocking call counts as a stream. Throws if too many are open. */
+  private reserveStream(): void {
     if (this.openStreams >= this.maxOpenStreams) throw errors.tooManyStreams(this.maxOpenStreams);
     this.openStreams++;
   }

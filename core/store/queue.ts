@@ -1,19 +1,21 @@
 import type { Job, Queue } from './contract.js';
 
-interface Lane {
+interface AgentQueue {
   /** Oldest first. */
   waiting: Map<string, Job>;
+  /** Turns that have begun. They go first, since their work may be running. */
+  urgent: Map<string, Job>;
   /** Set once the agent works. */
   worker?: { freeSlots: number; run: (job: Job) => Promise<void> };
 }
 
-/** The default queue. It needs no storage: at start the core adds every runnable attempt again. */
+/** The default queue. It needs no storage: at start the core adds every runnable task again. */
 export function inProcessQueue(): Queue {
-  const lanes = new Map<string, Lane>();
-  const laneOf = (agent: string): Lane => {
-    const lane = lanes.get(agent) ?? { waiting: new Map() };
-    lanes.set(agent, lane);
-    return lane;
+  const queues = new Map<string, AgentQueue>();
+  const queueOf = (agent: string): AgentQueue => {
+    const queue = queues.get(agent) ?? { waiting: new Map(), urgent: new Map() };
+    queues.set(agent, queue);
+    return queue;
   };
   let isOpen = true;
   const done = Promise.resolve();
@@ -21,28 +23,31 @@ export function inProcessQueue(): Queue {
     isOpen = false;
     return done;
   };
-  const fillSlots = (lane: Lane): void => {
-    const { waiting, worker } = lane;
-    for (const job of waiting.values()) {
-      if (!isOpen || !worker?.freeSlots) return;
-      waiting.delete(job.id);
+  const fillSlots = (queue: AgentQueue): void => {
+    const { worker } = queue;
+    while (isOpen && worker?.freeSlots) {
+      const jobs = queue.urgent.size > 0 ? queue.urgent : queue.waiting;
+      const [job] = jobs.values();
+      if (!job) return;
+      jobs.delete(job.id);
       worker.freeSlots--;
       const free = (): void => {
         worker.freeSlots++;
-        fillSlots(lane);
+        fillSlots(queue);
       };
       worker.run(job).then(free, free);
     }
   };
   return {
     work(agent, concurrency, run) {
-      fillSlots(Object.assign(laneOf(agent), { worker: { freeSlots: concurrency, run } }));
+      fillSlots(Object.assign(queueOf(agent), { worker: { freeSlots: concurrency, run } }));
       return done;
     },
-    add({ id, caller, agent, contextId, runsOn }) {
-      const lane = laneOf(runsOn);
-      lane.waiting.set(id, { id, caller, agent, contextId });
-      fillSlots(lane);
+    add({ id, caller, agent, contextId, runsOn, status }) {
+      const queue = queueOf(runsOn);
+      const jobs = status.state === 'TASK_STATE_WORKING' ? queue.urgent : queue.waiting;
+      jobs.set(id, { id, caller, agent, contextId });
+      fillSlots(queue);
       return done;
     },
     drain: close,

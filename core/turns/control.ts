@@ -17,7 +17,7 @@ export interface TurnControl {
   send(event: TurnEvent): void;
   /** Stops the turn over a bad event or a failing hook. */
   fail(error: unknown): void;
-  /** Runs the deadline from `now`. */
+  /** Runs the deadline from `now`, unless it runs already. */
   startClock(task: TaskRecord, now?: number): void;
   /** A question is on disk. Waiting for its answer is no work, so the deadline is suspended. */
   asked(task: TaskRecord): void;

@@ -20,6 +20,8 @@ const isWorking = (task: TaskRecord): boolean => task.status.state === 'TASK_STA
 /** Keeps each context moving. Only its head, the oldest task that has not ended, is ever given to the queue. */
 export class Dispatcher implements TurnListener {
   stopping = false;
+  /** Resolves once the `settled` hooks that the last router left undone have been started. */
+  readonly caughtUp = deferred();
   private readonly turns = new Map<string, LiveTurn>();
   private readonly lastTurnEnded = deferred();
   /** The timers of questions that expire, by task. */
@@ -33,13 +35,14 @@ export class Dispatcher implements TurnListener {
   async start(): Promise<void> {
     const { agents, queue, store, workspaces, notifier, sharing } = this.dependencies;
     await notifier.catchUp([sharing?.name, undefined]);
+    this.caughtUp.resolve();
     for (const head of (await store.heads()).sort((a, b) => Number(isWorking(b)) - Number(isWorking(a)))) {
       const agent = agents.get(head.runsOn);
       const folder = isWorking(head) ? this.workspaceOf(head) : undefined;
       if (!agent || folder === undefined) await this.dispatchHead(head);
       // It waits for no slot, whose holder may be waiting for this very workspace.
       else if (!(await sharing?.forward(head)))
-        void this.turnOf(agent, head).occupy(head).finally(workspaces.seize(folder));
+        void this.ensureTurn(agent, head).occupy(head).finally(workspaces.seize(folder));
     }
     for (const agent of agents.values()) {
       const slots = agent.concurrency ?? (workspaces.sharedBy(agent) === undefined ? DEFAULT_CONCURRENCY : 1);
@@ -93,11 +96,11 @@ export class Dispatcher implements TurnListener {
 
     // Neither a cancel nor a rejection waits for a slot.
     const rejection = this.rejectionOf(head);
-    if (rejection || head.cancelRequested) return this.turnOf(agent, head).stop('cancel', rejection);
+    if (rejection || head.cancelRequested) return this.ensureTurn(agent, head).stop('cancel', rejection);
     const turn = this.turns.get(head.id);
     if (turn?.isAtWork) return turn.takeAnswer(head);
     if (isSettled(head.status.state)) return;
-    if (!isWorking(head) && !head.status.message) this.noteWait(head);
+    if (!isWorking(head) && !head.status.message && !turn?.hasSlot) this.noteWait(head);
     await queue.add(head);
   }
 
@@ -118,7 +121,7 @@ export class Dispatcher implements TurnListener {
       }
       if (!task || isSettled(task.status.state)) return;
       if ((sharing && (await sharing.forward(task))) || this.stopping) return;
-      const turn = this.turnOf(agent, task);
+      const turn = this.ensureTurn(agent, task);
       const rejection = this.rejectionOf(task);
       if (rejection) turn.stop('cancel', rejection);
       await turn.occupy(task);
@@ -129,8 +132,8 @@ export class Dispatcher implements TurnListener {
     }
   }
 
-  private turnOf(agent: Agent, task: TaskRecord): LiveTurn {
-    const turn = this.turns.get(task.id) ?? new LiveTurn(this.dependencies, agent, task, this);
+  private ensureTurn(agent: Agent, task: TaskRecord): LiveTurn {
+    const turn = this.turns.get(task.id) ?? new LiveTurn(this.dependencies, agent, task, this).start();
     this.turns.set(task.id, turn);
     return turn;
   }

@@ -3,7 +3,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { deferred } from '../control/index.js';
 import { chunk, echoBackend, message, promptOf, startRouter, tempFolder } from '../router.fixture.js';
-import { SEED } from '../store/store-contract.fixture.js';
+import { SEED } from '../seed.fixture.js';
 
 const seeds = Array.from({ length: 12 }, (_, at) => SEED + at);
 const ENDED = /COMPLETED|CANCELED|FAILED|REJECTED/;

@@ -14,8 +14,10 @@ const begun = { type: 'begun', cancelRequested: false, isAnswer: false, canRecov
 const [returned, stopped] = [ended({ kind: 'returned' }), ended({ kind: 'stopped' })];
 const [unknown, notStarted] = [ended(threw('unknown')), ended(threw('not-started'), { canFallBack: true })];
 const completed = ended({ kind: 'yieldedEnd', end: { type: 'end', state: 'TASK_STATE_COMPLETED' } });
-const asked = { type: 'asked', inPassing: false };
-const [paused, answered, resumed] = ['paused', 'answered', 'resumed'].map((type) => ({ type }));
+const asked = { type: 'asked', worksOn: false };
+const [paused, shown, answered, resumed] = ['paused', 'shown', 'answered', 'resumed'].map((type) => ({
+  type,
+}));
 
 function effectsOf(found, events) {
   let state = initialState({ found, deadlineSeconds: 100, recheckSeconds: 60 });
@@ -37,9 +39,11 @@ function nameOf({ type, command }) {
 // prettier-ignore
 test.each([
   ['a send', 'notBegun', [loaded, begun, returned], 'begin run COMPLETED'],
-  ['a question', 'notBegun', [loaded, begun, asked, paused, answered, resumed, returned], 'begin run pause releaseSlot deliverAnswer COMPLETED'],
-  ['a question in passing', 'notBegun', [loaded, begun, { ...asked, inPassing: true }, answered], 'begin run show deliverAnswer'],
-  ['a withdrawal in a shared workspace', 'notBegun', [loaded, begun, asked, paused, { type: 'withdrawn', sharesWorkspace: true }, { type: 'slotGiven' }], 'begin run pause releaseSlot requeue deliverWithdrawal'],
+  ['a question', 'notBegun', [loaded, begun, asked, paused, shown, answered, resumed, returned], 'begin run pause show releaseSlot deliverAnswer COMPLETED'],
+  ['a question of a backend that works on', 'notBegun', [loaded, begun, { ...asked, worksOn: true }, answered], 'begin run show deliverAnswer'],
+  ['a withdrawal in a shared workspace', 'notBegun', [loaded, begun, asked, paused, shown, { type: 'withdrawn', sharesWorkspace: true }, { type: 'slotGiven' }], 'begin run pause show releaseSlot requestSlot deliverWithdrawal'],
+  ['a withdrawal before the question is on disk', 'notBegun', [loaded, begun, asked, paused, { type: 'withdrawn', sharesWorkspace: true }], 'begin run pause show requestSlot deliverWithdrawal'],
+  ['a shutdown before an answer is delivered', 'notBegun', [loaded, begun, asked, shown, answered, { type: 'routerStopping' }, stopped], 'begin run pause show releaseSlot deliverAnswer abort requeue'],
   ['a cancel', 'notBegun', [loaded, begun, stop('cancel'), stopped], 'begin run abort CANCELED'],
   ['a cancel that comes too late', 'notBegun', [loaded, begun, stop('cancel'), completed], 'begin run abort COMPLETED'],
   ['a cancel that is ignored', 'notBegun', [loaded, begun, stop('cancel'), { type: 'gracePeriodOver' }, returned], 'begin run abort CANCELED:stop_unconfirmed'],
@@ -50,7 +54,7 @@ test.each([
   ['a shutdown of work that cannot be recovered', 'notBegun', [loaded, { ...begun, canRecover: false }, { type: 'routerStopping' }, returned], 'begin run shutDownSoon COMPLETED'],
   ['a fallback', 'notBegun', [loaded, begun, notStarted, begun, returned], 'begin run begin run COMPLETED'],
   ['a fallback that does not start', 'notBegun', [loaded, begun, notStarted, begun, ended(threw('not-started', 'SECOND'), { canFallBack: true })], 'begin run begin run FAILED:broke'],
-  ['an answer, which has no fallback', 'asked', [loaded, begun, notStarted], 'begin run FAILED:broke'],
+  ['an answer, which has no fallback', 'waiting', [loaded, begun, notStarted], 'begin run FAILED:broke'],
   ['a re-check that finds proof', 'notBegun', [loaded, begun, unknown, unknown, completed], 'begin run recover recover COMPLETED'],
   ['a re-check that runs out of time', 'notBegun', [loaded, begun, unknown, { ...unknown, now: 60_000 }], 'begin run recover FAILED:outcome_unknown:broke'],
   ['a recovery', 'interrupted', [loaded, completed], 'recover COMPLETED'],
@@ -68,6 +72,7 @@ test('whatever happens, a turn concludes once, runs nothing that had begun, and 
     stop('deadline'),
     asked,
     paused,
+    shown,
     answered,
     resumed,
     { type: 'routerStopping' },
@@ -77,21 +82,25 @@ test('whatever happens, a turn concludes once, runs nothing that had begun, and 
     fc.constantFrom(...others, returned, stopped, unknown, notStarted, completed, 'commit'),
     { maxLength: 20 },
   );
-  const property = fc.property(fc.constantFrom('notBegun', 'asked', 'interrupted'), steps, (found, given) => {
-    const events = [loaded];
-    const pending = () =>
-      effectsOf(found, events).findLast(({ type }) => /^(begin|run|recover|cancel)$/.test(type))?.type;
-    for (const event of given) {
-      const isCommitting =
-        pending() === 'begin' && events.findLast(({ type }) => /^(begun|callEnded)$/.test(type)) !== begun;
-      if (event === 'commit' ? isCommitting : event.type !== 'callEnded' || pending() !== 'begin')
-        events.push(event === 'commit' ? begun : event);
-    }
-    const count = (name) => effectsOf(found, events).filter(({ type }) => type === name).length;
-    expect(count('conclude')).toBeLessThanOrEqual(1);
-    expect(count('run')).toBeLessThanOrEqual(
-      found === 'interrupted' ? 0 : events.includes(notStarted) ? 2 : 1,
-    );
-  });
+  const property = fc.property(
+    fc.constantFrom('notBegun', 'waiting', 'interrupted'),
+    steps,
+    (found, given) => {
+      const events = [loaded];
+      const pending = () =>
+        effectsOf(found, events).findLast(({ type }) => /^(begin|run|recover|cancel)$/.test(type))?.type;
+      for (const event of given) {
+        const isCommitting =
+          pending() === 'begin' && events.findLast(({ type }) => /^(begun|callEnded)$/.test(type)) !== begun;
+        if (event === 'commit' ? isCommitting : event.type !== 'callEnded' || pending() !== 'begin')
+          events.push(event === 'commit' ? begun : event);
+      }
+      const count = (name) => effectsOf(found, events).filter(({ type }) => type === name).length;
+      expect(count('conclude')).toBeLessThanOrEqual(1);
+      expect(count('run')).toBeLessThanOrEqual(
+        found === 'interrupted' ? 0 : events.includes(notStarted) ? 2 : 1,
+      );
+    },
+  );
   fc.assert(property, { seed: Number(process.env.SEED ?? 20261231), numRuns: 1000 });
 });

@@ -5,13 +5,16 @@ import { outcomeMetadata } from '../model/outcome.js';
 
 /**
  * The life of a turn, as one pure function: `next` takes a state and an event, and gives the new state and the
- * effects that `turn.ts` is to perform. Their results come back as further events.
+ * effects that `turn.ts` is to perform. Their results come back as further events; the first is `loaded`.
  *
  *     loading ─► beginning ─► running ─► rechecking ─► concluding
  *        │           ▲  └ the fallback ┘     │             ▲
  *        └─ after a restart: rechecking      └► canceling ─┘
  *
- * While the backend is called, it may also ask:  none ─► open ─► (awaitingSlot) ─► resuming ─► none
+ * While the backend is called, it may also ask:  
+ *
+ *     none ─► showing ─► open ─► answering ───────────────────► none
+ *                          └───► (awaitingSlot) ─► withdrawing ─┘
  */
 export interface TurnState {
   readonly found: Progress;
@@ -19,7 +22,7 @@ export interface TurnState {
   readonly recheckSeconds: number;
   phase: Phase;
   question: QuestionPhase;
-  /** Why the turn was told to stop. The first reason counts. */
+  /** Why the turn was told to stop. The first reason counts. To the backend, a `fault` is a `cancel` too. */
   stop?: StopReason;
   /** How the task ends if the router itself has stopped the turn, as over a bad event or a failing hook. */
   fault?: End;
@@ -28,7 +31,7 @@ export interface TurnState {
 }
 
 /** How far a task's work had got when this process took it up. */
-export type Progress = 'notBegun' | 'asked' | 'interrupted';
+export type Progress = 'notBegun' | 'waiting' | 'interrupted';
 
 type Phase =
   | { name: 'loading' | 'beginning' | 'concluding' }
@@ -38,9 +41,9 @@ type Phase =
   | { name: 'canceling' };
 
 type QuestionPhase =
-  | { name: 'none' | 'awaitingSlot' | 'resuming' }
-  /** A turn that is paused gives up its slot. One that has asked in passing keeps it until it falls idle. */
-  | { name: 'open'; isPaused: boolean };
+  | { name: 'none' | 'answering' | 'awaitingSlot' | 'withdrawing' }
+  /** It is `open` once it is on disk. A turn that is paused then gives up its slot; one that works on keeps it until it is idle. */
+  | { name: 'showing' | 'open'; isPaused: boolean };
 
 /** How a call of the backend has ended. */
 export type Result =
@@ -60,9 +63,9 @@ export type TurnEvent =
   | { type: 'failed'; error: RouterError }
   | { type: 'stop'; reason: StopReason; fault?: End }
   | { type: 'routerStopping' | 'gracePeriodOver' }
-  | { type: 'asked'; inPassing: boolean }
+  | { type: 'asked'; worksOn: boolean }
   | { type: 'withdrawn'; sharesWorkspace: boolean }
-  | { type: 'idle' | 'paused' | 'answered' | 'slotGiven' | 'resumed' };
+  | { type: 'shown' | 'idle' | 'paused' | 'answered' | 'slotGiven' | 'resumed' };
 
 export type Effect =
   /** Runs the `prepare` hook, and commits the claim and WORKING. Gives `begun`. */
@@ -74,11 +77,12 @@ export type Effect =
   /** Aborts the turn's signal, and gives `gracePeriodOver` in time. */
   | { type: 'abort'; reason: StopReason }
   | { type: 'shutDownSoon' }
-  /** Commits the turn's last word, if it has one, and ends it. `leaveFallback` gives the context back to its backend. */
+  /** Commits the turn's final command, if it has one, and ends it. `leaveFallback` gives the context back to its backend. */
   | { type: 'conclude'; command: Command | undefined; leaveFallback: boolean }
-  /** These run one after the other. The first two end with the event `paused`, the last two with `resumed`. */
-  | { type: 'pause'; thenShow: boolean }
-  | { type: 'show' | 'releaseSlot' | 'requeue' }
+  | { type: 'releaseSlot' | 'requestSlot' }
+  /** The rest run one after the other. `pause` runs that hook and gives `paused`; `show` commits the question and gives `shown`. */
+  | { type: 'pause' | 'show' }
+  /** These run the `resume` hook if the turn was paused, let the backend's `ask` end, and give `resumed`. */
   | { type: 'deliverAnswer' | 'deliverWithdrawal'; wasPaused: boolean };
 
 export type Transition = [TurnState, ...Effect[]];
@@ -136,7 +140,7 @@ function takeUp(state: TurnState, { backend, begunBy, now }: EventOf<'loaded'>):
 }
 
 function run(state: TurnState, { cancelRequested, isAnswer, canRecover }: EventOf<'begun'>): Transition {
-  if (cancelRequested) return cancel(state, isAnswer ? 'asked' : 'notBegun');
+  if (cancelRequested) return cancel(state, isAnswer ? 'waiting' : 'notBegun');
   if (state.stop) return conclude(state, threw(errors.stoppedBeforeStart()));
   return [{ ...state, phase: { name: 'running', canRecover } }, { type: 'run' }];
 }
@@ -152,25 +156,34 @@ function ask(state: TurnState, event: TurnEvent): Transition {
   // The question stays as it is, since it outlasts a shutdown.
   if (state.stop) return [state];
   if (event.type === 'asked') {
-    return event.inPassing
-      ? to({ name: 'open', isPaused: false }, { type: 'show' })
-      : to({ name: 'open', isPaused: true }, { type: 'pause', thenShow: true });
+    const showing = { name: 'showing', isPaused: !event.worksOn } as const;
+    return event.worksOn ? to(showing, { type: 'show' }) : to(showing, { type: 'pause' }, { type: 'show' });
   }
   if (event.type === 'resumed') return to({ name: 'none' });
-  if (event.type === 'paused') return isPaused(state) ? [state, { type: 'releaseSlot' }] : [state];
+  if (event.type === 'paused' && isPaused(state)) return [state, { type: 'releaseSlot' }];
   if (event.type === 'slotGiven' && question.name === 'awaitingSlot')
-    return to({ name: 'resuming' }, { type: 'deliverWithdrawal', wasPaused: true });
-  if (question.name !== 'open') return [state];
+    return to({ name: 'withdrawing' }, { type: 'deliverWithdrawal', wasPaused: true });
+  if (question.name !== 'showing' && question.name !== 'open') return [state];
 
   const wasPaused = question.isPaused;
-  if (event.type === 'idle' && !wasPaused)
-    return to({ name: 'open', isPaused: true }, { type: 'pause', thenShow: false });
-  if (event.type === 'answered') return to({ name: 'resuming' }, { type: 'deliverAnswer', wasPaused });
-  if (event.type !== 'withdrawn') return [state];
-  // The backend goes on at once, and its slot follows, unless another turn may be changing its workspace.
-  return wasPaused && event.sharesWorkspace
-    ? to({ name: 'awaitingSlot' }, { type: 'requeue' })
-    : to({ name: 'resuming' }, { type: 'requeue' }, { type: 'deliverWithdrawal', wasPaused });
+  switch (event.type) {
+    case 'shown':
+      return to(
+        { name: 'open', isPaused: wasPaused },
+        ...(wasPaused ? [{ type: 'releaseSlot' } as const] : []),
+      );
+    case 'idle':
+      return wasPaused ? [state] : to({ name: 'open', isPaused: true }, { type: 'pause' });
+    case 'answered':
+      return to({ name: 'answering' }, { type: 'deliverAnswer', wasPaused });
+    case 'withdrawn':
+      // The backend goes on at once, and its slot follows, unless another turn may be changing its workspace.
+      return isPaused(state) && event.sharesWorkspace
+        ? to({ name: 'awaitingSlot' }, { type: 'requestSlot' })
+        : to({ name: 'withdrawing' }, { type: 'requestSlot' }, { type: 'deliverWithdrawal', wasPaused });
+    default:
+      return [state];
+  }
 }
 
 /** The turn does not go on before it is given a slot anew. */
@@ -185,10 +198,11 @@ function stop(state: TurnState, reason: StopReason, fault?: End): Transition {
   return state.stop ? [stopping] : [stopping, { type: 'abort', reason }];
 }
 
-/** Work that no later router could find again has a moment to finish. */
+/** What no later router could find again has a moment to get to the disk: a result, a question, or work with no `recover`. */
 function shutDown(state: TurnState): Transition {
   const { phase, question } = state;
-  const wouldBeLost = phase.name === 'running' && !phase.canRecover && question.name === 'none';
+  const isUnrecoverable = phase.name === 'running' && !phase.canRecover && question.name === 'none';
+  const wouldBeLost = isUnrecoverable || question.name === 'showing' || phase.name === 'concluding';
   return wouldBeLost ? [state, { type: 'shutDownSoon' }] : stop(state, 'shutdown');
 }
 
@@ -250,7 +264,7 @@ function giveUp(state: TurnState, cause: RouterError): Transition {
 function conclude(state: TurnState, result: Result): Transition {
   // If the fallback has not started either, the first error is the one to tell.
   const neitherStarted = errorOf(result, 'not-started') && state.primaryError;
-  const command = lastWord(state, neitherStarted ? threw(neitherStarted) : result);
+  const command = finalCommand(state, neitherStarted ? threw(neitherStarted) : result);
   return [
     { ...state, phase: { name: 'concluding' } },
     { type: 'conclude', command, leaveFallback: neitherStarted !== undefined },
@@ -258,7 +272,7 @@ function conclude(state: TurnState, result: Result): Transition {
 }
 
 /** Nothing means that the next router takes the task as it stands. */
-function lastWord(state: TurnState, result: Result): Command | undefined {
+function finalCommand(state: TurnState, result: Result): Command | undefined {
   const { stop, fault } = state;
   const unknown = errorOf(result, 'unknown');
   const mayStillRun = result.kind === 'yieldedEnd' ? result.end.mayStillRun === true : unknown !== undefined;
@@ -270,9 +284,12 @@ function lastWord(state: TurnState, result: Result): Command | undefined {
   if (stop === 'cancel') return canceled(unknown);
   if (stop === 'deadline') return failure(errors.turnDeadline(state.deadlineSeconds, !mayStillRun));
   if (result.kind === 'returned') return { type: 'end', state: 'TASK_STATE_COMPLETED' };
+  // An answer that has not reached the backend is for the next router to give.
+  if (state.question.name === 'answering' && stop === 'shutdown') return { type: 'requeue' };
   if (result.kind !== 'threw') return undefined;
 
-  if (stop === 'shutdown' && (unknown || state.question.name !== 'none')) return undefined;
+  const isWaiting = state.question.name !== 'none' && state.question.name !== 'showing';
+  if (stop === 'shutdown' && (unknown || isWaiting)) return undefined;
   const mayRunLater = state.found === 'interrupted' || stop === 'shutdown';
   return mayRunLater && errorOf(result, 'not-started') ? { type: 'requeue' } : failure(result.error);
 }

@@ -19,8 +19,8 @@ const keyOf = ({ id, metadata }: TaskRecord): string => `${id}/${String(metadata
  * status, and is removed when the hook has run. No task waits for a plugin here.
  */
 export class Notifier {
-  private readonly owed: Records<{ router: string | undefined }>;
-  private readonly telling = new Set<string>();
+  private readonly outbox: Records<{ router: string | undefined }>;
+  private readonly notifying = new Set<string>();
   private removals: RecordChange[] = [];
   private timer: NodeJS.Timeout | undefined;
 
@@ -31,7 +31,7 @@ export class Notifier {
     /** This router's name, if it shares its store. */
     private readonly name: string | undefined,
   ) {
-    this.owed = recordsIn(store, 'core/unannounced');
+    this.outbox = recordsIn(store, 'core/outbox');
   }
 
   /** The store's `append`, for a change that may settle its task. */
@@ -39,26 +39,26 @@ export class Notifier {
     const change = await this.store.append(taskId, (task) => {
       const decided = decide(task);
       if (settles(decided) && this.hooks.task.settled.taps.length > 0)
-        decided.records = [this.owed.change(keyOf(decided.task), () => ({ router: this.name }))];
+        decided.records = [this.outbox.change(keyOf(decided.task), () => ({ router: this.name }))];
       return decided;
     });
     if (settles(change)) {
       const { id, agent, status, metadata } = change.task;
       const state = stateName(status.state);
       this.log.info({ taskId: id, agent, state, errorCode: metadata.errorCode }, 'task settled');
-      if (change.records) this.tell(change.task);
+      if (change.records) this.notify(change.task);
     }
     return change;
   }
 
   /** Tells what the routers of these names have left untold. `undefined` stands for one that shared no store. */
   async catchUp(names: (string | undefined)[]): Promise<void> {
-    for (const [key, { router }] of await this.owed.list()) {
-      if (!names.includes(router) || this.telling.has(key)) continue;
+    for (const [key, { router }] of await this.outbox.list()) {
+      if (!names.includes(router) || this.notifying.has(key)) continue;
       const task = await this.store.task(key.slice(0, key.indexOf('/')));
       // A question that has been answered is no news.
-      if (task && keyOf(task) === key) this.tell(task);
-      else this.told(key);
+      if (task && keyOf(task) === key) this.notify(task);
+      else this.remove(key);
     }
   }
 
@@ -70,23 +70,23 @@ export class Notifier {
     await this.store
       .updateRecords(removals)
       .catch((err: unknown) => this.log.debug({ err }, 'the settled hook will run again at the next start'));
-    for (const { key } of removals) this.telling.delete(key);
+    for (const { key } of removals) this.notifying.delete(key);
   }
 
-  private tell(record: TaskRecord): void {
+  private notify(record: TaskRecord): void {
     const { id, caller, agent, contextId, status, metadata } = record;
     const key = keyOf(record);
-    this.telling.add(key);
+    this.notifying.add(key);
     const task = copyOf({ id, contextId, status, metadata });
     this.hooks.show.call(task.metadata, status.state);
     void this.hooks.task.settled
       .promise({ caller, agent, contextId, task })
       .catch((err: unknown) => this.log.error({ taskId: id, err }, 'settled hook failed'))
-      .then(() => this.told(key));
+      .then(() => this.remove(key));
   }
 
-  private told(key: string): void {
-    this.removals.push(this.owed.change(key, () => undefined));
+  private remove(key: string): void {
+    this.removals.push(this.outbox.change(key, () => undefined));
     this.timer ??= setTimeout(() => void this.flush(), BATCH_MS).unref();
   }
 }

@@ -42,10 +42,9 @@ export class Questions {
     });
   }
 
-  pause(thenShow: boolean): void {
+  pause(): void {
     this.step(async (asking) => {
       await this.runHook('pause', asking);
-      if (thenShow) await this.commit(asking);
       this.control.send({ type: 'paused' });
     });
   }
@@ -60,6 +59,7 @@ export class Questions {
       if (wasPaused) await this.runHook('resume', asking);
       // A private answer is erased by the commit that begins it.
       const { message } = await control.writer.retry(() => readAttempt(control.dependencies.store, answered));
+      if (control.state.stop) return;
       const working = await control.writer.write([{ type: 'begin' }]);
       // The turn is stopped in a moment, and no answer must slip through before that.
       if (working.cancelRequested) return;
@@ -86,8 +86,8 @@ export class Questions {
     control.signal.throwIfAborted();
     asking.signal?.throwIfAborted();
     this.current = asking;
-    control.send({ type: 'asked', inPassing: asking.idle !== undefined });
-    if (control.state.question.name !== 'open') throw errors.staleTurn();
+    control.send({ type: 'asked', worksOn: asking.idle !== undefined });
+    if (control.state.question.name !== 'showing') throw errors.staleTurn();
 
     const onStop = (): void => asking.answer.reject(control.signal.reason);
     const onWithdraw = (): void => this.step(() => this.withdraw(asking));
@@ -104,9 +104,10 @@ export class Questions {
   private async commit(asking: Asking): Promise<void> {
     const { control } = this;
     const { question, state = 'TASK_STATE_INPUT_REQUIRED', signal, idle } = asking;
-    if (control.state.stop || signal?.aborted) return;
+    if (signal?.aborted) return;
     const task = await control.writer.write([{ type: 'ask', state, question }]);
     if (task.question?.id === question.id) control.asked(task);
+    control.send({ type: 'shown' });
     const onIdle = (): void => {
       if (this.current === asking) control.send({ type: 'idle' });
     };

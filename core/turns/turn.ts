@@ -35,14 +35,15 @@ export interface TurnListener {
 
 function progressOf({ status, attempt }: TaskRecord): Progress {
   if (status.state === 'TASK_STATE_WORKING') return 'interrupted';
-  return status.state === 'TASK_STATE_SUBMITTED' && attempt.number === 1 ? 'notBegun' : 'asked';
+  return status.state === 'TASK_STATE_SUBMITTED' && attempt.number === 1 ? 'notBegun' : 'waiting';
 }
 
 /** A turn that this process runs. It feeds events to the machine, and performs the effects that come back. */
 export class LiveTurn implements TurnControl {
   readonly writer: TurnWriter;
   state: TurnState;
-  private readonly controller = new AbortController();
+  /** Made on first use, which a quick backend may never come to. */
+  private controller: AbortController | undefined;
   private readonly backend: BackendCalls;
   private readonly questions: Questions;
   private readonly unwatch: () => void;
@@ -68,12 +69,20 @@ export class LiveTurn implements TurnControl {
     this.questions = new Questions(this);
     this.backend = new BackendCalls(this, this.questions);
     this.unwatch = dependencies.store.watch(task.id, (changed) => this.lookForCancel(changed));
-    this.startClock(task);
-    this.lookForCancel(task);
+  }
+
+  start(): this {
+    this.startClock(this.given);
+    this.lookForCancel(this.given);
     this.sendResultOf(this.backend.load());
+    return this;
   }
 
   get signal(): AbortSignal {
+    if (!this.controller) {
+      this.controller = new AbortController();
+      if (this.state.stop ?? this.hasEnded) this.controller.abort(this.state.stop ?? 'cancel');
+    }
     return this.controller.signal;
   }
 
@@ -84,9 +93,13 @@ export class LiveTurn implements TurnControl {
     }));
   }
 
+  get hasSlot(): boolean {
+    return this.freeSlot !== undefined;
+  }
+
   /** It has a slot, and keeps it. */
   get isAtWork(): boolean {
-    return this.freeSlot !== undefined && !isPaused(this.state);
+    return this.hasSlot && !isPaused(this.state);
   }
 
   /** Gives the turn a slot, and its answer if one has come. Resolves when it gives the slot back. */
@@ -131,15 +144,17 @@ export class LiveTurn implements TurnControl {
   }
 
   startClock(task: TaskRecord, now = Date.now()): void {
-    const { deadlineSeconds, recheckSeconds, found, stop } = this.state;
+    const { deadlineSeconds, recheckSeconds, found } = this.state;
     const left = deadlineSeconds * 1000 - workedMs(task, now);
     // After a restart there is always time to read the evidence, however long the router was away.
     const least = found === 'interrupted' ? recheckSeconds * 1000 : 0;
-    if (!stop) this.setTimer(Math.max(left, least), () => this.stop('deadline'));
+    if (!this.timer) this.setTimer(Math.max(left, least), () => this.stop('deadline'));
   }
 
   asked(task: TaskRecord): void {
-    if (!this.state.stop) clearTimeout(this.timer);
+    if (this.state.stop) return;
+    clearTimeout(this.timer);
+    this.timer = undefined;
     this.listener.changed(task);
   }
 
@@ -163,7 +178,7 @@ export class LiveTurn implements TurnControl {
           (this.grace ??= deferred()).reject(errors.finishHung());
           this.send({ type: 'gracePeriodOver' });
         });
-        return this.controller.abort(effect.reason);
+        return this.controller?.abort(effect.reason);
       case 'shutDownSoon':
         return void setTimeout(() => this.stop('shutdown'), LAST_CHANCE_MS).unref();
       case 'conclude':
@@ -172,13 +187,13 @@ export class LiveTurn implements TurnControl {
           (error: unknown) => this.end(error),
         );
       case 'pause':
-        return questions.pause(effect.thenShow);
+        return questions.pause();
       case 'show':
         return questions.show();
       case 'releaseSlot':
         this.releaseSlot();
         return backend.putMessageAside();
-      case 'requeue':
+      case 'requestSlot':
         return this.listener.changed(this.writer.task);
       case 'deliverAnswer':
         backend.takeMessageBack();
@@ -204,7 +219,10 @@ export class LiveTurn implements TurnControl {
   private async conclude(command: Command | undefined, leaveFallback: boolean): Promise<void> {
     // The `finish` hook comes after a `pause` or `resume` hook that still runs.
     const { steps } = this.questions;
-    if (steps) await this.withinGracePeriod(steps).catch(() => undefined);
+    if (steps) {
+      this.startClock(this.writer.task);
+      await this.withinGracePeriod(steps).catch(() => undefined);
+    }
     const commands = command?.type === 'end' ? await this.backend.finish(command) : command ? [command] : [];
     const written = this.writer.write(commands, leaveFallback ? { fallback: false } : undefined);
     // The next turn's beginning can share this commit.
@@ -217,6 +235,8 @@ export class LiveTurn implements TurnControl {
     this.hasEnded = true;
     clearTimeout(this.timer);
     this.writer.close();
+    // Whatever the backend has left waiting, such as an open question, ends with the turn.
+    this.controller?.abort('cancel');
     this.backend.takeMessageBack();
     this.unwatch();
     this.releaseSlot();

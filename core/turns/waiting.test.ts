@@ -94,6 +94,6 @@ test('the settled hook runs after a crash that cut it short, and not again after
 test('a job that rejects gives its slot back', async () => {
   const [queue, ran] = [inProcessQueue(), []];
   await queue.work('a', 1, ({ id }) => (ran.push(id), Promise.reject(new Error('a bug'))));
-  for (const id of ['1', '2']) await queue.add({ id, runsOn: 'a' });
+  for (const id of ['1', '2']) await queue.add({ id, runsOn: 'a', status: {} });
   await expect.poll(() => ran).toEqual(['1', '2']);
 });

@@ -169,10 +169,10 @@ test('the crash run finds every promise kept while nodes, PostgreSQL, Codex and 
     {},
   ).exited;
   expect(stdout, stderr).not.toBe('');
-  const { violations, tally, folder } = JSON.parse(stdout);
+  const { violations, counts, folder } = JSON.parse(stdout);
   expect(
     violations.map(({ message }) => message),
     `See ${folder}`,
   ).toEqual([]);
-  expect(tally.kills).toEqual({ node: 3, postgres: 3, codex: 3, peer: 3 });
+  expect(counts.kills).toEqual({ node: 3, postgres: 3, codex: 3, peer: 3 });
 });

@@ -54,15 +54,15 @@ export function sandboxRules(configured: Record<string, AgentConfig>): Plugin {
       if (stateDir === config.stateDir) register('routers', stateDir, { stateDir, configFile: config.file });
       if (![...agents.values()].some(({ fallback }) => fallback)) return;
       // A backend that did not start may learn its sandbox later.
-      router.hooks.task.prepare.tap({ name: 'sandbox-rules', stage: -1 }, ({ isFallback, runsOn }) => {
+      router.hooks.task.prepare.tap('sandbox-rules', ({ isFallback, runsOn }) => {
         if (isFallback && holds(fallbackReachesFurther, runsOn))
           throw new RouterError('FALLBACK_TOO_WIDE', `The agent's fallback ${TOO_WIDE}`, {
             outcome: 'not-started',
           });
       });
     },
-    start() {
-      const tooWide = [...agents.keys()].filter((name) => holds(fallbackReachesFurther, name));
+    start(router) {
+      const tooWide = [...agents.keys()].filter((name) => !router.failedToStart(name) && holds(fallbackReachesFurther, name));
       if (tooWide.length > 0)
         throw new ConfigError(
           tooWide.map((name) => ({ path: `agents.${name}.fallback`, message: TOO_WIDE })),

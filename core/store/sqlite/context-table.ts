@@ -8,18 +8,18 @@ const MINE = 'SELECT record, updated, context_id FROM contexts WHERE caller = @c
 const NAMED = `${MINE} AND label = @label UNION ALL ${MINE} AND context_id = @label AND label IS NULL`;
 
 export class ContextTable {
-  private readonly unfiled = new Map<string, ContextRecord>();
+  private readonly pending = new Map<string, ContextRecord>();
 
   constructor(private readonly sql: Statements) {}
 
   get(key: ContextKey): ContextRecord | undefined {
-    return this.unfiled.get(keyOf(key)) ?? this.inTable(key);
+    return this.pending.get(keyOf(key)) ?? this.inTable(key);
   }
 
   /** Most recently used first. */
   list(filter: ContextFilter, limit = Number.MAX_SAFE_INTEGER): ContextRecord[] {
     const { caller, agent, label } = filter;
-    const unfiled = this.unfiledOf(filter).filter(
+    const pending = this.pendingOf(filter).filter(
       (context) => label === undefined || label === (context.label ?? context.contextId),
     );
     // The plus keeps SQLite from walking all contexts by time in search of a label.
@@ -27,8 +27,8 @@ export class ContextTable {
       label === undefined ? `${MINE} ORDER BY updated` : `SELECT record FROM (${NAMED}) ORDER BY +updated`;
     const fromTable = this.sql
       .parsed<ContextRecord>(`${sql} DESC, context_id DESC LIMIT @limit`, { caller, agent, label, limit })
-      .filter((context) => !this.unfiled.has(keyOf(context)));
-    return [...unfiled, ...fromTable]
+      .filter((context) => !this.pending.has(keyOf(context)));
+    return [...pending, ...fromTable]
       .sort(
         (a, b) => Date.parse(b.updatedAt) - Date.parse(a.updatedAt) || (a.contextId < b.contextId ? 1 : -1),
       )
@@ -37,22 +37,22 @@ export class ContextTable {
 
   count(filter: ContextFilter): number {
     const sql = 'SELECT count(*) FROM contexts WHERE caller = ? AND agent = ?';
-    const fresh = this.unfiledOf(filter).filter((context) => !this.inTable(context));
+    const fresh = this.pendingOf(filter).filter((context) => !this.inTable(context));
     return this.sql.number(sql, filter.caller, filter.agent) + fresh.length;
   }
 
   put(context: ContextRecord): void {
-    this.unfiled.set(keyOf(context), context);
+    this.pending.set(keyOf(context), context);
   }
 
-  file(): void {
+  checkpoint(): void {
     const sql = `INSERT INTO contexts VALUES (?, ?, ?, ?, ?, ?)
       ON CONFLICT DO UPDATE SET updated = excluded.updated, record = excluded.record`;
-    for (const context of this.unfiled.values()) {
+    for (const context of this.pending.values()) {
       const { caller, agent, contextId, label = null, updatedAt } = context;
       this.sql.run(sql, caller, agent, contextId, label, updatedAt, JSON.stringify(context));
     }
-    this.unfiled.clear();
+    this.pending.clear();
   }
 
   private inTable({ caller, agent, contextId }: ContextKey): ContextRecord | undefined {
@@ -60,7 +60,7 @@ export class ContextTable {
     return this.sql.parsed<ContextRecord>(sql, caller, agent, contextId)[0];
   }
 
-  private unfiledOf({ caller, agent }: ContextFilter): ContextRecord[] {
-    return [...this.unfiled.values()].filter((one) => one.caller === caller && one.agent === agent);
+  private pendingOf({ caller, agent }: ContextFilter): ContextRecord[] {
+    return [...this.pending.values()].filter((one) => one.caller === caller && one.agent === agent);
   }
 }

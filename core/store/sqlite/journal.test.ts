@@ -7,7 +7,7 @@ import { echoBackend, startRouter, tempFolder } from '../../router.fixture.js';
 import { openDatabase, readDatabase } from './database.js';
 import { sqliteStore } from './sqlite-store.js';
 import { add, chunk, END, move } from '../sample-tasks.js';
-import { SEED } from '../store-contract.fixture.js';
+import { SEED } from '../../seed.fixture.js';
 
 function open(file = join(tempFolder(), 'tasks.sqlite3')) {
   const database = openDatabase(file);

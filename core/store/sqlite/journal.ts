@@ -3,7 +3,7 @@ import type { NewTask } from '../../log/state-machine.js';
 import type { Statements } from './statements.js';
 import type { Receipt } from '../contract.js';
 
-/** More would save little, and would make the pause for filing longer. */
+/** More would save little, and would make the pause for a checkpoint longer. */
 const FULL_CHARACTERS = 2 * 1024 * 1024;
 
 /** One change, as it is stored. */
@@ -14,7 +14,7 @@ export type Note =
   | { kind: 'receipt'; caller: string; agent: string; receipt: Receipt };
 
 /**
- * The changes that are on disk but not yet filed in their tables. A commit appends one row here, which touches a few
+ * The changes that are on disk but not yet in their tables, where a checkpoint moves them. A commit appends one row here, which touches a few
  * pages where the tables and their indexes would take thirty.
  */
 export class Journal {

@@ -86,9 +86,9 @@ export function sqliteStore(database: Database.Database): Store {
     };
   }
 
-  const file = (): Promise<void> => write(() => tables().wantFiling());
+  const checkpoint = (): Promise<void> => write(() => tables().requestCheckpoint());
 
-  const pruneFiled = (before: number, limit: number): Promise<string[]> =>
+  const pruneTables = (before: number, limit: number): Promise<string[]> =>
     write(() => {
       const ids = tasks().prune(before, limit);
       records.removeThoseOf(ids);
@@ -115,12 +115,12 @@ export function sqliteStore(database: Database.Database): Store {
       }),
     updateRecords: (changes) => write(() => records.prepare(changes)()),
     async prune(before, limit) {
-      // Filing takes space, so on a full disk it has to come last.
-      const ids = await pruneFiled(before, limit);
-      return ids.length > 0 ? ids : file().then(() => pruneFiled(before, limit));
+      // A checkpoint takes space, so on a full disk it has to come last.
+      const ids = await pruneTables(before, limit);
+      return ids.length > 0 ? ids : checkpoint().then(() => pruneTables(before, limit));
     },
     async erasePruned() {
-      await file();
+      await checkpoint();
       // A commit that failed has left its private message behind.
       prompts.sweep((id) => tasks().task(id));
       eraseDeleted(database, sql);
@@ -143,8 +143,8 @@ export function sqliteStore(database: Database.Database): Store {
     watch: watchers.watch,
     close() {
       commits.flush();
-      // What cannot be filed now stays in the journal.
-      if (loaded && !database.readonly) file().catch(() => undefined);
+      // What cannot be moved to the tables now stays in the journal.
+      if (loaded && !database.readonly) checkpoint().catch(() => undefined);
       commits.flush();
       database.close();
       return Promise.resolve();

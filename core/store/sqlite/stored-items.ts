@@ -17,11 +17,11 @@ export type StoredItem =
   | { kind: 'record'; space: string; key: string; value: unknown; taskId: string | undefined };
 
 /** A router that was killed has left its last changes in the journal. */
-export function fileJournal(file: string): void {
+export function checkpointJournal(file: string): void {
   const database = openDatabase(file);
   try {
     const tables = new Tables(new Statements(database));
-    tables.wantFiling();
+    tables.requestCheckpoint();
     database.transaction(() => tables.flush())();
   } catch (error) {
     throw errors.storeUnreadable(file, error);
@@ -30,7 +30,7 @@ export function fileJournal(file: string): void {
   }
 }
 
-/** All that a database holds once its journal is filed, with its tasks in the order in which they came. */
+/** All that a database holds after a checkpoint, with its tasks in the order in which they came. */
 export function* itemsIn(database: Database.Database): Generator<StoredItem> {
   const sql = new Statements(database);
   const prompts = new PrivatePrompts(join(dirname(database.name), 'prompts'));

@@ -9,7 +9,7 @@ import type { Change } from '../contract.js';
 import { TaskTable } from './task-table.js';
 
 /**
- * Tasks, contexts and receipts. Each table holds its unfiled changes in memory and reads through them, while the
+ * Tasks, contexts and receipts. Each table holds its pending changes in memory and reads through them, while the
  * journal keeps them on disk. Memory runs ahead of the transaction, so all this is made anew when one fails.
  */
 export class Tables {
@@ -17,7 +17,7 @@ export class Tables {
   readonly contexts: ContextTable;
   readonly receipts: ReceiptTable;
   private readonly journal: Journal;
-  private isFilingWanted = false;
+  private isCheckpointRequested = false;
 
   constructor(sql: Statements) {
     this.tasks = new TaskTable(sql);
@@ -53,19 +53,19 @@ export class Tables {
 
   /** The last step of each transaction. */
   flush(): void {
-    const isDue = this.journal.isFull || (this.isFilingWanted && !this.journal.isEmpty);
-    this.isFilingWanted = false;
-    if (isDue) this.file();
+    const isDue = this.journal.isFull || (this.isCheckpointRequested && !this.journal.isEmpty);
+    this.isCheckpointRequested = false;
+    if (isDue) this.checkpoint();
     else this.journal.flush();
   }
 
   /** Has this transaction move all that the journal holds to the tables. */
-  wantFiling(): void {
-    this.isFilingWanted = true;
+  requestCheckpoint(): void {
+    this.isCheckpointRequested = true;
   }
 
-  private file(): void {
-    for (const table of [this.tasks, this.contexts, this.receipts]) table.file();
+  private checkpoint(): void {
+    for (const table of [this.tasks, this.contexts, this.receipts]) table.checkpoint();
     this.journal.clear();
   }
 

@@ -7,13 +7,15 @@ import type { Statements } from './statements.js';
 import { MAX_LISTING_BYTES, type TaskCursor, type TaskFilter } from '../contract.js';
 
 const OF_TASK = 'place > (@num << 28) + @seq AND place < (@num + 1) << 28';
-const IN_LANE = 'lane = @lane AND status_time >= @since';
-const IN_CONTEXT = `tasks INDEXED BY tasks_by_context WHERE context_id = @contextId AND ${IN_LANE}`;
+const IN_LANE = 'tasks WHERE lane = @lane AND status_time >= @since';
+/** One pass over a context's tasks serves all of the lanes. */
+const IN_CONTEXT = `tasks INDEXED BY tasks_by_context WHERE context_id = @contextId
+  AND lane IN (SELECT value FROM json_each(@lanes)) AND status_time >= @since`;
 const NEWEST_FIRST =
   'AND (status_time, num) < (@time, @num) ORDER BY status_time DESC, num DESC LIMIT @limit';
 const EVER = Number.MAX_SAFE_INTEGER;
 
-interface Unfiled extends TaskRow {
+interface Pending extends TaskRow {
   /** The task as the table has it. */
   inTable: TaskRecord | undefined;
   /** Its entries since then. */
@@ -25,8 +27,6 @@ type Place = [time: number, num: number, task?: TaskRecord];
 
 const newestFirst = ([timeA, numA]: Place, [timeB, numB]: Place): number => timeB - timeA || numB - numA;
 const timeOf = (task: TaskRecord): number => Date.parse(task.status.timestamp);
-const sourceOf = ({ contextId }: TaskFilter): string =>
-  contextId === undefined ? `tasks WHERE ${IN_LANE}` : IN_CONTEXT;
 
 function fits(task: TaskRecord | undefined, { caller, agent, contextId, state, since }: TaskFilter): boolean {
   if (!task) return false;
@@ -42,7 +42,7 @@ function fits(task: TaskRecord | undefined, { caller, agent, contextId, state, s
 /** Tasks and their entries. */
 export class TaskTable {
   readonly open = new OpenTasks();
-  private readonly unfiled = new Map<string, Unfiled>();
+  private readonly pending = new Map<string, Pending>();
   private readonly parser = new RowParser();
   private readonly lanes: Lanes;
   private lastNum: number;
@@ -62,19 +62,23 @@ export class TaskTable {
     return this.row(id)?.task;
   }
 
-  /** Each lane is in order already, so a page is the best of each lane's first few and of the unfiled. */
+  /** Each lane is in order already, so a page is the best of each lane's first few and of the pending. */
   list(filter: TaskFilter, limit: number, after?: TaskCursor): TaskRecord[] {
-    const { contextId, since = -EVER } = filter;
     const [time, num] = after ? [after.time, this.row(after.id)?.num ?? 0] : [EVER, 0];
-    const unfiled = [...this.unfiled.values()];
-    const outdated = new Set(unfiled.filter(({ inTable }) => fits(inTable, filter)).map((row) => row.num));
-    const sql = `SELECT status_time, num FROM ${sourceOf(filter)} ${NEWEST_FIRST}`;
-    const values = { contextId, since, time, num, limit: limit + outdated.size };
-    const fromTable = this.lanes
-      .matching(filter)
-      .flatMap(({ lane }) => this.sql.rows<Place>(sql, { lane, ...values }))
-      .filter(([, at]) => !outdated.has(at));
-    const fromMemory = unfiled
+    const pending = [...this.pending.values()];
+    const outdated = new Set(pending.filter(({ inTable }) => fits(inTable, filter)).map((row) => row.num));
+    const wanted = limit + outdated.size;
+    let newest: Place[] = [];
+    let { since = -EVER } = filter;
+    for (const [source, values] of this.sourcesOf(filter)) {
+      const sql = `SELECT status_time, num FROM ${source} ${NEWEST_FIRST}`;
+      const found = this.sql.rows<Place>(sql, { ...values, since, time, num, limit: wanted });
+      if (found.length > 0) newest = [...newest, ...found].sort(newestFirst).slice(0, wanted);
+      // Once the page is full, a further lane can add only what is no older than its last task.
+      since = newest[wanted - 1]?.[0] ?? since;
+    }
+    const fromTable = newest.filter(([, at]) => !outdated.has(at));
+    const fromMemory = pending
       .filter(({ task }) => fits(task, filter))
       .map((row): Place => [timeOf(row.task), row.num, row.task])
       .filter((place) => newestFirst([time, num], place) < 0);
@@ -84,11 +88,12 @@ export class TaskTable {
   count(filter: TaskFilter): number {
     const { contextId, since = -EVER } = filter;
     const isWhole = contextId === undefined && filter.since === undefined;
-    const sql = `SELECT count(*) FROM ${sourceOf(filter)}`;
     let count = 0;
-    for (const { lane, tasks } of this.lanes.matching(filter))
-      count += isWhole ? tasks : this.sql.number(sql, { lane, contextId, since });
-    for (const { task, inTable } of this.unfiled.values())
+    if (isWhole) for (const { tasks } of this.lanes.matching(filter)) count += tasks;
+    else
+      for (const [source, values] of this.sourcesOf(filter))
+        count += this.sql.number(`SELECT count(*) FROM ${source}`, { ...values, since });
+    for (const { task, inTable } of this.pending.values())
       count += Number(fits(task, filter)) - Number(fits(inTable, filter));
     return count;
   }
@@ -102,15 +107,15 @@ export class TaskTable {
   put(task: TaskRecord, rows: EntryRow[]): void {
     const before = this.open.rows.get(task.id);
     const num = before?.num ?? ++this.lastNum;
-    const unfiled = this.unfiled.get(task.id) ?? { num, task, inTable: before?.task, rows: [] };
-    unfiled.task = task;
-    for (const row of rows) unfiled.rows.push(row);
-    this.unfiled.set(task.id, unfiled);
+    const pending = this.pending.get(task.id) ?? { num, task, inTable: before?.task, rows: [] };
+    pending.task = task;
+    for (const row of rows) pending.rows.push(row);
+    this.pending.set(task.id, pending);
     this.open.put(num, task);
   }
 
-  file(): void {
-    for (const { num, task, inTable, rows } of this.unfiled.values()) {
+  checkpoint(): void {
+    for (const { num, task, inTable, rows } of this.pending.values()) {
       const lane = this.lanes.of(task);
       const values = [lane.lane, timeOf(task), JSON.stringify(task)];
       if (inTable) {
@@ -123,11 +128,11 @@ export class TaskTable {
       for (const { seq, json } of joined(rows))
         this.sql.run('INSERT INTO entries VALUES ((? << 28) + ?, ?)', num, seq, json);
     }
-    this.unfiled.clear();
+    this.pending.clear();
     this.lanes.flush();
   }
 
-  /** Removes some of the filed tasks that ended before this time, and returns their ids. */
+  /** Removes some of the tasks in the table that ended before this time, and returns their ids. */
   prune(before: number, limit: number): string[] {
     const oldest = 'SELECT num, id FROM tasks WHERE lane = ? AND status_time < ? LIMIT ?';
     const ids: string[] = [];
@@ -148,8 +153,17 @@ export class TaskTable {
     return ids;
   }
 
+  /** The queries that together find a filter's filed tasks. */
+  private sourcesOf(filter: TaskFilter): [source: string, values: object][] {
+    const { contextId } = filter;
+    const lanes = this.lanes.matching(filter).map(({ lane }) => lane);
+    return contextId === undefined
+      ? lanes.map((lane) => [IN_LANE, { lane }])
+      : [[IN_CONTEXT, { contextId, lanes: JSON.stringify(lanes) }]];
+  }
+
   private row(id: string): TaskRow | undefined {
-    const known = this.unfiled.get(id) ?? this.open.rows.get(id);
+    const known = this.pending.get(id) ?? this.open.rows.get(id);
     if (known) return known;
     const [found] = this.sql.rows<[number, string]>('SELECT num, record FROM tasks WHERE id = ?', id);
     return found && { num: found[0], task: JSON.parse(found[1]) as TaskRecord };
@@ -170,7 +184,7 @@ export class TaskTable {
   }
 
   private *rowsAfter({ num, task }: TaskRow, seq: number): Generator<Omit<EntryRow, 'seq'>> {
-    const { inTable, rows } = this.unfiled.get(task.id) ?? { inTable: task, rows: [] };
+    const { inTable, rows } = this.pending.get(task.id) ?? { inTable: task, rows: [] };
     if (inTable && inTable.seq > seq) {
       const sql = `SELECT entries FROM entries WHERE ${OF_TASK} ORDER BY place`;
       for (const [json] of this.sql.iterate<[string]>(sql, { num, seq }))
