@@ -143,8 +143,11 @@ async function answer(operation: Operation, rpc: Rpc, options: GrpcOptions): Pro
   try {
     const { outcome } = await begin(operation, rpc, signal, options);
     if (outcome instanceof Promise) rpc.write(encode(await outcome));
-    else
-      for await (const event of outcome) if (!rpc.write(encode(event))) await once(rpc, 'drain', { signal });
+    else {
+      // The router holds a snapshot until the next event is asked for, so a slow caller is not waited for there.
+      for await (const event of outcome)
+        if (!rpc.write(encode(event)) && !('task' in event)) await once(rpc, 'drain', { signal });
+    }
     rpc.end();
   } catch (thrown) {
     const error = errorForCaller(thrown, signal, options.handler.router.log);

@@ -61,6 +61,19 @@ export function extensionsIn(header: string | string[] | undefined): string[] {
 
 const taskParams = (params: unknown): TaskParams => readProtoJson(schemas.TaskParams, params) as TaskParams;
 
+/**
+ * A generator keeps the last value that has passed through it, and a stream may be silent for hours after its snapshot.
+ * So once a binding asks for the next event, having encoded the snapshot, the large parts of that are dropped.
+ */
+async function* droppingSnapshot(
+  open: () => Promise<AsyncGenerator<StreamResponse>> | AsyncGenerator<StreamResponse>,
+): AsyncGenerator<StreamResponse> {
+  for await (const event of await open()) {
+    yield event;
+    if ('task' in event) event.task.artifacts = event.task.history = undefined;
+  }
+}
+
 /** The operations of A2A on the JSON of 1.0. The router checks the params. */
 export class Handler implements Record<Operation, (params: Params, call: Call) => Result> {
   /** The extensions that each agent requires, read from its card once. */
@@ -84,9 +97,11 @@ export class Handler implements Record<Operation, (params: Params, call: Call) =
     return await this.router.send(...this.sending(params, call, required));
   }
 
-  async *SendStreamingMessage(params: Params, call: Call): AsyncGenerator<StreamResponse> {
-    const required = this.required.get(call.agent) ?? (await this.readRequired(call));
-    yield* this.router.stream(...this.sending(params, call, required));
+  SendStreamingMessage(params: Params, call: Call): Result {
+    return droppingSnapshot(async () => {
+      const required = this.required.get(call.agent) ?? (await this.readRequired(call));
+      return this.router.stream(...this.sending(params, call, required));
+    });
   }
 
   GetTask(params: Params, call: Call): Result {
@@ -102,7 +117,7 @@ export class Handler implements Record<Operation, (params: Params, call: Call) =
   }
 
   SubscribeToTask(params: Params, call: Call): Result {
-    return this.router.subscribe(taskParams(params), call);
+    return droppingSnapshot(() => this.router.subscribe(taskParams(params), call));
   }
 
   CreateTaskPushNotificationConfig(params: Params, call: Call): Result {
