@@ -69,7 +69,14 @@ export const mcpOutbound = defineFactory(Options, (options): McpOutbound => {
       if (http) await http.setup(router, host);
       else assertNoHttpOptions(options);
       const service = createService(router);
-      shared = { router, options, service, records: host.records('mcp-outbound'), results };
+      shared = {
+        router,
+        options,
+        service,
+        records: host.records('mcp-outbound'),
+        excerpts: host.records('mcp-outbound-excerpts'),
+        results,
+      };
       indexPeerTasks(shared);
       host.serve('mcp', async (send, gone) =>
         (await import('./transports.js')).serveRelay(shared, send, gone),

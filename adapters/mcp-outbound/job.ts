@@ -67,6 +67,12 @@ export const Job = Type.Object({
 });
 export type Job = Static<typeof Job>;
 
+/** What a listed job shows of its artifacts. */
+export type Excerpt = Pick<
+  Job,
+  'result' | 'result_chars' | 'next_offset' | 'artifacts' | 'artifact_count' | 'note'
+>;
+
 /** What of a job to show. */
 export interface View {
   conversationKey: string;
@@ -107,7 +113,7 @@ function excerptOf(text: string, start: number, end: number): string {
   return Buffer.from(text.slice(start, end), 'utf16le').toString('utf16le');
 }
 
-function readable(parts: Part[]): string {
+export function readable(parts: Part[]): string {
   return parts.map(({ text, url, raw, data }) => text ?? url ?? raw ?? JSON.stringify(data)).join('\n');
 }
 
@@ -140,8 +146,11 @@ function pageEnd(text: string, offset: number, bytes: number): number {
 
 function artifactsOf({ status, artifacts = [] }: Task, bytes: number): object[] {
   if (!isSettled(status.state)) return [];
-  if (sizeOf(artifacts) <= Math.min(bytes, ARTIFACT_BYTES)) return artifacts;
-  const listed = artifacts.slice(0, Math.ceil(Math.min(bytes, ARTIFACT_BYTES) / 100));
+  const limit = Math.min(bytes, ARTIFACT_BYTES);
+  // A long text is not serialised only to learn that it is long.
+  const hasLongText = artifacts.some(({ parts }) => parts.some(({ text = '' }) => text.length > limit));
+  if (!hasLongText && sizeOf(artifacts) <= limit) return artifacts;
+  const listed = artifacts.slice(0, Math.ceil(limit / 100));
   return listed.map(({ artifactId, name, parts }) => ({
     artifactId,
     name: name && excerptOf(name, 0, 100),

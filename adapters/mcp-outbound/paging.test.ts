@@ -48,6 +48,24 @@ test.each([
   expect(await readForPages(1e7)).toBeLessThanOrEqual(small);
 });
 
+test('a listing reads a long result once, and shows the same afterwards', async () => {
+  const store = countingStore();
+  const diff = {
+    artifact: { artifactId: 'diff', parts: [{ text: textOfLength(1e6), mediaType: 'text/x-diff' }] },
+  };
+  const backend = {
+    name: 'long',
+    run: (turn) => (promptOf(turn) === 'diff' ? [chunk('Done.'), diff] : [chunk(textOfLength(1e6))]),
+  };
+  const { tool } = await mcpRouter({ backend, plugins: [store] });
+  for (const message of ['answer', 'diff']) await tool('chat', { message });
+  const first = await tool('tasks_list');
+  expect(first.tasks.map(({ result_chars }) => result_chars)).toEqual([5, 1e6]);
+  store.characters = 0;
+  expect(await tool('tasks_list')).toEqual(first);
+  expect(store.characters).toBeLessThan(10_000);
+});
+
 test('a result that is being paged is still current, and is gone once its task is pruned', async () => {
   const gate = deferred();
   const backend = {

@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises';
 import {
   type ContextView,
   errors,
@@ -8,10 +9,12 @@ import {
   version,
 } from '../../../core/index.js';
 import { toolErrors } from '../errors.js';
-import { handleOf, Job, JOB_STATE_OF, JOB_STATES, type JobState, jobStateOf } from '../job.js';
+import { handleOf, Job, JOB_STATE_OF, JOB_STATES, type JobState, jobStateOf, readable } from '../job.js';
 import { type Call, defineTool, Limit, text } from './tool.js';
 
 const EXCERPT_BYTES = 100;
+/** A shorter result is read again in less time than a write takes. */
+const LONG_CHARACTERS = 50_000;
 const READ_ONLY = { readOnlyHint: true, destructiveHint: false, idempotentHint: true, openWorldHint: false };
 
 /** The task states in which a job can have each state. */
@@ -19,6 +22,26 @@ function taskStatesOf(state: JobState): TaskState[] {
   if (state === 'submitted') return ['TASK_STATE_WORKING'];
   if (state === 'outcome_unknown') return ['TASK_STATE_WORKING', 'TASK_STATE_FAILED'];
   return TASK_STATES.filter((taskState) => JOB_STATE_OF[taskState] === state);
+}
+
+/** A job with the start of its result. That takes reading all of it, so for a long one that has ended it is done once. */
+async function listedJob(call: Call, id: string): Promise<Job> {
+  const { router, excerpts } = call.shared;
+  const key = `${id}/excerpt`;
+  const known = await excerpts.get(key);
+  const task = await call.task(id, { includeArtifacts: !known });
+  const job = { ...(await call.job(task, EXCERPT_BYTES)), ...known };
+  const isLong = task.artifacts?.some(({ parts }) => readable(parts).length > LONG_CHARACTERS);
+  if (isLong && isTerminal(task.status.state)) {
+    // An empty note is stored, to cover the one that a task gets without its artifacts.
+    const { result, result_chars, next_offset, artifacts, artifact_count, note = '' } = job;
+    await excerpts
+      .update(key, () => ({ result, result_chars, next_offset, artifacts, artifact_count, note }))
+      .catch((err: unknown) => router.log.warn({ err }, "could not keep a job's excerpt"));
+  }
+  // Until the event loop turns, no other caller is served, and what was read stays in memory.
+  if (isLong) await setImmediate();
+  return { ...job, note: job.note === '' ? undefined : job.note };
 }
 
 async function newestJobs(
@@ -45,7 +68,7 @@ async function newestJobs(
   }
   const jobs: Job[] = [];
   for (const { id } of found.sort((a, b) => b.timestamp.localeCompare(a.timestamp)).slice(0, limit)) {
-    jobs.push(await call.job(await call.task(id), EXCERPT_BYTES));
+    jobs.push(await listedJob(call, id));
   }
   return jobs;
 }

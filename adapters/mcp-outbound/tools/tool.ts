@@ -16,7 +16,7 @@ import {
 import { toolErrors } from '../errors.js';
 import type { ResultCache } from '../result-cache.js';
 import type { McpService, McpSource } from '../service.js';
-import { Failure, type Job, jobOf, taskIdOf, type View } from '../job.js';
+import { type Excerpt, Failure, type Job, jobOf, taskIdOf, type View } from '../job.js';
 import type { Options } from '../options.js';
 import { factsOf } from '../task-facts.js';
 
@@ -27,6 +27,7 @@ export interface Shared {
   service: McpService;
   /** The router's task ids by the peers' own, acknowledged results, and marks of the tasks in `results`. */
   records: Records<string>;
+  excerpts: Records<Excerpt>;
   results: ResultCache;
 }
 
