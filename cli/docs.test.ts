@@ -1,7 +1,8 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { expect, test } from 'vitest';
+import ts from 'typescript';
+import { describe, expect, test } from 'vitest';
 import { loadFile } from '../config-schema/index.js';
 import { CODEX_BIN, offlineCodex } from '../conformance/codex/codex.fixture.js';
 import { scriptedHermes } from '../conformance/hermes/hermes.fixture.js';
@@ -12,8 +13,8 @@ import { commandIn, freePortPair, launch, MAIN } from './cli.fixture.js';
 const ROOT = fileURLToPath(new URL('..', import.meta.url));
 const PAGES = [
   'README.md',
-  ...readdirSync(join(ROOT, 'docs'))
-    .filter((name) => name.endsWith('.md'))
+  ...readdirSync(join(ROOT, 'docs'), { recursive: true })
+    .filter((name) => name.endsWith('.md') && !name.startsWith('examples'))
     .map((name) => `docs/${name}`),
 ];
 const read = (page) => readFileSync(join(ROOT, page), 'utf8');
@@ -77,9 +78,9 @@ const configs = PAGES.flatMap((page) => [
   ...blocksIn(read(page), 'ts')
     .filter((code) => code.includes('export default defineConfig('))
     .map((code) => [page, 'ts', code]),
-  // The example package's config is loaded where that is installed, in package.opt-in.ts.
+  // A config that names an example package loads only where that is installed.
   ...blocksIn(read(page), 'yaml')
-    .filter((code) => code.includes('use: ') && !code.includes('word-count'))
+    .filter((code) => code.includes('use: ') && !code.includes('use: a2a-router-'))
     .map((code) => [page, 'yaml', code]),
 ]);
 
@@ -104,6 +105,74 @@ test('every hook has its entry in the reference', () => {
   expect([...read('docs/hooks.md').matchAll(/^\| `([a-z.]+)\(/gm)].map(([, name]) => name).sort()).toEqual(
     names.sort(),
   );
+});
+
+/** A store keeps these as opaque JSON, so their members are the core's own. */
+const STORED_WHOLE = ['TaskRecord', 'ContextRecord'];
+
+let program;
+
+/** Each name that a file exports, types too, with the public members that an interface or a class declares. */
+function exportsOf(entry) {
+  // Libraries are left unread: they would take seconds, and declare none of these members.
+  program ??= ts.createProgram(
+    ts.sys.readDirectory(ROOT, ['.ts'], ['**/*.test.ts', '**/*.fixture.ts'], ['index.ts', 'core', 'adapters/kits']),
+    { module: ts.ModuleKind.NodeNext, noResolve: true, noLib: true, types: [] },
+  );
+  const checker = program.getTypeChecker();
+  const hidden = ts.ModifierFlags.NonPublicAccessibilityModifier;
+  const membersOf = (symbol) =>
+    [...(symbol.members?.values() ?? [])]
+      .filter(({ flags, declarations }) => flags & ts.SymbolFlags.ClassMember && !(ts.getCombinedModifierFlags(declarations[0]) & hidden))
+      .map(({ name }) => name);
+  const exported = checker.getExportsOfModule(checker.getSymbolAtLocation(program.getSourceFile(join(ROOT, entry))));
+  return new Map(
+    exported.map((symbol) => [
+      symbol.name,
+      membersOf(symbol.flags & ts.SymbolFlags.Alias ? checker.getAliasedSymbol(symbol) : symbol),
+    ]),
+  );
+}
+
+describe.each([
+  ['index.ts', ['docs/reference/api.md', 'docs/hooks.md']],
+  ['adapters/kits/http/index.ts', ['docs/reference/http.md']],
+  ['adapters/kits/agent/index.ts', ['docs/reference/agent-kit.md']],
+  ['core/store/index.ts', ['docs/reference/store.md']],
+])('the reference of %s', (entry, pages) => {
+  /** For each section, the words that it sets as code. */
+  const sections = pages
+    .flatMap((page) => read(page).split(/^## /m))
+    .map((text) => new Set(text.replace(/^```.*?^```/gms, '').match(/`[^`]+`/g)?.join(' ').match(/\w+/g)));
+
+  test('has every run-time name and every type', async () => {
+    const names = [...Object.keys(await import(join(ROOT, entry))), ...exportsOf(entry).keys()];
+    expect(names.filter((name) => !sections.some((words) => words.has(name)))).toEqual([]);
+  });
+
+  test('has the members of each interface and class, in a section that names it', () => {
+    const members = [...exportsOf(entry)].flatMap(([name, members]) =>
+      STORED_WHOLE.includes(name) ? [] : members.map((member) => [name, member]),
+    );
+    expect(members).not.toEqual([]);
+    const missing = members.filter((pair) => !sections.some((words) => pair.every((word) => words.has(word))));
+    expect(missing.map((pair) => pair.join('.'))).toEqual([]);
+  });
+});
+
+test.each([
+  ['entry', 'a2a-router-webhook/src/index.ts'],
+  ['coding-agent', 'a2a-router-coding-agent/src/index.ts'],
+])('the tutorial "%s" shows the whole of %s, in under 60 lines', (page, file) => {
+  const code = read(`docs/examples/${file}`);
+  expect(blocksIn(read(`docs/tutorials/${page}.md`), 'ts')[0]).toBe(code);
+  expect(code.trimEnd().split('\n').length).toBeLessThan(60);
+});
+
+test('the index of the manual lists every page', () => {
+  const index = read('docs/README.md');
+  const others = PAGES.filter((page) => !page.endsWith('README.md'));
+  expect(others.filter((page) => !index.includes(`](${page.replace('docs/', '')})`))).toEqual([]);
 });
 
 test.each(PAGES)('the links of %s lead somewhere', (page) => {
