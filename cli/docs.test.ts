@@ -78,19 +78,21 @@ const configs = PAGES.flatMap((page) => [
   ...blocksIn(read(page), 'ts')
     .filter((code) => code.includes('export default defineConfig('))
     .map((code) => [page, 'ts', code]),
-  // A config that names an example package loads only where that is installed.
+  // The example package's config is loaded where that is installed, in package.opt-in.ts.
   ...blocksIn(read(page), 'yaml')
-    .filter((code) => code.includes('use: ') && !code.includes('use: a2a-router-'))
+    .filter((code) => code.includes('use: ') && !code.includes('word-count'))
     .map((code) => [page, 'yaml', code]),
 ]);
 
-test.each(configs)('a config in %s (%s) loads', async (_, extension, code) => {
+test.each(configs)('a config in %s (%s) loads', async (page, extension, code) => {
   const file = join(tempFolder(), `config.${extension}`);
   const agents =
     extension === 'yaml' && !/^agents:/m.test(code)
       ? 'agents: { codex: { backend: { use: codex-app-server, workspace: . } } }\n'
       : '';
   writeFileSync(file, agents + code);
+  const [, savedAs] = /Save this as `([\w-]+\.ts)`/.exec(read(page)) ?? [];
+  if (savedAs) writeFileSync(join(dirname(file), savedAs), blocksIn(read(page), 'ts')[0]);
   expect(Object.keys((await loadFile(file)).config.agents)).not.toEqual([]);
 });
 
@@ -124,7 +126,8 @@ function exportsOf(entry) {
   const membersOf = (symbol) =>
     [...(symbol.members?.values() ?? [])]
       .filter(({ flags, declarations }) => flags & ts.SymbolFlags.ClassMember && !(ts.getCombinedModifierFlags(declarations[0]) & hidden))
-      .map(({ name }) => name);
+      .map(({ name }) => name)
+      .filter((name) => !(name in Object.prototype));
   const exported = checker.getExportsOfModule(checker.getSymbolAtLocation(program.getSourceFile(join(ROOT, entry))));
   return new Map(
     exported.map((symbol) => [
@@ -134,18 +137,23 @@ function exportsOf(entry) {
   );
 }
 
-describe.each([
-  ['index.ts', ['docs/reference/api.md', 'docs/hooks.md']],
-  ['adapters/kits/http/index.ts', ['docs/reference/http.md']],
-  ['adapters/kits/agent/index.ts', ['docs/reference/agent-kit.md']],
-  ['core/store/index.ts', ['docs/reference/store.md']],
-])('the reference of %s', (entry, pages) => {
-  /** For each section, the words that it sets as code. */
-  const sections = pages
-    .flatMap((page) => read(page).split(/^## /m))
-    .map((text) => new Set(text.replace(/^```.*?^```/gms, '').match(/`[^`]+`/g)?.join(' ').match(/\w+/g)));
+const REFERENCE = {
+  'index.ts': ['docs/reference/api.md', 'docs/hooks.md'],
+  'adapters/kits/http/index.ts': ['docs/reference/http.md'],
+  'adapters/kits/agent/index.ts': ['docs/reference/agent-kit.md'],
+  'core/store/index.ts': ['docs/reference/store.md'],
+};
 
+/** For each section of these pages, the words that its text sets as code. */
+const sectionsOf = (pages) =>
+  pages
+    .flatMap((page) => read(page).split(/^## /m))
+    .map((text) => text.replace(/^```.*?^```/gms, '').match(/`[^`]+`/g) ?? [])
+    .map((spans) => new Set(spans.join(' ').match(/\w+/g)));
+
+describe.each(Object.keys(REFERENCE))('the reference of %s', (entry) => {
   test('has every run-time name and every type', async () => {
+    const sections = sectionsOf(REFERENCE[entry]);
     const names = [...Object.keys(await import(join(ROOT, entry))), ...exportsOf(entry).keys()];
     expect(names.filter((name) => !sections.some((words) => words.has(name)))).toEqual([]);
   });
@@ -155,6 +163,8 @@ describe.each([
       STORED_WHOLE.includes(name) ? [] : members.map((member) => [name, member]),
     );
     expect(members).not.toEqual([]);
+    // A kit adds members to the core's interfaces, and has them on its own page.
+    const sections = sectionsOf(Object.values(REFERENCE).flat());
     const missing = members.filter((pair) => !sections.some((words) => pair.every((word) => words.has(word))));
     expect(missing.map((pair) => pair.join('.'))).toEqual([]);
   });
