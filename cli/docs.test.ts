@@ -114,27 +114,35 @@ const STORED_WHOLE = ['TaskRecord', 'ContextRecord'];
 
 let program;
 
-/** Each name that a file exports, types too, with the public members that an interface or a class declares. */
+/** Each name that a file exports, types and namespaces' names too, with the public members that an interface or a class declares. */
 function exportsOf(entry) {
   // Libraries are left unread: they would take seconds, and declare none of these members.
   program ??= ts.createProgram(
-    ts.sys.readDirectory(ROOT, ['.ts'], ['**/*.test.ts', '**/*.fixture.ts'], ['index.ts', 'core', 'adapters/kits']),
+    ts.sys.readDirectory(
+      ROOT,
+      ['.ts'],
+      ['**/*.test.ts', '**/*.fixture.ts'],
+      ['index.ts', 'core', 'adapters/kits'],
+    ),
     { module: ts.ModuleKind.NodeNext, noResolve: true, noLib: true, types: [] },
   );
   const checker = program.getTypeChecker();
   const hidden = ts.ModifierFlags.NonPublicAccessibilityModifier;
   const membersOf = (symbol) =>
     [...(symbol.members?.values() ?? [])]
-      .filter(({ flags, declarations }) => flags & ts.SymbolFlags.ClassMember && !(ts.getCombinedModifierFlags(declarations[0]) & hidden))
+      .filter(
+        ({ flags, declarations }) =>
+          flags & ts.SymbolFlags.ClassMember && !(ts.getCombinedModifierFlags(declarations[0]) & hidden),
+      )
       .map(({ name }) => name)
       .filter((name) => !(name in Object.prototype));
-  const exported = checker.getExportsOfModule(checker.getSymbolAtLocation(program.getSourceFile(join(ROOT, entry))));
-  return new Map(
-    exported.map((symbol) => [
-      symbol.name,
-      membersOf(symbol.flags & ts.SymbolFlags.Alias ? checker.getAliasedSymbol(symbol) : symbol),
-    ]),
-  );
+  const namesIn = (module) =>
+    checker.getExportsOfModule(module).flatMap((symbol) => {
+      const target = symbol.flags & ts.SymbolFlags.Alias ? checker.getAliasedSymbol(symbol) : symbol;
+      const within = target.flags & ts.SymbolFlags.ValueModule ? namesIn(target) : [];
+      return [[symbol.name, membersOf(target)], ...within];
+    });
+  return new Map(namesIn(checker.getSymbolAtLocation(program.getSourceFile(join(ROOT, entry)))));
 }
 
 const REFERENCE = {
@@ -165,14 +173,16 @@ describe.each(Object.keys(REFERENCE))('the reference of %s', (entry) => {
     expect(members).not.toEqual([]);
     // A kit adds members to the core's interfaces, and has them on its own page.
     const sections = sectionsOf(Object.values(REFERENCE).flat());
-    const missing = members.filter((pair) => !sections.some((words) => pair.every((word) => words.has(word))));
+    const missing = members.filter(
+      (pair) => !sections.some((words) => pair.every((word) => words.has(word))),
+    );
     expect(missing.map((pair) => pair.join('.'))).toEqual([]);
   });
 });
 
 test.each([
   ['entry', 'a2a-router-webhook/src/index.ts'],
-  ['coding-agent', 'a2a-router-coding-agent/src/index.ts'],
+  ['coding-agent', 'a2a-router-coding-agent/src/backend.ts'],
 ])('the tutorial "%s" shows the whole of %s, in under 60 lines', (page, file) => {
   const code = read(`docs/examples/${file}`);
   expect(blocksIn(read(`docs/tutorials/${page}.md`), 'ts')[0]).toBe(code);
