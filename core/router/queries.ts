@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises';
 import { errors } from '../api/errors.js';
 import {
   DEFAULT_CALLER,
@@ -57,6 +58,8 @@ export class Queries implements TaskQueries {
   ) {}
 
   async getTask(params: TaskParams, scope: Scope = {}): Promise<Task> {
+    // Until the event loop turns, other callers wait and large entries stay in memory, so a loop of calls must let it.
+    await setImmediate();
     return this.reader.snapshot(await this.find(params, scope), params);
   }
 

@@ -1,5 +1,7 @@
+import { setFlagsFromString } from 'node:v8';
+import { runInNewContext } from 'node:vm';
 import { expect, test } from 'vitest';
-import { startRouter, statusTextOf } from '../router.fixture.js';
+import { chunk, startRouter, statusTextOf } from '../router.fixture.js';
 
 test('a snapshot is the fold of the whole log', async () => {
   let seed = 7;
@@ -35,4 +37,18 @@ test('a snapshot is the fold of the whole log', async () => {
       );
     }
   }
+});
+
+test('a loop that reads large tasks does not keep them all in memory', async () => {
+  setFlagsFromString('--expose-gc');
+  const heap = () => (runInNewContext('gc')(), process.memoryUsage().heapUsed);
+  const size = 3 * 1024 * 1024;
+  const { get, send } = await startRouter({
+    backend: { name: 'wordy', run: () => [chunk('x'.repeat(size))] },
+  });
+  const ids = [];
+  for (let count = 0; count < 10; count++) ids.push((await send('go')).id);
+  const before = heap();
+  for (const id of ids) await get(id);
+  expect(heap() - before).toBeLessThan(4 * size);
 });
