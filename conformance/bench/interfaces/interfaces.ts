@@ -60,6 +60,8 @@ async function lists(): Promise<Figure[]> {
   for (const [name] of callersOf(few)) {
     const time = (rig: Rig) => () =>
       timed(() => (Object.fromEntries(callersOf(rig))[name] ?? assert.fail()).list());
+    // What a router remembers from one list to the next would hide the cost of the first.
+    const first = await time(heavy)();
     const ms = await sideBySide(roundsFor(name, 11), {
       few: time(few),
       many: time(many),
@@ -67,7 +69,13 @@ async function lists(): Promise<Figure[]> {
     });
     figures.push(
       ratio(`${name}: a list among 20,000 tasks, to one among 200`, ms.many, ms.few, 'ms', { atMost: 2 }),
-      ratio(`${name}: a list of tasks of 1 MB, to one of short tasks`, ms.heavy, ms.few, 'ms', { atMost: 3 }),
+      ratio(
+        `${name}: a list of tasks of 1 MB (the first took ${short(first)} ms), to one of short tasks`,
+        ms.heavy,
+        ms.few,
+        'ms',
+        { atMost: 3 },
+      ),
     );
   }
   await Promise.all([few, many, heavy].map((rig) => rig.stop()));
