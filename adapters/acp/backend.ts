@@ -10,13 +10,13 @@ import {
   type Saved,
 } from '../../core/index.js';
 import { endOrphans, gitDiff } from '../kits/agent/index.js';
-import { type Agent, type Installation, installationOf } from './agent.js';
+import { type Agent, type Installation, installationOf } from './agent/agent.js';
+import { endAgent } from './agent/program.js';
 import { failed, findingsOf } from './check.js';
 import { blocksOf, inputModesOf } from './content.js';
 import { acpErrors, forOperator, notStarted } from './errors.js';
 import { Job } from './job.js';
 import { DEFAULTS, type Options, settingsOf } from './options.js';
-import { endAgent } from './program.js';
 import type { AcpTurn, SavedContext, SavedTask } from './saved.js';
 
 /** Runs each context as a session of one warm ACP agent. */

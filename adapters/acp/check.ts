@@ -1,8 +1,8 @@
 import type { Finding } from '../../core/index.js';
-import type { Agent, Installation } from './agent.js';
+import type { Agent, Installation } from './agent/agent.js';
+import { assertOffered } from './agent/modes.js';
 import { inputModesOf } from './content.js';
 import { forOperator, notStarted } from './errors.js';
-import { assertOffered } from './modes.js';
 import type { Settings } from './options.js';
 
 export function failed(id: string, error: unknown): Finding {

@@ -3,11 +3,11 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { ContentBlock, PromptResponse } from '@agentclientprotocol/sdk';
 import { type BackendEvent, errors } from '../../core/index.js';
 import { deferred, progress } from '../kits/agent/index.js';
-import { type Approvals, choose } from './approvals.js';
-import { type Connection, type Listener, NOT_ANSWERED } from './connection.js';
+import { type Connection, type Listener, NOT_ANSWERED } from './agent/connection.js';
+import { type Approvals, choose } from './approvals/approvals.js';
+import { promptFor } from './approvals/permission-prompt.js';
 import { acpErrors, Refusal } from './errors.js';
-import { promptFor } from './permission-prompt.js';
-import type { Transcript } from './transcript.js';
+import type { Transcript } from './transcript/transcript.js';
 
 /** An agent that ignores a cancel can still be ended within the ten seconds that the router gives a backend. */
 const CANCEL_MS = 4000;

@@ -8,17 +8,17 @@ import {
   NOTE_ON_LOST_HISTORY,
   watchMountPoints,
 } from '../kits/agent/index.js';
-import type { Agent, Installation } from './agent.js';
-import { Approvals } from './approvals.js';
+import type { Agent, Installation } from './agent/agent.js';
+import type { Session } from './agent/sessions.js';
+import type { Claim } from './agent/started-processes.js';
+import { Approvals } from './approvals/approvals.js';
 import { blocksOf } from './content.js';
-import { endingOf, HISTORY_LOST } from './ending.js';
 import { acpErrors, notStarted } from './errors.js';
 import { followPrompt } from './follow-prompt.js';
 import type { AcpTurn } from './saved.js';
-import type { Session } from './sessions.js';
-import type { Claim } from './started-processes.js';
-import { Transcript } from './transcript.js';
-import { usageAfter } from './usage.js';
+import { endingOf, HISTORY_LOST } from './transcript/ending.js';
+import { Transcript } from './transcript/transcript.js';
+import { usageAfter } from './transcript/usage.js';
 
 type Events<Result = void> = AsyncGenerator<BackendEvent, Result>;
 

@@ -1,5 +1,5 @@
 import type { Turn } from '../../core/index.js';
-import type { Usage } from './usage.js';
+import type { Usage } from './transcript/usage.js';
 
 /** On disk before a prompt is sent, so a task without it has not reached the agent. */
 export interface SavedTask {

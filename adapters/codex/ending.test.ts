@@ -27,7 +27,7 @@ describe.each(Object.keys(BACKENDS))('%s', (name) => {
     ['completed', (reply) => reply.say('over'), /^$/],
     ['failed', (reply) => reply.refuse(500), /^(PROVIDER_UNAVAILABLE|CODEX_TURN_FAILED)/],
     ['canceled', never, /^The task was canceled\.$/],
-    ['past its deadline', never, /^TURN_DEADLINE/, { deadlineSeconds: 8 }],
+    ['past its deadline', never, /^TURN_DEADLINE/, { deadlineSeconds: 6 }],
     [
       'too large',
       (reply) => (reply.say('x'.repeat(3900), 'commentary'), never()),

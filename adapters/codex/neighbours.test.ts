@@ -8,8 +8,10 @@ import { confined, plant, probingCodex } from './sandbox/reach.fixture.js';
 
 test('a turn waits for a store that is away while its sandbox is worked out', async () => {
   let calls = 0;
-  const plugins = [flakyStore(['tasks'], () => calls++ === 0)];
-  const { run } = await confined(await probingCodex(), 'codex-app-server', {}, { plugins });
+  let hasStarted = false;
+  const plugins = [flakyStore(['records'], () => hasStarted && calls++ === 0)];
+  const { run } = await confined(await probingCodex(), 'codex-app-server', { sandbox: 'read-only' }, { plugins });
+  hasStarted = true;
   expect([await run('echo hello'), calls > 1]).toEqual([expect.stringContaining('hello'), true]);
 });
 

@@ -1,6 +1,6 @@
 import { createInterface } from 'node:readline';
 
-/** The least that Codex takes for an MCP server, so that 200 of them start quickly. */
+/** The least that Codex takes for an MCP server, so that many of them start quickly. */
 const RESULTS = {
   initialize: {
     protocolVersion: '2025-06-18',

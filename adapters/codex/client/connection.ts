@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import type { Host, RouterError } from '../../../core/index.js';
-import { type Deferred, deferred } from '../../kits/agent/index.js';
+import { deferred, type Deferred } from '../../kits/agent/index.js';
 import { codexErrors, Refusal } from '../errors.js';
 import type { Channel } from './codex-process.js';
 import type { Notification, Results, ServerRequest } from './protocol.js';

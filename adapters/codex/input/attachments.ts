@@ -36,7 +36,7 @@ const prefixOf = ({ caller, agent, contextId }: ContextKey): string =>
   `${hash('sha256', JSON.stringify([caller, agent, contextId]))}/`;
 
 async function addToIndex(host: Host, context: ContextKey, taskId: string): Promise<void> {
-  await indexOf(host).update(prefixOf(context) + taskId, () => taskId, taskId);
+  await retryWhileStoreIsDown(() => indexOf(host).update(prefixOf(context) + taskId, () => taskId, taskId));
 }
 
 const filesFolderOf = (host: Host): string => dirname(host.taskFolder('any'));
@@ -63,7 +63,8 @@ export async function newMessageFolder(host: Host, task: TaskKey): Promise<Messa
 
 /** The folders of a context's newest messages with files. */
 export async function attachmentsOf(context: ContextKey, host: Host): Promise<MessageFolder[]> {
-  return (await indexOf(host).list(prefixOf(context)))
+  const tasks = await retryWhileStoreIsDown(() => indexOf(host).list(prefixOf(context)));
+  return tasks
     .slice(-MAX_READABLE_MESSAGES)
     .reverse()
     .flatMap(([, taskId]) => messageFoldersOf(host, taskId))
@@ -104,7 +105,9 @@ export function earlierAttachments(): Plugin {
         const { caller, agent, contextId } = context;
         const others = [];
         for (const id of ids) {
-          const isOwn = await router.positionOf({ id }, { caller, agent }).catch(unlessNotFound);
+          const isOwn = await retryWhileStoreIsDown(() => router.positionOf({ id }, { caller, agent })).catch(
+            unlessNotFound,
+          );
           if (isOwn) await addToIndex(host, context, id);
           else others.push(id);
         }
@@ -112,7 +115,7 @@ export function earlierAttachments(): Plugin {
       };
       router.hooks.task.prepare.tapPromise(NAME, async (context) => {
         const ids = unindexed.get(context.contextId);
-        if (ids) await retryWhileStoreIsDown(() => adopt(context, ids));
+        if (ids) await adopt(context, ids);
       });
     },
     async start(router, host) {

@@ -16,7 +16,7 @@ export const INPUT_MODES = ['text/plain', 'application/json', ...IMAGES.keys(), 
 const MAX_CHARACTERS = 1_048_576;
 const MAX_NAME_BYTES = 200;
 
-/** Room for the line that points to a file. */
+/** Allowed for the line that points to a file. */
 const FILE_CHARACTERS = 700;
 
 export interface Input {

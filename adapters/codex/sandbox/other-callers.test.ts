@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, renameSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { backUp } from '../../../cli/commands/upkeep/backup-file.js';
@@ -84,13 +84,34 @@ describe.each(Object.keys(BACKENDS))('%s', (name) => {
     expect((await lurking).match(/found .*/g)).toEqual([`found ${control}`]);
   });
 
-  test('a follow-up reads a file that version 0.1 stored', async () => {
-    const { send, run, stateDir } = await confined(await probingCodex(), name, { sandbox });
-    const { id, contextId } = await send('first');
-    const file = plant(join(stateDir, 'files', id, '_a1B2c3/notes.txt'), 'old-file');
-    expect(await run(`cat ${file}`, { contextId })).toContain('old-file');
-    expect(await run(`cat ${file}`)).toContain('Permission denied');
+  test("a follow-up reads a file that version 0.1 stored, and another caller's context of that id does not", async () => {
+    const rig = await probingCodex();
+    const first = await confined(rig, name, { sandbox });
+    const { id, contextId } = await first.send('first', alice);
+    await first.router.stop();
+    const file = plant(join(first.stateDir, 'files', id, '_a1B2c3/notes.txt'), 'old-file');
+    const { run } = await confined(rig, name, { sandbox });
+    expect(await run(`cat ${file}`, { ...bob, contextId })).toContain('Permission denied');
+    expect(await run(`cat ${file}`, { ...alice, contextId })).toContain('old-file');
   });
+
+  test.each([true, false])(
+    "with hideStore %s is denied its task's snapshot, beside its files",
+    async (hideStore) => {
+      const rig = await probingCodex();
+      execFileSync('git', ['init', '-q', rig.workspace]);
+      const { run, stateDir } = await confined(rig, name, { sandbox, hideStore });
+      const reading = run(`touch began; ${after('path', 'cat $FILE $(cat path)')}`, {
+        files: [attached('own-file')],
+      });
+      await expect.poll(() => readdirSync(rig.workspace)).toContain('began');
+      const snapshot = readdirSync(join(stateDir, 'files')).find((one) => one.endsWith('.snapshot'));
+      const note = join(stateDir, 'files', snapshot, 'note.json');
+      expect(readFileSync(note, 'utf8')).toContain('trees');
+      renameSync(plant(join(rig.workspace, 'draft'), note), join(rig.workspace, 'path'));
+      expect(await reading).toMatch(/own-filecat: \S+note.json: (No such file|Permission denied)/);
+    },
+  );
 
   test('is denied databases and logs that its settings have moved', async () => {
     const moved = tempFolder();

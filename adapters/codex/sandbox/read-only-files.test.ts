@@ -75,11 +75,11 @@ describe.each(Object.keys(BACKENDS))('%s', (name) => {
   test("cannot change the router's installation deep in its workspace, and writes all around it", async () => {
     const rig = await probingCodex();
     const app = join(rig.workspace, 'packages/app');
-    const code = join(app, 'node_modules/a2a-router/dist/core/host.js');
+    const code = join(app, 'node_modules/a2a-router/dist/index.js');
     const library = plant(join(app, 'node_modules/library/index.js'), 'library');
     const command = `${tamper(code, dirname(app))}; ${tamper(library, app)}; touch packages/x packages/app/x; ls -A packages >list`;
     await runInstalled(rig, join(app, 'node_modules/a2a-router'), join(app, 'node_modules'), command);
-    expect(readFileSync(code, 'utf8')).toContain('createHost');
+    expect(readFileSync(code, 'utf8')).toContain('createRouter');
     expect(readFileSync(library, 'utf8')).toBe('library');
     expect(readdirSync(app).sort()).toEqual(['node_modules', 'x']);
     expect(readFileSync(join(rig.workspace, 'list'), 'utf8')).toBe('app\nx\n');
@@ -92,14 +92,14 @@ describe.each(Object.keys(BACKENDS))('%s', (name) => {
     const cache = plant(join(workspace, 'node_modules/.vite-temp/config'), 'cache');
     execFileSync('git', ['init', '-q', workspace]);
     const command =
-      'for f in core/host.ts dist/core/host.js package.json node_modules/new node_modules/.vite-temp/config; do echo changed >$f; done; mv dist d; git status -s core';
+      'for f in core/host.ts dist/index.js package.json node_modules/new node_modules/.vite-temp/config; do echo changed >$f; done; mv dist d; git status -s core';
     expect(await runInstalled(rig, workspace, join(workspace, 'node_modules'), command)).toContain(
       '?? core/',
     );
     const changed = [
       source,
       cache,
-      ...['dist/core/host.js', 'package.json'].map((file) => join(workspace, file)),
+      ...['dist/index.js', 'package.json'].map((file) => join(workspace, file)),
     ];
     expect(changed.map((file) => readFileSync(file, 'utf8') === 'changed\n')).toEqual([
       true,

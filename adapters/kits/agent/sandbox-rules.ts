@@ -62,7 +62,9 @@ export function sandboxRules(configured: Record<string, AgentConfig>): Plugin {
       });
     },
     start(router) {
-      const tooWide = [...agents.keys()].filter((name) => !router.failedToStart(name) && holds(fallbackReachesFurther, name));
+      const tooWide = [...agents.keys()].filter(
+        (name) => !router.failedToStart(name) && holds(fallbackReachesFurther, name),
+      );
       if (tooWide.length > 0)
         throw new ConfigError(
           tooWide.map((name) => ({ path: `agents.${name}.fallback`, message: TOO_WIDE })),

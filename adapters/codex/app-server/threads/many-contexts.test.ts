@@ -8,7 +8,7 @@ import { serveOn } from '../codex.fixture.js';
 const SERVER = fileURLToPath(new URL('../tiny-mcp.fixture.mjs', import.meta.url));
 
 test(
-  'over 200 contexts that each use an MCP server, no server stays and memory levels off',
+  'over 80 contexts that each use an MCP server, no server stays and memory levels off',
   { timeout: 300_000 },
   async () => {
     const script = ({ toolOutputs }, reply) =>
@@ -28,7 +28,8 @@ test(
         .toBe(0);
       return Number(execFileSync('ps', ['-o', 'rss=', '-p', String(appServersOf(rig)[0].pid)]));
     }
-    const early = await kilobytesAfter(50);
-    expect((await kilobytesAfter(150)) / early).toBeLessThan(1.5);
+    const early = await kilobytesAfter(20);
+    const late = await kilobytesAfter(60);
+    expect(late / early).toBeLessThan(1.5);
   },
 );

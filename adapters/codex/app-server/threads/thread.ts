@@ -1,7 +1,7 @@
 import { EventEmitter, on } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { RouterError } from '../../../../core/index.js';
-import { type Deferred, deferred, processes } from '../../../kits/agent/index.js';
+import { deferred, type Deferred, processes } from '../../../kits/agent/index.js';
 import type { Connection } from '../../client/connection.js';
 import type { FileChange, Notification, ServerRequest, Usage } from '../../client/protocol.js';
 import { isRefusal } from '../../errors.js';

@@ -1,6 +1,6 @@
 import type { PermissionOption, RequestPermissionResponse, SessionUpdate } from '@agentclientprotocol/sdk';
 import pLimit from 'p-limit';
-import type { Part } from '../../core/index.js';
+import type { Part } from '../../../core/index.js';
 import {
   Asker,
   deferred,
@@ -8,10 +8,10 @@ import {
   processes,
   type Prompt,
   resumeMessage,
-} from '../kits/agent/index.js';
-import { NOT_ANSWERED } from './connection.js';
-import type { Settings } from './options.js';
-import type { AcpTurn } from './saved.js';
+} from '../../kits/agent/index.js';
+import { NOT_ANSWERED } from '../agent/connection.js';
+import type { Settings } from '../options.js';
+import type { AcpTurn } from '../saved.js';
 
 /** The agent remembers an "always" option beyond the request, so the router never picks one. */
 export function choose(

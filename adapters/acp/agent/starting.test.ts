@@ -1,10 +1,10 @@
 import { readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test, vi } from 'vitest';
-import { definePlugin } from '../../core/index.js';
-import { answerOf, echoBackend, startRouter, statusTextOf } from '../../core/router.fixture.js';
-import { routerOn, scriptedAgent, scriptedRouter } from './acp.fixture.js';
-import { acp } from './index.js';
+import { definePlugin } from '../../../core/index.js';
+import { answerOf, echoBackend, startRouter, statusTextOf } from '../../../core/router.fixture.js';
+import { routerOn, scriptedAgent, scriptedRouter } from '../acp.fixture.js';
+import { acp } from '../index.js';
 
 /** What `doctor` does: it checks a backend that has not been started. */
 async function findingsFor(options) {

@@ -1,9 +1,9 @@
 import { ReadableStream, WritableStream } from 'node:stream/web';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type * as Acp from '@agentclientprotocol/sdk';
-import { hasCode, version } from '../../core/index.js';
-import type { AgentProcess } from '../kits/agent/index.js';
-import { acpErrors, notStarted, Refusal } from './errors.js';
+import { hasCode, version } from '../../../core/index.js';
+import type { AgentProcess } from '../../kits/agent/index.js';
+import { acpErrors, notStarted, Refusal } from '../errors.js';
 import { Output } from './program.js';
 
 const AUTH_REQUIRED = -32000;

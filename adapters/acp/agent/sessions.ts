@@ -1,9 +1,9 @@
-import type { Host } from '../../core/index.js';
+import type { Host } from '../../../core/index.js';
+import { acpErrors, Refusal } from '../errors.js';
+import type { Settings } from '../options.js';
+import type { SavedContext } from '../saved.js';
 import type { Connection } from './connection.js';
-import { acpErrors, Refusal } from './errors.js';
 import { type Modes, modesOf, setMode } from './modes.js';
-import type { Settings } from './options.js';
-import type { SavedContext } from './saved.js';
 
 export interface Session {
   id: string;

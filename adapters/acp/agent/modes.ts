@@ -1,6 +1,6 @@
 import type { NewSessionResponse } from '@agentclientprotocol/sdk';
+import { acpErrors } from '../errors.js';
 import type { Connection } from './connection.js';
-import { acpErrors } from './errors.js';
 
 /** A session's modes. An agent offers them as such, or as the config option of the category `mode`. */
 export interface Modes {

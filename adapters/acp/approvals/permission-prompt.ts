@@ -1,7 +1,7 @@
 import type { ToolCallUpdate, ToolKind } from '@agentclientprotocol/sdk';
-import type { Prompt } from '../kits/agent/index.js';
-import { textsOf } from './activities.js';
-import { diffOf } from './diff.js';
+import type { Prompt } from '../../kits/agent/index.js';
+import { textsOf } from '../transcript/activities.js';
+import { diffOf } from '../transcript/diff.js';
 
 const CHANGE = { kind: 'file_change', asks: 'change files' } as const;
 const SUBJECTS: Partial<Record<ToolKind, { kind: 'command' | 'file_change'; asks: string }>> = {

@@ -1,5 +1,5 @@
-import type { BackendEvent } from '../../core/index.js';
-import { acpErrors } from './errors.js';
+import type { BackendEvent } from '../../../core/index.js';
+import { acpErrors } from '../errors.js';
 
 const QUOTED_CHARACTERS = 3000;
 

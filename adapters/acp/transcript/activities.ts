@@ -1,5 +1,5 @@
 import type { Plan, ToolCallUpdate } from '@agentclientprotocol/sdk';
-import { type Activities, isRecord } from '../../core/index.js';
+import { type Activities, isRecord } from '../../../core/index.js';
 
 /** The protocol leaves a tool's input and output to the agent, so these are the names that agents use. */
 const EXIT_CODE = ['exit_code', 'exitCode'];

@@ -1,7 +1,7 @@
 import { readlinkSync } from 'node:fs';
 import { sep } from 'node:path';
-import { processes } from '../kits/agent/index.js';
-import type { SavedTask } from './saved.js';
+import { processes } from '../../kits/agent/index.js';
+import type { SavedTask } from '../saved.js';
 
 /** A prompt's claim to the processes that the agent starts from `since` on. */
 export interface Claim {

@@ -1,5 +1,5 @@
 import type { PromptResponse } from '@agentclientprotocol/sdk';
-import { isRecord } from '../../core/index.js';
+import { isRecord } from '../../../core/index.js';
 
 export type Usage = Record<string, number>;
 

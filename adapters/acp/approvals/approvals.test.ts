@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
-import { ControlClient } from '../../core/index.js';
-import { answerOf, statusTextOf } from '../../core/router.fixture.js';
-import { requestIn } from '../codex/app-server/asking/asking.fixture.js';
-import { ending, scriptedRouter } from './acp.fixture.js';
+import { ControlClient } from '../../../core/index.js';
+import { answerOf, statusTextOf } from '../../../core/router.fixture.js';
+import { requestIn } from '../../codex/app-server/asking/asking.fixture.js';
+import { ending, scriptedRouter } from '../acp.fixture.js';
 
 const BY_CALLER = { approver: 'caller' };
 const to = (task) => ({ taskId: task.id });

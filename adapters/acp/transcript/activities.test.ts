@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { activitiesOf, statesOf } from '../kits/agent/activities.fixture.js';
-import { approvalIn } from '../kits/agent/index.js';
-import { scriptedRouter, sending } from './acp.fixture.js';
+import { activitiesOf, statesOf } from '../../kits/agent/activities.fixture.js';
+import { approvalIn } from '../../kits/agent/index.js';
+import { scriptedRouter, sending } from '../acp.fixture.js';
 
 const call = (toolCallId, fields) => sending({ sessionUpdate: 'tool_call', toolCallId, ...fields });
 const update = (toolCallId, fields) => sending({ sessionUpdate: 'tool_call_update', toolCallId, ...fields });

@@ -1,8 +1,8 @@
 import { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { expect, test } from 'vitest';
-import { answerOf } from '../../core/router.fixture.js';
-import { scriptedRouter } from './acp.fixture.js';
+import { answerOf } from '../../../core/router.fixture.js';
+import { scriptedRouter } from '../acp.fixture.js';
 import { withoutTerminalCodes } from './terminal-codes.js';
 
 test("an agent starts that sets the window's title before its first frame", async () => {

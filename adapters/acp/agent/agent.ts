@@ -1,8 +1,8 @@
-import type { Host } from '../../core/index.js';
-import { isFolder, type ReusableAgent, WarmAgent } from '../kits/agent/index.js';
+import type { Host } from '../../../core/index.js';
+import { isFolder, type ReusableAgent, WarmAgent } from '../../kits/agent/index.js';
+import { acpErrors } from '../errors.js';
+import type { Settings } from '../options.js';
 import { Connection } from './connection.js';
-import { acpErrors } from './errors.js';
-import type { Settings } from './options.js';
 import { startProgram } from './program.js';
 import { Sessions } from './sessions.js';
 import { StartedProcesses } from './started-processes.js';

@@ -1,8 +1,8 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { answerOf, collect, statusTextOf, tempFolder } from '../../core/router.fixture.js';
-import { scriptedRouter } from './acp.fixture.js';
+import { answerOf, collect, statusTextOf, tempFolder } from '../../../core/router.fixture.js';
+import { scriptedRouter } from '../acp.fixture.js';
 
 test('each context is a session of one process', async () => {
   const { send, heard } = await scriptedRouter();

@@ -1,9 +1,9 @@
 import { stripVTControlCharacters } from 'node:util';
-import { hasCode, type Host, isRecord } from '../../core/index.js';
-import { AgentProcess, endLeftovers } from '../kits/agent/index.js';
-import { acpErrors } from './errors.js';
-import type { Settings } from './options.js';
-import type { SavedTask } from './saved.js';
+import { hasCode, type Host, isRecord } from '../../../core/index.js';
+import { AgentProcess, endLeftovers } from '../../kits/agent/index.js';
+import { acpErrors } from '../errors.js';
+import type { Settings } from '../options.js';
+import type { SavedTask } from '../saved.js';
 import { withoutTerminalCodes } from './terminal-codes.js';
 
 const KEPT_CHARACTERS = 2000;

@@ -1,8 +1,8 @@
 import type { ContentChunk, SessionUpdate, ToolCallUpdate } from '@agentclientprotocol/sdk';
-import { type BackendEvent, isRecord, type Part } from '../../core/index.js';
-import { progress } from '../kits/agent/index.js';
+import { type BackendEvent, isRecord, type Part } from '../../../core/index.js';
+import { progress } from '../../kits/agent/index.js';
+import { partOf } from '../content.js';
 import { activityOf, planOf } from './activities.js';
-import { partOf } from './content.js';
 import { diffOf } from './diff.js';
 
 const BETWEEN_MESSAGES = '\n\n';
