@@ -30,11 +30,11 @@ export const NO_WAIT = { returnImmediately: true, historyLength: 0 };
 export const headFor = (length) =>
   `POST / HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: ${length}\r\n`;
 
-/** A router that dies if its heap passes 192 MB. */
-export async function cappedRouter({ plugins = [], home = tempFolder() } = {}) {
+/** A router that dies if its heap passes `heapMb`. */
+export async function cappedRouter({ plugins = [], home = tempFolder(), heapMb = 192 } = {}) {
   writeFileSync(join(home, 'a2a-router.config.mjs'), configWith(plugins));
   const router = await commandIn(home, {
-    NODE_OPTIONS: '--max-old-space-size=192 --max-semi-space-size=16',
+    NODE_OPTIONS: `--max-old-space-size=${heapMb} --max-semi-space-size=16`,
   }).start();
   const reasonFor = async (params, method = 'SendMessage') =>
     (await router.client.call(method, params)).error?.data[0].reason;

@@ -28,4 +28,6 @@ test('commands that talk to a running router load no library but their parser', 
     ['close', task.id],
   ])
     expect(await run(['tasks', ...args])).toMatchObject({ status: 0 });
+  expect((await run(['tasks', 'approve', task.id])).stderr).toMatch(/^NO_APPROVAL/);
+  for (const command of ['console', 'stop']) expect(await run([command])).toMatchObject({ status: 0 });
 });

@@ -4,6 +4,7 @@ import { describe, expect, test } from 'vitest';
 import { commandIn } from '../cli/cli.fixture.js';
 import { offlineCodex } from '../conformance/codex/codex.fixture.js';
 import { answerOf, tempFolder } from '../core/router.fixture.js';
+import { loadFile } from './index.js';
 import { configJsonSchema } from './json-schema.js';
 
 function write(folder, files) {
@@ -66,9 +67,6 @@ test.each([
   ['a.mjs', TYPESCRIPT.replace(': number', '')],
   ['a.yaml', YAML],
   ['a.json', JSON_TEXT],
-  ['saved on Windows.ts', fromWindows(TYPESCRIPT)],
-  ['saved on Windows.yml', fromWindows(YAML)],
-  ['saved on Windows.json', fromWindows(JSON_TEXT)],
 ])('%s serves Codex, with paths from its own folder and no install beside it', async (name, text) => {
   const rig = await offlineCodex();
   write(rig.root, { [`settings/${name}`]: text });
@@ -76,6 +74,30 @@ test.each([
   await client.send('$ touch written');
   expect(existsSync(join(rig.workspace, 'written'))).toBe(true);
   expect(existsSync(join(rig.root, 'settings/.state/tasks.sqlite3'))).toBe(true);
+});
+
+test.each([
+  ['saved on Windows.ts', fromWindows(TYPESCRIPT)],
+  ['saved on Windows.yml', fromWindows(YAML)],
+  ['saved on Windows.json', fromWindows(JSON_TEXT)],
+])('%s is read', async (name, text) => {
+  const { config } = await loadFile(join(write(tempFolder(), { [name]: text }), name));
+  expect([config.agents.codex.backend.name, config.plugins[0].exposes]).toEqual([
+    'codex-app-server',
+    ['codex'],
+  ]);
+});
+
+test('a config loads only the exports that it imports', async () => {
+  const spy = `import { Session } from 'node:inspector';
+const session = new Session();
+session.connect();
+session.on('Debugger.scriptParsed', ({ params }) => console.log(params.url));
+session.post('Debugger.enable');`;
+  const home = write(tempFolder(), { 'c.ts': `import 'a2a-router/plugins';\n${spy}` });
+  const { stdout } = await commandIn(home).run(['start', '--config', 'c.ts']);
+  expect(stdout).toContain('dist/plugins/index.js');
+  expect(stdout).not.toContain('dist/adapters/index.js');
 });
 
 test('use loads a package from beside the config', async () => {
@@ -144,12 +166,6 @@ describe('a mistake names the file, the key path and the fix', () => {
       'agents.codex.backend.sandbox: must be one of: read-only, workspace-write',
     ],
     ['c.json', codex({ workspace: undefined }), 'agents.codex.backend.workspace: is required.'],
-    ['c.json', codex({ workspace: '../shpo' }), 'agents.codex.backend.workspace: "../shpo" is not a folder.'],
-    [
-      'c.json',
-      codex({ workspace: 'c.json/x' }),
-      'agents.codex.backend.workspace: "c.json/x" is not a folder.',
-    ],
     [
       'c.json',
       codex({ use: 'codex-appserver' }),
@@ -157,11 +173,6 @@ describe('a mistake names the file, the key path and the fix', () => {
     ],
     ['c.json', codex({ use: './none.ts' }), 'agents.codex.backend.use: "./none.ts" was not found.'],
     ['c.json', parrotSaying(5), 'agents.bird.backend.word: must be of type string.'],
-    [
-      'c.json',
-      { ...codex(), plugins: [{ use: 'a2a-inbound', agents: ['codx'] }] },
-      'plugins[0].agents[0]: "codx" is not an agent. Did you mean "codex"?',
-    ],
     [
       'c.json',
       { ...codex(), plugins: [{ use: 'a2a-inbound', agents: ['codex'], token: 'x' }] },
@@ -188,12 +199,32 @@ describe('a mistake names the file, the key path and the fix', () => {
       'plugins[0].prot: is not a known key. Did you mean "port"?',
     ],
     ['c.ts', TYPESCRIPT.replace('export default', 'export const config ='), 'It has no default export.'],
-    ['c.ts', 'export default {', 'ParseError'],
     ['c.json', '{ "agents": {}, "agents": {} }', 'duplicated mapping key'],
     ['c.yaml', '# nothing yet\n', 'It is empty.'],
     ['c.yaml', Buffer.from(`\uFEFF${YAML}`, 'utf16le'), 'It is not UTF-8 text. Save it as UTF-8.'],
     ['c.toml', '', 'Name it with one of: .ts'],
   ])('%s %#', async (name, content, complaint) => {
+    const file = join(write(tempFolder(), { [name]: content, 'parrot.ts': PARROT }), name);
+    const error = await loadFile(file).catch((thrown) => thrown);
+    expect(String(error)).toContain(`${file}: ${complaint}`);
+    expect(String(error)).not.toMatch(/\n +at /);
+    expect(error.name).toBe('ConfigError');
+  });
+
+  test.each([
+    ['c.json', codex({ workspace: '../shpo' }), 'agents.codex.backend.workspace: "../shpo" is not a folder.'],
+    [
+      'c.json',
+      codex({ workspace: 'c.json/x' }),
+      'agents.codex.backend.workspace: "c.json/x" is not a folder.',
+    ],
+    [
+      'c.json',
+      { ...codex(), plugins: [{ use: 'a2a-inbound', agents: ['codx'] }] },
+      'plugins[0].agents[0]: "codx" is not an agent. Did you mean "codex"?',
+    ],
+    ['c.ts', 'export default {', 'ParseError'],
+  ])('start prints that of %s %#', async (name, content, complaint) => {
     const home = write(tempFolder(), { [name]: content, 'parrot.ts': PARROT });
     const { status, stderr } = await commandIn(home).run(['start', '--config', name]);
     expect(stderr).toContain(`${join(home, name)}: ${complaint}`);

@@ -7,9 +7,9 @@ import { isRecord, type RouterConfig, type RouterOptions, type RunningRouter } f
 import { noteFor, register } from '../adapters/kits/agent/registry.js';
 import { withDefaultPlugins } from './default-plugins.js';
 import { inboundConfig, outboundConfig } from './environment.js';
-import { withLocalModules } from './local-modules.js';
+import { LocalModules } from './local-modules.js';
 import { stateDirOverride } from './places.js';
-import { importerFor, readConfigFile } from './read-file.js';
+import { type Importer, importerFor, readConfigFile } from './read-file.js';
 import { hashOfEnvironment, hashOfFile, sharing } from './relay-settings.js';
 import { resolveUses } from './use.js';
 import { blame, firstSet, Variables } from './variables.js';
@@ -27,21 +27,22 @@ export interface LoadedConfig {
 }
 
 async function load(
-  read: (variables: Variables) => unknown,
+  read: (variables: Variables, importer: Importer) => unknown,
   source: string,
   { file, hash }: { file?: string; hash?: string },
 ): Promise<LoadedConfig> {
   const variables = new Variables();
+  const local = new LocalModules();
+  const importer = importerFor(file ?? process.cwd(), () => local.watch());
   const evaluate = async (): Promise<RouterConfig> => {
-    const written = withDefaultPlugins(await read(variables), variables);
-    const checked = checkConfig(
-      await resolveUses(written, importerFor(file ?? process.cwd()), file ?? 'environment'),
-      file,
-    );
+    const written = withDefaultPlugins(await read(variables, importer), variables);
+    const checked = checkConfig(await resolveUses(written, importer, file ?? 'environment'), file);
     return file ? { ...checked, stateDir: stateDirOverride() ?? checked.stateDir } : checked;
   };
-  const loading = file ? withLocalModules(evaluate) : evaluate().then((value) => ({ value, modules: [] }));
-  const { value: config, modules } = await loading.catch((error: unknown) => blame(error, variables));
+  const config = await evaluate()
+    .catch((error: unknown) => blame(error, variables))
+    .finally(() => local.stop());
+  const modules = local.paths;
   const stateDir = stateDirOf(config, file ? dirname(file) : process.cwd());
   return {
     config,
@@ -69,12 +70,15 @@ async function load(
 }
 
 export function loadFile(file: string): Promise<LoadedConfig> {
-  return load(() => readConfigFile(file), file, { file, hash: hashOfFile(file) });
+  return load((_variables, importer) => readConfigFile(file, importer), file, {
+    file,
+    hash: hashOfFile(file),
+  });
 }
 
 /** The router that reaches Hermes when there is no config file. */
 export function loadOutbound(): Promise<LoadedConfig> {
-  return load(outboundConfig, 'the environment', { hash: hashOfEnvironment() });
+  return load((variables) => outboundConfig(variables), 'the environment', { hash: hashOfEnvironment() });
 }
 
 /** The router that serves Codex when there is no config file. */
@@ -87,7 +91,7 @@ export function loadInbound(): Promise<LoadedConfig> {
 
 /** Runs a config for its state folder alone, so mistakes elsewhere in it do not matter. */
 export async function readStateDir(file: string): Promise<string> {
-  const config = await readConfigFile(file);
+  const config = await readConfigFile(file, importerFor(file));
   const stateDir = isRecord(config) && typeof config.stateDir === 'string' ? config.stateDir : undefined;
   return stateDirOf({ stateDir }, dirname(file));
 }

@@ -9,7 +9,7 @@ import { CODE_EXTENSIONS, EXTENSIONS } from './places.js';
 export type Importer = (id: string) => Promise<unknown>;
 
 /** `a2a-router` always means the running copy, so a config needs no install beside it. */
-export function importerFor(file: string): Importer {
+export function importerFor(file: string, beforeImport?: () => void): Importer {
   return async (id) => {
     const { createJiti } = await import('jiti');
     // jiti's cache lives in the temp folder, which a sandboxed agent may write.
@@ -19,6 +19,7 @@ export function importerFor(file: string): Importer {
       moduleCache: false,
       interopDefault: false,
     };
+    beforeImport?.();
     const module = await createJiti(pathToFileURL(file).href, options).import<{ default?: unknown }>(id);
     return typeof module === 'function' ? module : module.default;
   };
@@ -26,7 +27,7 @@ export function importerFor(file: string): Importer {
 
 /**
  * Only cosmiconfig's loaders are used. Its explorer first runs any `.config/config.js` of the working
- * directory, which may be someone else's repository.
+ * directory, which may be someone else's repository, and its search runs a file before that can be checked for trust.
  */
 async function parse(file: string, text: string): Promise<unknown> {
   const { defaultLoaders } = await import('cosmiconfig');
@@ -35,11 +36,11 @@ async function parse(file: string, text: string): Promise<unknown> {
   return defaultLoaders['.yaml'](file, text) as unknown;
 }
 
-async function evaluate(file: string): Promise<unknown> {
+async function evaluate(file: string, importer: Importer): Promise<unknown> {
   if (!EXTENSIONS.includes(extname(file))) throw new Error(`Name it with one of: ${EXTENSIONS.join(', ')}.`);
   const text = new TextDecoder('utf-8', { fatal: true }).decode(await readFile(file));
   const isCode = CODE_EXTENSIONS.includes(extname(file));
-  const value = isCode ? await importerFor(file)(file) : await parse(file, text);
+  const value = isCode ? await importer(file) : await parse(file, text);
   if (value !== undefined && value !== null) return value;
   throw new Error(
     isCode ? 'It has no default export. Add `export default defineConfig({ ... })`.' : 'It is empty.',
@@ -60,9 +61,9 @@ function explain(error: unknown): string {
 }
 
 /** The value that a config file holds, not yet checked. */
-export async function readConfigFile(file: string): Promise<unknown> {
+export async function readConfigFile(file: string, importer: Importer): Promise<unknown> {
   try {
-    return await evaluate(file);
+    return await evaluate(file, importer);
   } catch (error) {
     throw new ConfigError([{ path: '', message: explain(error) }], file);
   }

@@ -8,27 +8,30 @@ import { answerOf, message, statusTextOf } from '../../core/router.fixture.js';
 import { receiver } from '../../plugins/push-notifications/receiver.fixture.js';
 import { cappedRouter, headFor, MIB, NO_WAIT } from '../capped-router.fixture.js';
 
+/** Where each message is small beside it, half the heap is overrun by half the data. */
+const SMALL_HEAP = { heapMb: 96 };
+
 test.for(BINDINGS)(
   '%s: large messages whose callers wait are taken only while there is room for them',
   async (binding) => {
-    const { url, client, go } = await cappedRouter();
+    const { url, client, go } = await cappedRouter(SMALL_HEAP);
     const caller = await sdkClient(url, binding);
     const size = 3_000_000;
     const send = () => caller.send('hold'.padEnd(size), {}, { historyLength: 0 }).then(answerOf);
     const refusals = [];
-    const answers = Array.from({ length: 80 }, () =>
+    const answers = Array.from({ length: 40 }, () =>
       send().catch((error) => void refusals.push(error.message)),
     );
-    // Five fit in a sixteenth of the heap's 240 MiB. A small request always gets through.
-    await expect.poll(() => refusals.length).toBe(75);
-    await expect.poll(async () => (await client.list()).totalSize).toBe(5);
-    for (const refusal of refusals) expect(refusal).toContain('Large requests fill the 15728640 bytes');
+    // Three fit in a sixteenth of the heap's 144 MiB. A small request always gets through.
+    await expect.poll(() => refusals.length).toBe(37);
+    await expect.poll(async () => (await client.list()).totalSize).toBe(3);
+    for (const refusal of refusals) expect(refusal).toContain('Large requests fill the 9437184 bytes');
 
     go();
-    expect((await Promise.all(answers)).filter(Boolean)).toEqual(Array(5).fill(String(size)));
+    expect((await Promise.all(answers)).filter(Boolean)).toEqual(Array(3).fill(String(size)));
     await expect
-      .poll(() => Promise.all(Array.from({ length: 5 }, send)))
-      .toEqual(Array(5).fill(String(size)));
+      .poll(() => Promise.all(Array.from({ length: 3 }, send)))
+      .toEqual(Array(3).fill(String(size)));
   },
 );
 
@@ -88,11 +91,11 @@ test('a listing of more than the heap could hold comes in shorter pages', async 
 test.for(['GetTask', 'SubscribeToTask'])(
   '%s: many slow callers fetch a large task at once',
   async (method) => {
-    const { url, client, go } = await cappedRouter();
+    const { url, client, go } = await cappedRouter(SMALL_HEAP);
     const { id } = await client.submit('long');
     await expect.poll(async () => answerOf(await client.get(id))?.length).toBe(8_000_000);
     const unread = await Promise.all(
-      Array.from({ length: 40 }, () => exchange(url, { body: envelope(method, { id }) })),
+      Array.from({ length: 20 }, () => exchange(url, { body: envelope(method, { id }) })),
     );
     go();
     for (const response of unread) expect(/x{4000}x*/.exec(await text(response))[0].length).toBe(8_000_000);
@@ -100,10 +103,10 @@ test.for(['GetTask', 'SubscribeToTask'])(
 );
 
 test('many subscribers that do not read share one large event', async () => {
-  const { url, client, go } = await cappedRouter();
+  const { url, client, go } = await cappedRouter(SMALL_HEAP);
   const { id } = await client.submit('hold, then an answer of 8000000');
   const subscribe = () => exchange(url, { body: envelope('SubscribeToTask', { id }) });
-  const unread = await Promise.all(Array.from({ length: 40 }, subscribe));
+  const unread = await Promise.all(Array.from({ length: 20 }, subscribe));
   go();
   await expect.poll(async () => (await client.list()).tasks[0].status.state).toBe('TASK_STATE_COMPLETED');
   for (const response of unread) expect(/x{4000}x*/.exec(await text(response))[0].length).toBe(8_000_000);
@@ -133,18 +136,18 @@ test('large events wait on disk for webhooks that fail, also over a restart', as
     refused.add(artifactUpdate.taskId);
     return response.writeHead(503).end();
   });
-  const first = await cappedRouter({ plugins });
+  const first = await cappedRouter({ ...SMALL_HEAP, plugins });
   const configuration = { taskPushNotificationConfig: { url: hook.url } };
   for (let n = 0; n < 40; n++)
     expect(
-      await first.reasonFor({ message: message(`an answer of ${6 * MIB}`), configuration }),
+      await first.reasonFor({ message: message(`an answer of ${3 * MIB}`), configuration }),
     ).toBeUndefined();
   await expect.poll(() => refused.size).toBe(40);
   first.child.kill();
   await first.exited;
 
   isUp = true;
-  await cappedRouter({ plugins, home: first.home });
+  await cappedRouter({ ...SMALL_HEAP, plugins, home: first.home });
   await expect.poll(() => hook.words().filter((word) => word === 'COMPLETED').length).toBe(40);
-  expect(hook.words().filter((word) => word.length === 6 * MIB).length).toBe(40);
+  expect(hook.words().filter((word) => word.length === 3 * MIB).length).toBe(40);
 }, 180_000);

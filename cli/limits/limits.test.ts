@@ -30,11 +30,11 @@ test('a request is taken up to the limits of size, depth and parts, and refused 
 });
 
 test('a full queue holds more than the heap could, and takes no more', async () => {
-  const { client, reasonFor, go, expectAlive } = await cappedRouter();
+  const { client, reasonFor, go, expectAlive } = await cappedRouter({ heapMb: 96 });
   for (let n = 0; n < 4; n++) await client.submit('hold');
   await expect.poll(async () => (await client.list({ status: 'TASK_STATE_WORKING' })).totalSize).toBe(4);
   const large = () => ({
-    message: message('x'.repeat(250_000)),
+    message: message('x'.repeat(125_000)),
     configuration: NO_WAIT,
   });
   for (let n = 0; n < 1000; n += 20)

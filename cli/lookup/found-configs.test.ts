@@ -116,18 +116,21 @@ describe('a command that only talks to a router', () => {
     expect([(await run(['tasks'])).stdout, runs()]).toEqual([expect.stringContaining('completed'), 1]);
   });
 
-  test.each([
-    ['broken', (file) => writeFileSync(file, 'export default {')],
-    ['given another stateDir', (file, config) => writeFileSync(file, config({ stateDir: 'new' }))],
-    ['moved away', (file) => renameSync(file, `${file}.old`)],
-    ['joined by a second', (file) => writeFileSync(file.replace('.mjs', '.ts'), '')],
-  ])('finds a running router whose config has been %s', async (_, change) => {
+  test('finds a running router whose config has been broken, given another stateDir, moved away or joined by a second', async () => {
     const { home, config, start, run } = user();
     const file = write(join(home, CONFIG), config());
     await start();
-    change(file, config);
-    for (const flags of [[], ['--config', CONFIG]])
-      expect((await run(['send', 'bird', 'a', ...flags])).stdout).toBe('hello\n');
+    for (const change of [
+      () => writeFileSync(file, 'export default {'),
+      () => writeFileSync(file, config({ stateDir: 'new' })),
+      () => renameSync(file, `${file}.old`),
+      () => writeFileSync(file.replace('.mjs', '.ts'), ''),
+    ]) {
+      write(file, config());
+      change();
+      for (const flags of [[], ['--config', CONFIG]])
+        expect((await run(['send', 'bird', 'a', ...flags])).stdout, String(change)).toBe('hello\n');
+    }
   });
 
   test('follows a new stateDir once a router has started on it, and never the state of smoke or a failed start', async () => {
@@ -179,7 +182,8 @@ describe('a config that an agent could have written is not run', () => {
     symlinkSync(target, path);
     return dirname(path);
   };
-  test.each([
+  // The last two change the home for those after them.
+  const PLACES = [
     ['in a subfolder', ({ workspace, config }) => dirname(write(join(workspace, 'a/b', CONFIG), config()))],
     [
       'as YAML that uses a module',
@@ -209,19 +213,19 @@ describe('a config that an agent could have written is not run', () => {
       },
     ],
     [
-      "behind the user's config folder",
-      ({ workspace, home, config }) => {
-        linking(dirname(write(join(workspace, CONFIG), config())), join(home, '.config/a2a-router'));
-        return home;
-      },
-    ],
-    [
       'in a worktree',
       ({ home, config }) => dirname(write(join(home, 'writer/.state/worktrees/id', CONFIG), config())),
     ],
     [
       'among attached files',
       ({ home, config }) => dirname(write(join(home, 'writer/.state/files/id', CONFIG), config())),
+    ],
+    [
+      "behind the user's config folder",
+      ({ workspace, home, config }) => {
+        linking(dirname(write(join(workspace, CONFIG), config())), join(home, '.config/a2a-router'));
+        return home;
+      },
     ],
     [
       'though the note of its folder is damaged',
@@ -231,12 +235,18 @@ describe('a config that an agent could have written is not run', () => {
         return dirname(write(join(workspace, CONFIG), config()));
       },
     ],
-  ])('%s', async (_, plant) => {
-    const [owner, workspace] = [user(), tempFolder()];
-    symlinkSync(workspace, join(owner.home, 'shop'));
-    await owner.letWrite(join(owner.home, 'shop'));
-    const cwd = plant({ ...owner, workspace });
-    expect([await owner.run(['smoke'], { cwd }), owner.runs()]).toMatchObject([REFUSED, 0]);
+  ];
+
+  test('wherever it lies within its reach', async () => {
+    const owner = user();
+    const workspaces = PLACES.map(() => tempFolder());
+    const links = workspaces.map((_, at) => join(owner.home, `shop-${at}`));
+    workspaces.forEach((workspace, at) => symlinkSync(workspace, links[at]));
+    await owner.letWrite(...links);
+    for (const [at, [place, plant]] of PLACES.entries()) {
+      const cwd = plant({ ...owner, workspace: workspaces[at] });
+      expect([await owner.run(['smoke'], { cwd }), owner.runs()], place).toMatchObject([REFUSED, 0]);
+    }
   });
 
   test('in the temp folder', async () => {

@@ -144,6 +144,16 @@ test('a config that opens a port is not started by a relay, is shared once it ru
   await expect(relay({}, { args })).rejects.toThrow('SETTINGS_DIFFER');
 });
 
+test('a relay is told what a config without MCP tools lacks', async () => {
+  const { relay, home, hermes } = await setUp();
+  backgroundRouter(home, join(home, '.state'));
+  const agents = { hermes: { backend: { use: 'hermes-peer', url: hermes.url } } };
+  writeFileSync(join(home, 'c.json'), JSON.stringify({ agents }));
+  await expect(relay({}, { args: ['--config', 'c.json'] })).rejects.toThrow(
+    /SERVICE_NOT_FOUND: .* Add mcpOutbound/,
+  );
+});
+
 test('a mistake in the environment reaches the client by the name of its variable', async () => {
   const { relay } = await setUp();
   await expect(relay({ HERMES_A2A_ENDPOINT: 'http://hermes.example' })).rejects.toThrow(

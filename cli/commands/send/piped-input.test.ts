@@ -27,7 +27,7 @@ async function running() {
   return { ...cli, home, client, shell };
 }
 
-test.each([
+const LINES = [
   ['echo log | send echo Explain this', 'Explain this\n\nlog\n'],
   ['echo log | send "$URL" Explain', 'Explain\n\nlog\n'],
   ['echo log >file; send echo Explain <file', 'Explain\n\nlog\n'],
@@ -37,13 +37,22 @@ test.each([
   ['true | send echo Explain', 'Explain\n'],
   ['send echo Explain </dev/null', 'Explain\n'],
   ['send echo Explain <&-', 'Explain\n'],
-])('%s', async (line, stdout) => {
-  const result = await (await running()).shell(line).exited;
-  expect(result).toMatchObject({ status: 0, stdout, stderr: expect.not.stringContaining('stdin') });
-});
+];
 
-test('a stdin that stays open and silent does not hold the message back', async () => {
-  expect(await (await running()).run(['send', 'echo', 'Explain'], { input: null })).toMatchObject({
+// Several of these wait for longer than `send` does, so they all run at once.
+test('what is piped in is added, however it comes, and a silent stdin does not hold the message back', async () => {
+  const { shell, run } = await running();
+  const silent = run(['send', 'echo', 'Explain'], { input: null });
+  const results = await Promise.all(LINES.map(async ([line]) => ({ line, ...(await shell(line).exited) })));
+  expect(results).toEqual(
+    LINES.map(([line, stdout]) => ({
+      line,
+      status: 0,
+      stdout,
+      stderr: expect.not.stringContaining('stdin'),
+    })),
+  );
+  expect(await silent).toMatchObject({
     status: 0,
     stdout: 'Explain\n',
     stderr: expect.stringContaining('goes without it'),

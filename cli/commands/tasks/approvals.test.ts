@@ -60,6 +60,9 @@ test('with an operator as approver the caller cannot grant, and `tasks approve` 
   });
   await run(['tasks', 'deny', task.id, '--reason', 'once is enough']);
   expect((await run(['tasks', 'watch', task.id])).stdout).toContain('once is enough');
+  expect((await run(['tasks', 'show', task.id])).stdout).toMatch(
+    /^exit status 0: .*count.*\n(.*\n)*denied: .*echo ran/m,
+  );
   expect(runsIn(rig.workspace)).toBe(1);
   expect((await run(['tasks', 'close', task.id])).stdout).toContain(task.contextId);
 });
