@@ -67,7 +67,10 @@ async function* exchange(client: PeerClient, params: SendParams): Events {
     // The newest message is asked for only because it may be the answer.
     for await (const event of send(client, { ...params, configuration: { historyLength: 1 } })) {
       if ('message' in event) {
-        if (!task) return yield event;
+        if (!task) {
+          yield event;
+          return;
+        }
         said = event.message;
         continue;
       }

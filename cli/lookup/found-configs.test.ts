@@ -17,6 +17,8 @@ import { commandIn, inTerminal } from '../cli.fixture.js';
 import { relayIn } from '../relay.fixture.js';
 
 const CONFIG = 'a2a-router.config.mjs';
+// By its path, so that Node runs these configs as they are, with no compiler.
+const KIT = new URL('../../dist/adapters/kits/agent/index.js', import.meta.url);
 const REFUSED = { status: 2, stderr: expect.stringMatching(/^UNTRUSTED_CONFIG: .*--config/m) };
 
 function write(file, text) {
@@ -29,10 +31,11 @@ function write(file, text) {
 function user(home = tempFolder()) {
   const tally = join(home, 'runs');
   const counting = `(await import('node:fs')).appendFileSync(${JSON.stringify(tally)}, '.');`;
-  const config = ({ word = 'hello', writes = [], stateDir } = {}) => `${counting}
+  const config = ({ word = 'hello', writes = [], stateDir } = {}) => `import { assertOutOfReach } from '${KIT}';
+${counting}
 export default { stateDir: ${JSON.stringify(stateDir)}, agents: { bird: { backend: {
   name: 'bird',
-  start: (host) => host.assertOutOfReach(${JSON.stringify(writes)}),
+  start: (host) => assertOutOfReach(host, ${JSON.stringify(writes)}),
   *run() { yield { artifact: { artifactId: 'reply', parts: [{ text: '${word}' }] } }; },
 } } } };`;
   const cli = commandIn(home);
