@@ -1,4 +1,17 @@
 import { defineConfig } from 'vitest/config';
+import { BaseSequencer, type TestSpecification } from 'vitest/node';
+
+/** These start routers or Codex as processes. */
+const SLOW = /\/(cli|config-schema|adapters\/codex|conformance\/(crash|matrix))\b/;
+
+/** A fresh clone has no times to sort by, and a slow file that begins last runs alone. */
+class SlowFirst extends BaseSequencer {
+  override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {
+    const isSlow = ({ moduleId }: TestSpecification): number =>
+      Number(SLOW.test(moduleId.slice(this.ctx.config.root.length)));
+    return (await super.sort(files)).sort((a, b) => isSlow(b) - isSlow(a));
+  }
+}
 
 export default defineConfig(({ mode }) => ({
   test: {
@@ -12,6 +25,8 @@ export default defineConfig(({ mode }) => ({
     expect: { poll: { timeout: 30_000, interval: 20 } },
     // Most tests wait for other processes, so more of them than there are cores can run at once.
     maxWorkers: 3,
+    sequence: { sequencer: SlowFirst },
+    silent: 'passed-only',
     unstubEnvs: true,
   },
 }));

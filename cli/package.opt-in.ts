@@ -11,7 +11,7 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { dirname, join } from 'node:path';
+import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js';
@@ -39,7 +39,14 @@ const env = {
     .filter((folder) => !folder.includes('node_modules'))
     .join(':'),
   npm_config_better_sqlite3_local_prebuilds: root,
+  npm_config_prefer_offline: 'true',
+  npm_config_audit: 'false',
 };
+
+const EXAMPLES = readdirSync(join(CHECKOUT, 'docs/examples'));
+const clone = join(root, 'clone');
+/** Each install runs beside the others, and a test waits for the one that it needs. */
+const installs = {};
 
 async function sh(cwd, command, ...args) {
   const done = await promisify(execFile)(command, args, { cwd, env }).catch((error) => {
@@ -59,6 +66,12 @@ async function project(name, ...packages) {
   return folder;
 }
 
+const pack = async (folder) =>
+  join(folder, (await sh(folder, 'npm', 'pack', '--silent')).trim().split('\n').at(-1));
+
+const typeCheck = (folder, file, ...flags) =>
+  sh(folder, 'npx', 'tsc', ...'--strict --module nodenext --types node'.split(' '), ...flags, file);
+
 beforeAll(async () => {
   const sqlite = join(CHECKOUT, 'node_modules/better-sqlite3');
   const { version } = JSON.parse(readFileSync(join(sqlite, 'package.json'), 'utf8'));
@@ -75,11 +88,29 @@ beforeAll(async () => {
     ['commit', '-qm', 'source'],
   ])
     await sh(source, 'git', '-c', 'user.name=t', '-c', 'user.email=t@localhost', ...args);
-  cpSync(join(source, (await sh(source, 'npm', 'pack', '--silent')).trim().split('\n').at(-1)), tarball);
+  await sh(root, 'git', 'clone', '-q', source, clone);
+
+  // The examples share one project, which has the tools that they ask for.
+  const tools = EXAMPLES.flatMap((name) =>
+    Object.entries(
+      JSON.parse(readFileSync(join(source, 'docs/examples', name, 'package.json'), 'utf8')).devDependencies,
+    ),
+  ).map((tool) => tool.join('@'));
+  installs.tarball = pack(source).then((packed) => cpSync(packed, tarball));
+  installs['npm pack'] = installs.tarball.then(() => project('from-tarball', tarball, ...new Set(tools)));
+  installs.demo = sh(clone, 'npm', 'run', 'demo');
+  installs['a git URL'] = Promise.allSettled([installs.demo]).then(() =>
+    project('from-git', `git+file://${source}`, 'typescript@~6.0', '@types/node@20'),
+  );
+  void Promise.allSettled(Object.values(installs));
 });
-afterAll(() => rmSync(root, { recursive: true, force: true }));
+afterAll(async () => {
+  await Promise.allSettled(Object.values(installs));
+  rmSync(root, { recursive: true, force: true });
+});
 
 test('publint has nothing to say, and the package holds no tests', async () => {
+  await installs.tarball;
   expect(await sh(CHECKOUT, 'npx', 'publint', '--strict', tarball)).toContain('All good');
   expect(
     (await sh(root, 'tar', 'tzf', tarball))
@@ -89,15 +120,14 @@ test('publint has nothing to say, and the package holds no tests', async () => {
 });
 
 test("in a fresh clone, the README's `npm start` serves Codex, and its `npm run demo` and `npm link` work", async () => {
-  const [clone, rig] = [join(root, 'clone'), await offlineCodex()];
-  await sh(root, 'git', 'clone', '-q', source, clone);
+  const rig = await offlineCodex();
   const settings = {
     CODEX_HOME: rig.home,
     CODEX_WORKSPACE_ROOT: rig.workspace,
     CODEX_A2A_PORT: '0',
     XDG_STATE_HOME: rig.root,
   };
-  expect(await sh(clone, 'npm', 'run', 'demo')).toContain('hello.txt holds: Hello from Codex');
+  expect(await installs.demo).toContain('hello.txt holds: Hello from Codex');
   const router = launch('npm', ['start'], { cwd: clone, env: { ...env, ...rig.env, ...settings } });
   // A signal to npm does not reach the router.
   onTestFinished(() => commandIn(rig.root, settings).run(['stop']));
@@ -110,14 +140,11 @@ test("in a fresh clone, the README's `npm start` serves Codex, and its `npm run 
   expect((await router.exited).status).toBe(0);
 });
 
-describe.each([
-  ['npm pack', tarball],
-  ['a git URL', `git+file://${source}`],
-])('installed from %s', (name, spec) => {
+describe.each(['npm pack', 'a git URL'])('installed from %s', (name) => {
   let folder;
   const bin = () => join(folder, 'node_modules/.bin/a2a-router');
   beforeAll(async () => {
-    folder = await project(name.replaceAll(' ', '-'), spec, 'typescript@~6.0', '@types/node@20');
+    folder = await installs[name];
   });
 
   test('start serves Codex and the console, from a config that type-checks', async () => {
@@ -126,24 +153,12 @@ describe.each([
     const config = ['--config', join(folder, 'a2a-router.config.ts')];
     await run(['init', ...config, '--workspace', rig.workspace, '--port', '1']);
     const text = readFileSync(config[1], 'utf8');
-    const typeCheck = (written) => {
-      writeFileSync(config[1], written);
-      return sh(
-        folder,
-        'npx',
-        'tsc',
-        '--noEmit',
-        '--strict',
-        '--skipLibCheck',
-        '--module',
-        'nodenext',
-        '--types',
-        'node',
-        config[1],
-      );
+    const typeCheckWith = (port) => {
+      writeFileSync(config[1], text.replace('port: 1', `port: ${port}`));
+      return typeCheck(folder, config[1], '--noEmit', '--skipLibCheck');
     };
-    await expect(typeCheck(text.replace('port: 1', 'port: "1"'))).rejects.toThrow('TS2322');
-    await typeCheck(text.replace('port: 1', 'port: 0'));
+    await expect(typeCheckWith('"1"')).rejects.toThrow('TS2322');
+    await typeCheckWith(0);
 
     expect(answerOf(await (await start(config)).client.send('hello'))).toBe('hello');
     const [page] = /http:\S+?(?=#)/.exec((await run(['console', '--no-open', ...config])).stdout);
@@ -177,26 +192,125 @@ describe.each([
   });
 });
 
-test('the example package passes its own test, and is loaded by `use`, also by another copy of the router', async () => {
-  const example = join(root, 'example');
-  cpSync(join(source, 'docs/examples/a2a-router-word-count'), example, { recursive: true });
-  await sh(example, 'npm', 'install', '--no-save', tarball);
-  expect(await sh(example, 'npm', 'test')).toMatch(/Tests\s+1 passed/);
-  const packed = join(example, (await sh(example, 'npm', 'pack', '--silent')).trim());
+/** An `@ts-expect-error` fails where a type has become `any`. */
+const USES_EVERY_EXPORT = `
+import { definePlugin } from 'a2a-router';
+import { approvalIn } from 'a2a-router/agent-kit';
+import { httpEntry } from 'a2a-router/http';
+import { type Storage, storageChecks } from 'a2a-router/store';
 
-  const folder = await project('user', tarball, packed);
-  const [, yaml] = /```yaml\n(.*?word-count.*?)```/s.exec(
-    readFileSync(join(source, 'docs/plugins.md'), 'utf8'),
-  );
-  const file = join(folder, 'a2a-router.config.yaml');
-  for (const bin of [join(folder, 'node_modules/.bin/a2a-router'), undefined]) {
-    const { start, run } = commandIn(dirname(file), {}, bin);
-    writeFileSync(file, yaml.replace('maxWords', 'maxWord'));
-    expect((await run(['start'])).stderr).toContain('maxWord: is not a known key');
-    writeFileSync(file, yaml.replace('9910', '0'));
-    const { client } = await start();
-    expect(answerOf(await client.send('one two'))).toBe('2 words, 2 in all');
-    await expect(client.send('word '.repeat(501))).rejects.toThrow('Use at most 500 words');
-    await run(['stop']);
+declare module 'a2a-router' {
+  interface Services {
+    counter: { next(): number };
   }
+}
+
+export const plugin = definePlugin({
+  name: 'counter',
+  setup(_router, { services }) {
+    services.provide('counter', { next: () => 1 });
+    services.get('counter')?.next().toFixed();
+    services.get('http')?.listeners.map(({ url }) => url);
+    // @ts-expect-error
+    services.provide('counter', { next: () => 'one' });
+    // @ts-expect-error
+    services.get('unknown');
+  },
+});
+
+export const entry = httpEntry({
+  name: 'entry',
+  port: 0,
+  routes(app, router) {
+    app.get('/', (request) => router.listTasks({}, request.scope('agent')));
+    // @ts-expect-error
+    app.get('/wrong', (request) => request.scope(1));
+  },
+});
+
+export async function wrongCalls(storage: Storage) {
+  await storageChecks[0].run(() => storage);
+  // @ts-expect-error
+  await storage.store.task(1);
+  // @ts-expect-error
+  approvalIn(undefined)?.noSuchKey;
+}
+
+console.log(entry.name, typeof approvalIn, storageChecks.length > 0);
+`;
+
+describe('a third party', () => {
+  let folder;
+  beforeAll(async () => {
+    folder = await installs['npm pack'];
+    cpSync(join(source, 'docs/examples'), join(folder, 'examples'), { recursive: true });
+    const packed = await Promise.all(EXAMPLES.map((name) => pack(join(folder, 'examples', name))));
+    await sh(folder, 'npm', 'install', ...packed);
+  });
+
+  /** A new folder in the project, where `use` finds the examples. */
+  function configured(config, bin) {
+    const home = mkdtempSync(join(folder, 'user-'));
+    writeFileSync(join(home, 'a2a-router.config.yaml'), config);
+    return commandIn(home, {}, bin);
+  }
+  const installed = () => join(folder, 'node_modules/.bin/a2a-router');
+
+  test('gets /http, /agent-kit and /store with their types, and can declare a service', async () => {
+    writeFileSync(join(folder, 'uses.ts'), USES_EVERY_EXPORT);
+    await typeCheck(folder, 'uses.ts');
+    expect(await sh(folder, process.execPath, 'uses.js')).toBe('entry function true\n');
+  });
+
+  test.each(EXAMPLES)(
+    '%s compiles under strict tsc, and passes its own tests, with conformance among them',
+    async (name) => {
+      const example = join(folder, 'examples', name);
+      const { compilerOptions } = JSON.parse(await sh(example, 'npx', 'tsc', '--showConfig'));
+      expect([compilerOptions.strict, existsSync(join(example, 'dist'))]).toEqual([true, true]);
+      await sh(example, 'npm', 'test', '--', '--reporter=json', '--outputFile=report.json');
+      const { testResults } = JSON.parse(readFileSync(join(example, 'report.json'), 'utf8'));
+      const results = testResults.flatMap(({ assertionResults }) => assertionResults);
+      expect(results.filter(({ status }) => status !== 'passed')).toEqual([]);
+      expect(results.map(({ title }) => title)).toContainEqual(expect.stringContaining('conforms'));
+    },
+  );
+
+  test('the webhook in front of the coding agent is loaded by `use`, and passes `conform --config`', async () => {
+    const workspace = tempFolder();
+    await sh(workspace, 'git', 'init', '-q');
+    const args = [join(folder, 'node_modules/a2a-router-coding-agent/toy-agent.mjs')];
+    const backend = { use: 'a2a-router-coding-agent', command: process.execPath, args, workspace };
+    const plugins = [{ use: 'a2a-router-webhook', agent: 'coder' }];
+    const { run } = configured(JSON.stringify({ agents: { coder: { backend } }, plugins }), installed());
+    const { status, stdout, stderr } = await run([
+      'conform',
+      '--config',
+      'a2a-router.config.yaml',
+      '--only',
+      'entry',
+      'send.completes',
+    ]);
+    expect(status, stdout + stderr).toBe(0);
+    expect(stdout).toContain('plugins[0] ("webhook"), entry: 5 of 5 passed');
+    expect(stdout).toContain('coder, JSONRPC: 1 of 1 passed');
+  });
+
+  test("the manual's word count is loaded by `use`, also by another copy of the router", async () => {
+    const [yaml] = readdirSync(join(source, 'docs'), { recursive: true })
+      .filter((name) => name.endsWith('.md'))
+      .flatMap((name) => [
+        ...readFileSync(join(source, 'docs', name), 'utf8').matchAll(/```yaml\n(.*?)```/gs),
+      ])
+      .flatMap(([, block]) => (block.includes('word-count') ? block : []));
+    for (const bin of [installed(), undefined]) {
+      const misspelled = configured(yaml.replace('maxWords', 'maxWord'), bin);
+      expect((await misspelled.run(['start'])).stderr).toContain('maxWord: is not a known key');
+      const { start, run } = configured(yaml.replace('9910', '0'), bin);
+      const { client } = await start();
+      expect(answerOf(await client.send('one two'))).toBe('2 words, 2 in all');
+      await expect(client.send('word '.repeat(501))).rejects.toThrow('Use at most 500 words');
+      await run(['stop']);
+    }
+  });
 });
