@@ -43,8 +43,11 @@ function check(name: string, body: Body): StorageCheck {
 const WAIT_MS = 30_000;
 
 async function eventually(holds: () => boolean, what: string): Promise<void> {
-  for (const deadline = Date.now() + WAIT_MS; !holds(); await setTimeout(10))
+  const deadline = Date.now() + WAIT_MS;
+  while (!holds()) {
     assert(Date.now() < deadline, `Expected ${what} within ${WAIT_MS / 1000} seconds.`);
+    await setTimeout(10);
+  }
 }
 
 const times = <T>(length: number, make: (index: number) => T): T[] =>

@@ -1,5 +1,6 @@
 import type { Evidence } from '../check.js';
 import type { JsonObject } from './json.js';
+import type { Outcome } from './outcome.js';
 import type { Stream } from './stream.js';
 
 export type Binding = 'JSONRPC' | 'HTTP+JSON' | 'GRPC';
@@ -21,17 +22,6 @@ export interface CallOptions {
   headers?: Record<string, string | undefined>;
   /** For REST: stands in for the operation's HTTP method. */
   method?: string;
-}
-
-export interface WireError {
-  /** The JSON-RPC code, the HTTP status or the name of the gRPC status. */
-  code: unknown;
-  details: unknown;
-}
-
-export interface Outcome {
-  result?: unknown;
-  error?: WireError;
 }
 
 export interface Reply extends Evidence, Outcome {

@@ -1,5 +1,6 @@
 import { demand, type Evidence } from '../check.js';
-import type { Binding, WireError } from './client.js';
+import type { Binding } from './client.js';
+import type { WireError } from './outcome.js';
 import { textAt } from './json.js';
 
 /** The table of §5.4, by reason. */

@@ -1,6 +1,6 @@
 import { BinaryReader, WireType } from '@bufbuild/protobuf/wire';
 import { type ServiceError, status } from '@grpc/grpc-js';
-import type { WireError } from './client.js';
+import type { WireError } from './outcome.js';
 
 /** Every string, bytes or message value of the field with this number. */
 function valuesOf(message: Uint8Array, field: number): Uint8Array[] {

@@ -1,8 +1,9 @@
 import { createParser } from 'eventsource-parser';
 import { Agent, type Dispatcher, request } from 'undici';
 import { type Exchange, Failure } from '../check.js';
-import { headerLines, type Outcome, type Reply } from './client.js';
+import { headerLines, type Reply } from './client.js';
 import { parsed } from './json.js';
+import type { Outcome } from './outcome.js';
 import { type Frame, Stream } from './stream.js';
 
 export interface HttpRequest {

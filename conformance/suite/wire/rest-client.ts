@@ -1,6 +1,7 @@
-import { type CallOptions, type Client, type Endpoint, headersFor, type Outcome } from './client.js';
+import { type CallOptions, type Client, type Endpoint, headersFor } from './client.js';
 import { callHttp, type HttpRequest, streamHttp } from './http.js';
 import { at, type JsonObject } from './json.js';
+import type { Outcome } from './outcome.js';
 
 const CONFIGS = '/tasks/{taskId}/pushNotificationConfigs';
 

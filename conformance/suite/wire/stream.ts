@@ -1,5 +1,5 @@
 import type { Evidence, Exchange } from '../check.js';
-import type { Outcome, WireError } from './client.js';
+import type { Outcome, WireError } from './outcome.js';
 import { isSettled, stateIn } from './states.js';
 
 /** How long to wait for what should follow at once, such as a stream's end after its last event. */
