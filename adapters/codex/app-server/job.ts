@@ -152,7 +152,7 @@ export class Job {
 
   /** Codex keeps a turn's model and effort for the next, so a thread that has once had others is told them every time. */
   private turnParams(profile: Profile, hadOtherModel: boolean): object {
-    const { settings, host } = this.codex;
+    const { settings } = this.codex;
     const { workspace, model = profile.model, effort } = this.choices;
     const chosen = {
       model,

@@ -30,6 +30,7 @@ test(
     }
     const early = await kilobytesAfter(20);
     const late = await kilobytesAfter(60);
-    expect(late / early).toBeLessThan(1.5);
+    // Threads that were never released would add about a quarter.
+    expect(late / early).toBeLessThan(1.15);
   },
 );

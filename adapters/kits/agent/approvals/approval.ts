@@ -80,8 +80,7 @@ export function approvalIn(message: Pick<Message, 'parts'> | undefined): Approva
   const command = typeof data.command === 'string' && data.command !== '' ? data.command : undefined;
   const changes = changesIn(data.changes);
   const read = [...FRAME, command && 'command', changes && 'changes'];
-  const text = (value: unknown): string =>
-    typeof value === 'string' ? value : (JSON.stringify(value) ?? '');
+  const text = (value: unknown = ''): string => (typeof value === 'string' ? value : JSON.stringify(value));
   return {
     code: text(data.code),
     kind: text(data.kind),
