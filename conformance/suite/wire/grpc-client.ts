@@ -8,16 +8,10 @@ import {
   type ServiceError,
 } from '@grpc/grpc-js';
 import { type Exchange, Failure } from '../check.js';
-import {
-  type CallOptions,
-  type Client,
-  type Endpoint,
-  headerLines,
-  headersFor,
-  type Outcome,
-} from './client.js';
+import { type CallOptions, type Client, type Endpoint, headerLines, headersFor } from './client.js';
 import { wireErrorOf } from './grpc-status.js';
 import type { JsonObject } from './json.js';
+import type { Outcome } from './outcome.js';
 import { type Frame, Stream } from './stream.js';
 
 type Codecs = [request: { fromJSON(json: unknown): unknown }, response: { toJSON(value: never): unknown }];
