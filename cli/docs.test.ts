@@ -91,7 +91,7 @@ test.each(configs)('a config in %s (%s) loads', async (page, extension, code) =>
       ? 'agents: { codex: { backend: { use: codex-app-server, workspace: . } } }\n'
       : '';
   writeFileSync(file, agents + code);
-  const [, savedAs] = /Save this as `([\w-]+\.ts)`/.exec(read(page)) ?? [];
+  const [, savedAs] = /Save this as\s`([\w-]+\.ts)`/.exec(read(page)) ?? [];
   if (savedAs) writeFileSync(join(dirname(file), savedAs), blocksIn(read(page), 'ts')[0]);
   expect(Object.keys((await loadFile(file)).config.agents)).not.toEqual([]);
 });
