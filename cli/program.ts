@@ -157,7 +157,7 @@ tasks
   .description('remove ended tasks for good; a repeat of their messages still runs nothing')
   .requiredOption('--older-than <age>', 'those that ended this long ago, such as 30d or 12h')
   .addOption(json('how many'))
-  .action(run(async () => (await import('./commands/upkeep/upkeep.js')).prune));
+  .action(run(async () => (await import('./commands/upkeep/prune.js')).prune));
 
 for (const name of ['approve', 'deny'] as const) {
   tasks
@@ -175,7 +175,7 @@ program
   .description("copy the router's tasks to a new file, also while it runs")
   .argument('<file>', 'the file to write')
   .addOption(json('what was copied'))
-  .action(run(async () => (await import('./commands/upkeep/upkeep.js')).backup));
+  .action(run(async () => (await import('./commands/upkeep/backup.js')).backup));
 
 program
   .command('conform')

@@ -26,6 +26,7 @@ test('commands that talk to a running router load no library but their parser', 
     ['show', task.id],
     ['watch', task.id],
     ['close', task.id],
+    ['prune', '--older-than', '1d'],
   ])
     expect(await run(['tasks', ...args])).toMatchObject({ status: 0 });
   expect((await run(['tasks', 'approve', task.id])).stderr).toMatch(/^NO_APPROVAL/);

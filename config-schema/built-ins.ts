@@ -10,7 +10,7 @@ export const BUILT_INS: Record<'backend' | 'plugin', Record<string, Load>> = {
     acp: () => import('../adapters/acp/index.js'),
     'hermes-peer': () => import('../adapters/hermes-peer/index.js'),
     'codex-app-server': () => import('../adapters/codex/app-server/index.js'),
-    'other-nodes': () => import('../plugins/postgres/other-nodes.js'),
+    'other-nodes': async () => ({ default: (await import('../plugins/postgres/index.js')).otherNodes }),
     'codex-cli': () => import('../adapters/codex/exec/index.js'),
   },
   plugin: {

@@ -22,7 +22,8 @@ export const installHermesPlugin = installCommand({
   name: 'install-hermes-plugin',
   description: 'install the plugin with which Hermes gives Codex long jobs',
   targets() {
-    const home = resolvePath(process.cwd(), process.env.HERMES_HOME?.trim() || join(homedir(), '.hermes'));
+    const given = process.env.HERMES_HOME?.trim();
+    const home = given ? resolvePath(process.cwd(), given) : join(homedir(), '.hermes');
     return [{ folder: join(home, 'plugins', NAME), source: SOURCE, isEarlierVersion: isGatewayPlugin }];
   },
   nextSteps: `Turn it on with:\n  hermes plugins enable ${NAME}\n  hermes tools enable codex_a2a --platform cli`,

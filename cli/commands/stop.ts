@@ -1,7 +1,7 @@
 import { runStopSteps } from '../plugin-commands/run.js';
 import { EXIT } from '../output/exit-status.js';
 import { routersOf } from '../lookup/routers.js';
-import { note, print, printJson } from '../output/terminal.js';
+import { print, printJson } from '../output/terminal.js';
 
 export async function stop(options: { config?: string; json?: boolean }): Promise<number> {
   const routers = await routersOf(options.config);

@@ -31,7 +31,11 @@ function write(file, text) {
 function user(home = tempFolder()) {
   const tally = join(home, 'runs');
   const counting = `(await import('node:fs')).appendFileSync(${JSON.stringify(tally)}, '.');`;
-  const config = ({ word = 'hello', writes = [], stateDir } = {}) => `import { assertOutOfReach } from '${KIT}';
+  const config = ({
+    word = 'hello',
+    writes = [],
+    stateDir,
+  } = {}) => `import { assertOutOfReach } from '${KIT}';
 ${counting}
 export default { stateDir: ${JSON.stringify(stateDir)}, agents: { bird: { backend: {
   name: 'bird',

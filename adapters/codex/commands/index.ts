@@ -14,7 +14,8 @@ export const installSkills = installCommand({
   description: 'install the set-up skill and the usage skill for Codex',
   options: { '--dest <folder>': 'the skills folder (default: $CODEX_HOME/skills, or ~/.agents/skills)' },
   targets({ options: { dest }, launch: { command } }) {
-    const home = process.env.CODEX_HOME?.trim() || join(homedir(), '.agents');
+    const given = process.env.CODEX_HOME?.trim() ?? '';
+    const home = given === '' ? join(homedir(), '.agents') : given;
     const folder = resolvePath(process.cwd(), typeof dest === 'string' ? dest : join(home, 'skills'));
     const extraFiles = { [join('references', 'runtime.json')]: `${JSON.stringify({ command }, null, 2)}\n` };
     return SKILLS.map((skill) => ({ folder: join(folder, skill), source: join(SOURCE, skill), extraFiles }));
