@@ -5,14 +5,14 @@ import { answerOf, tempFolder } from '../core/router.fixture.js';
 import { commandIn } from './cli.fixture.js';
 
 export const MIB = 1024 * 1024;
-const configWith = (plugins, agent) => `
+const configWith = (plugins) => `
 import { existsSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 const chunk = (text, artifactId = 'reply') => ({ artifact: { artifactId, parts: [{ text }] }, append: true });
 async function* run({ message: { parts: [{ text }] }, signal }) {
   while (text.startsWith('hold') && !existsSync('go')) await sleep(20, undefined, { signal });
   while (text.endsWith('flood')) yield chunk('x'.repeat(4000));
-  for (let n = 0; text === 'artifacts'; n++) yield chunk('x', String(n));
+  for (let n = 0; text === 'artifacts' && !signal.aborted; n++) yield chunk('x', String(n));
   for (let n = 0; text === 'long' && n < 2000; n++) yield chunk('x'.repeat(4000));
   while (text === 'long' && !existsSync('go')) await sleep(20, undefined, { signal });
   const [, kind, size] = /(answer|status) of (\\d+)$/.exec(text.slice(0, 100)) ?? [];
@@ -22,7 +22,7 @@ async function* run({ message: { parts: [{ text }] }, signal }) {
 }
 export default {
   maxOpenStreams: 500,
-  agents: { agent: { backend: { name: 'greedy', run }, ...${JSON.stringify(agent)} } },
+  agents: { agent: { backend: { name: 'greedy', run } } },
   plugins: [{ use: 'a2a-inbound', port: 0, agents: ['agent'], requestSeconds: 5, grpcPort: 0 }, ...${JSON.stringify(plugins)}],
 };`;
 
@@ -31,8 +31,8 @@ export const headFor = (length) =>
   `POST / HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: ${length}\r\n`;
 
 /** A router that dies if its heap passes `heapMb`. */
-export async function cappedRouter({ plugins = [], agent = {}, home = tempFolder(), heapMb = 192 } = {}) {
-  writeFileSync(join(home, 'a2a-router.config.mjs'), configWith(plugins, agent));
+export async function cappedRouter({ plugins = [], home = tempFolder(), heapMb = 192 } = {}) {
+  writeFileSync(join(home, 'a2a-router.config.mjs'), configWith(plugins));
   const router = await commandIn(home, {
     NODE_OPTIONS: `--max-old-space-size=${heapMb} --max-semi-space-size=16`,
   }).start();

@@ -29,15 +29,6 @@ test('a request is taken up to the limits of size, depth and parts, and refused 
   await expectAlive();
 });
 
-test('by default an agent that floods is stopped at 64 MiB', async () => {
-  const { client, expectAlive } = await cappedRouter();
-  await client.submit('flood');
-  await expect
-    .poll(async () => statusTextOf((await client.list()).tasks[0]), { interval: 200 })
-    .toMatch(/^OUTPUT_TOO_LARGE: .*67108864 bytes/);
-  await expectAlive();
-});
-
 test('a full queue holds more than the heap could, and takes no more', async () => {
   const { client, reasonFor, go, expectAlive } = await cappedRouter({ heapMb: 96 });
   for (let n = 0; n < 4; n++) await client.submit('hold');
@@ -59,9 +50,7 @@ test('a full queue holds more than the heap could, and takes no more', async () 
 });
 
 test('an agent that floods is stopped, while readers that never read hold nothing and count as open streams', async () => {
-  const { url, client, reasonFor, go, expectAlive } = await cappedRouter({
-    agent: { maxOutputBytes: 16 * MIB },
-  });
+  const { url, client, reasonFor, go, expectAlive } = await cappedRouter();
   const { id } = await client.submit('hold, then flood');
   const stalled = [];
   for (let n = 0; n < 500; n++)
@@ -75,7 +64,7 @@ test('an agent that floods is stopped, while readers that never read hold nothin
   go();
   await expect
     .poll(async () => statusTextOf((await client.list()).tasks[0]))
-    .toMatch(/^OUTPUT_TOO_LARGE: .*16777216 bytes/);
+    .toMatch(/^OUTPUT_TOO_LARGE: .*67108864 bytes/);
   expect(statusTextOf(await client.send('artifacts'))).toMatch(/^OUTPUT_TOO_LARGE: .*1000 artifacts/);
   await expectAlive();
   for (const response of stalled) response.destroy();
