@@ -5,8 +5,8 @@ import { type Show, TaskReader } from '../store/task-reader.js';
 import { Queries } from '../router/queries.js';
 import { openDatabase, readDatabase } from '../store/sqlite/database.js';
 import { sqliteStore } from '../store/sqlite/sqlite-store.js';
-import type { Store } from '../store/contract.js';
-import { checkpointJournal, itemsIn, type StoredItem } from '../store/sqlite/stored-items.js';
+import type { Store, StoredItem } from '../store/contract.js';
+import { checkpointJournal, itemsIn } from '../store/sqlite/stored-items.js';
 import {
   databaseIn,
   elsewhereNoteIn,

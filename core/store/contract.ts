@@ -124,6 +124,13 @@ export interface Store {
   close(): Promise<void>;
 }
 
+/** One of the things that a store holds, in a form that any other can take. */
+export type StoredItem =
+  | { kind: 'task'; task: TaskRecord; entries: LogEntry[]; privateParts: Part[] | undefined }
+  | { kind: 'context'; context: ContextRecord }
+  | { kind: 'receipt'; caller: string; agent: string; receipt: Receipt }
+  | { kind: 'record'; space: string; key: string; value: unknown; taskId: string | undefined };
+
 /** A task that wants a slot. */
 export interface Job extends ContextKey {
   id: string;

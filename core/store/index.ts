@@ -16,10 +16,10 @@ export {
   type Sharing,
   type Storage,
   type Store,
+  type StoredItem,
   type TaskCursor,
   type TaskFilter,
 } from './contract.js';
 export { type StorageCheck, storageChecks } from './contract-test.js';
 export { PAGE_CHARACTERS, rowsOf } from './entry-rows.js';
-export type { StoredItem } from './sqlite/stored-items.js';
 export { Watchers } from './watchers.js';

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { errors } from '../api/errors.js';
 import { ArtifactEvent, type BackendEvent, StatusEvent } from '../api/events.js';
 import type { Turn } from '../api/turn.js';
@@ -16,6 +17,8 @@ const OUTPUT_TAIL_CHARACTERS = 4000;
 /** How far a backend may run ahead of the disk. */
 const UNCOMMITTED_EVENTS = 256;
 const UNCOMMITTED_BYTES = 1024 * 1024;
+/** Keeps a backend that floods, and ignores its signal, from taking the whole processor. */
+const DROPPING_PAUSE_MS = 20;
 
 const FOUND_AGAIN: Command = { type: 'progress', parts: [{ text: 'The turn was found again.' }] };
 
@@ -104,6 +107,7 @@ export class Output {
       // Awaiting the disk now and then also keeps a backend that never pauses from starving the event loop.
       if (++count % UNCOMMITTED_EVENTS === 0 || committed - this.bytesLeft > UNCOMMITTED_BYTES) {
         await writer.write([]);
+        if (this.control.state.fault) await sleep(DROPPING_PAUSE_MS);
         committed = this.bytesLeft;
       }
     }

@@ -2,19 +2,11 @@ import { dirname, join } from 'node:path';
 import type Database from 'better-sqlite3';
 import { errors } from '../../api/errors.js';
 import type { ContextRecord, LogEntry, TaskRecord } from '../../log/records.js';
-import type { Part } from '../../model/wire.js';
 import { openDatabase } from './database.js';
 import { PrivatePrompts } from './private-prompts.js';
 import { Statements } from './statements.js';
-import type { Receipt } from '../contract.js';
+import type { StoredItem } from '../contract.js';
 import { Tables } from './tables.js';
-
-/** One of the things that a store holds, in a form that any other can take. */
-export type StoredItem =
-  | { kind: 'task'; task: TaskRecord; entries: LogEntry[]; privateParts: Part[] | undefined }
-  | { kind: 'context'; context: ContextRecord }
-  | { kind: 'receipt'; caller: string; agent: string; receipt: Receipt }
-  | { kind: 'record'; space: string; key: string; value: unknown; taskId: string | undefined };
 
 /** A router that was killed has left its last changes in the journal. */
 export function checkpointJournal(file: string): void {
