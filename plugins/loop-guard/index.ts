@@ -91,13 +91,18 @@ export const loopGuard = defineFactory(Options, (options): Plugin => ({
       extendChain(request, router, host, rounds, options);
       checkBudget(request, router, budget, options);
     });
+    let isFollowing = false;
     prepare.tap('loop-guard', ({ taskId, agent, baggage }) => {
       const round = chainIn(baggage)?.round;
-      if (round !== undefined) rounds.began(taskId, agent, round);
-    });
-    settled.tap('loop-guard', ({ task }) => {
-      const { mayStillRun, isUnknown } = outcomeOf(task);
-      if (isTerminal(task.status.state)) rounds.ended(task.id, mayStillRun || isUnknown);
+      if (round === undefined) return;
+      rounds.began(taskId, agent, round);
+      // A tap of this hook has the router store a note with every task, which most never need.
+      if (isFollowing) return;
+      isFollowing = true;
+      settled.tap('loop-guard', ({ task }) => {
+        const { mayStillRun, isUnknown } = outcomeOf(task);
+        if (isTerminal(task.status.state)) rounds.ended(task.id, mayStillRun || isUnknown);
+      });
     });
   },
 }));
