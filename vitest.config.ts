@@ -24,7 +24,7 @@ export default defineConfig(({ mode }) => ({
     hookTimeout: 60_000,
     expect: { poll: { timeout: 30_000, interval: 20 } },
     // Most tests wait for other processes, so more of them than there are cores can run at once.
-    maxWorkers: 3,
+    maxWorkers: 4,
     sequence: { sequencer: SlowFirst },
     silent: 'passed-only',
     unstubEnvs: true,

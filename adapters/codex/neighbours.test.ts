@@ -10,7 +10,12 @@ test('a turn waits for a store that is away while its sandbox is worked out', as
   let calls = 0;
   let hasStarted = false;
   const plugins = [flakyStore(['records'], () => hasStarted && calls++ === 0)];
-  const { run } = await confined(await probingCodex(), 'codex-app-server', { sandbox: 'read-only' }, { plugins });
+  const { run } = await confined(
+    await probingCodex(),
+    'codex-app-server',
+    { sandbox: 'read-only' },
+    { plugins },
+  );
   hasStarted = true;
   expect([await run('echo hello'), calls > 1]).toEqual([expect.stringContaining('hello'), true]);
 });

@@ -6,6 +6,7 @@ import { expect, test, vi } from 'vitest';
 import { cardFor, rawPeer } from '../../adapters/a2a-peer/peers.fixture.js';
 import { a2aInbound } from '../../adapters/index.js';
 import { tempFolder } from '../../core/router.fixture.js';
+import { otherNodes, postgres } from '../../plugins/index.js';
 import { assertConforms, conform, junitReport, textReport } from '../index.js';
 import { brokenServer } from './broken-server.fixture.js';
 import { goodServer, obligingBackend, PROMPTS, TOKENS } from './suite.fixture.js';
@@ -96,4 +97,13 @@ test.each([
   const only = ['card.signature-form', 'card.signature-valid'];
   const { results } = await conform(url, { only, cardKey: publicKey.export({ format: 'jwk' }) });
   expect(results).toMatchObject([{ outcome: 'passed' }, { outcome }]);
+});
+
+test("a node's config is checked without its database, whose tasks are the user's", async () => {
+  const config = () => ({
+    agents: { own: { backend: obligingBackend() }, remote: { backend: otherNodes({ agent: 'remote' }) } },
+    plugins: [postgres({ urlEnv: 'NO_SUCH_DATABASE', node: 'a' })],
+  });
+  expect((await conform(config, { only: ['card'], agents: ['own'] })).ok).toBe(true);
+  await expect(conform(config, { only: ['card'] })).rejects.toThrow('"remote" runs on other nodes');
 });

@@ -74,6 +74,12 @@ async function checkConfigured(
     ({ id }) => !isChosen(options, id) || entryChecks.some((check) => check.id === id),
   );
   if (isStuck || isDone) return results;
+  const remote = agents.find((agent) => blueprint.config.agents[agent]?.backend.name === 'other-nodes');
+  if (remote !== undefined)
+    throw new RouterError(
+      'NO_AGENT',
+      `The agent "${remote}" runs on other nodes. Check it by its URL, and name the others with --agent.`,
+    );
   for (const agent of agents)
     results.push(...(await checkThroughRouter(() => blueprintOf(target), agent, options)));
   return results;

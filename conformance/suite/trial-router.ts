@@ -17,9 +17,25 @@ export interface Blueprint {
   start(derived: RouterConfig, options: RouterOptions): Promise<RunningRouter>;
 }
 
-/** The suite brings its own entries, callers and webhook rules, and must wake no Codex thread of the user's. */
-const REPLACED = ['a2a-inbound', 'mcp-outbound', 'bearer-auth', 'push-notifications', 'codex-delivery'];
+/**
+ * The suite brings its own entries, callers and webhook rules. It must wake no Codex thread of the user's, and take
+ * no task from the user's database.
+ */
+const REPLACED = [
+  'a2a-inbound',
+  'mcp-outbound',
+  'bearer-auth',
+  'push-notifications',
+  'codex-delivery',
+  'postgres',
+];
 const isKept = ({ name, opensPort }: Plugin): boolean => !opensPort && !REPLACED.includes(name);
+
+/** Lets the backends that stand for other nodes start. None of those is checked. */
+const loneNode: Plugin = {
+  name: 'lone-node',
+  setup: (_router, host) => host.services.provide('cluster', { node: 'conformance' }),
+};
 
 /** A router takes its tokens from the environment only. */
 export function newCaller(): { tokenEnv: string; token: string } {
@@ -64,7 +80,7 @@ export async function checkThroughRouter(
     const kept = (blueprint.config.plugins ?? [])
       .filter(isKept)
       .map((plugin) => new WatchedPlugin(plugin, timeoutMsOf(options)).plugin);
-    const plugins = [...kept, ...added];
+    const plugins = [...kept, ...added, loneNode];
     router = await blueprint.start(
       { ...blueprint.config, stateDir, plugins, logLevel: 'debug' },
       { logStream: { write: (line) => void (log += line) } },
