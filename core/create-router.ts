@@ -154,7 +154,7 @@ async function startMembers(
       const canFallBack = use.hasFallback && error instanceof RouterError && error.outcome === 'not-started';
       if (!canFallBack) throw startError(error, use, options.file);
       log.warn({ backend: use.path, err: error }, 'backend did not start; its fallback stands in');
-      for (const agent of agents.values()) agent.failedToStart ||= agent.backend === use.member;
+      for (const agent of agents.values()) if (agent.backend === use.member) agent.failedToStart = true;
     }
   }
   await eachPlugin('start');

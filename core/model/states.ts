@@ -18,7 +18,7 @@ export const TERMINAL_STATES = [
 ] as const;
 export type TerminalState = (typeof TERMINAL_STATES)[number];
 
-export const ASKING_STATES = ['TASK_STATE_INPUT_REQUIRED', 'TASK_STATE_AUTH_REQUIRED'] as const;
+const ASKING_STATES = ['TASK_STATE_INPUT_REQUIRED', 'TASK_STATE_AUTH_REQUIRED'] as const;
 export type AskingState = (typeof ASKING_STATES)[number];
 
 export function isTerminal(state: TaskState | undefined): state is TerminalState {

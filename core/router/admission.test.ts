@@ -128,15 +128,14 @@ test('tasks, contexts and message ids of one caller do not exist for another', a
   const other = { agent: 'agent', caller: 'b' };
 
   expect(answerOf((await router.send({ message: message('mine', ids) }, other)).task)).toBe('mine');
-  for (const call of [
+  const calls = await Promise.allSettled([
     router.getTask({ id: task.id }, other),
     router.cancelTask({ id: task.id }, other),
     router.subscribe({ id: task.id }, other).next(),
     router.send({ message: message('x', { taskId: task.id }) }, other),
     router.getTask({ id: task.id }, { caller: 'a', agent: 'another' }),
-  ]) {
-    await expect(call).rejects.toMatchObject({ code: 'TASK_NOT_FOUND' });
-  }
+  ]);
+  expect(calls.map(({ reason }) => reason?.code)).toEqual(Array(5).fill('TASK_NOT_FOUND'));
   expect((await router.listTasks({}, other)).totalSize).toBe(1);
   expect((await router.listTasks({}, { caller: OPERATOR })).totalSize).toBe(2);
 });

@@ -120,7 +120,10 @@ export class TaskRouter extends Queries implements Router {
     this.reserveStream();
     try {
       const admission = await this.admit(params, scope);
-      if ('message' in admission) return yield admission;
+      if ('message' in admission) {
+        yield admission;
+        return;
+      }
       const { signal, activities } = scope;
       const { historyLength } = params.configuration ?? {};
       try {

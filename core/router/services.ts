@@ -4,8 +4,7 @@ export function createServiceRegistry(): ServiceRegistry {
   const provided: Partial<Services> = {};
   return {
     provide(name, service) {
-      if (Object.hasOwn(provided, name))
-        throw new Error(`Another plugin provides "${String(name)}" already.`);
+      if (Object.hasOwn(provided, name)) throw new Error(`Another plugin provides "${name}" already.`);
       provided[name] = service;
     },
     get: (name) => (Object.hasOwn(provided, name) ? provided[name] : undefined),

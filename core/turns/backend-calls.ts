@@ -66,7 +66,7 @@ export class BackendCalls {
     const { loaded } = this;
     const { context } = loaded;
     if (loaded.isErased) throw errors.promptNotKept();
-    const backend = (onFallback && agent.fallback) || loaded.backend;
+    const backend = onFallback && agent.fallback ? agent.fallback : loaded.backend;
     const change: Partial<ContextRecord> = onFallback ? { fallback: true } : await this.openContext(context);
     const { settings, metadata } = await this.prepare(backend);
     if (onFallback)

@@ -94,14 +94,15 @@ export class Dispatcher implements TurnListener {
     if (!agent) return this.failOrphan(head);
     this.setExpiry(head);
 
-    // Neither a cancel nor a rejection waits for a slot.
     const rejection = this.rejectionOf(head);
-    if (rejection || head.cancelRequested) return this.ensureTurn(agent, head).stop('cancel', rejection);
     const turn = this.turns.get(head.id);
-    if (turn?.isAtWork) return turn.takeAnswer(head);
-    if (isSettled(head.status.state)) return;
-    if (!isWorking(head) && !head.status.message && !turn?.hasSlot) this.noteWait(head);
-    await queue.add(head);
+    // Neither a cancel nor a rejection waits for a slot.
+    if (rejection || head.cancelRequested) this.ensureTurn(agent, head).stop('cancel', rejection);
+    else if (turn?.isAtWork) turn.takeAnswer(head);
+    else if (!isSettled(head.status.state)) {
+      if (!isWorking(head) && !head.status.message && !turn?.hasSlot) this.noteWait(head);
+      await queue.add(head);
+    }
   }
 
   /** Holds one of the agent's slots, and its workspace if that is shared, until the task's turn ends or pauses. */
