@@ -1,6 +1,11 @@
 import type { Activity, ActivityUpdate } from '../../core/index.js';
 
-const oneLine = (text: string): string => text.replace(/\s*\n\s*/g, ' ⏎ ');
+const oneLine = (text: string): string =>
+  text
+    .split('\n')
+    .map((line) => line.trim())
+    .filter(Boolean)
+    .join(' ⏎ ');
 
 function subjectOf(activity: Activity): string | undefined {
   if (activity.kind === 'command') return activity.command;

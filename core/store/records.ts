@@ -12,7 +12,13 @@ export function recordsIn<T>(store: Store, space: string): Records<T> {
   return {
     get: (key) => store.record(space, key) as Promise<T | undefined>,
     list: (prefix = '') => store.records(space, prefix) as Promise<[string, T][]>,
-    update: async (...asked) => (await store.updateRecords([change(...asked)]))[0] as T | undefined,
+    async update(key, decide, taskId) {
+      const [value] = await store.updateRecords([change(key, decide, taskId)]);
+      if (taskId === undefined || (await store.task(taskId))) return value as T | undefined;
+      // The task was pruned before its record was there, and no later prune would remove that.
+      await store.updateRecords([change(key, () => undefined)]);
+      return undefined;
+    },
     change,
     async commit(changes) {
       await store.updateRecords(changes);

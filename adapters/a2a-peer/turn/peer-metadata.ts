@@ -5,6 +5,8 @@ import type { Ending } from '../dialect.js';
 
 const OUTCOME_KEYS = ['bridgeState', 'unknownCause', 'computationStopped'];
 const MAX_NAME_CHARACTERS = 100;
+/** A cause goes to logs and traces, which are to hold no free text of a peer's. */
+const CODE = /^[\w.-]{1,64}$/;
 const MAX_USAGE_COUNTS = 20;
 
 /** The keys that tell of the outcome. An update has only those that have changed. */
@@ -15,7 +17,7 @@ export function outcomeKeysIn(metadata: Metadata): Metadata {
 /** What the peer does not know of its task is not known here either. */
 export function uncertaintyIn(metadata: Metadata): Pick<Ending, 'unknownCause' | 'mayStillRun'> {
   const { unknownCause, mayStillRun } = outcomeOf({ status: { state: 'TASK_STATE_FAILED' }, metadata });
-  const cause = unknownCause?.trim() ? unknownCause.slice(0, MAX_NAME_CHARACTERS) : 'peer_outcome_unknown';
+  const cause = unknownCause && CODE.test(unknownCause) ? unknownCause : 'peer_outcome_unknown';
   return { unknownCause: metadata.bridgeState === 'outcome_unknown' ? cause : undefined, mayStillRun };
 }
 

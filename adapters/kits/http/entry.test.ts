@@ -155,7 +155,24 @@ test("doctor's check wants the port free before a start, and open after it", asy
   ]);
 });
 
+test('a route that takes the agent from its URL reaches only those that its entry lists', async () => {
+  const routes = (app, router) =>
+    void app.get('/:agent', (request) => router.listTasks({}, request.scope(request.params.agent)));
+  const entry = webhook({ routes });
+  await start(entry);
+  const statusFor = async (agent) => (await fetch(`${entry.url}/${agent}`)).status;
+  expect([await statusFor('agent'), await statusFor('other')]).toEqual([200, 403]);
+});
+
 describe('entries that name the same port', () => {
+  test('all need a token once one of them is published', async () => {
+    vi.stubEnv('FIRST_TOKEN', 'made-up-token-made-up-token');
+    const published = webhook({ port: 1, publicUrl: 'https://agents.example.com', tokenEnv: 'FIRST_TOKEN' });
+    await expect(start(webhook({ name: 'open', port: 1, path: '/open' }), published)).rejects.toThrow(
+      'plugins[0].port: is shared with an entry that others can reach',
+    );
+  });
+
   test('share it, each with its own token, limit and errors', async () => {
     vi.stubEnv('HOOK_TOKEN', 'the-token-of-the-hook');
     const port = await freePort();

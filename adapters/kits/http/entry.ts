@@ -43,7 +43,7 @@ export interface HttpEntry
   >;
 }
 
-function guardOf(access: Access, agents: string[] = []): (request: FastifyRequest) => Promise<void> {
+function guardOf(access: Access, agents: string[] | undefined): (request: FastifyRequest) => Promise<void> {
   return async (request) => {
     const { method, headers, socket } = request;
     const { wantsToken } = access;
@@ -54,11 +54,12 @@ function guardOf(access: Access, agents: string[] = []): (request: FastifyReques
     if (request.is404) throw httpErrors.notFound();
     const { config } = request.routeOptions;
     if (config.public) return;
-    request.identity = wantsToken ? await access.identify(headers) : OWNER;
-    const allowed = request.identity.agents;
+    const identity = wantsToken ? await access.identify(headers) : OWNER;
+    // Through this entry, a caller reaches only the agents that both of them have.
+    const reachable = agents?.filter((agent) => identity.agents?.includes(agent) ?? true);
+    request.identity = reachable ? { caller: identity.caller, agents: reachable } : identity;
     if (config.agent !== undefined) checkAgent(request.identity, config.agent);
-    else if (allowed && agents.length > 0 && !agents.some((agent) => allowed.includes(agent)))
-      throw httpErrors.notPermitted();
+    else if (agents?.length && reachable?.length === 0) throw httpErrors.notPermitted();
   };
 }
 
@@ -107,10 +108,11 @@ export function httpEntry(definition: HttpEntryDefinition): HttpEntry {
     async setup(router, host) {
       if (agents) router.assertAgents(agents);
       shared = Ports.of(host).join(listener, { host: hostName, port, requestSeconds });
+      shared.isPublished ||= access.isPublished;
       await access.setup(router, host);
     },
     async start(router, host) {
-      access.assertProtected();
+      access.assertProtected(shared?.isPublished);
       const routes = (app: HttpApp): Promise<void> | void => {
         listener.routes.length = 0;
         app.addHook('onRoute', ({ method, url, config }) => {
@@ -126,6 +128,7 @@ export function httpEntry(definition: HttpEntryDefinition): HttpEntry {
       );
     },
     async check(_router, _host, { running }) {
+      access.assertProtected(shared?.isPublished);
       const findings = access.check();
       if (port === 0) return findings;
       const local = localHostOf(hostName);

@@ -30,6 +30,8 @@ interface PortSettings {
 export class SharedPort {
   url: string | undefined;
   readonly entries: HttpListener[] = [];
+  /** One of its entries is meant to be reached through a proxy or from other machines, and so all of them can be. */
+  isPublished = false;
   private mounted = 0;
   private server: Server | undefined;
 

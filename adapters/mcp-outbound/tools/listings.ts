@@ -36,7 +36,7 @@ async function listedJob(call: Call, id: string): Promise<Job> {
     // An empty note is stored, to cover the one that a task gets without its artifacts.
     const { result, result_chars, next_offset, artifacts, artifact_count, note = '' } = job;
     await excerpts
-      .update(key, () => ({ result, result_chars, next_offset, artifacts, artifact_count, note }))
+      .update(key, () => ({ result, result_chars, next_offset, artifacts, artifact_count, note }), id)
       .catch((err: unknown) => router.log.warn({ err }, "could not keep a job's excerpt"));
   }
   // Until the event loop turns, no other caller is served, and what was read stays in memory.

@@ -54,7 +54,7 @@ export async function readPage(
   if (!cached && isTerminal(task.status.state)) {
     // A store that takes no writes can still be read.
     await records
-      .update(markOf(task.id), () => task.id)
+      .update(markOf(task.id), () => task.id, task.id)
       .catch((err: unknown) => router.log.warn({ err }, 'could not keep a result for paging'));
   }
   results.set(key, result);

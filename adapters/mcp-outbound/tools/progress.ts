@@ -34,16 +34,17 @@ function summaryOf(activity: Activity): string | undefined {
 }
 
 /** The last few activities, each as it now stands. */
-export function activitiesOf(updates: ActivityUpdate[]): object[] | undefined {
+export function activitiesOf(updates: ActivityUpdate[], hasEnded: boolean): object[] | undefined {
   const latest = new Map<string, Activity>();
   for (const { activity } of updates)
     latest.set(JSON.stringify([activity.kind, 'id' in activity && activity.id]), activity);
   if (latest.size === 0) return undefined;
   return [...latest.values()].slice(-ACTIVITIES_SHOWN).map((activity) => {
     const summary = summaryOf(activity);
+    const state = 'state' in activity ? activity.state : undefined;
     return {
       kind: activity.kind,
-      state: 'state' in activity ? activity.state : undefined,
+      state: hasEnded && (state === 'running' || state === 'pending') ? 'unfinished' : state,
       summary: summary && shortened(summary),
       exit_code: activity.kind === 'command' ? activity.exitCode : undefined,
     };

@@ -51,7 +51,7 @@ export const getTool = defineTool({
     return {
       ...job,
       events: eventsOf(statuses),
-      activities: activitiesOf(activities),
+      activities: activitiesOf(activities, isTerminal(task.status.state)),
       acknowledged: resultId !== undefined && acknowledged === resultId,
       recovery_strategy: recoveredBy,
     };

@@ -5,6 +5,7 @@ import {
   type Message,
   RouterError,
   type Turn,
+  isRecord,
 } from '../../../../core/index.js';
 import type { ApprovalActivity, Approver } from './approval.js';
 import { codeIn, decide, type Decision, type Undecided } from './decision.js';
@@ -46,7 +47,7 @@ export class Asker<P extends Prompt = Prompt> {
   replyMayBeLate = false;
 
   constructor(
-    private readonly turn: Turn<unknown, { decided?: string }>,
+    private readonly turn: Turn,
     private readonly rules: AskingRules = {},
   ) {}
 
@@ -84,7 +85,8 @@ export class Asker<P extends Prompt = Prompt> {
   /** For a new task: throws if its message repeats the context's last decision, as a caller that timed out may. */
   refuseRepeatedDecision(): void {
     const code = codeIn(this.turn.message);
-    if (code === undefined || code !== this.turn.saved.context?.decided) return;
+    const { context } = this.turn.saved;
+    if (code === undefined || !isRecord(context) || code !== context.decided) return;
     throw new RouterError(
       'ALREADY_DECIDED',
       'That request has been decided, and its task has ended. Nothing was started.',
@@ -125,7 +127,7 @@ export class Asker<P extends Prompt = Prompt> {
       sender === 'expiry'
         ? this.report(prompt, 'expired')
         : this.report(prompt, decision.type === 'grant' ? 'granted' : 'refused', sender),
-      context && isApproval(prompt) && turn.save({ context: { ...context, decided: prompt.code } }),
+      isRecord(context) && isApproval(prompt) && turn.save({ context: { ...context, decided: prompt.code } }),
     ]);
     return decision;
   }

@@ -46,6 +46,11 @@ export class Access {
     return this.ownToken !== undefined || Boolean(this.router?.hooks.authenticate.taps.length);
   }
 
+  /** Its options say that others reach it, as through a proxy. */
+  get isPublished(): boolean {
+    return needsToken(this.options).some(({ path }) => path !== 'tokenEnv');
+  }
+
   /** Calls need a token: one that the owner has set, or the one that the router has made. */
   get wantsToken(): boolean {
     return this.isProtected || this.madeToken !== undefined;
@@ -62,16 +67,18 @@ export class Access {
   }
 
   /** Only once every plugin is set up is it known whether one of them authenticates callers. */
-  assertProtected(): void {
+  assertProtected(isPortPublished = false): void {
     const problems = needsToken(this.options).filter(({ path }) =>
       path === 'tokenEnv' ? !this.ownToken : !this.isProtected,
     );
     if (problems.length > 0) throw new ConfigError(problems);
+    const message =
+      'is shared with an entry that others can reach, so this one needs a token too. Set tokenEnv, or give it a port of its own.';
+    if (isPortPublished && !this.isProtected) throw new ConfigError([{ path: 'port', message }]);
   }
 
   /** For `doctor`. */
   check(): Finding[] {
-    this.assertProtected();
     if (this.isProtected || !this.madeToken) return [];
     const message = `This system cannot tell which user calls, so calls need the token in the state folder's ${TOKEN_FILE}. \`a2a-router start\` makes it.`;
     return [{ id: 'token', ok: true, message }];

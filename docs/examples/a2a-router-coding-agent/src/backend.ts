@@ -12,7 +12,7 @@ const Options = Type.Object({
 
 export default defineFactory(Options, ({ command, args, workspace }): Backend => {
   let host: Host;
-  return defineBackend<string, { decided?: string }>({
+  return defineBackend<string>({
     name: 'coding-agent',
     plugins: [kit.gitDiff()],
     describe: () => ({ workspace, settings: ['workspace'], inputModes: ['text/plain'] }),
