@@ -218,7 +218,7 @@ export class BackendCalls {
       ).copy;
     };
     try {
-      await prepare.promise(preparation);
+      await writer.retry(() => prepare.promise(preparation));
     } catch (error) {
       // A plugin that refuses the turn may have noted why.
       await writer.write([{ type: 'progress', metadata: changes() }]);

@@ -1,10 +1,4 @@
-import {
-  defineFactory,
-  isTerminal,
-  type Plugin,
-  retryWhileStoreIsDown,
-  Type,
-} from '../../../../core/index.js';
+import { defineFactory, isTerminal, type Plugin, Type } from '../../../../core/index.js';
 import { Recorder } from './recorder.js';
 import { Repositories } from './repositories.js';
 
@@ -34,11 +28,8 @@ export const gitDiff = defineFactory(Options, ({ agents }): Plugin => {
       if (router.agents.every((agent) => router.describe(agent).workspace === undefined)) return;
       const recorder = (started = new Recorder(router, host, new Repositories(router, host, router.agents)));
       const { prepare, event, pause, resume, finish, settled } = router.hooks.task;
-      // The router runs the other hooks again after an outage, but not this one.
       prepare.tapPromise(LATE, (preparation) =>
-        retryWhileStoreIsDown(() =>
-          recorder.prepare(preparation, agents?.includes(preparation.agent) ?? true),
-        ),
+        recorder.prepare(preparation, agents?.includes(preparation.agent) ?? true),
       );
       event.tapPromise(NAME, (given, turn) => recorder.label(given, turn));
       pause.tapPromise(NAME, (turn) => recorder.pause(turn));
