@@ -39,7 +39,7 @@ function builtInObjection(from, to, isTypeOnly) {
 }
 
 /** Why `from` may not import `to`, if it may not. Both are paths from the repository's root. */
-export function objection(from, to, isTypeOnly = false) {
+function objection(from, to, isTypeOnly = false) {
   if (isIn(from, 'core')) return coreObjection(from, to);
   if (isIn(from, 'adapters/kits'))
     return isIn(to, 'core', folderOf(from, 3)) ? undefined : 'A kit imports only the core.';

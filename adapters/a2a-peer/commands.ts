@@ -1,5 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { isBlank, lastRecorded, loadPeerClient, type PeerClient, provesRefusal } from './index.js';
+import { loadPeerClient } from './backend.js';
+import type { PeerClient } from './client/peer-client.js';
+import { provesRefusal } from './errors.js';
+import { isBlank, lastRecorded } from './turn/mirror.js';
 import {
   type Artifact,
   errors,

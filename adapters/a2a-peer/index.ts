@@ -2,11 +2,8 @@ import { type Backend, defineFactory } from '../../core/index.js';
 import { peerBackend } from './backend.js';
 import { PeerOptions } from './options.js';
 
-export { loadPeerClient, peerBackend, type PeerKind } from './backend.js';
+export { peerBackend, type PeerKind } from './backend.js';
 export type { Dialect, Ending } from './dialect.js';
-export { provesRefusal } from './errors.js';
-export { isBlank, lastRecorded } from './turn/mirror.js';
-export type { PeerClient } from './client/peer-client.js';
 export { PeerOptions } from './options.js';
 
 /**

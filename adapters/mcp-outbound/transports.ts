@@ -94,13 +94,8 @@ export async function addRoutes(app: HttpApp, shared: Shared): Promise<void> {
   app.post('/mcp', async (request, reply) => {
     const { body } = request;
     if (body === undefined) throw httpErrors.parseError();
-    const { caller, agents } = request.identity;
-    const server = createServer(
-      shared,
-      shared.options.agents.filter((agent) => agents?.includes(agent) ?? true),
-      caller,
-      'http',
-    );
+    const { caller, agents = shared.options.agents } = request.identity;
+    const server = createServer(shared, agents, caller, 'http');
     const transport = new StreamableHTTPServerTransport();
     await server.connect(transport);
     reply.hijack().raw.on('close', () => void server.close());

@@ -1,5 +1,6 @@
-// The CLI imports this file by itself, so it imports only types.
+// The CLI imports this file by itself, so it imports nothing that loads a library.
 import type { Message } from '../../../../core/index.js';
+import { isRecord } from '../../../../core/model/json.js';
 
 /** Who may grant an approval. The operator always may. */
 export type Approver = 'caller' | 'operator';
@@ -48,9 +49,6 @@ declare module '../../../../core/index.js' {
 }
 
 const FRAME = ['type', 'kind', 'code', 'replies', 'approver'];
-
-const isRecord = (value: unknown): value is Record<string, unknown> =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
 
 function changeIn(value: unknown): ProposedChange | undefined {
   if (!isRecord(value) || !isRecord(value.kind)) return undefined;
