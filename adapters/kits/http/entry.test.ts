@@ -164,6 +164,16 @@ test('a route that takes the agent from its URL reaches only those that its entr
   expect([await statusFor('agent'), await statusFor('other')]).toEqual([200, 403]);
 });
 
+test("an entry from another copy of the package starts beside this one's", async () => {
+  vi.resetModules();
+  const copy = await import('./index.js');
+  expect(copy.httpEntry).not.toBe(httpEntry);
+  const other = copy.httpEntry({ name: 'other', port: 0, routes: (app) => void app.get('/', () => ({})) });
+  const { host } = await start(webhook(), other);
+  expect(host.services.get('http').listeners.map(({ name }) => name)).toEqual(['webhook', 'other']);
+  expect((await fetch(other.url)).status).toBe(200);
+});
+
 describe('entries that name the same port', () => {
   test('all need a token once one of them is published', async () => {
     vi.stubEnv('FIRST_TOKEN', 'made-up-token-made-up-token');

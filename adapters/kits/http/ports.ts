@@ -1,3 +1,4 @@
+import { brand } from '../../../core/api/brand.js';
 import { ConfigError, hasCode, type Host, type Router } from '../../../core/index.js';
 import { httpErrors } from './errors.js';
 import { addressOf } from './loopback.js';
@@ -88,3 +89,5 @@ export class Ports {
     return port;
   }
 }
+
+brand(Ports, 'Ports');
