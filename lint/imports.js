@@ -11,7 +11,12 @@ const PUBLIC = [
   'adapters/kits/agent/index.ts',
 ];
 /** An adapter that only configures another. */
-const PRESETS = { 'adapters/hermes-peer': 'adapters/a2a-peer/index.ts' };
+const PRESETS = {
+  'adapters/hermes-peer': 'adapters/a2a-peer/index.ts',
+  'adapters/claude-code': 'adapters/acp/index.ts',
+  'adapters/gemini-cli': 'adapters/acp/index.ts',
+  'adapters/opencode': 'adapters/acp/index.ts',
+};
 
 const isIn = (file, ...folders) => folders.some((folder) => file.startsWith(`${folder}/`));
 const folderOf = (file, depth) => file.split('/').slice(0, depth).join('/');

@@ -17,15 +17,21 @@ import { blocksOf, inputModesOf } from './content.js';
 import { acpErrors, forOperator, notStarted } from './errors.js';
 import { Job } from './job.js';
 import { DEFAULTS, type Options, settingsOf } from './options.js';
+import type { Preset } from './preset.js';
 import type { AcpTurn, SavedContext, SavedTask } from './saved.js';
 
 /** Runs each context as a session of one warm ACP agent. */
 export class AcpBackend implements Backend<SavedTask, SavedContext> {
-  readonly name = 'acp';
+  readonly name: string;
   readonly plugins = [gitDiff()];
   private installation: Installation | undefined;
 
-  constructor(private readonly options: Options) {}
+  constructor(
+    private readonly options: Options,
+    private readonly preset?: Preset,
+  ) {
+    this.name = preset?.name ?? 'acp';
+  }
 
   private get agent(): Agent | undefined {
     return this.installation?.warm.current;
@@ -36,7 +42,7 @@ export class AcpBackend implements Backend<SavedTask, SavedContext> {
   }
 
   async start(host: Host): Promise<void> {
-    this.installation = installationOf(settingsOf(this.options, host), host);
+    this.installation = installationOf(settingsOf(this.options, host, this.preset), host);
     await endOrphans(host);
     try {
       (await this.installation.warm.lease()).release();
@@ -103,7 +109,7 @@ export class AcpBackend implements Backend<SavedTask, SavedContext> {
     if (!host) throw new TypeError('A backend that has not been started needs a host to be checked.');
     let trial: Installation;
     try {
-      trial = installationOf(settingsOf(this.options, host), host);
+      trial = installationOf(settingsOf(this.options, host, this.preset), host);
     } catch (error) {
       return [failed('acp-workspace', error)];
     }

@@ -1,7 +1,9 @@
 import { ConfigError, type Host, MAX_SECONDS, type Static, Type } from '../../core/index.js';
-import { assertOutOfReach, isFolder } from '../kits/agent/index.js';
+import { assertOutOfReach, isFolder, SANDBOXES } from '../kits/agent/index.js';
+import type { Preset } from './preset.js';
 
 export const DEFAULTS = {
+  sandbox: 'workspace-write' as const,
   approver: 'operator' as const,
   answerSeconds: 24 * 60 * 60,
   startSeconds: 60,
@@ -17,6 +19,9 @@ export const Options = Type.Object({
   workspace: Type.String({ minLength: 1, description: 'The folder that the agent works in.' }),
   env: Type.Optional(
     Type.Record(Type.String(), Type.String(), { description: 'Further variables for the agent.' }),
+  ),
+  sandbox: Type.Optional(
+    Type.Enum(SANDBOXES, { default: DEFAULTS.sandbox, description: 'How far the agent may write.' }),
   ),
   mode: Type.Optional(
     Type.String({
@@ -40,10 +45,10 @@ export const Options = Type.Object({
 export type Options = Static<typeof Options>;
 
 /** The options with their defaults, and with absolute paths. */
-export type Settings = Options & Required<Pick<Options, keyof typeof DEFAULTS>>;
+export type Settings = Options & Required<Pick<Options, keyof typeof DEFAULTS>> & { preset?: Preset };
 
 /** Throws if the workspace is missing, or holds something of the router's. */
-export function settingsOf(options: Options, host: Host): Settings {
+export function settingsOf(options: Options, host: Host, preset?: Preset): Settings {
   const workspace = host.resolvePath(options.workspace);
   if (!isFolder(workspace)) {
     const message = `${JSON.stringify(options.workspace)} is not a folder. Give the folder that the agent should work in.`;
@@ -52,5 +57,8 @@ export function settingsOf(options: Options, host: Host): Settings {
   assertOutOfReach(host, [workspace]);
   const command = /[/\\]/.test(options.command) ? host.resolvePath(options.command) : options.command;
   const given = Object.entries<unknown>(options).filter(([, value]) => value !== undefined);
-  return { ...DEFAULTS, ...Object.fromEntries(given), workspace, command };
+  const { sandbox = DEFAULTS.sandbox } = options;
+  const env = { ...preset?.env?.(sandbox, host.childEnvironment(options.env)), ...options.env };
+  const mode = options.mode ?? preset?.modes[sandbox];
+  return { ...DEFAULTS, ...Object.fromEntries(given), workspace, command, env, mode, preset };
 }

@@ -1,3 +1,4 @@
+import type { NewSessionRequest } from '@agentclientprotocol/sdk';
 import type { Host } from '../../../core/index.js';
 import { acpErrors, Refusal } from '../errors.js';
 import type { Settings } from '../options.js';
@@ -58,7 +59,7 @@ export class Sessions {
   }
 
   async create(cwd: string): Promise<Session> {
-    const response = await this.connection.request('session/new', { cwd, mcpServers: [] });
+    const response = await this.connection.request('session/new', this.opening(cwd));
     const session = { id: response.sessionId, modes: modesOf(response) };
     this.open.set(session.id, session);
     return session;
@@ -85,6 +86,11 @@ export class Sessions {
     });
   }
 
+  private opening(cwd: string): NewSessionRequest {
+    const { preset, sandbox } = this.settings;
+    return { cwd, mcpServers: [], _meta: preset?.sessionMeta?.(sandbox) };
+  }
+
   private async resume({ sessionId, workspace }: SavedContext): Promise<Session | undefined> {
     const { connection } = this;
     if (connection.isPrompting(sessionId)) throw acpErrors.sessionBusy();
@@ -94,7 +100,7 @@ export class Sessions {
 
     const method = connection.capabilities.sessionCapabilities?.resume ? 'session/resume' : 'session/load';
     try {
-      const response = await connection.request(method, { sessionId, cwd: workspace, mcpServers: [] });
+      const response = await connection.request(method, { sessionId, ...this.opening(workspace) });
       const session = { id: sessionId, modes: modesOf({ ...response }) };
       this.open.set(sessionId, session);
       return session;
