@@ -1,13 +1,13 @@
 export { type OfflineHomeOptions, writeOfflineHome } from './codex/offline-home.js';
+export { callAsHermes } from './hermes/native-client.js';
+export { type ScriptedHermes, type ScriptedHermesOptions, startScriptedHermes } from './hermes/server.js';
+export type { ModelReply } from './model/reply.js';
 export {
-  type ModelReply,
   type ModelRequest,
   type ModelScript,
   type ScriptedModel,
   startScriptedModel,
-} from './codex/scripted-model.js';
-export { callAsHermes } from './hermes/native-client.js';
-export { type ScriptedHermes, type ScriptedHermesOptions, startScriptedHermes } from './hermes/server.js';
+} from './model/scripted-model.js';
 export type { CheckInfo, Exchange, Prompts } from './suite/check.js';
 export { CHECKS } from './suite/checks/index.js';
 export { assertConforms, conform, type ConformTarget } from './suite/conform.js';

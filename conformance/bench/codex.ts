@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { linesOf } from '../../core/control/index.js';
 import { writeOfflineHome } from '../codex/offline-home.js';
-import { startScriptedModel } from '../codex/scripted-model.js';
+import { startScriptedModel } from '../model/scripted-model.js';
 import { Client } from './client.js';
 import { type Figure, ratio, sideBySide, timed } from './figures.js';
 import { newFolder, router } from './processes.js';

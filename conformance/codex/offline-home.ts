@@ -1,5 +1,6 @@
 import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { proxyVariables } from '../model/scripted-model.js';
 
 /** Every feature of Codex that reaches the network by itself. */
 const NETWORK_FEATURES = [
@@ -61,9 +62,5 @@ export async function writeOfflineHome(options: OfflineHomeOptions): Promise<Rec
   ];
   await mkdir(home, { recursive: true });
   await writeFile(join(home, 'config.toml'), `${lines.join('\n')}\n`);
-
-  // The scripted model doubles as a proxy that refuses all, so that nothing can leave the machine.
-  const proxies = { HTTP_PROXY: modelUrl, HTTPS_PROXY: modelUrl, ALL_PROXY: modelUrl, NO_PROXY: '127.0.0.1' };
-  const lowerCase = Object.entries(proxies).map(([name, value]) => [name.toLowerCase(), value] as const);
-  return { CODEX_HOME: home, ...proxies, ...Object.fromEntries(lowerCase) };
+  return { CODEX_HOME: home, ...proxyVariables(modelUrl) };
 }

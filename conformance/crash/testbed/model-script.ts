@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { deferred } from '../../../core/control/index.js';
-import type { ModelScript } from '../../codex/scripted-model.js';
+import type { ModelScript } from '../../model/scripted-model.js';
 import { recordEffect, lineFor } from './ledger.js';
 import { scriptIn, piecesOf } from '../callers/plan.js';
 

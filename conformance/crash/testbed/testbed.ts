@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { writeOfflineHome } from '../../codex/offline-home.js';
-import { startScriptedModel } from '../../codex/scripted-model.js';
+import { startScriptedModel } from '../../model/scripted-model.js';
 import { lastingPort } from '../../lasting-port.js';
 import { watch } from '../../suite/waiting.js';
 import type { Deploy, Deployment, DeploymentSettings, Victim } from '../deployments/deployment.js';
