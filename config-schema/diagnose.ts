@@ -15,9 +15,11 @@ import {
   type Finding,
   type Plugin,
   type RouterConfig,
+  suggest,
 } from '../core/index.js';
 import { type Member, startError } from '../core/router/members.js';
 import { standardPlugins } from '../plugins/standard/index.js';
+import { checkRunningRouter } from './running-router.js';
 
 export interface Diagnosis extends Finding {
   /** The key path of the backend or plugin that it is about, or `stateDir`. */
@@ -35,11 +37,31 @@ async function checkState(stateDir: string): Promise<Finding> {
   return { id: 'state', ok: true, message, details: { running: info !== undefined } };
 }
 
-/** Runs the read-only checks of a config's backends and plugins. None is started, and the state folder is only read. */
-export async function diagnose(config: RouterConfig, source: ConfigSource = {}): Promise<Diagnosis[]> {
+/** An entry that does not check its own list would start, and refuse each call. */
+function checkExposed({ name, exposes = [] }: Plugin, agents: string[]): Finding[] {
+  return exposes
+    .filter((agent) => !agents.includes(agent))
+    .map((agent) => ({
+      id: 'exposes',
+      ok: false,
+      code: 'INVALID_CONFIG',
+      message: `"${name}" exposes "${agent}", which is not an agent. ${suggest(agent, agents)}`,
+    }));
+}
+
+/**
+ * Runs the read-only checks of a config's backends and plugins. None is started, and the state folder is only read.
+ * With the `hash` of the settings, it also checks that a running router has them.
+ */
+export async function diagnose(
+  config: RouterConfig,
+  source: ConfigSource = {},
+  hash?: string,
+): Promise<Diagnosis[]> {
   const plan = planOf({ ...config, logLevel: 'silent' }, source, standardPlugins(config));
   const state = await checkState(plan.stateDir).catch((error: unknown) => failedFinding('state', error));
-  const found: Diagnosis[] = [{ path: 'stateDir', ...state }];
+  const ofRouter = hash === undefined ? [] : await checkRunningRouter(plan.stateDir, hash, source.file);
+  const found: Diagnosis[] = [state, ...ofRouter].map((finding) => ({ path: 'stateDir', ...finding }));
 
   const scratch = await mkdtemp(join(tmpdir(), 'a2a-doctor-'));
   const storage = defaultStorage(scratch);
@@ -61,6 +83,7 @@ export async function diagnose(config: RouterConfig, source: ConfigSource = {}):
       }
     };
     for (const use of plan.plugins) await attempt(use, () => use.member.setup?.(router, host));
+    for (const use of plan.plugins) await attempt(use, () => checkExposed(use.member, router.agents));
     for (const use of plan.backends) await attempt(use, () => use.member.check?.(host));
     const running = state.details?.running === true;
     for (const use of plan.plugins) await attempt(use, () => use.member.check?.(router, host, { running }));

@@ -11,6 +11,7 @@ import { LocalModules } from './local-modules.js';
 import { stateDirOverride } from './places.js';
 import { type Importer, importerFor, readConfigFile } from './read-file.js';
 import { hashOfEnvironment, hashOfFile, sharing } from './relay-settings.js';
+import { withUnavailableAgents } from './unavailable-agents.js';
 import { resolveUses } from './use.js';
 import { blame, firstSet, Variables } from './variables.js';
 
@@ -49,18 +50,21 @@ async function load(
     source,
     stateDir,
     commands: commandsOf(config, file),
-    diagnose: () => diagnose(config, { file, modules }),
+    diagnose: () => diagnose(config, { file, modules }, hash),
     async start(options = {}, derived = config) {
       const members = [
         ...Object.values(config.agents).flatMap(({ backend, fallback }) => [backend, fallback]),
         ...(config.plugins ?? []),
       ];
       const read = [...variables.read, ...members.flatMap((member) => member?.secrets ?? [])];
-      const shares = hash === undefined ? undefined : sharing(hash, read, options.background ?? false);
+      const { background = false } = options;
+      const shares =
+        hash === undefined ? undefined : sharing(hash, read, { background, hasFile: file !== undefined });
       const isNoted = file !== undefined && hash !== undefined && derived === config && !stateDirOverride();
       // Commands find a router while it starts, but one that fails to must not hide the one that runs.
       if (isNoted && !noteFor('configs', file)) register('configs', file, { stateDir, hash });
-      const router = await createRouter(derived, { ...options, file, modules, shares }).catch(
+      const started = background ? withUnavailableAgents(derived) : derived;
+      const router = await createRouter(started, { ...options, file, modules, shares }).catch(
         (error: unknown) => blame(error, variables),
       );
       if (isNoted) register('configs', file, { stateDir, hash });

@@ -40,6 +40,8 @@ interface Fingerprint {
   hash: string;
   /** A hash of each variable's value. The relay cannot know which of them the config reads. */
   variables: Record<string, string | undefined>;
+  /** The router could not be replaced, so the relay will do without the variables that only it has. */
+  settles?: boolean;
 }
 
 export function fingerprintOf(hash: string): Fingerprint {
@@ -48,13 +50,23 @@ export function fingerprintOf(hash: string): Fingerprint {
   return { hash, variables: Object.fromEntries(all.map(({ name, value }) => [name, hashOf(value)])) };
 }
 
-/** Whether a relay has this router's settings. One that a person started may have variables that Codex keeps from a relay. */
-export function sharing(hash: string, read: string[], background: boolean): (settings: unknown) => boolean {
+/**
+ * Whether a relay has this router's settings. Clients differ in the variables that they pass on to a relay, and a person
+ * has more than any, so one that is unset on either side keeps no client from the router of a config file.
+ */
+export function sharing(
+  hash: string,
+  read: string[],
+  { background, hasFile }: { background: boolean; hasFile: boolean },
+): (settings: unknown) => boolean {
   const mine = fingerprintOf(hash).variables;
   return (settings) => {
     const theirs = settings as Fingerprint;
-    const agrees = (name: string): boolean =>
-      theirs.variables[name] === mine[name] || (!background && theirs.variables[name] === undefined);
+    const agrees = (name: string): boolean => {
+      if (theirs.variables[name] === mine[name]) return true;
+      if (theirs.variables[name] === undefined) return hasFile || !background;
+      return mine[name] === undefined && hasFile && background && theirs.settles === true;
+    };
     return theirs.hash === hash && ['CODEX_HOME', ...read].every(agrees);
   };
 }

@@ -19,12 +19,15 @@ declare module '../../core/index.js' {
   interface BackendDescription {
     /** The id under which a task's message reaches the `endpoint`, if that is not its own. */
     outgoingMessageId?: (taskId: string, messageId: string) => string;
+    /** Fetches what the agent at the `endpoint` says of itself. These are a stranger's words, of any length. */
+    readCard?: (signal: AbortSignal) => Promise<{ description: string; skills: string[] }>;
   }
 }
 
 export interface PeerKind {
   name: string;
-  description: string;
+  /** What every peer of this kind is for, if that is known without its card. */
+  description?: string;
   dialect: Dialect;
   /** Holds the token if the options name no variable. It may be unset. */
   tokenEnv?: string;
@@ -111,6 +114,7 @@ export function peerBackend(kind: PeerKind, options: PeerOptions): Backend<Saved
       inputModes: dialect.inputModes,
       endpoint: url,
       outgoingMessageId,
+      readCard: (signal) => peer().client.fetchCard(signal),
       facts: { Peer: url },
     }),
     async check(host) {

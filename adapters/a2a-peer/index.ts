@@ -13,7 +13,7 @@ export { PeerOptions } from './options.js';
  * agents: { research: { backend: a2aPeer({ url: 'https://agents.example.com', tokenEnv: 'RESEARCH_TOKEN' }) } }
  */
 export const a2aPeer = defineFactory(PeerOptions, (options): Backend =>
-  peerBackend({ name: 'a2a-peer', description: 'An A2A agent.', dialect: {} }, options),
+  peerBackend({ name: 'a2a-peer', dialect: {} }, options),
 );
 
 export default a2aPeer;

@@ -26,6 +26,25 @@ export const toolErrors = {
     ),
 };
 
+const forbidden = (message: string): RouterError =>
+  new RouterError('FILE_NOT_ALLOWED', `${message} Nothing was sent.`);
+
+export const fileErrors = {
+  notTaken: (why: string) => forbidden(`${why}. Put the text into the message.`),
+  outside: (name: string, folder: string) =>
+    forbidden(`${JSON.stringify(name)} is not in your working folder, ${folder}, or is a link out of it.`),
+  hidden: (name: string) => forbidden(`${JSON.stringify(name)} may hold credentials or other callers' work.`),
+  hardLink: (name: string) =>
+    forbidden(`${JSON.stringify(name)} is a hard link, whose other names cannot be checked.`),
+  unreadable: (name: string, why: string) =>
+    new RouterError('FILE_UNREADABLE', `${JSON.stringify(name)} ${why}. Nothing was sent.`),
+  tooLarge: (name: string, limit: number) =>
+    new RouterError(
+      'FILES_TOO_LARGE',
+      `With ${JSON.stringify(name)} the files have more than ${limit} bytes. Nothing was sent.`,
+    ),
+};
+
 /** The router's errors that the tools know under other names, and in their own terms. */
 const TRANSLATED: Record<string, { code: string; message: string }> = {
   IDEMPOTENCY_CONFLICT: {

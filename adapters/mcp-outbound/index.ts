@@ -2,6 +2,7 @@ import { ConfigError, defineFactory, type Plugin } from '../../core/index.js';
 import { httpEntry, HttpOptions } from '../kits/http/index.js';
 import { httpErrorBodyOf } from './errors.js';
 import { Options } from './options.js';
+import { Purposes } from './purposes.js';
 import { ResultCache } from './result-cache.js';
 import { createService } from './service.js';
 import { factsOf } from './task-facts.js';
@@ -71,11 +72,13 @@ export const mcpOutbound = defineFactory(Options, (options): McpOutbound => {
       const service = createService(router);
       shared = {
         router,
+        host,
         options,
         service,
         records: host.records('mcp-outbound'),
         excerpts: host.records('mcp-outbound-excerpts'),
         results,
+        purposes: new Purposes(router, options.agents, host.records('mcp-outbound-cards')),
       };
       indexPeerTasks(shared);
       host.serve('mcp', async (send, gone) =>
@@ -83,8 +86,12 @@ export const mcpOutbound = defineFactory(Options, (options): McpOutbound => {
       );
       host.services.provide('mcp', service);
     },
-    start: (router, host) => http?.start(router, host),
+    async start(router, host) {
+      await shared.purposes.start();
+      await http?.start(router, host);
+    },
     async stop() {
+      shared.purposes.stop();
       await http?.stop();
       results.clear();
     },

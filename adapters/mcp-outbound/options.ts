@@ -6,6 +6,7 @@ export const DEFAULTS = {
   autoWaitSeconds: 15,
   syncWaitSeconds: 30,
   maxMessageChars: 32_768,
+  maxFileBytes: 5 * 1024 * 1024,
 };
 
 const seconds = (fallback: number, description: string) =>
@@ -18,6 +19,14 @@ export const Options = Type.Object({
   syncWaitSeconds: seconds(DEFAULTS.syncWaitSeconds, 'The longest wait of a chat in sync mode.'),
   maxMessageChars: Type.Optional(
     Type.Integer({ minimum: 1, default: DEFAULTS.maxMessageChars, description: 'The longest message.' }),
+  ),
+  maxFileBytes: Type.Optional(
+    Type.Integer({
+      minimum: 0,
+      maximum: 64 * 1024 * 1024,
+      default: DEFAULTS.maxFileBytes,
+      description: "The size of a chat's files together. With 0 it takes none.",
+    }),
   ),
   port: Port({ description: 'Also serves Streamable HTTP, at /mcp on this port.' }),
   ...HttpOptions.properties,

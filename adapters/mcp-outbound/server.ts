@@ -19,15 +19,16 @@ import { contextsTool, listTool, statusTool } from './tools/listings.js';
 import { cancelTool, getTool, waitTool } from './tools/tasks.js';
 import { Call, type Tool, type Shared } from './tools/tool.js';
 
+/** A relay's first line, which says where its client has started it. */
+const WORKING_FOLDER = 'notifications/a2a-router/folder';
+
 const TOOLS = [statusTool, chatTool, getTool, listTool, waitTool, cancelTool, contextsTool];
 
 /** Codex shows a model nothing else of a server until it asks, so this says when to use the tools. */
-function instructionsFor({ router }: Shared, agents: string[]): string {
+function instructionsFor({ purposes }: Shared, agents: string[]): string {
   return [
     'Delegates work to other agents. Use these tools when the user asks for one of them, or when a job needs what it offers:',
-    ...agents.map(
-      (agent) => `- ${agent}_chat: ${router.describe(agent).description ?? `the agent "${agent}".`}`,
-    ),
+    ...agents.map((agent) => `- ${agent}_chat: ${purposes.of(agent) ?? `the agent "${agent}".`}`),
     'A job is durable and may run for hours. If chat returns before it has ended, keep its bridge_task_id and use ' +
       '<agent>_task_wait; never send it again. On input_required, answer with chat and the task_id. On outcome_unknown, ' +
       'the work may have run: tell the user, and do not resend. If next_offset is set, read on with <agent>_task_get. ' +
@@ -100,13 +101,15 @@ async function answering<Result>(
 /** The SDK would make one for each server, which takes milliseconds. */
 const jsonSchemaValidator = new AjvJsonSchemaValidator();
 
-/** An MCP server with the tools of `agents`, for one caller. It keeps no state between requests. */
+/** An MCP server with the tools of `agents`, for one caller. It keeps no state of the client's between requests. */
 export function createServer(
   shared: Shared,
   agents: string[],
   caller: string,
   transport: McpSource['transport'],
 ): Server {
+  shared.purposes.refresh();
+  let folder: string | undefined;
   const tools = new Map<string, { agent: string; tool: Tool }>(
     agents.flatMap((agent) => TOOLS.map((tool) => [`${agent}_${tool.suffix}`, { agent, tool }] as const)),
   );
@@ -115,11 +118,17 @@ export function createServer(
     { capabilities: { tools: {} }, instructions: instructionsFor(shared, agents), jsonSchemaValidator },
   );
 
+  server.fallbackNotificationHandler = ({ method, params }) => {
+    // Over HTTP anyone could name any folder.
+    if (transport === 'stdio' && method === WORKING_FOLDER && typeof params?.path === 'string')
+      folder ??= params.path;
+    return Promise.resolve();
+  };
   server.setRequestHandler(ListToolsRequestSchema, (_request, { signal }) =>
     answering(shared.router.log, signal, () => ({
       tools: [...tools].map(([name, { agent, tool }]) => ({
         name,
-        description: tool.describe(agent),
+        description: tool.describe(agent, shared.purposes.of(agent)),
         inputSchema: tool.inputSchema,
         outputSchema: tool.outputSchema,
         annotations: tool.hints,
@@ -135,6 +144,7 @@ export function createServer(
       );
     const request = {
       ...originOf(params._meta, transport, requestInfo?.headers),
+      folder,
       signal,
       progress: progressOf(params, sendNotification),
     };

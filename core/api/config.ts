@@ -25,6 +25,9 @@ const AGENT_DEFAULTS = {
 export const AgentSchema = Type.Object(
   {
     backend: Type.Unknown({ description: 'Runs the turns.' }),
+    description: Type.Optional(
+      Type.String({ minLength: 1, description: 'What it is for, as its card and its MCP tools say.' }),
+    ),
     fallback: Type.Optional(
       Type.Unknown({ description: 'Takes a new context when the backend is known not to have started.' }),
     ),

@@ -69,7 +69,8 @@ export class TaskRouter extends Queries implements Router {
   }
 
   describe(agent: string): BackendDescription & { name: string } {
-    return describe(agentNamed(this.dependencies, agent).backend);
+    const { backend, description } = agentNamed(this.dependencies, agent);
+    return Object.assign(describe(backend), description && { description });
   }
 
   failedToStart(agent: string): boolean {

@@ -15,6 +15,8 @@ export interface PeerCard {
   name: string;
   version: string;
   description: string;
+  /** The name of each. */
+  skills: string[];
   streaming: boolean;
   pushNotifications: boolean;
   /** All that may be called. */
@@ -84,6 +86,7 @@ export function readCard(card: unknown, cardUrl: string): PeerCard {
     name: textOf(card.name),
     version: textOf(card.version),
     description: textOf(card.description),
+    skills: recordsOf(card.skills).flatMap(({ name }) => textOf(name) || []),
     streaming: capabilities.streaming === true,
     pushNotifications: capabilities.pushNotifications === true,
     endpoints,

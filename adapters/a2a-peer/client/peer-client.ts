@@ -127,7 +127,8 @@ export class PeerClient {
     return readerFor(discovery.endpoint).page(page);
   }
 
-  private async fetchCard(signal?: AbortSignal): Promise<PeerCard> {
+  /** The card as it is now. Later calls do not go by it. */
+  async fetchCard(signal?: AbortSignal): Promise<PeerCard> {
     for (const url of cardUrlsOf(this.address.url)) {
       try {
         return readCard(await this.getJson(url, signal), url);

@@ -3,6 +3,7 @@ import {
   errors,
   isSettled,
   type Message,
+  type Part,
   publicError,
   RouterError,
   textOf,
@@ -12,7 +13,9 @@ import { toolErrors } from '../errors.js';
 import { Job, jobOf } from '../job.js';
 import { DEFAULTS, type Options } from '../options.js';
 import { factsOf } from '../task-facts.js';
-import { assertOrigin, defineTool, Origin, text, timeout } from './tool.js';
+import { assertOrigin, type Call, defineTool, Origin, text, timeout } from './tool.js';
+
+const MAX_FILES = 20;
 
 const hex = (): string => randomUUID().replaceAll('-', '');
 
@@ -26,6 +29,12 @@ function promptOf(message: string, limit: number): string {
   if (prompt === '') throw toolErrors.badArgument({ path: 'message', message: 'is empty.' });
   if (prompt.length > limit) throw toolErrors.messageTooLarge(limit);
   return prompt;
+}
+
+async function attachmentsOf(names: string[], { shared, request }: Call): Promise<Part[]> {
+  if (names.length === 0) return [];
+  const { fileParts } = await import('../files.js');
+  return fileParts(names, request.folder, shared.host, shared.options.maxFileBytes ?? DEFAULTS.maxFileBytes);
 }
 
 /** A plugin's direct answer makes no job. */
@@ -57,14 +66,20 @@ function withoutRetry(error: unknown, agent: string): unknown {
 
 export const chatTool = defineTool({
   suffix: 'chat',
-  describe: (agent) =>
+  describe: (agent, purpose) =>
     `Gives ${agent} a job, or with task_id answers its question. Waits a short while; if the job has not ended by then, ` +
-    `it goes on, so use ${agent}_task_wait and do not send it again.`,
+    `it goes on, so use ${agent}_task_wait and do not send it again.${purpose ? ` About ${agent}: ${purpose}` : ''}`,
   hints: { readOnlyHint: false, destructiveHint: true, idempotentHint: false, openWorldHint: true },
   input: {
     message: Type.String({
       description: 'All that the agent needs to know: it does not see your conversation.',
     }),
+    files: Type.Optional(
+      Type.Array(Type.String({ minLength: 1, maxLength: 4096 }), {
+        maxItems: MAX_FILES,
+        description: 'Paths of files in your working folder, whose contents go with the message.',
+      }),
+    ),
     conversation_key: text(
       'Your name for the conversation. Use it again to go on; leave it out to start a new one.',
     ),
@@ -94,7 +109,7 @@ export const chatTool = defineTool({
     const message = {
       messageId: messageIdFor(input.idempotency_key),
       role: 'ROLE_USER' as const,
-      parts: [{ text: prompt }],
+      parts: [{ text: prompt }, ...(await attachmentsOf(input.files ?? [], call))],
       contextId: input.context_id,
       taskId: asking?.id,
       // With this an answer and a new job never count as the same request.

@@ -5,6 +5,7 @@ import {
   type Baggage,
   type TraceContext,
   errors,
+  type Host,
   type Metadata,
   problemsOf,
   type Records,
@@ -14,6 +15,7 @@ import {
   Type,
 } from '../../../core/index.js';
 import { toolErrors } from '../errors.js';
+import type { Purposes } from '../purposes.js';
 import type { ResultCache } from '../result-cache.js';
 import type { McpService, McpSource } from '../service.js';
 import { type Excerpt, Failure, type Job, jobOf, taskIdOf, type View } from '../job.js';
@@ -23,12 +25,14 @@ import { factsOf } from '../task-facts.js';
 /** What the tools of one router share. */
 export interface Shared {
   router: Router;
+  host: Host;
   options: Options;
   service: McpService;
   /** The router's task ids by the peers' own, acknowledged results, and marks of the tasks in `results`. */
   records: Records<string>;
   excerpts: Records<Excerpt>;
   results: ResultCache;
+  purposes: Purposes;
 }
 
 export const remoteKey = (caller: string, agent: string, peerTaskId: string): string =>
@@ -44,6 +48,8 @@ export class Call {
     readonly scope: { agent: string; caller: string },
     readonly request: {
       source: McpSource;
+      /** Where the client works, if it is on this machine. */
+      folder: string | undefined;
       baggage: Baggage;
       trace: TraceContext;
       signal: AbortSignal;
@@ -113,7 +119,7 @@ const PROGRESS_MS = 5000;
 interface ToolDefinition<Input extends TProperties> {
   /** The tool is called `<agent>_<suffix>`. */
   suffix: string;
-  describe: (agent: string) => string;
+  describe: (agent: string, purpose: string | undefined) => string;
   hints: { readOnlyHint: boolean; destructiveHint: boolean; idempotentHint: boolean; openWorldHint: boolean };
   input: Input;
   output: TProperties;

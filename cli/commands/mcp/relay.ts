@@ -69,6 +69,16 @@ function withBaggage(line: string, method: string | undefined): string {
   });
 }
 
+/** A chat may attach only files from the folder that the client works in. */
+function sayWorkingFolder(attachment: Attachment): void {
+  try {
+    const params = { path: process.cwd() };
+    attachment.send(JSON.stringify({ jsonrpc: '2.0', method: 'notifications/a2a-router/folder', params }));
+  } catch {
+    // The folder has been removed, so it has no files.
+  }
+}
+
 /** Passes MCP between stdio and the router. It owns nothing, and the router's tools need no session, so either may end. */
 class Relay {
   /** Requests that await the router's reply. */
@@ -99,6 +109,7 @@ class Relay {
     try {
       this.attachment = await linkToRouter(this.config);
       this.linked = true;
+      sayWorkingFolder(this.attachment);
       void this.passReplies(this.attachment);
       return undefined;
     } catch (error) {

@@ -34,8 +34,9 @@ async function attachAt(stateDir: string, { hash }: RelaySettings): Promise<Atta
   const client = new ControlClient(stateDir);
   try {
     return await client.attach('mcp', fingerprintOf(hash)).catch(async (error: unknown) => {
-      if (!hasCode(error, 'SETTINGS_DIFFER') || !(await client.makeWay())) throw error;
-      return undefined;
+      if (!hasCode(error, 'SETTINGS_DIFFER')) throw error;
+      if (await client.makeWay()) return undefined;
+      return client.attach('mcp', { ...fingerprintOf(hash), settles: true });
     });
   } catch (error) {
     if (['ROUTER_NOT_RUNNING', 'ROUTER_STOPPING', 'ROUTER_GONE'].some((code) => hasCode(error, code)))
