@@ -1,18 +1,34 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { existsSync, mkdtempSync, readdirSync, rmSync, symlinkSync } from 'node:fs';
 import { createServer } from 'node:net';
-import { dirname } from 'node:path';
+import { tmpdir } from 'node:os';
+import { dirname, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { expect, onTestFinished } from 'vitest';
+import { afterAll, expect, onTestFinished } from 'vitest';
 import { rpcClient } from '../adapters/a2a-inbound/inbound.fixture.js';
 import { CODEX_BIN } from '../conformance/codex/codex.fixture.js';
 
 /** The built command. `npm test` builds it first. */
 export const MAIN = fileURLToPath(new URL('../dist/cli/main.js', import.meta.url));
 
+const OTHER_AGENTS = ['claude', 'claude-agent-acp', 'gemini', 'opencode'];
+
+/** A folder of PATH, or if one of the user's own agents is in it, a folder of links to its other programs. */
+function withoutAgents(folder) {
+  if (!OTHER_AGENTS.some((name) => existsSync(join(folder, name)))) return folder;
+  const links = mkdtempSync(join(tmpdir(), 'a2a-test-path-'));
+  afterAll(() => rmSync(links, { recursive: true }));
+  for (const name of readdirSync(folder).filter((one) => !OTHER_AGENTS.includes(one)))
+    symlinkSync(resolve(folder, name), join(links, name));
+  return links;
+}
+
+/** Has this project's Codex, and no other agent for `init` to find. */
+export const PATH = [dirname(CODEX_BIN), ...process.env.PATH.split(':')].map(withoutAgents).join(':');
+
 /** Starts a program with only the variables given, and collects what it prints. It is ended with the test. An `input` of null leaves stdin open. */
 export function launch(command, args, { env, cwd, input = '' }) {
-  const PATH = `${dirname(CODEX_BIN)}:${process.env.PATH}`;
   const child = spawn(command, args, { env: { PATH, ...env }, cwd });
   const run = { child, stdout: '', stderr: '' };
   for (const name of ['stdout', 'stderr'])

@@ -4,11 +4,11 @@ import { fileURLToPath } from 'node:url';
 import ts from 'typescript';
 import { describe, expect, test } from 'vitest';
 import { loadFile } from '../config-schema/index.js';
-import { CODEX_BIN, offlineCodex } from '../conformance/codex/codex.fixture.js';
+import { offlineCodex } from '../conformance/codex/codex.fixture.js';
 import { scriptedHermes } from '../conformance/hermes/hermes.fixture.js';
 import { createHooks } from '../core/api/hooks.js';
 import { tempFolder } from '../core/router.fixture.js';
-import { commandIn, freePortPair, launch, MAIN } from './cli.fixture.js';
+import { commandIn, freePortPair, launch, MAIN, PATH } from './cli.fixture.js';
 
 const ROOT = fileURLToPath(new URL('..', import.meta.url));
 const PAGES = [
@@ -33,7 +33,7 @@ async function follow(title, prepare = () => {}) {
   const env = {
     ...rig.env,
     HERMES_A2A_ENDPOINT: hermes.url,
-    PATH: [rig.root, dirname(CODEX_BIN), process.env.PATH].join(':'),
+    PATH: `${rig.root}:${PATH}`,
   };
   const local = (text) => text.replaceAll('9910', String(port));
   prepare(rig.root, local);

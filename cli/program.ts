@@ -48,7 +48,8 @@ program
   )
   .option('--port <port>', 'where to serve it (default: $CODEX_A2A_PORT, or 9910)', positiveInteger)
   .option('--hermes-url <url>', "Hermes' address (default: $HERMES_A2A_ENDPOINT, or http://127.0.0.1:9900)")
-  .option('--register', "add the router's MCP tools to Codex's config.toml")
+  .option('--register', "add the router's MCP tools to each installed client, or bring them up to date")
+  .option('--client <names>', 'only to these, with commas: codex, claude-code, gemini-cli, opencode')
   .addOption(json('what was done'))
   .action(run(async () => (await import('./commands/init/init.js')).init));
 

@@ -1,5 +1,5 @@
 import type { TObject } from 'typebox';
-import type { Command } from '../core/index.js';
+import type { Command, CommandCall, Finding } from '../core/index.js';
 
 type Load = () => Promise<{ default: { schema: TObject } }>;
 
@@ -46,9 +46,14 @@ export type Step = 'init' | 'stop';
 
 /** Commands that run as the last part of one of the CLI's own. */
 export const STEPS: Record<Step, LoadCommand[]> = {
-  init: [async () => (await import('../plugins/codex-delivery/commands.js')).registerWithCodex],
+  init: [async () => (await import('../plugins/mcp-clients/commands.js')).registerWithClients],
   stop: [async () => (await import('../adapters/codex/app-server/commands.js')).stopDetached],
 };
+
+/** What `doctor` checks outside a router that has MCP tools. */
+export async function checkClients(call: CommandCall): Promise<Finding[]> {
+  return (await import('../plugins/mcp-clients/commands.js')).checkClients(call);
+}
 
 /** The package's own exports, as a config file imports them. But for the root, each is loaded when it is first read. */
 export async function ownModules(): Promise<Record<string, unknown>> {

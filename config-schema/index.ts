@@ -19,6 +19,7 @@ import { blame, firstSet, Variables } from './variables.js';
 export interface LoadedConfig {
   config: RouterConfig;
   stateDir: string;
+  file: string | undefined;
   /** The config's file, or else where the settings came from, in words. */
   source: string;
   commands: ConfiguredCommand[];
@@ -47,6 +48,7 @@ async function load(
   const stateDir = stateDirOf(config, file ? dirname(file) : process.cwd());
   return {
     config,
+    file,
     source,
     stateDir,
     commands: commandsOf(config, file),

@@ -1,3 +1,4 @@
+import { checkClients } from '../../config-schema/built-ins.js';
 import { type LoadedConfig, loadFile, loadInbound, loadOutbound } from '../../config-schema/index.js';
 import { findConfigFile } from '../../config-schema/places.js';
 import { relaySettings } from '../../config-schema/relay-settings.js';
@@ -8,6 +9,7 @@ import { failedFinding } from '../../core/index.js';
 import { chosenConfig } from '../lookup/chosen-config.js';
 import { EXIT } from '../output/exit-status.js';
 import { print, printJson } from '../output/terminal.js';
+import { callOf, loadedSubject } from '../plugin-commands/run.js';
 
 type Mode = 'outbound' | 'inbound' | 'both';
 
@@ -53,10 +55,13 @@ async function examine(load: () => Promise<LoadedConfig>, mode: Mode): Promise<D
     const found = (await loaded.diagnose()).filter(
       ({ path }) => !outside.some((other) => path.startsWith(other)),
     );
+    const hasTools = mode !== 'inbound' && loaded.config.plugins?.some(({ name }) => name === 'mcp-outbound');
+    const ofClients = hasTools ? await checkClients(callOf([], {}, loadedSubject(loaded))) : [];
     return [
       { path: '', id: 'config', ok: true, message: `Config: ${loaded.source}.` },
       ...missingEntries(mode, loaded),
       ...found,
+      ...ofClients.map((finding) => ({ path: '', ...finding })),
     ];
   } catch (error) {
     return [{ path: '', ...failedFinding('config', error), message: String(error) }];

@@ -1,9 +1,10 @@
+import { existsSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { userStateFolder } from '../../adapters/kits/agent/registry.js';
 import { type Step, STEPS } from '../../config-schema/built-ins.js';
 import type { LoadedConfig } from '../../config-schema/index.js';
-import { stateDirOverride, userConfigFolder } from '../../config-schema/places.js';
+import { configPathsIn, stateDirOverride, userConfigFolder } from '../../config-schema/places.js';
 import { ControlClient, errors, RouterError } from '../../core/control/index.js';
 import type { Command, CommandCall, CommandConfig, CommandResult } from '../../core/index.js';
 import { chosenConfig } from '../lookup/chosen-config.js';
@@ -18,12 +19,15 @@ export type Flags = CommandCall['options'] & { config?: string; json?: boolean }
 /** The config and the routers that a command is about. */
 export type Subject = Pick<CommandCall, 'config' | 'clients'>;
 
-function commandConfigOf({ source: file, stateDir, config }: LoadedConfig): CommandConfig {
-  const backends = Object.values(config.agents).map(({ backend }) => backend);
+function commandConfigOf({ file, stateDir, config }: LoadedConfig): CommandConfig | undefined {
+  if (file === undefined) return undefined;
+  const backends = Object.values(config.agents).flatMap(({ backend, fallback }) =>
+    [backend, fallback ?? []].flat(),
+  );
   return { file, stateDir, plugins: config.plugins ?? [], backends };
 }
 
-/** For a config file that has been run already. */
+/** For a config that has been run already. */
 export function loadedSubject(loaded: LoadedConfig): Subject {
   return {
     config: () => Promise.resolve(commandConfigOf(loaded)),
@@ -45,7 +49,7 @@ export function foundSubject(given: string | undefined): Subject {
   };
 }
 
-function callOf(args: string[], options: Flags, subject: Subject): CommandCall {
+export function callOf(args: string[], options: Flags, subject: Subject): CommandCall {
   const json = options.json === true;
   return {
     ...subject,
@@ -67,6 +71,7 @@ function callOf(args: string[], options: Flags, subject: Subject): CommandCall {
         XDG_STATE_HOME: dirname(userStateFolder()),
         A2A_ROUTER_STATE_DIR: stateDirOverride(),
       },
+      userConfig: configPathsIn(userConfigFolder()).find(existsSync),
     },
   };
 }
@@ -90,14 +95,16 @@ export async function runCommand(
   return exitStatus;
 }
 
-/** Runs the adapters' share of one of the CLI's own commands. Resolves with what they add to its JSON. */
-export async function runSteps(step: Step, flags: Flags, subject: Subject): Promise<object> {
-  const added = {};
+/** Runs the adapters' share of one of the CLI's own commands. Resolves with what they add to its JSON, and the worst status. */
+export async function runSteps(step: Step, flags: Flags, subject: Subject): Promise<Required<CommandResult>> {
+  const json = {};
+  let exitStatus = EXIT.ok;
   for (const load of STEPS[step]) {
     const result = await (await load()).run(callOf([], flags, subject));
-    Object.assign(added, result?.json);
+    Object.assign(json, result?.json);
+    exitStatus = Math.max(exitStatus, result?.exitStatus ?? EXIT.ok);
   }
-  return added;
+  return { json, exitStatus };
 }
 
 /** Ends what backends have left running for a router that has stopped. */

@@ -60,16 +60,16 @@ export interface CommandCall {
   clients: () => Promise<RouterClient[]>;
   /** The config that `start` would run, if it has a file. It throws `UNTRUSTED_CONFIG` where `start` would. */
   config: () => Promise<CommandConfig | undefined>;
-  /** How another program runs this copy of `a2a-router`, and the variables with which that finds the same routers. */
-  launch: { command: string[]; env: Record<string, string | undefined> };
+  /** How another program runs this copy of `a2a-router`, the variables with which that finds the same routers, and the config that it then finds. */
+  launch: { command: string[]; env: Record<string, string | undefined>; userConfig?: string };
 }
 
 /** What a command sees of a config. Its paths are absolute. */
 export interface CommandConfig {
   file: string;
   stateDir: string;
-  plugins: { name: string }[];
-  /** Each agent's backend. */
+  plugins: { name: string; secrets?: string[]; opensPort?: boolean }[];
+  /** Each agent's backend and fallback. */
   backends: { name: string; secrets?: string[] }[];
 }
 

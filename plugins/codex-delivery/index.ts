@@ -14,9 +14,6 @@ import {
 } from '../../core/index.js';
 import { Unread, type Watch } from './unread.js';
 
-/** Only set-up and `doctor` read Codex's config. */
-export const loadRegistration = () => import('./registration.js');
-
 const QUEUE_MS = 30_000;
 const MAX_LISTED = 20;
 const DEFAULT_DELAY = 3;
@@ -137,16 +134,6 @@ export const codexDelivery = defineFactory(Options, (options): Plugin => {
   setMaxListeners(0, stopping.signal);
   return {
     name: 'codex-delivery',
-    async check(_router, host) {
-      return options.enabled === false
-        ? []
-        : [
-            (await loadRegistration()).checkRegistration(
-              host.childEnvironment(options.env),
-              host.config.file,
-            ),
-          ];
-    },
     async start(router, host) {
       if (options.enabled !== false) await deliver(router, host, options, stopping.signal);
     },

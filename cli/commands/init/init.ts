@@ -12,7 +12,6 @@ import { assertNotPlanted } from '../../../config-schema/trust.js';
 import { blame, firstSet, type Variables } from '../../../config-schema/variables.js';
 import { isInside, resolvePath } from '../../../core/control/index.js';
 import { messageOf, RouterError } from '../../../core/index.js';
-import { EXIT } from '../../output/exit-status.js';
 import { configFor, configText, DIRECTIONS, type Choices } from './init-config.js';
 import { loadedSubject, runSteps } from '../../plugin-commands/run.js';
 import { canAsk, note, print, printJson, typedLine } from '../../output/terminal.js';
@@ -20,6 +19,7 @@ import { canAsk, note, print, printJson, typedLine } from '../../output/terminal
 interface Flags extends Partial<Choices> {
   config?: string;
   register?: boolean;
+  client?: string;
   json?: boolean;
 }
 
@@ -122,7 +122,8 @@ export async function init(flags: Flags): Promise<number> {
   const taken = [...new Set(variables?.read)].filter((name) => firstSet(name));
   if (taken.length > 0) say(`It has the values of ${taken.join(', ')}.`);
 
-  const added = await runSteps('init', { register: flags.register, json: flags.json }, loadedSubject(loaded));
+  const { register, client, json } = flags;
+  const added = await runSteps('init', { register, client, json }, loadedSubject(loaded));
 
   const suffix = flags.config === undefined ? '' : ` --config ${JSON.stringify(file)}`;
   const steps = [
@@ -133,6 +134,6 @@ export async function init(flags: Flags): Promise<number> {
   say(`\nNext:\n${steps.map((step) => `  a2a-router ${step}${suffix}`).join('\n')}`);
   if (flags.config === undefined && firstSet('CODEX_WORKSPACE_ROOT'))
     note('Unset CODEX_WORKSPACE_ROOT: while it is set, `start` takes no config.');
-  if (flags.json) printJson({ config: file, written, ...added });
-  return EXIT.ok;
+  if (flags.json) printJson({ config: file, written, ...added.json });
+  return added.exitStatus;
 }

@@ -88,7 +88,7 @@ test("init --register adds to Codex's config once, and the real Codex then deleg
   ]);
   writeFileSync(file, after.replace(/^default_tools.*/m, ''));
   expect(failuresIn(await run(['doctor', '--json']))).toMatchObject([
-    { message: expect.stringContaining('Add default_tools_approval_mode') },
+    { message: expect.stringContaining('lacks default_tools_approval_mode') },
   ]);
 });
 
