@@ -12,3 +12,6 @@ export { hermesPeer } from './hermes-peer/index.js';
 export { type McpOutbound, mcpOutbound } from './mcp-outbound/index.js';
 export { codexCli } from './codex/exec/index.js';
 export { acp } from './acp/index.js';
+export { claudeCode } from './claude-code/index.js';
+export { geminiCli } from './gemini-cli/index.js';
+export { opencode } from './opencode/index.js';

@@ -8,6 +8,9 @@ export const BUILT_INS: Record<'backend' | 'plugin', Record<string, Load>> = {
   backend: {
     'a2a-peer': () => import('../adapters/a2a-peer/index.js'),
     acp: () => import('../adapters/acp/index.js'),
+    'claude-code': () => import('../adapters/claude-code/index.js'),
+    'gemini-cli': () => import('../adapters/gemini-cli/index.js'),
+    opencode: () => import('../adapters/opencode/index.js'),
     'hermes-peer': () => import('../adapters/hermes-peer/index.js'),
     'codex-app-server': () => import('../adapters/codex/app-server/index.js'),
     'other-nodes': async () => ({ default: (await import('../plugins/postgres/index.js')).otherNodes }),

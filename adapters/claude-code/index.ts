@@ -1,0 +1,50 @@
+import { homedir } from 'node:os';
+import { join } from 'node:path';
+import { acpPreset } from '../acp/index.js';
+
+/** These work on after the turn, reach the owner's other sessions, or leave the workspace. */
+const BEYOND_THE_TASK = ['ScheduleWakeup', 'RemoteTrigger', 'ListAgents', 'SendMessage', 'EnterWorktree'];
+const EDITING = ['Edit', 'Write', 'NotebookEdit'];
+
+/**
+ * Claude Code, through the ACP adapter that contains it.
+ *
+ * @example
+ * agents: { claude: { backend: claudeCode({ workspace: '../shop' }) } }
+ */
+export const claudeCode = acpPreset({
+  name: 'claude-code',
+  title: 'Claude Code',
+  command: 'claude-agent-acp',
+  install: 'npm install -g @agentclientprotocol/claude-agent-acp',
+  login:
+    'Run `claude-agent-acp --cli auth login`, or set ANTHROPIC_API_KEY. ' +
+    'A login cannot be renewed within the sandbox, so for one that lasts set CLAUDE_CODE_OAUTH_TOKEN to what `claude-agent-acp --cli setup-token` prints.',
+  modes: { 'read-only': 'default', 'workspace-write': 'acceptEdits', 'danger-full-access': 'acceptEdits' },
+  home({ HOME = homedir(), CLAUDE_CONFIG_DIR }) {
+    const folder = CLAUDE_CONFIG_DIR ?? join(HOME, '.claude');
+    // Nearly all else in the folder is obeyed or run, down to the snapshots of the shell, and each release adds to it.
+    return {
+      writable: [join(folder, 'projects')],
+      readOnly: [folder, join(CLAUDE_CONFIG_DIR ?? HOME, '.claude.json')],
+    };
+  },
+  env: () => ({
+    CLAUDE_CODE_DISABLE_BACKGROUND_TASKS: '1',
+    CLAUDE_CODE_DISABLE_CRON: '1',
+    // Its memory would carry one caller's words into the sessions of the next.
+    CLAUDE_CODE_DISABLE_AUTO_MEMORY: '1',
+  }),
+  sessionMeta: (sandbox) => ({
+    claudeCode: {
+      options: {
+        // In auto mode, which it also uses while it plans, a model answers its requests for permission.
+        settings: { disableAutoMode: 'disable' },
+        disallowedTools: [...BEYOND_THE_TASK, ...(sandbox === 'read-only' ? EDITING : [])],
+      },
+    },
+  }),
+  workspaceSettings: ['.claude', '.mcp.json'],
+});
+
+export default claudeCode;
