@@ -1,8 +1,9 @@
 import { execFileSync } from 'node:child_process';
 import { readdirSync } from 'node:fs';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { fileURLToPath } from 'node:url';
 import { beforeAll, expect, test } from 'vitest';
+import { AGENTS_BIN, NODE } from '../../conformance/agents/agents.fixture.js';
 import { offlineCodex, processesOf } from '../../conformance/codex/codex.fixture.js';
 import { conform } from '../../conformance/index.js';
 import { answerOf, collect, startRouter, statusTextOf, streamedAnswer } from '../../core/router.fixture.js';
@@ -10,10 +11,7 @@ import { COUNT, escalating, requestIn, runsIn } from '../codex/app-server/asking
 import { expectConforming, routerOn } from './acp.fixture.js';
 import { acp } from './index.js';
 
-const NODE = process.env.ACP_TEST_NODE || process.execPath;
-const CODEX_ACP = fileURLToPath(
-  new URL('../../node_modules/@agentclientprotocol/codex-acp/dist/index.js', import.meta.url),
-);
+const CODEX_ACP = join(AGENTS_BIN, 'codex-acp');
 
 beforeAll(() => {
   const version = execFileSync(NODE, ['-p', 'process.versions.node'], { encoding: 'utf8' }).trim();
