@@ -3,8 +3,8 @@ import type { ContentBlock, PromptCapabilities } from '@agentclientprotocol/sdk'
 import { mediaTypeOf, type Part } from '../../core/index.js';
 import { acpErrors } from './errors.js';
 
-/** Agents take a prompt that starts with a slash for a command of their own, such as `/logout`. */
-const COMMAND = /^\s*\//;
+/** Agents take a prompt that starts with a slash for a command of their own, such as `/logout`. Gemini CLI also takes `$`. */
+const COMMAND = /^\s*[/$]/;
 
 export function inputModesOf({ image, audio, embeddedContext }: PromptCapabilities = {}): string[] {
   return [

@@ -81,7 +81,11 @@ export async function* followPrompt(plan: PromptPlan): AsyncGenerator<BackendEve
   signal.addEventListener('abort', cancel);
   try {
     for await (const [step] of steps) yield* step();
-    return await response;
+    const result = await response;
+    const isGemini = connection.hello.agentInfo?.name === 'gemini-cli';
+    if (isGemini && result.stopReason === 'end_turn' && !signal.aborted && plan.transcript.lacksUsage(result))
+      throw acpErrors.turnFailed("its model's response broke off");
+    return result;
   } catch (error) {
     throw error instanceof Refusal ? acpErrors.turnFailed(error.message) : error;
   } finally {

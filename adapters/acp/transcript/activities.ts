@@ -2,7 +2,7 @@ import type { Plan, ToolCallUpdate } from '@agentclientprotocol/sdk';
 import { type Activities, isRecord } from '../../../core/index.js';
 
 /** The protocol leaves a tool's input and output to the agent, so these are the names that agents use. */
-const EXIT_CODE = ['exit_code', 'exitCode'];
+const EXIT_CODE = ['exit_code', 'exitCode', 'exit'];
 const OUTPUT = ['aggregated_output', 'formatted_output', 'output', 'stdout'];
 
 const fieldsOf = (value: unknown, names: string[]): unknown[] =>
@@ -17,8 +17,16 @@ export function textsOf({ content }: ToolCallUpdate): string[] {
   );
 }
 
+/** OpenCode has it in its output's `metadata`, and Claude Code at the start of the output of a command that failed. */
+function exitCodeOf({ status, rawOutput, _meta: meta }: ToolCallUpdate): number | undefined {
+  const worded = status === 'failed' && isText(rawOutput) ? /^Exit code (\d+)$/m.exec(rawOutput) : null;
+  if (worded?.index === 0) return Number(worded[1]);
+  const ends = [rawOutput, ...fieldsOf(rawOutput, ['metadata']), meta?.terminal_exit];
+  return ends.flatMap((end) => fieldsOf(end, EXIT_CODE)).find(isInteger);
+}
+
 export function activityOf(call: ToolCallUpdate): Activities['command' | 'fileChange' | 'toolCall'] {
-  const { toolCallId: id, kind, status, title, rawInput, rawOutput, _meta: meta } = call;
+  const { toolCallId: id, kind, status, title, rawInput, rawOutput } = call;
   const state = status === 'completed' || status === 'failed' ? status : 'running';
   if (kind === 'execute') {
     const words = fieldsOf(rawInput, ['command']).flat().filter(isText).join(' ');
@@ -28,7 +36,7 @@ export function activityOf(call: ToolCallUpdate): Activities['command' | 'fileCh
       id,
       state,
       command: [words, title].find(isText) ?? '',
-      exitCode: [rawOutput, meta?.terminal_exit].flatMap((end) => fieldsOf(end, EXIT_CODE)).find(isInteger),
+      exitCode: exitCodeOf(call),
       output: state === 'running' ? undefined : outputs.find(isText),
     };
   }

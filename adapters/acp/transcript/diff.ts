@@ -9,16 +9,27 @@ const signed = (lines: string[], sign: string): string => lines.map((line) => `$
 const linesIn = (text: string): string[] => (text === '' ? [] : text.replace(/\n$/, '').split('\n'));
 const rangeOf = ({ length }: string[]): string => `${Math.min(length, 1)},${length}`;
 
-function patchOf({ path, oldText, newText }: Diff, workspace: string): string {
+/** Gemini CLI gives a new file an empty old text. */
+export const isCreation = ({ oldText, _meta: meta }: Diff): boolean =>
+  typeof oldText !== 'string' || (oldText === '' && meta?.kind === 'add');
+
+/** A file's names on the two sides of a diff. */
+export function namesOf(path: string, workspace: string): { from: string; to: string } {
   const steps = isAbsolute(path) ? relative(workspace, path).split(sep) : ['..'];
   const named = (side: string): string => (steps[0] === '..' ? path : [side, ...steps].join('/'));
-  const from = typeof oldText === 'string' ? named('a') : '/dev/null';
+  return { from: named('a'), to: named('b') };
+}
+
+export function patchOf(diff: Diff, workspace: string): string {
+  const { path, oldText, newText } = diff;
+  const names = namesOf(path, workspace);
+  const from = isCreation(diff) ? '/dev/null' : names.from;
   const options = { context: 3, maxEditLength: MAX_CHANGED_LINES, headerOptions: FILE_HEADERS_ONLY };
-  const patch = createTwoFilesPatch(from, named('b'), oldText ?? '', newText, undefined, undefined, options);
+  const patch = createTwoFilesPatch(from, names.to, oldText ?? '', newText, undefined, undefined, options);
   if (patch !== undefined) return patch;
 
   const [before, after] = [linesIn(oldText ?? ''), linesIn(newText)];
-  const header = `--- ${from}\n+++ ${named('b')}\n@@ -${rangeOf(before)} +${rangeOf(after)} @@\n`;
+  const header = `--- ${from}\n+++ ${names.to}\n@@ -${rangeOf(before)} +${rangeOf(after)} @@\n`;
   return header + signed(before, '-') + signed(after, '+');
 }
 

@@ -1,9 +1,9 @@
-import type { ContentChunk, SessionUpdate, ToolCallUpdate } from '@agentclientprotocol/sdk';
+import type { ContentChunk, PromptResponse, SessionUpdate, ToolCallUpdate } from '@agentclientprotocol/sdk';
 import { type BackendEvent, isRecord, type Part } from '../../../core/index.js';
 import { progress } from '../../kits/agent/index.js';
 import { partOf } from '../content.js';
 import { activityOf, planOf } from './activities.js';
-import { diffOf } from './diff.js';
+import { type Edit, editsOf, wholeDiffOf } from './edits.js';
 
 const BETWEEN_MESSAGES = '\n\n';
 
@@ -12,6 +12,9 @@ function isCodexFailure({ _meta: meta }: SessionUpdate): boolean | undefined {
   const thread = isRecord(meta?.codex) ? meta.codex.threadStatus : undefined;
   return isRecord(thread) ? thread.type === 'systemError' : undefined;
 }
+
+/** Gemini CLI words a change of its mode as a message. */
+const MODE_UPDATE = /^\[MODE_UPDATE\] \w+$/;
 
 /** Turns what the agent says during a task, for one prompt or several, into the task's events. */
 export class Transcript {
@@ -25,6 +28,13 @@ export class Transcript {
   private messageEnded = false;
   private readonly attachments: Part[] = [];
   private readonly calls = new Map<string, ToolCallUpdate>();
+  /** By tool call, in the order in which they completed. */
+  private readonly edits = new Map<string, Edit[]>();
+  private readonly startedAt = Date.now();
+  /** Where in the text the model's newest response begins. */
+  private responseStart = 0;
+  /** The agent has told its usage during the newest prompt, as Gemini CLI does after each whole response. */
+  private toldUsage = false;
   private readonly declined = new Set<string>();
 
   constructor(
@@ -44,6 +54,8 @@ export class Transcript {
         return [{ status: {}, metadata: { plan }, activity: planOf(update) }];
       }
       case 'usage_update': {
+        this.responseStart = this.text.length;
+        this.toldUsage = true;
         const sessionUsage = { used: update.used, size: update.size, cost: update.cost ?? undefined };
         return [{ status: {}, metadata: { sessionUsage } }];
       }
@@ -78,15 +90,24 @@ export class Transcript {
 
   beginPrompt(): void {
     this.messageEnded = true;
+    this.responseStart = this.text.length;
+    this.toldUsage = false;
     this.failed = false;
     this.usedTools = false;
     this.declined.clear();
   }
 
+  /** Gemini CLI stops with `end_turn` when its model's stream breaks off. All that tells is that the usage is missing. */
+  lacksUsage(response: PromptResponse): boolean {
+    const usage = 'usage' in response ? response.usage : undefined;
+    return this.toldUsage
+      ? this.text.length > this.responseStart
+      : isRecord(usage) && usage.totalTokens === 0;
+  }
+
   /** The artifacts of a task that has completed, with the answer first. */
   artifacts({ diff }: { diff: boolean }): BackendEvent[] {
-    const done = diff ? [...this.calls.values()].filter((call) => call.status === 'completed') : [];
-    const text = done.map((call) => diffOf(call, this.workspace)).join('');
+    const text = diff ? wholeDiffOf([...this.edits.values()].flat(), this.workspace, this.startedAt) : '';
     const others = [
       { artifactId: 'diff', name: 'Changes', parts: text ? [{ text, mediaType: 'text/x-diff' }] : [] },
       { artifactId: 'attachments', name: 'Attachments', parts: this.attachments },
@@ -97,9 +118,11 @@ export class Transcript {
     ];
   }
 
-  private said({ content, messageId }: ContentChunk): BackendEvent[] {
+  private said({ content, messageId, _meta: meta }: ContentChunk): BackendEvent[] {
     if (content.type !== 'text') this.attachments.push(partOf(content));
-    if (content.type !== 'text' || content.text === '') return [];
+    if (content.type !== 'text' || content.text === '' || MODE_UPDATE.test(content.text)) return [];
+    // Gemini CLI has asked its model again, and takes back what it had passed on of the broken response.
+    if (meta?.reset === true) return [this.restart(content.text)];
     const isNew = messageId && this.messageId ? messageId !== this.messageId : this.messageEnded;
     this.messageId = messageId ?? undefined;
     this.messageEnded = false;
@@ -110,7 +133,12 @@ export class Transcript {
     const before = this.calls.get(update.toolCallId);
     const call = this.merged(update);
     this.calls.set(call.toolCallId, { ...call, rawOutput: undefined });
-    if (!before) this.messageEnded = true;
+    if (call.status !== 'completed') this.edits.delete(call.toolCallId);
+    else if (before?.status !== 'completed' || update.content) this.edits.set(call.toolCallId, editsOf(call));
+    if (!before) {
+      this.messageEnded = true;
+      this.responseStart = this.text.length;
+    }
     const title = call.title ?? 'a tool';
     const isRenamed = !before || before.title !== call.title;
     const hasMoved = before?.status !== call.status;
@@ -118,6 +146,13 @@ export class Transcript {
     const activity = isNews ? activityOf(call) : undefined;
     if (call.status === 'failed') return progress(hasMoved ? `Failed: ${title}` : '', activity);
     return progress(isRenamed ? `Tool: ${title}` : '', activity);
+  }
+
+  private restart(text: string): BackendEvent {
+    const kept = this.text.slice(0, this.responseStart);
+    this.text = '';
+    this.messageEnded = false;
+    return this.chunk(kept === '' ? text : kept + BETWEEN_MESSAGES + text, false);
   }
 
   private chunk(text: string, lastChunk: boolean): BackendEvent {
