@@ -1,7 +1,6 @@
 import { randomUUID } from 'node:crypto';
-import { join } from 'node:path';
 import { acpPreset } from '../acp/index.js';
-import { homeOf, sessionsFolder } from './home.js';
+import { homeOf } from './home.js';
 
 const SETTINGS = {
   // Its snapshots are git repositories, whose settings the owner's next run would obey.
@@ -33,8 +32,7 @@ export const opencode = acpPreset({
   login: "Run `opencode auth login`, or set your provider's key, such as ANTHROPIC_API_KEY.",
   modes: { 'read-only': 'build', 'workspace-write': 'build', 'danger-full-access': 'build' },
   home: homeOf,
-  env: (sandbox, env) => ({
-    OPENCODE_DB: join(sessionsFolder(env), 'opencode.db'),
+  env: (sandbox) => ({
     OPENCODE_CONFIG_CONTENT: JSON.stringify(SETTINGS),
     OPENCODE_PERMISSION: JSON.stringify({ ...PERMISSIONS, ...(sandbox === 'read-only' && { edit: 'deny' }) }),
     // It also serves HTTP on loopback, where anyone could otherwise prompt it or answer its requests.

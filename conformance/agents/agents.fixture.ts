@@ -12,7 +12,7 @@ export const NODE = process.env.ACP_TEST_NODE || process.execPath;
 
 // An agent inherits this process's variables, and must not find the keys or settings of whoever runs the tests.
 for (const name of Object.keys(process.env))
-  if (/^(ANTHROPIC|CLAUDE|GEMINI|GOOGLE|OPENCODE|OPENAI|AWS|AZURE)|_(API_KEY|TOKEN)$/.test(name))
+  if (/^(ANTHROPIC|CLAUDE|GEMINI|GOOGLE|OPENCODE|OPENAI|AWS|AZURE|IS_SANDBOX)|_(API_KEY|TOKEN)$/.test(name))
     Reflect.deleteProperty(process.env, name);
 
 const claudeCode = (url, loggedIn) => ({

@@ -1,0 +1,32 @@
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { offlineAgents } from '../../conformance/agents/agents.fixture.js';
+import { routerFor, testPreset } from '../../conformance/agents/scenarios.fixture.js';
+import { answerOf, statusTextOf } from '../../core/router.fixture.js';
+import { geminiCli } from './index.js';
+
+testPreset(geminiCli, {
+  tools: {
+    read: (path) => ['read_file', { file_path: path }],
+    edit: (path, from, to) => [
+      'replace',
+      { file_path: path, instruction: 'Edit.', old_string: from, new_string: to },
+    ],
+    write: (path, content) => ['write_file', { file_path: path, content }],
+  },
+});
+
+test('a response that breaks off is taken back, and fails the task if the next does too', async () => {
+  const script = ({ prompt }, reply) => {
+    if (prompt === 'once' && rig.model.requests.length > 1) return reply.say('whole');
+    reply.open().write('half');
+    reply.cut();
+  };
+  const rig = await offlineAgents({ script });
+  const path = join(rig.home, '.gemini/settings.json');
+  writeFileSync(path, readFileSync(path, 'utf8').replace('"maxAttempts": 1', '"maxAttempts": 2'));
+  const { send } = await routerFor(geminiCli, rig);
+  expect(answerOf(await send('once'))).toBe('whole');
+  expect(statusTextOf(await send('always'))).toMatch(/^ACP_TURN_FAILED: .*response broke off/);
+});
