@@ -46,6 +46,9 @@ function builtInObjection(from, to, isTypeOnly) {
 /** Why `from` may not import `to`, if it may not. Both are paths from the repository's root. */
 function objection(from, to, isTypeOnly = false) {
   if (isIn(from, 'core')) return coreObjection(from, to);
+  // The server refuses the agents that the other kit runs.
+  if (isIn(from, 'adapters/kits/http') && to === 'adapters/kits/agent/processes/leftovers.ts')
+    return undefined;
   if (isIn(from, 'adapters/kits'))
     return isIn(to, 'core', folderOf(from, 3)) ? undefined : 'A kit imports only the core.';
   const isList = from === 'adapters/index.ts' || from === 'plugins/index.ts';

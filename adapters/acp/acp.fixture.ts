@@ -17,18 +17,22 @@ export function scriptedAgent(traits = [], more = {}) {
   // `processesOf` finds processes by CODEX_HOME.
   const env = { AGENT_HOME: home, CODEX_HOME: home };
   const journal = join(home, 'journal');
-  const heard = (method) =>
+  // The router opens and closes a session at its start, to learn the agent's models.
+  const heard = (method) => all(method).filter(({ sessionId }) => !isProbe(sessionId));
+  const isProbe = (id) => id !== undefined && all('session/delete').some(({ sessionId }) => sessionId === id);
+  const all = (method) =>
     (existsSync(journal) ? readFileSync(journal, 'utf8').split('\n').slice(0, -1) : [])
       .map((line) => JSON.parse(line))
       .filter((entry) => entry.method === method);
   return {
     home,
     workspace,
-    options: { command: process.execPath, args: [AGENT, ...traits], workspace, env, ...more },
+    options: { command: process.execPath, args: [AGENT, ...traits], workspace, env, home: [home], ...more },
     heard,
     choices: () => heard('decided').map(({ choice }) => choice),
     prompted: (count) => expect.poll(() => heard('session/prompt').length).toBe(count),
-    processes: () => processesOf({ home }),
+    /** Without those of the sandbox. */
+    processes: () => processesOf({ home }).filter(({ command }) => !/^\S*bwrap /.test(command)),
   };
 }
 

@@ -21,6 +21,9 @@ beforeAll(() => {
     );
 });
 
+/** The sandbox keeps empty folders to mount over for as long as its agent runs. */
+const filesIn = (folder) => readdirSync(folder).filter((name) => !['.git', '.codex'].includes(name));
+
 async function codexAcp({ mode = 'read-only', ...settings } = {}) {
   const rig = await offlineCodex({ script: escalating, ...settings });
   const env = { ...rig.env, NO_BROWSER: '1' };
@@ -108,7 +111,7 @@ test.each(['command', 'sub-agent', 'goal'])('no %s works on after its task', asy
   const { send } = await routerOn(rig.options);
   const task = await send(kind);
   const running = processesOf(rig).filter(({ command }) => command.includes('sleep 40'));
-  expect([task.status.state, running, readdirSync(rig.workspace)]).toEqual(['TASK_STATE_COMPLETED', [], []]);
+  expect([task.status.state, running, filesIn(rig.workspace)]).toEqual(['TASK_STATE_COMPLETED', [], []]);
   if (kind === 'goal') expect(answerOf(task)).toContain('goals__create_goal is not a function');
   const calls = rig.model.requests.length;
   await sleep(2000);

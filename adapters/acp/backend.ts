@@ -1,16 +1,17 @@
-import type { PromptCapabilities } from '@agentclientprotocol/sdk';
 import {
   type Backend,
   type BackendDescription,
   type BackendEvent,
   errors,
   type Finding,
+  hasCode,
   type Host,
   type Message,
+  messageOf,
   type Saved,
 } from '../../core/index.js';
 import { endOrphans, gitDiff } from '../kits/agent/index.js';
-import { type Agent, type Installation, installationOf } from './agent/agent.js';
+import { type Installation, installationOf } from './agent/agents.js';
 import { endAgent } from './agent/program.js';
 import { failed, findingsOf } from './check.js';
 import { blocksOf, inputModesOf } from './content.js';
@@ -33,50 +34,60 @@ export class AcpBackend implements Backend<SavedTask, SavedContext> {
     this.name = preset?.name ?? 'acp';
   }
 
-  private get agent(): Agent | undefined {
-    return this.installation?.warm.current;
-  }
-
-  private get takes(): PromptCapabilities | undefined {
-    return this.agent?.connection.capabilities.promptCapabilities;
-  }
-
   async start(host: Host): Promise<void> {
-    this.installation = installationOf(settingsOf(this.options, host, this.preset), host);
+    const installation = installationOf(settingsOf(this.options, host, this.preset), host);
+    this.installation = installation;
     await endOrphans(host);
     try {
-      (await this.installation.warm.lease()).release();
+      await installation.agents.use(async ({ sessions }) => {
+        // A task reports this fault itself, and by then it may be mended.
+        const session = await sessions.probe().catch((err: unknown) => {
+          if (hasCode(err, 'ACP_LOGIN_REQUIRED')) host.log.warn(messageOf(err));
+          else host.log.warn({ err }, 'the agent did not open a session');
+        });
+        installation.models = session?.model;
+      });
     } catch (error) {
       throw forOperator(notStarted(error));
     }
   }
 
   async stop(): Promise<void> {
-    await this.installation?.warm.stop();
+    await this.installation?.agents.stop();
   }
 
-  /** It names no `sandbox`, since the protocol does not tell of one. The router then assumes the widest. */
   describe(): BackendDescription {
-    const { workspace, mode, approver = DEFAULTS.approver } = this.installation?.settings ?? this.options;
-    const info = this.agent?.connection.hello.agentInfo;
+    const { agents, models, settings = this.options } = this.installation ?? {};
+    const { workspace, mode, approver = DEFAULTS.approver, sandbox = DEFAULTS.sandbox } = settings;
+    const info = agents?.all[0]?.connection.hello.agentInfo;
+    const catalog = models?.offered.map((id) => ({
+      id,
+      isDefault: id === models.current,
+      efforts: [],
+      defaultEffort: undefined,
+    }));
+    const hasModels = catalog !== undefined && catalog.length > 0;
     return {
-      description: `${info?.title ?? info?.name ?? 'An agent'}, at work in one workspace.`,
-      inputModes: inputModesOf(this.takes),
+      description: `${this.preset?.title ?? info?.title ?? info?.name ?? 'An agent'}, at work in one workspace.`,
+      inputModes: inputModesOf(agents?.takes),
       outputModes: ['text/plain', 'text/x-diff'],
-      settings: ['workspace', 'diff'],
+      settings: ['workspace', 'diff', ...(hasModels ? ['model'] : [])],
+      ...(hasModels && { models: catalog }),
       workspace,
+      sandbox,
+      network: true,
       facts: {
         ...(info && { Agent: `${info.name} ${info.version}` }),
         Workspace: workspace,
         Mode: mode ?? "the agent's own choice",
-        Sandbox: "the agent's own, if it has one",
+        Sandbox: sandbox === 'danger-full-access' ? sandbox : `${sandbox}, with the network open`,
         Approvals: `when the agent asks, granted by the ${approver}`,
       },
     };
   }
 
   validate({ parts }: Message): void {
-    blocksOf(parts, this.takes);
+    blocksOf(parts, this.installation?.agents.takes);
   }
 
   run(turn: AcpTurn): AsyncGenerator<BackendEvent> {
@@ -91,16 +102,20 @@ export class AcpBackend implements Backend<SavedTask, SavedContext> {
 
   async cancel({ task }: Saved<SavedTask>): Promise<void> {
     if (!task) return;
-    const connection = this.agent?.connection;
-    const hasStopped =
-      connection?.isOpen && connection.process.tag === task.process.tag
-        ? !connection.isPrompting(task.sessionId)
-        : await endAgent(task.process);
+    const connection = this.installation?.agents.all.find(
+      (agent) => agent.connection.process.tag === task.process.tag,
+    )?.connection;
+    const hasStopped = connection?.isOpen
+      ? !connection.isPrompting(task.sessionId)
+      : await endAgent(task.process);
     if (!hasStopped) throw errors.stopUnconfirmed();
   }
 
   async closeContext(saved: SavedContext | undefined): Promise<void> {
-    if (saved) await this.agent?.sessions.close(saved.sessionId);
+    const agents = this.installation?.agents;
+    if (!saved || !agents) return;
+    await Promise.all(agents.all.map(({ sessions }) => sessions.close(saved.sessionId)));
+    await agents.end(saved.workspace);
   }
 
   /** A backend that has not been started runs an agent just for this. */
@@ -113,6 +128,6 @@ export class AcpBackend implements Backend<SavedTask, SavedContext> {
     } catch (error) {
       return [failed('acp-workspace', error)];
     }
-    return findingsOf(trial).finally(() => trial.warm.stop());
+    return findingsOf(trial).finally(() => trial.agents.stop());
   }
 }

@@ -1,8 +1,8 @@
 import type { Finding } from '../../core/index.js';
-import type { Agent, Installation } from './agent/agent.js';
-import { assertOffered } from './agent/modes.js';
+import type { Agent } from './agent/agent.js';
+import type { Installation } from './agent/agents.js';
 import { inputModesOf } from './content.js';
-import { forOperator, notStarted } from './errors.js';
+import { acpErrors, forOperator, notStarted } from './errors.js';
 import type { Settings } from './options.js';
 
 export function failed(id: string, error: unknown): Finding {
@@ -24,27 +24,22 @@ function agentFinding({ connection, sessions }: Agent): Finding {
   return { id: 'acp-agent', ok: true, message: sentences.filter(Boolean).join(' '), details };
 }
 
-/** Only a session shows the agent's modes, and whether it wants a login. This one gets no prompt. */
-async function sessionFinding(
-  { connection, sessions }: Agent,
-  { workspace, mode }: Settings,
-): Promise<Finding> {
-  const { id: sessionId, modes } = await sessions.create(workspace);
-  await sessions.close(sessionId);
-  // An agent may not have stored a session that is empty, and then refuses to delete it.
-  if (connection.capabilities.sessionCapabilities?.delete)
-    await connection.request('session/delete', { sessionId }).catch(() => undefined);
-
-  if (mode !== undefined) assertOffered(modes, mode);
-  const used = mode ?? modes.initial;
-  const inMode = used === undefined ? '' : ` Turns run in mode "${used}", of: ${modes.offered.join(', ')}.`;
-  const details = { mode: used, modes: modes.offered };
-  return { id: 'acp-session', ok: true, message: `The agent opens a session.${inMode}`, details };
+async function sessionFinding({ sessions }: Agent, { mode }: Settings): Promise<Finding> {
+  const {
+    mode: { offered, current },
+    model,
+  } = await sessions.probe();
+  if (mode !== undefined && !offered.includes(mode)) throw acpErrors.unknownMode(mode, offered);
+  const used = mode ?? current;
+  const inMode = used === undefined ? '' : ` Turns run in mode "${used}", of: ${offered.join(', ')}.`;
+  const onModel = model.current === undefined ? '' : ` Its model is ${model.current}.`;
+  const details = { mode: used, modes: offered, model: model.current, models: model.offered };
+  return { id: 'acp-session', ok: true, message: `The agent opens a session.${inMode}${onModel}`, details };
 }
 
-export async function findingsOf({ warm, settings }: Installation): Promise<Finding[]> {
+export async function findingsOf({ agents, settings }: Installation): Promise<Finding[]> {
   try {
-    return await warm.use(async (agent) => [
+    return await agents.use(async (agent) => [
       agentFinding(agent),
       await sessionFinding(agent, settings).catch((error: unknown) => failed('acp-session', error)),
     ]);

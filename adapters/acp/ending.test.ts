@@ -52,9 +52,10 @@ describe.runIf(process.platform === 'linux').each([[[]], [['forgetful']]])('an a
 });
 
 test('an agent that has used a tool is replaced, with whatever ran within it, and resumes the context', async () => {
-  const { send, heard } = await scriptedRouter();
+  const { send, heard, processes } = await scriptedRouter();
+  const [{ pid }] = processes();
   await send('tool', mine);
-  expect(() => process.kill(heard('start')[0].pid, 0)).toThrow('ESRCH');
+  expect(() => process.kill(pid, 0)).toThrow('ESRCH');
   expect(answerOf(await send('next', mine))).toBe('tool | next');
   expect([heard('session/close').length, heard('start').length]).toEqual([1, 2]);
 });

@@ -1,9 +1,11 @@
 import { isRecord, messageOf, RouterError } from '../../core/index.js';
+import type { Preset } from './preset.js';
 
 const NOT_STARTED = { outcome: 'not-started' } as const;
 const SEND_AGAIN = 'send the message again with a new messageId';
 const GO_ON = 'What it had done by then stays. Send a follow-up in the same context to go on.';
 const AS_ACP = 'Check that `command` and `args` start it as an ACP agent; many need a flag such as --acp.';
+const IN_SANDBOX = 'If it has to write a folder of its own, name that in `home`.';
 const QUOTED_CHARACTERS = 500;
 
 /** The agent answered a request with an error. */
@@ -25,17 +27,23 @@ function quoted(words: string): string {
 }
 
 export const acpErrors = {
-  notFound: (cause: unknown) =>
+  notFound: (cause: unknown, preset?: Preset) =>
     new RouterError(
       'ACP_AGENT_NOT_FOUND',
-      "The agent's command is not installed, or cannot be run. Install it, or give its path in `command`.",
+      preset
+        ? `${preset.title} is not installed: \`${preset.command}\` cannot be run. Install it with \`${preset.install}\`, or give its path in \`command\`.`
+        : "The agent's command is not installed, or cannot be run. Install it, or give its path in `command`.",
       { ...NOT_STARTED, cause },
     ),
   leftAtStart: (how: string, cause: unknown) =>
-    new RouterError('ACP_DID_NOT_START', `The agent ended (${how}) before it was ready. ${AS_ACP}`, {
-      ...NOT_STARTED,
-      cause,
-    }),
+    new RouterError(
+      'ACP_DID_NOT_START',
+      `The agent ended (${how}) before it was ready. ${AS_ACP} ${IN_SANDBOX}`,
+      {
+        ...NOT_STARTED,
+        cause,
+      },
+    ),
   notAcp: (cause: unknown) =>
     new RouterError(
       'ACP_NOT_SPOKEN',
@@ -63,11 +71,13 @@ export const acpErrors = {
       'The agent could not begin the work. Check that it runs in the workspace; `a2a-router doctor` shows its words.',
       { ...NOT_STARTED, cause },
     ),
-  loginRequired: (ways: string[], outcome?: 'not-started') =>
+  loginRequired: (ways: string[], preset: Preset | undefined, outcome?: 'not-started') =>
     new RouterError(
       'ACP_LOGIN_REQUIRED',
-      `The agent needs a login${ways.length > 0 ? ` (it offers: ${ways.join(', ')})` : ''}. ` +
-        `Log in with its own command, as the user who runs the router, then ${SEND_AGAIN}.`,
+      preset
+        ? `${preset.title} needs a login. ${preset.login} Do that as the user who runs the router, then ${SEND_AGAIN}.`
+        : `The agent needs a login${ways.length > 0 ? ` (it offers: ${ways.join(', ')})` : ''}. ` +
+            `Log in with its own command, as the user who runs the router, then ${SEND_AGAIN}. Its sandbox hides the logins of other agents, so name the folder of its own in \`home\`.`,
       { outcome },
     ),
   unknownMode: (mode: string, offered: string[]) =>
@@ -77,6 +87,12 @@ export const acpErrors = {
         (offered.length > 0
           ? `Set \`mode\` to one of: ${offered.join(', ')}.`
           : 'It offers none, so leave `mode` out.'),
+      NOT_STARTED,
+    ),
+  unknownModel: (model: string) =>
+    new RouterError(
+      'ACP_MODEL_NOT_FOUND',
+      `The agent offers no model ${JSON.stringify(model)}. Nothing ran.`,
       NOT_STARTED,
     ),
   workspaceGone: () =>

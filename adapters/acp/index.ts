@@ -3,10 +3,11 @@ import { AcpBackend } from './backend.js';
 import { Options } from './options.js';
 import type { Preset } from './preset.js';
 
-export type { AgentHome, Preset } from './preset.js';
+export type { AgentHome } from '../kits/agent/index.js';
+export type { Preset } from './preset.js';
 
 /**
- * Any agent that speaks the Agent Client Protocol on stdio, as one warm process. A context is a session.
+ * Any agent that speaks the Agent Client Protocol on stdio, in a sandbox. A context is a session.
  *
  * @example
  * agents: { coder: { backend: acp({ command: 'codex-acp', workspace: '../shop', mode: 'read-only' }) } }

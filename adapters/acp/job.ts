@@ -4,11 +4,10 @@ import {
   choicesOf,
   deferred,
   isFolder,
-  type Lease,
   NOTE_ON_LOST_HISTORY,
   watchMountPoints,
 } from '../kits/agent/index.js';
-import type { Agent, Installation } from './agent/agent.js';
+import type { AgentLease, Installation } from './agent/agents.js';
 import type { Session } from './agent/sessions.js';
 import type { Claim } from './agent/started-processes.js';
 import { Approvals } from './approvals/approvals.js';
@@ -23,7 +22,7 @@ import { usageAfter } from './transcript/usage.js';
 type Events<Result = void> = AsyncGenerator<BackendEvent, Result>;
 
 /** A session, and the agent that it is open in. */
-interface OpenSession extends Lease<Agent> {
+interface OpenSession extends AgentLease {
   session: Session;
   claim: Claim;
 }
@@ -32,6 +31,7 @@ interface OpenSession extends Lease<Agent> {
 export class Job {
   private readonly workspace: string;
   private readonly diff: boolean;
+  private readonly model: string | undefined;
   private readonly transcript: Transcript;
   private readonly approvals: Approvals;
   /** The agent has been given a prompt of this task, by this router or an earlier one. */
@@ -41,7 +41,11 @@ export class Job {
     private readonly installation: Installation,
     private readonly turn: AcpTurn,
   ) {
-    ({ workspace: this.workspace, diff: this.diff } = choicesOf(turn, installation.settings.workspace));
+    ({
+      workspace: this.workspace,
+      diff: this.diff,
+      model: this.model,
+    } = choicesOf(turn, installation.settings.workspace));
     this.transcript = new Transcript(turn.taskId, this.workspace);
     this.approvals = new Approvals(turn, installation.settings);
     this.hasBegun = turn.question !== undefined;
@@ -87,7 +91,7 @@ export class Job {
       return yield* this.promptIn(open, parts);
     } catch (error) {
       if (!hasCode(error, 'STOP_UNCONFIRMED')) throw error;
-      await this.release(open);
+      await open.release();
       throw open.agent.isOpen ? error : acpErrors.interrupted();
     } finally {
       await this.leave(open).finally(removeMountPoints);
@@ -108,22 +112,16 @@ export class Job {
     connection.stale ||= isSpent;
     if (isSpent && processes.isIdle) await sessions.closeAll();
     sessions.rest(session);
-    await this.release(open);
+    await open.release();
     if (isSpent) this.startAhead();
-  }
-
-  /** Ends a stale agent, if this was its last user. */
-  private async release(lease: Lease<Agent>): Promise<void> {
-    lease.release();
-    await this.installation.warm.retire(lease.agent);
   }
 
   /** Starts the agent ahead of the next task, which tries again and reports the cause if this fails. */
   private startAhead(): void {
-    const { warm, host } = this.installation;
-    warm
-      .lease()
-      .then((lease) => this.release(lease))
+    const { agents, host } = this.installation;
+    agents
+      .lease(this.workspace)
+      .then((lease) => lease.release())
       .catch((err: unknown) => host.log.debug({ err }, 'the agent was not started ahead'));
   }
 
@@ -151,7 +149,7 @@ export class Job {
         process: { tag: connection.process.tag, pid: connection.process.pid },
         historyLost: lost || task?.historyLost === true,
       },
-      context: { ...context, sessionId, workspace },
+      context: { ...context, sessionId, workspace, hasChosenModel: this.model !== undefined },
     });
     const { signal } = turn;
     if (signal.aborted || !connection.isOpen) this.notSent(acpErrors.neverSent());
@@ -190,16 +188,20 @@ export class Job {
 
   private async openSession(): Promise<OpenSession> {
     if (!isFolder(this.workspace)) throw acpErrors.workspaceGone();
-    const lease = await this.installation.warm.lease();
+    const lease = await this.installation.agents.lease(this.workspace);
     const { sessions, processes } = lease.agent;
     const claim = processes.claim(this.workspace, () => this.approvals.waitingSince);
     try {
-      const session = await sessions.take(this.turn.saved.context, this.workspace);
+      const { context } = this.turn.saved;
+      // A session keeps the model that an earlier task chose.
+      const model = this.model ?? (context?.hasChosenModel ? this.installation.models?.current : undefined);
+      const session = await sessions.take(context, this.workspace, model);
+      if (!context && model === undefined) this.installation.models = { ...session.model };
       await processes.spareHelpers(claim);
       return { ...lease, session, claim };
     } catch (error) {
       await processes.end(claim);
-      await this.release(lease);
+      await lease.release();
       throw error;
     }
   }

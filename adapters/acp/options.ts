@@ -1,5 +1,6 @@
 import { ConfigError, type Host, MAX_SECONDS, type Static, Type } from '../../core/index.js';
 import { assertOutOfReach, isFolder, SANDBOXES } from '../kits/agent/index.js';
+import { presetOfCommand } from './codex-acp.js';
 import type { Preset } from './preset.js';
 
 export const DEFAULTS = {
@@ -13,6 +14,9 @@ export const DEFAULTS = {
 const seconds = (fallback: number, description: string) =>
   Type.Optional(Type.Number({ minimum: 0, maximum: MAX_SECONDS, default: fallback, description }));
 
+const paths = (description: string) =>
+  Type.Optional(Type.Array(Type.String({ minLength: 1 }), { description }));
+
 export const Options = Type.Object({
   command: Type.String({ minLength: 1, description: "The agent's command: a name on PATH, or a path." }),
   args: Type.Optional(Type.Array(Type.String(), { description: 'Its arguments, such as --acp.' })),
@@ -23,6 +27,8 @@ export const Options = Type.Object({
   sandbox: Type.Optional(
     Type.Enum(SANDBOXES, { default: DEFAULTS.sandbox, description: 'How far the agent may write.' }),
   ),
+  home: paths('The folders of its login and sessions, which its sandbox lets it write, such as ~/.my-agent.'),
+  allowRead: paths('Credential stores, or files in them, that it may read after all, such as ~/.npmrc.'),
   mode: Type.Optional(
     Type.String({
       minLength: 1,
@@ -39,7 +45,7 @@ export const Options = Type.Object({
   startSeconds: seconds(DEFAULTS.startSeconds, 'How long the agent may take to start, or to open a session.'),
   idleSeconds: seconds(
     DEFAULTS.idleSeconds,
-    'How long an idle session stays open, if the agent can resume it.',
+    "How long an idle session, or a worktree's idle agent, is kept if the agent can resume.",
   ),
 });
 export type Options = Static<typeof Options>;
@@ -48,17 +54,19 @@ export type Options = Static<typeof Options>;
 export type Settings = Options & Required<Pick<Options, keyof typeof DEFAULTS>> & { preset?: Preset };
 
 /** Throws if the workspace is missing, or holds something of the router's. */
-export function settingsOf(options: Options, host: Host, preset?: Preset): Settings {
+export function settingsOf(options: Options, host: Host, named?: Preset): Settings {
   const workspace = host.resolvePath(options.workspace);
   if (!isFolder(workspace)) {
     const message = `${JSON.stringify(options.workspace)} is not a folder. Give the folder that the agent should work in.`;
     throw new ConfigError([{ path: 'workspace', message }]);
   }
-  assertOutOfReach(host, [workspace]);
-  const command = /[/\\]/.test(options.command) ? host.resolvePath(options.command) : options.command;
-  const given = Object.entries<unknown>(options).filter(([, value]) => value !== undefined);
   const { sandbox = DEFAULTS.sandbox } = options;
-  const env = { ...preset?.env?.(sandbox, host.childEnvironment(options.env)), ...options.env };
+  const resolved = (list: string[] = []): string[] => list.map((path) => host.resolvePath(path));
+  const [home, allowRead] = [resolved(options.home), resolved(options.allowRead)];
+  assertOutOfReach(host, [...(sandbox === 'read-only' ? [] : [workspace]), ...home]);
+  const command = /[/\\]/.test(options.command) ? host.resolvePath(options.command) : options.command;
+  const preset = named ?? presetOfCommand([command, ...(options.args ?? [])]);
+  const given = Object.entries<unknown>(options).filter(([, value]) => value !== undefined);
   const mode = options.mode ?? preset?.modes[sandbox];
-  return { ...DEFAULTS, ...Object.fromEntries(given), workspace, command, env, mode, preset };
+  return { ...DEFAULTS, ...Object.fromEntries(given), workspace, command, home, allowRead, mode, preset };
 }

@@ -1,12 +1,4 @@
-import type { Sandbox } from '../kits/agent/index.js';
-
-/** Where an agent keeps its login, sessions and settings. Paths are absolute, and need not exist. */
-export interface AgentHome {
-  /** What it has to write. A missing one is made, as a folder. */
-  writable: string[];
-  /** What it reads of its own and must not change, since the owner's next run of it would obey that: settings, hooks, plugins. */
-  readOnly?: string[];
-}
+import type { AgentHome, Sandbox } from '../kits/agent/index.js';
 
 /** What the router knows of one ACP program. */
 export interface Preset {
@@ -27,8 +19,10 @@ export interface Preset {
   env?(sandbox: Sandbox, env: NodeJS.ProcessEnv): Record<string, string>;
   /** By the id of an authentication method, the variables of which one satisfies it. */
   authVariables?: Record<string, string[]>;
+  /** The variables with KEY, SECRET or TOKEN in their name that are its own. With this, it inherits no other such. */
+  ownSecrets?: RegExp;
   /** The `_meta` of each request that opens a session. */
   sessionMeta?(sandbox: Sandbox): Record<string, unknown>;
-  /** Paths in a workspace that hold its permissions or hooks, by which it could approve itself. They stay read-only. */
+  /** Names in a workspace that hold its permissions or hooks, by which it could approve itself. They stay read-only. */
   workspaceSettings?: string[];
 }

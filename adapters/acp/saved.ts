@@ -15,6 +15,8 @@ export interface SavedContext {
   sessionId: string;
   /** The folder that the session was made for. */
   workspace: string;
+  /** Its last task ran on a model that was chosen for it. */
+  hasChosenModel?: boolean;
   /** The code of the approval that was decided last. */
   decided?: string;
 }

@@ -1,6 +1,6 @@
 // An ACP agent on the official SDK. Its arguments are its traits; each line of a prompt is a step of `STEPS`, and any
 // other prompt is answered with all prompts of its session. It keeps sessions, and a journal of requests, in AGENT_HOME.
-import { spawn } from 'node:child_process';
+import { spawn, spawnSync } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { appendFileSync, existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
@@ -13,9 +13,9 @@ import { agent, ndJsonStream, PROTOCOL_VERSION, RequestError } from '@agentclien
 const has = (trait) => process.argv.includes(trait);
 const inHome = (name) => join(process.env.AGENT_HOME, name);
 const record = (method, params) =>
-  appendFileSync(inHome('journal'), `${JSON.stringify({ method, pid: process.pid, ...params })}\n`);
+  appendFileSync(inHome('journal'), `${JSON.stringify({ method, ...params })}\n`);
 const never = () => new Promise(() => setInterval(() => {}, 1000));
-const loggedIn = !has('login') || existsSync(inHome('credentials'));
+let loggedIn = !has('login') || existsSync(inHome('credentials'));
 
 const OPTIONS = ['allow_always', 'reject_always', 'allow_once', 'reject_once'].map((kind) => ({
   kind,
@@ -31,6 +31,20 @@ const modeOption = {
   currentValue: 'bold',
   options: MODES.map((value) => ({ value, name: value })),
 };
+const MODELS = ['small', 'large'];
+const modelOption = (currentValue) => ({
+  ...modeOption,
+  id: 'llm',
+  category: 'model',
+  currentValue,
+  options: MODELS.map((value) => ({ value, name: value })),
+});
+const models = (current) => ({
+  ...(has('config-models') && { configOptions: [modelOption(current)] }),
+  ...(has('draft-models') && {
+    models: { currentModelId: current, availableModels: MODELS.map((modelId) => ({ modelId })) },
+  }),
+});
 const modes = has('config-modes')
   ? { configOptions: [modeOption] }
   : { modes: { currentModeId: 'bold', availableModes: MODES.map((id) => ({ id, name: id })) } };
@@ -61,6 +75,11 @@ const STEPS = {
   end: (_, json) => JSON.parse(json),
   cwd: ({ say, session }) => say(session.cwd),
   env: ({ say }, name) => say(process.env[name] ?? 'unset'),
+  model: ({ say, sessionId }) => say(modelOf(sessionId)),
+  sh({ say, session }, command) {
+    const { stdout, stderr } = spawnSync('sh', ['-c', command], { cwd: session.cwd, encoding: 'utf8' });
+    return say(stdout + stderr);
+  },
   write: ({ session }, name) => writeFileSync(join(session.cwd, name), 'written\n'),
   hold: ({ canceled }) => canceled.then(() => ({ stopReason: 'cancelled' })),
   'finish-on-cancel': ({ canceled }) => canceled.then(() => ({ stopReason: 'end_turn' })),
@@ -88,17 +107,22 @@ const STEPS = {
 };
 
 const sessions = new Map();
+let opened = 0;
 const promptsOf = (sessionId) => JSON.parse(readFileSync(inHome(sessionId), 'utf8'));
+const modelOf = (sessionId) =>
+  existsSync(inHome(`${sessionId}.model`)) ? readFileSync(inHome(`${sessionId}.model`), 'utf8') : MODELS[0];
+const setModel = (sessionId, model) => writeFileSync(inHome(`${sessionId}.model`), model);
 const chunk = (text) => ({ sessionUpdate: 'agent_message_chunk', content: { type: 'text', text } });
 
 function open({ sessionId, cwd }) {
-  if (!loggedIn) throw RequestError.authRequired();
+  if (!loggedIn && !has('login-at-prompt')) throw RequestError.authRequired();
   if (!existsSync(inHome(sessionId))) throw RequestError.resourceNotFound(sessionId);
   sessions.set(sessionId, { cwd });
-  return modes;
+  return { ...modes, ...models(modelOf(sessionId)) };
 }
 
 async function prompt({ params: { sessionId, prompt: blocks }, client }) {
+  if (!loggedIn) throw RequestError.authRequired();
   const session = sessions.get(sessionId);
   const text = blocks.findLast(({ type }) => type === 'text')?.text ?? '';
   const prompts = [...promptsOf(sessionId), text];
@@ -122,7 +146,11 @@ const HANDLERS = {
   initialize: () => ({
     protocolVersion: has('future') ? 99 : PROTOCOL_VERSION,
     agentInfo: { name: 'scripted', version: '1.0.0' },
-    authMethods: [{ id: 'sso', name: 'Company login' }],
+    authMethods: [
+      { id: 'sso', name: 'Company login' },
+      { id: 'scripted-api-key', name: 'Key' },
+      { id: 'pair', name: 'Pair', type: 'env_var', vars: [{ name: 'PAIR_ID' }, { name: 'PAIR_WORD' }] },
+    ],
     agentCapabilities: {
       loadSession: !has('forgetful'),
       promptCapabilities: { image: has('image'), audio: has('audio'), embeddedContext: has('embedded') },
@@ -133,8 +161,13 @@ const HANDLERS = {
       },
     },
   }),
+  authenticate() {
+    if (process.env.SCRIPTED_API_KEY === 'wrong') throw new Error('The key is wrong.');
+    loggedIn = true;
+    return {};
+  },
   'session/new': ({ params: { cwd } }) => {
-    if (has('slow-session')) return never();
+    if (has('slow-session') && opened++ > 0) return never();
     if (has('helper')) spawn('sleep', ['99'], { stdio: 'ignore' });
     const sessionId = randomUUID();
     writeFileSync(inHome(sessionId), '[]');
@@ -142,16 +175,19 @@ const HANDLERS = {
   },
   'session/resume': ({ params }) => open(params),
   'session/load': async ({ params, client }) => {
-    const opened = open(params);
+    const response = open(params);
     const { sessionId } = params;
     for (const text of promptsOf(sessionId))
       await client.notify('session/update', { sessionId, update: chunk(`replayed ${text}`) });
-    return opened;
+    return response;
   },
   'session/close': ({ params }) => void sessions.delete(params.sessionId),
   'session/delete': ({ params }) => rmSync(inHome(params.sessionId)),
   'session/set_mode': () => ({}),
-  'session/set_config_option': () => modes,
+  'session/set_config_option'({ params: { sessionId, configId, value } }) {
+    if (configId === 'llm') setModel(sessionId, value);
+    return { configOptions: [] };
+  },
   'session/prompt': async (request) => ({
     ...(has('counting') && { usage: { inputTokens: 10, outputTokens: 5, totalTokens: 15 } }),
     ...(await prompt(request)),
@@ -177,6 +213,11 @@ const app = agent({ name: 'scripted' }).onNotification('session/cancel', ({ para
 });
 for (const [method, handler] of Object.entries(HANDLERS))
   app.onRequest(method, (context) => (record(method, context.params), handler(context)));
+app.onRequest(
+  'session/set_model',
+  (params) => params,
+  ({ params }) => (setModel(params.sessionId, params.modelId), {}),
+);
 app.connect(ndJsonStream(Writable.toWeb(process.stdout), Readable.toWeb(process.stdin)));
 await once(process.stdin, 'end');
 if (!has('stubborn')) process.exit();

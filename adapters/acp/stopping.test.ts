@@ -29,7 +29,7 @@ test('a turn that finishes in spite of a cancel completes', async () => {
 test('a cancel does not wait for a session that is slow to open', async () => {
   const { submit, cancel, reach, heard } = await scriptedRouter(['slow-session']);
   const { id } = await submit('one');
-  await expect.poll(() => heard('session/new')).toHaveLength(1);
+  await expect.poll(() => heard('session/new')).toHaveLength(2);
   await cancel(id);
   expect(statusTextOf(await reach(id, 'CANCELED'))).toBe('The task was canceled.');
 });
@@ -65,10 +65,10 @@ test('an agent that dies leaves the outcome unknown, and is started again for th
 });
 
 test('an agent that dies while it asks takes its request with it', async () => {
-  const { send, heard, reach } = await scriptedRouter();
+  const { send, processes, reach } = await scriptedRouter();
   const { id } = await send('ask rm a');
-  process.kill(heard('start')[0].pid, 'SIGKILL');
-  expect(statusTextOf(await reach(id, 'FAILED'))).toMatch(/^OUTCOME_UNKNOWN.*SIGKILL/);
+  process.kill(processes()[0].pid, 'SIGKILL');
+  expect(statusTextOf(await reach(id, 'FAILED'))).toMatch(/^OUTCOME_UNKNOWN: The agent ended/);
 });
 
 test('a stop interrupts a turn, which is not run again', async () => {
@@ -83,7 +83,7 @@ test('a stop interrupts a turn, which is not run again', async () => {
 test('a task that had not reached the agent at a stop runs after the restart, once', async () => {
   const first = await scriptedRouter(['slow-session']);
   const { id } = await first.submit('one');
-  await expect.poll(() => first.heard('session/new')).toHaveLength(1);
+  await expect.poll(() => first.heard('session/new')).toHaveLength(2);
   const { reach } = await first.restart({ args: first.options.args.slice(0, 1) });
   expect(answerOf(await reach(id, 'COMPLETED'))).toBe('one');
   expect(first.heard('session/prompt')).toHaveLength(1);
@@ -97,20 +97,24 @@ test('a stop leaves no process, even of an agent that will not leave', async () 
   expect(processes()).toEqual([]);
 });
 
-test('after the router is killed the outcome is unknown, its agent is ended, and nothing runs again', async () => {
-  const { options, prompted, heard, processes } = scriptedAgent(onLinux ? ['stubborn'] : []);
-  const stateDir = tempFolder();
-  const child = spawn(process.execPath, [KILLABLE_ROUTER, stateDir, JSON.stringify(options), 'hold'], {
-    stdio: 'inherit',
-  });
-  onTestFinished(() => child.kill('SIGKILL'));
-  await prompted(1);
-  child.kill('SIGKILL');
-  await once(child, 'exit');
+test.each(['workspace-write', 'danger-full-access'])(
+  'under %s, after the router is killed the outcome is unknown, its agent is ended, and nothing runs again',
+  async (sandbox) => {
+    const { options, prompted, heard, processes } = scriptedAgent(onLinux ? ['stubborn'] : [], { sandbox });
+    const stateDir = tempFolder();
+    const child = spawn(process.execPath, [KILLABLE_ROUTER, stateDir, JSON.stringify(options), 'hold'], {
+      stdio: 'inherit',
+    });
+    onTestFinished(() => child.kill('SIGKILL'));
+    await prompted(1);
+    const [first] = processes();
+    child.kill('SIGKILL');
+    await once(child, 'exit');
 
-  const { router, reach } = await routerOn(options, { stateDir });
-  const [{ id }] = (await router.listTasks({})).tasks;
-  expect(statusTextOf(await reach(id, 'FAILED'))).toMatch(/^OUTCOME_UNKNOWN/);
-  expect(processes().map(({ pid }) => pid)).toEqual([heard('start')[1].pid]);
-  expect(heard('session/prompt')).toHaveLength(1);
-});
+    const { router, reach } = await routerOn(options, { stateDir });
+    const [{ id }] = (await router.listTasks({})).tasks;
+    expect(statusTextOf(await reach(id, 'FAILED'))).toMatch(/^OUTCOME_UNKNOWN/);
+    expect(processes().map(({ pid }) => pid === first.pid)).toEqual([false]);
+    expect(heard('session/prompt')).toHaveLength(1);
+  },
+);

@@ -42,5 +42,5 @@ export interface Host {
   /** The value of an environment variable that is listed in `secrets`; `undefined` if it is unset or empty. */
   secret: (name: string) => string | undefined;
   /** The environment for a child process: this one's plus `extra`, without any secret. */
-  childEnvironment(extra?: Record<string, string>): NodeJS.ProcessEnv;
+  childEnvironment(extra?: NodeJS.ProcessEnv): NodeJS.ProcessEnv;
 }

@@ -4,6 +4,8 @@ import type * as Acp from '@agentclientprotocol/sdk';
 import { hasCode, version } from '../../../core/index.js';
 import type { AgentProcess } from '../../kits/agent/index.js';
 import { acpErrors, notStarted, Refusal } from '../errors.js';
+import type { Settings } from '../options.js';
+import { satisfiedMethod } from './authentication.js';
 import { Output } from './program.js';
 
 const AUTH_REQUIRED = -32000;
@@ -34,23 +36,26 @@ export class Connection {
   private readonly line: Acp.ClientConnection;
   /** By session, from a prompt until its response. History that `session/load` replays finds no listener. */
   private readonly listeners = new Map<string, Listener>();
+  /** The prompts that the agent has shown no sign of working on, and that have not been canceled. */
+  private readonly untouched = new Map<string, Acp.ContentBlock[]>();
 
   constructor(
     private readonly sdk: typeof Acp,
     readonly process: AgentProcess,
-    private readonly startSeconds: number,
+    private readonly settings: Settings,
+    private readonly env: NodeJS.ProcessEnv,
   ) {
     const input = new WritableStream<Uint8Array>({ write: (bytes) => void process.stdin.write(bytes) });
     this.output = new Output(process);
     this.line = sdk
       .client({ name: 'a2a-router' })
-      .onNotification('session/update', ({ params }) =>
-        this.listeners.get(params.sessionId)?.update(params.update),
-      )
+      .onNotification('session/update', ({ params: { sessionId, update } }) => {
+        // An agent lists its commands some time after a session has opened.
+        if (update.sessionUpdate !== 'available_commands_update') this.listenerOf(sessionId)?.update(update);
+      })
       .onRequest(
         'session/request_permission',
-        ({ params, signal }) =>
-          this.listeners.get(params.sessionId)?.permission(params, signal) ?? NOT_ANSWERED,
+        ({ params, signal }) => this.listenerOf(params.sessionId)?.permission(params, signal) ?? NOT_ANSWERED,
       )
       .connect(sdk.ndJsonStream(input, ReadableStream.from(this.output.chunks())));
     void this.line.closed.then(() => process.stop());
@@ -82,30 +87,41 @@ export class Connection {
       const { noise, words } = this.output;
       if (hasCode(error, 'ACP_AGENT_EXITED')) throw acpErrors.leftAtStart(how, words);
       if (!hasCode(error, 'ACP_AGENT_SILENT')) throw notStarted(error);
-      throw noise ? acpErrors.notAcp(words) : acpErrors.silent('initialize', this.startSeconds, words);
+      throw noise
+        ? acpErrors.notAcp(words)
+        : acpErrors.silent('initialize', this.settings.startSeconds, words);
     }
   }
 
   /** A request that starts no work, and has to be answered in time. */
-  async request<M extends Method>(method: M, params: Params<M>): Promise<Response<M>> {
-    const cancellationSignal = AbortSignal.timeout(Math.ceil(this.startSeconds * 1000));
+  request<M extends Method>(method: M, params: Params<M>): Promise<Response<M>>;
+  request(method: 'session/set_model', params: { sessionId: string; modelId: string }): Promise<unknown>;
+  async request(method: string, params: unknown): Promise<unknown> {
+    const { startSeconds } = this.settings;
+    const cancellationSignal = AbortSignal.timeout(Math.ceil(startSeconds * 1000));
+    const send = (): Promise<unknown> =>
+      this.line.agent.request(method, params, { cancellationSignal, stopWaitingOnCancel: true });
     try {
-      const options = { cancellationSignal, stopWaitingOnCancel: true };
-      return await this.line.agent.request<Response<M>>(method, params, options);
+      return await send().catch((error: unknown) => this.logIn(error).then(send));
     } catch (error) {
       if (!cancellationSignal.aborted) throw await this.explained(error, 'not-started');
       this.stale = true;
-      throw acpErrors.silent(method, this.startSeconds);
+      throw acpErrors.silent(method, startSeconds);
     }
   }
 
   /** It is not `async`, since its frame would hold a large prompt in memory for as long as the task waits for a reply. */
   prompt(sessionId: string, prompt: Acp.ContentBlock[], listener: Listener): Promise<Acp.PromptResponse> {
     this.listeners.set(sessionId, listener);
+    this.untouched.set(sessionId, prompt);
     return this.line.agent
       .request('session/prompt', { sessionId, prompt })
+      .catch((error: unknown) => this.promptAfterLogin(sessionId, error))
       .catch(async (error: unknown) => Promise.reject(await this.explained(error)))
-      .finally(() => this.listeners.delete(sessionId));
+      .finally(() => {
+        this.listeners.delete(sessionId);
+        this.untouched.delete(sessionId);
+      });
   }
 
   isPrompting(sessionId: string): boolean {
@@ -114,7 +130,40 @@ export class Connection {
 
   /** The prompt's own response tells what came of it. */
   cancel(sessionId: string): void {
+    this.untouched.delete(sessionId);
     this.line.agent.notify('session/cancel', { sessionId }).catch(() => undefined);
+  }
+
+  private listenerOf(sessionId: string): Listener | undefined {
+    this.untouched.delete(sessionId);
+    return this.listeners.get(sessionId);
+  }
+
+  /** Some agents ask for a login only at a prompt. It is sent again only if they did nothing else with it. */
+  private async promptAfterLogin(sessionId: string, error: unknown): Promise<Acp.PromptResponse> {
+    if (this.untouched.has(sessionId)) await this.logIn(error);
+    if (!this.untouched.has(sessionId)) throw error;
+    return this.line.agent.request('session/prompt', {
+      sessionId,
+      prompt: this.untouched.get(sessionId) ?? [],
+    });
+  }
+
+  /**
+   * Authenticates after this error, or throws it again. An agent that has not asked for it is left alone, since it may
+   * put the key in place of the owner's login.
+   */
+  private async logIn(error: unknown): Promise<void> {
+    const method = satisfiedMethod(
+      this.hello.authMethods ?? [],
+      this.env,
+      this.settings.preset?.authVariables,
+    );
+    if (!method || !(error instanceof this.sdk.RequestError) || error.code !== AUTH_REQUIRED) throw error;
+    const cancellationSignal = AbortSignal.timeout(Math.ceil(this.settings.startSeconds * 1000));
+    await this.line.agent
+      .request('authenticate', { methodId: method.id }, { cancellationSignal, stopWaitingOnCancel: true })
+      .catch(() => Promise.reject(error));
   }
 
   private async explained(error: unknown, outcome?: 'not-started'): Promise<Error> {
@@ -126,6 +175,10 @@ export class Connection {
     if (error.code !== AUTH_REQUIRED) return new Refusal(error);
     // An agent may read its credentials only when it starts.
     this.stale = true;
-    return acpErrors.loginRequired(this.hello.authMethods?.map(({ name }) => name) ?? [], outcome);
+    return acpErrors.loginRequired(
+      this.hello.authMethods?.map(({ name }) => name) ?? [],
+      this.settings.preset,
+      outcome,
+    );
   }
 }

@@ -1,12 +1,14 @@
 import { stripVTControlCharacters } from 'node:util';
 import { hasCode, type Host, isRecord } from '../../../core/index.js';
-import { AgentProcess, endLeftovers } from '../../kits/agent/index.js';
+import { AgentProcess, type Confinement, endLeftovers } from '../../kits/agent/index.js';
 import { acpErrors } from '../errors.js';
 import type { Settings } from '../options.js';
 import type { SavedTask } from '../saved.js';
 import { withoutTerminalCodes } from './terminal-codes.js';
 
 const KEPT_CHARACTERS = 2000;
+/** Git fails without its `GIT_CONFIG_KEY_0`, which only looks like one. */
+const LOOKS_SECRET = /^(?!GIT_CONFIG_KEY_).*(KEY|SECRET|TOKEN)/i;
 
 /** Codex pursues a goal in turns of its own, after the task has ended. codex-acp takes its settings from CODEX_CONFIG. */
 function withoutGoals({ CODEX_CONFIG = '{}' }: NodeJS.ProcessEnv): Record<string, string> {
@@ -21,17 +23,53 @@ function withoutGoals({ CODEX_CONFIG = '{}' }: NodeJS.ProcessEnv): Record<string
   return { CODEX_CONFIG: JSON.stringify({ ...given, features }) };
 }
 
+/** What to change in the router's environment for the agent. A variable that is `undefined` is removed. */
+function variablesFor({ env, preset, sandbox }: Settings, host: Host): NodeJS.ProcessEnv {
+  const inherited = host.childEnvironment(env);
+  const { ownSecrets } = preset ?? {};
+  const withheld =
+    ownSecrets && sandbox !== 'danger-full-access'
+      ? Object.keys(inherited).filter((name) => LOOKS_SECRET.test(name) && !ownSecrets.test(name))
+      : [];
+  return {
+    ...Object.fromEntries(withheld.map((name) => [name, undefined])),
+    ...preset?.env?.(sandbox, inherited),
+    ...env,
+    ...withoutGoals(inherited),
+  };
+}
+
+/** The environment that the agent starts with. */
+export function environmentOf(settings: Settings, host: Host): NodeJS.ProcessEnv {
+  return { ...host.childEnvironment(), ...variablesFor(settings, host) };
+}
+
+function confinementOf(settings: Settings, host: Host): Confinement | undefined {
+  const { sandbox, workspace, home = [], allowRead, preset } = settings;
+  if (sandbox === 'danger-full-access') return undefined;
+  const { writable = [], readOnly } = preset?.home(environmentOf(settings, host)) ?? {};
+  return {
+    workspace,
+    sandbox,
+    network: true,
+    home: { writable: [...writable, ...home], readOnly },
+    allowRead,
+    protectedNames: preset?.workspaceSettings,
+  };
+}
+
 export async function startProgram(
-  { command, args, workspace, env }: Settings,
+  settings: Settings,
   host: Host,
   signal: AbortSignal,
 ): Promise<AgentProcess> {
-  const variables = { ...env, ...withoutGoals(host.childEnvironment(env)) };
+  const { command, args, workspace: cwd, preset } = settings;
+  const [env, confinement] = [variablesFor(settings, host), confinementOf(settings, host)];
   try {
-    return await AgentProcess.start(host, { command, args, cwd: workspace, env: variables, signal });
+    return await AgentProcess.start(host, { command, args, cwd, env, confinement, signal });
   } catch (error) {
     throw hasCode(error, 'PROGRAM_NOT_FOUND') && error instanceof Error
-      ? acpErrors.notFound(error.cause)
+      ? acpErrors.notFound(error.cause, preset)
       : error;
   }
 }

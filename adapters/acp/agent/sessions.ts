@@ -3,12 +3,11 @@ import type { Host } from '../../../core/index.js';
 import { acpErrors, Refusal } from '../errors.js';
 import type { Settings } from '../options.js';
 import type { SavedContext } from '../saved.js';
+import { type Category, type Choice, choicesIn } from './choices.js';
 import type { Connection } from './connection.js';
-import { type Modes, modesOf, setMode } from './modes.js';
 
-export interface Session {
+export interface Session extends Record<Category, Choice> {
   id: string;
-  modes: Modes;
   idleTimer?: NodeJS.Timeout;
 }
 
@@ -39,7 +38,11 @@ export class Sessions {
   }
 
   /** The context's session, or else a new one, ready for a prompt. Give it back with `rest`. */
-  async take(saved: SavedContext | undefined, workspace: string): Promise<Session> {
+  async take(
+    saved: SavedContext | undefined,
+    workspace: string,
+    model: string | undefined,
+  ): Promise<Session> {
     // A session keeps the folder that it was made for, and an agent may ignore another.
     const found =
       saved?.workspace === workspace
@@ -50,7 +53,8 @@ export class Sessions {
     const { mode } = this.settings;
     try {
       // An agent may change its mode by itself, so it is set for every prompt.
-      if (mode !== undefined) await setMode(this.connection, session.id, session.modes, mode);
+      if (mode !== undefined) await this.choose(session, 'mode', mode);
+      if (model !== undefined && model !== session.model.current) await this.choose(session, 'model', model);
       return session;
     } catch (error) {
       this.rest(session);
@@ -60,8 +64,19 @@ export class Sessions {
 
   async create(cwd: string): Promise<Session> {
     const response = await this.connection.request('session/new', this.opening(cwd));
-    const session = { id: response.sessionId, modes: modesOf(response) };
+    const session = { id: response.sessionId, ...choicesIn(response) };
     this.open.set(session.id, session);
+    return session;
+  }
+
+  /** Only a session shows the agent's modes and models, and whether it wants a login. This one gets no prompt. */
+  async probe(): Promise<Session> {
+    const session = await this.create(this.settings.workspace);
+    await this.close(session.id);
+    // An agent may not have stored a session that is empty, and then refuses to delete it.
+    if (this.connection.capabilities.sessionCapabilities?.delete)
+      await this.connection.request('session/delete', { sessionId: session.id }).catch(() => undefined);
+    this.open.delete(session.id);
     return session;
   }
 
@@ -86,6 +101,19 @@ export class Sessions {
     });
   }
 
+  private async choose(session: Session, category: Category, value: string): Promise<void> {
+    const { connection } = this;
+    const sessionId = session.id;
+    const { offered, configId } = session[category];
+    if (!offered.includes(value))
+      throw category === 'mode' ? acpErrors.unknownMode(value, offered) : acpErrors.unknownModel(value);
+    if (configId !== undefined)
+      await connection.request('session/set_config_option', { sessionId, configId, value });
+    else if (category === 'mode') await connection.request('session/set_mode', { sessionId, modeId: value });
+    else await connection.request('session/set_model', { sessionId, modelId: value });
+    session[category].current = value;
+  }
+
   private opening(cwd: string): NewSessionRequest {
     const { preset, sandbox } = this.settings;
     return { cwd, mcpServers: [], _meta: preset?.sessionMeta?.(sandbox) };
@@ -101,7 +129,7 @@ export class Sessions {
     const method = connection.capabilities.sessionCapabilities?.resume ? 'session/resume' : 'session/load';
     try {
       const response = await connection.request(method, { sessionId, ...this.opening(workspace) });
-      const session = { id: sessionId, modes: modesOf({ ...response }) };
+      const session = { id: sessionId, ...choicesIn({ ...response }) };
       this.open.set(sessionId, session);
       return session;
     } catch (err) {

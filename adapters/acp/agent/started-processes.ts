@@ -30,7 +30,20 @@ export class StartedProcesses {
   /** What it has started to open sessions, such as MCP servers. */
   private readonly helpers = new Set<number>();
 
-  constructor(private readonly agent: SavedTask['process']) {}
+  private constructor(
+    private readonly agent: SavedTask['process'],
+    /** The process sessions of the agent itself. A sandbox starts it in another than its own. */
+    private readonly sessions: number[],
+  ) {}
+
+  /** Call before the agent has had a prompt. */
+  static async of(agent: SavedTask['process']): Promise<StartedProcesses> {
+    const own = (await processes.taggedProcesses(0)).filter(({ tag }) => tag === agent.tag);
+    return new StartedProcesses(
+      agent,
+      own.map(({ session }) => session),
+    );
+  }
 
   get isIdle(): boolean {
     return this.claims.size === 0;
@@ -51,7 +64,7 @@ export class StartedProcesses {
   async spareHelpers({ since }: Claim): Promise<void> {
     // Another prompt's command may have started meanwhile. Agents mostly give a command a session of its own.
     for (const { pid, session } of await this.startedSince(since))
-      if (this.claims.size === 1 || session === this.agent.pid) this.helpers.add(pid);
+      if (this.claims.size === 1 || this.sessions.includes(session)) this.helpers.add(pid);
   }
 
   /** Ends what the prompt has left running. Resolves with whether anything was. */

@@ -37,7 +37,10 @@ describe.each([
 
 test('a fallback stands in for an agent that does not start', async () => {
   const backend = acp(scriptedAgent(['crash']).options);
-  const { send } = await startRouter({ backend, fallback: echoBackend() });
+  const { send } = await startRouter({
+    backend,
+    fallback: echoBackend({ describe: () => ({ sandbox: 'read-only' }) }),
+  });
   expect((await send('hello')).metadata.fallback).toBe('echo');
 });
 

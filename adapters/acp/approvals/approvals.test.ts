@@ -76,7 +76,7 @@ test('two requests at once are shown one at a time', async () => {
 test('a request that can only be allowed for good is refused unasked', async () => {
   const { send, choices } = await scriptedRouter([], BY_CALLER);
   expect((await send('ask-always rm a')).status.state).toBe('TASK_STATE_COMPLETED');
-  expect(choices()).toEqual(['cancelled']);
+  expect(choices()).toEqual(['reject_always']);
 });
 
 test('a request that waits too long is refused', async () => {
@@ -86,9 +86,9 @@ test('a request that waits too long is refused', async () => {
 });
 
 test('after a request is withdrawn, a bare yes does not grant the next', async () => {
-  const { send, get, heard, choices } = await scriptedRouter([], BY_CALLER);
+  const { send, get, processes, choices } = await scriptedRouter([], BY_CALLER);
   const asked = await send('ask-until-signal one\nask two');
-  process.kill(heard('start')[0].pid, 'SIGUSR2');
+  process.kill(processes()[0].pid, 'SIGUSR2');
   await expect.poll(async () => (await get(asked.id)).status.message?.parts[1]?.data.title).toBe('two');
   expect(statusTextOf(await send('yes', to(asked)))).toMatch(/give its code/);
   expect(choices()).toEqual(['cancelled']);

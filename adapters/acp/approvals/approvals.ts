@@ -13,12 +13,16 @@ import { NOT_ANSWERED } from '../agent/connection.js';
 import type { Settings } from '../options.js';
 import type { AcpTurn } from '../saved.js';
 
-/** The agent remembers an "always" option beyond the request, so the router never picks one. */
+/**
+ * The agent remembers an "always" option beyond the request, so the router never allows by one. It rejects by one if it
+ * has to, since `cancelled` would tell the agent that the whole turn is over.
+ */
 export function choose(
   options: PermissionOption[],
   kind: 'allow_once' | 'reject_once',
 ): RequestPermissionResponse {
-  const option = options.find((candidate) => candidate.kind === kind);
+  const kinds = kind === 'reject_once' ? [kind, 'reject_always'] : [kind];
+  const [option] = kinds.flatMap((wanted) => options.filter((candidate) => candidate.kind === wanted));
   return option ? { outcome: { outcome: 'selected', optionId: option.optionId } } : NOT_ANSWERED;
 }
 

@@ -15,11 +15,14 @@ declare module '../../../core/index.js' {
   interface BackendDescription {
     /** How far the backend may write. A fallback must not reach further than the backend it stands in for. */
     sandbox?: Sandbox;
+    /** Its sandbox leaves the network open. It cannot stand in for a backend whose sandbox does not. */
+    network?: boolean;
     /** It asks before it acts, even within its sandbox. Its fallback has to do so too. */
     asksFirst?: boolean;
   }
 }
 
+const FULL_ACCESS = SANDBOXES.indexOf('danger-full-access');
 const TOO_WIDE =
   'has a wider sandbox than the backend that it stands in for, or acts where that one asks first. Give both the same limits, or remove it.';
 
@@ -30,7 +33,8 @@ const reachOf = (backend: Backend): number =>
 function fallbackReachesFurther({ backend, fallback }: AgentConfig): boolean {
   if (!fallback) return false;
   const skipsAsking = backend.describe?.().asksFirst === true && !fallback.describe?.().asksFirst;
-  return skipsAsking || reachOf(fallback) > reachOf(backend);
+  const isOffline = (one: Backend): boolean => reachOf(one) < FULL_ACCESS && !one.describe?.().network;
+  return skipsAsking || (isOffline(backend) && !isOffline(fallback)) || reachOf(fallback) > reachOf(backend);
 }
 
 function onlyReads({ backend, fallback }: AgentConfig): boolean {

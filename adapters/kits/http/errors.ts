@@ -37,7 +37,7 @@ export const httpErrors = {
   otherUser: () =>
     new RouterError(
       'FORBIDDEN',
-      'This router has no token, so it serves only the OS user who runs it. Give it a token to let others call.',
+      'This router has no token, so it serves only the OS user who runs it, and no sandboxed agent. Give it a token to let others call.',
     ),
   noMadeToken: (file: string) =>
     new RouterError(

@@ -1,4 +1,4 @@
-import type { ChildProcess } from 'node:child_process';
+import type { ChildProcess, StdioOptions } from 'node:child_process';
 import { hash, randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { PassThrough, pipeline, type Readable, type Writable } from 'node:stream';
@@ -6,7 +6,11 @@ import { stripVTControlCharacters } from 'node:util';
 import spawn from 'cross-spawn';
 import { linesOf } from '../../../../core/control/lines.js';
 import { errors, type Host, RouterError } from '../../../../core/index.js';
-import { endLeftovers, endProcesses, kill, TAG_VARIABLE } from './leftovers.js';
+import type { Confinement } from '../sandbox/confinement.js';
+import { ProcessSandbox, removeLeftTempFolders } from '../sandbox/process-sandbox.js';
+import { noSandbox, reportOf, SHELL } from '../sandbox/sandbox-command.js';
+import { isFolder } from '../turn.js';
+import { endLeftovers, endProcesses, kill, TAG_VARIABLE, taggedProcesses } from './leftovers.js';
 import { removeLeftMountPoints } from './mount-points.js';
 
 const STDERR_KEPT = 2000;
@@ -33,22 +37,34 @@ export interface Launch extends StopTimes {
   /** A function is given the tag, for an agent that has to be told to pass that on to its commands. */
   args?: string[] | ((tag: string) => string[]);
   cwd: string;
-  /** Added to the router's environment, from which its secrets are removed. */
-  env?: Record<string, string>;
+  /** Added to the router's environment, from which its secrets are removed. `undefined` removes a variable. */
+  env?: NodeJS.ProcessEnv;
+  /** Runs it in a sandbox, with all that it starts. */
+  confinement?: Confinement;
   /** Interrupts the agent. Give it `turn.signal`. */
   signal?: AbortSignal;
 }
 
+const argumentsOf = ({ args = [] }: Launch, tag: string): string[] =>
+  typeof args === 'function' ? args(tag) : args;
+
+function notFound(cause: unknown): RouterError {
+  const message =
+    "The agent's program cannot be run. Check that it is installed, and that its workspace exists.";
+  return new RouterError('PROGRAM_NOT_FOUND', message, { outcome: 'not-started', cause });
+}
+
 async function spawnTagged(
   host: Host,
-  { command, args = [], cwd, env, signal }: Launch,
+  launch: Launch,
   tag: string,
-  stdio: 'pipe' | 'ignore',
+  stdio: StdioOptions,
 ): Promise<{ child: ChildProcess; pid: number }> {
+  const { command, cwd, env, signal } = launch;
   if (signal?.aborted) throw errors.stoppedBeforeStart();
   try {
     // In a group of its own, a terminal's Ctrl-C reaches the router alone, which then stops the agent in order.
-    const child = spawn(command, typeof args === 'function' ? args(tag) : args, {
+    const child = spawn(command, argumentsOf(launch, tag), {
       cwd,
       env: { ...host.childEnvironment(env), [TAG_VARIABLE]: tag },
       detached: HAS_GROUPS,
@@ -57,16 +73,14 @@ async function spawnTagged(
     await once(child, 'spawn');
     return { child, pid: child.pid ?? NaN };
   } catch (cause) {
-    const message =
-      "The agent's program cannot be run. Check that it is installed, and that its workspace exists.";
-    throw new RouterError('PROGRAM_NOT_FOUND', message, { outcome: 'not-started', cause });
+    throw notFound(cause);
   }
 }
 
 /** Starts an agent that outlives the router. Whoever starts it has to note its tag, and to end it. */
 export async function spawnDetached(
   host: Host,
-  launch: Launch,
+  launch: Omit<Launch, 'confinement'>,
 ): Promise<{ child: ChildProcess; pid: number; tag: string }> {
   const tag = DETACHED + newTag(host);
   const spawned = await spawnTagged(host, launch, tag, 'ignore');
@@ -82,7 +96,7 @@ export async function endOrphans(host: Host, wanted?: string[]): Promise<void> {
   const owner = ownerOf(host);
   const isSpared = (tag: string): boolean => wanted?.includes(tag) ?? tag.startsWith(DETACHED);
   await endProcesses(0, ({ tag }) => tag.includes(owner) && !tag.includes(RUN) && !isSpared(tag));
-  await removeLeftMountPoints(host);
+  await Promise.all([removeLeftMountPoints(host), removeLeftTempFolders(host)]);
 }
 
 /**
@@ -109,6 +123,7 @@ export class AgentProcess {
     /** Marks it and all that it starts. Save it with the task, for `endLeftovers`. */
     readonly tag: string,
     private readonly launch: Launch,
+    private readonly sandbox?: ProcessSandbox,
   ) {
     const { stdin, stdout, stderr } = child;
     if (!stdin || !stdout || !stderr) throw new TypeError('The process has no pipes.');
@@ -126,17 +141,48 @@ export class AgentProcess {
       signal?.removeEventListener('abort', interrupt);
       await endLeftovers(tag);
       this.kill('SIGKILL');
+      await sandbox?.close();
       return how;
     });
     if (signal?.aborted) interrupt();
     else signal?.addEventListener('abort', interrupt);
   }
 
-  /** Throws `PROGRAM_NOT_FOUND`, as not started, if the command cannot be run. */
+  /** Throws, as not started, `PROGRAM_NOT_FOUND` if the command cannot be run and `NO_SANDBOX` if it cannot be confined. */
   static async start(host: Host, launch: Launch): Promise<AgentProcess> {
     const tag = newTag(host);
+    if (launch.confinement) return this.startConfined(host, launch, launch.confinement, tag);
     const { child, pid } = await spawnTagged(host, launch, tag, 'pipe');
     return new AgentProcess(child, pid, tag, launch);
+  }
+
+  private static async startConfined(
+    host: Host,
+    launch: Launch,
+    confinement: Confinement,
+    tag: string,
+  ): Promise<AgentProcess> {
+    if (!isFolder(confinement.workspace)) throw notFound(`${confinement.workspace} is not a folder.`);
+    const sandbox = new ProcessSandbox(host, confinement, host.childEnvironment(launch.env));
+    try {
+      const wrapped = await sandbox.wrap([launch.command, ...argumentsOf(launch, tag)]);
+      const shell = { ...launch, command: SHELL, args: ['-c', `exec ${wrapped.line}`] };
+      const { child, pid } = await spawnTagged(host, shell, tag, ['pipe', 'pipe', 'pipe', 'pipe', 'pipe']);
+      const agent = new AgentProcess(child, pid, tag, launch, sandbox);
+      const report = await reportOf(child, wrapped);
+      if (report === 'started') return agent;
+      await agent.stop();
+      if (launch.signal?.aborted) throw errors.stoppedBeforeStart();
+      throw report === 'not-found' ? notFound(`${launch.command}: not found`) : noSandbox(agent.stderr);
+    } catch (error) {
+      await sandbox.close();
+      throw error;
+    }
+  }
+
+  /** A file that its sandbox should guard has appeared or been replaced since it started. Start another before the next turn. */
+  get isSandboxOutdated(): boolean {
+    return this.sandbox?.isOutdated ?? false;
   }
 
   /** It has exited, or its stdin has been closed. */
@@ -167,7 +213,7 @@ export class AgentProcess {
   async stop(times: StopTimes = {}): Promise<string> {
     const { terminateMs = 1500, killMs = 3000 } = { ...this.launch, ...times };
     const timers = [
-      setTimeout(() => this.kill('SIGTERM'), terminateMs),
+      setTimeout(() => void this.terminate(), terminateMs),
       setTimeout(() => this.kill('SIGKILL'), killMs),
     ];
     this.stdin.end();
@@ -177,6 +223,14 @@ export class AgentProcess {
   /** Stops it without waiting for it to leave by itself. */
   interrupt(): Promise<string> {
     return this.stop({ terminateMs: 0 });
+  }
+
+  /** Bubblewrap passes on no signal: it would leave, and the kernel would kill the agent before that had saved its work. */
+  private async terminate(): Promise<void> {
+    const tagged = this.sandbox ? await taggedProcesses(0) : [];
+    const inside = tagged.filter(({ tag, name }) => tag === this.tag && name !== 'bwrap');
+    if (inside.length === 0) this.kill('SIGTERM');
+    for (const { pid } of inside) kill(pid, 'SIGTERM');
   }
 
   /** `npx` and many agents' commands are wrappers, and ending one alone leaves the real program running. */

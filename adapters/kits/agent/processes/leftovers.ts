@@ -75,6 +75,12 @@ async function withTag(running: Running): Promise<Tagged | undefined> {
   return tag === undefined ? undefined : { ...running, tag, variable };
 }
 
+/** Those of these processes that are the root of an agent's sandbox. Nothing within it can change or leave its root. */
+export async function sandboxesAmong(running: Running[]): Promise<Tagged[]> {
+  const wrappers = running.filter(({ name }) => name === 'bwrap');
+  return (await reading.map(wrappers, withTag)).filter((one) => one !== undefined);
+}
+
 /** The tagged processes that have started `since`. */
 export async function taggedProcesses(since: number): Promise<Tagged[]> {
   const recent = runningProcesses().filter(({ started }) => started >= since);

@@ -97,12 +97,16 @@ function markIdle(file: string): void {
   }
 }
 
-/** Has a sandbox's empty mount points removed from the workspace. Call it before a turn, and what it returns after. */
-export function watchMountPoints(host: Host, workspace: string): () => Promise<void> {
+/**
+ * Has a sandbox's empty mount points removed from the workspace: the usual ones, and those named in `more`.
+ * Call it before a turn, and what it returns after.
+ */
+export function watchMountPoints(host: Host, workspace: string, more: string[] = []): () => Promise<void> {
   if (process.platform !== 'linux') return () => Promise.resolve();
   const file = join(notesOf(host), `${createHash('sha256').update(workspace).digest('hex')}.json`);
   const noted = noteIn(file)?.names ?? [];
-  const names = NAMES.filter((name) => noted.includes(name) || !existsSync(join(workspace, name)));
+  const missing = [...NAMES, ...more].filter((name) => !existsSync(join(workspace, name)));
+  const names = [...new Set([...noted, ...missing])];
   mkdirSync(notesOf(host), { recursive: true, mode: 0o700 });
   writeFileSync(file, JSON.stringify({ workspace, names, pid: process.pid } satisfies Note), { mode: 0o600 });
   turns.set(file, (turns.get(file) ?? 0) + 1);

@@ -83,6 +83,8 @@ export const CREDENTIAL_STORES: Record<string, string[]> = {
     '~/.claude/.credentials.json',
     '$CLAUDE_CONFIG_DIR/.credentials.json',
     '~/.gemini/oauth_creds.json',
+    '~/.gemini/gemini-credentials.json',
+    '~/.gemini/.env',
     '$XDG_DATA_HOME/opencode/auth.json',
     '$XDG_CONFIG_HOME/github-copilot',
     '~/.hermes/.env',
@@ -92,24 +94,47 @@ export const CREDENTIAL_STORES: Record<string, string[]> = {
   ],
 };
 
+/** Where agents keep their logins, settings and conversations. */
+const AGENT_FOLDERS = [
+  '~/.codex',
+  '$CODEX_HOME',
+  '~/.claude',
+  '$CLAUDE_CONFIG_DIR',
+  '~/.gemini',
+  '$GEMINI_CLI_HOME/.gemini',
+  '$XDG_CONFIG_HOME/opencode',
+  '$XDG_DATA_HOME/opencode',
+  '$XDG_STATE_HOME/opencode',
+  '~/.hermes',
+  '$HERMES_HOME',
+];
+
 const USUAL_PLACES: Partial<Record<string, string>> = {
   '~': '',
   $XDG_CONFIG_HOME: '.config',
   $XDG_DATA_HOME: '.local/share',
   $XDG_CACHE_HOME: '.cache',
+  $XDG_STATE_HOME: '.local/state',
 };
+
+function placesOf(name: string, env: NodeJS.ProcessEnv): string[] {
+  const [start = '', ...rest] = name.split('/');
+  const usual = USUAL_PLACES[start];
+  // KUBECONFIG is a list.
+  const moved = env[start.slice(1)]?.split(delimiter) ?? [];
+  return [...(usual === undefined ? [] : [join(env.HOME ?? homedir(), usual)]), ...moved]
+    .filter((folder) => isAbsolute(folder))
+    .map((folder) => join(folder, ...rest));
+}
 
 /** The absolute paths of the stores for a program with this environment, whether they exist or not. */
 export function credentialStores(env: NodeJS.ProcessEnv): string[] {
   return Object.values(CREDENTIAL_STORES)
     .flat()
-    .flatMap((store) => {
-      const [start = '', ...rest] = store.split('/');
-      const usual = USUAL_PLACES[start];
-      // KUBECONFIG is a list.
-      const moved = env[start.slice(1)]?.split(delimiter) ?? [];
-      return [...(usual === undefined ? [] : [join(env.HOME ?? homedir(), usual)]), ...moved]
-        .filter((folder) => isAbsolute(folder))
-        .map((folder) => join(folder, ...rest));
-    });
+    .flatMap((store) => placesOf(store, env));
+}
+
+/** The same for the folders of the usual agents. */
+export function agentFolders(env: NodeJS.ProcessEnv): string[] {
+  return AGENT_FOLDERS.flatMap((folder) => placesOf(folder, env));
 }

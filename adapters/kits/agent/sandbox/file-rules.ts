@@ -33,12 +33,12 @@ export function withLinkedFiles(paths: string[]): string[] {
   return [...paths, ...linked];
 }
 
-function outermost(paths: string[]): string[] {
+export function outermost(paths: string[]): string[] {
   const all = new Set(paths);
   return [...all].filter((path) => !foldersAbove(path).some((folder) => all.has(folder))).sort();
 }
 
-function foldersAbove(path: string): string[] {
+export function foldersAbove(path: string): string[] {
   const parent = dirname(path);
   return parent === path ? [] : [...foldersAbove(parent), parent];
 }

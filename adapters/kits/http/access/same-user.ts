@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
-import { peerUidOf } from './socket-table.js';
+import { mayBeSandboxed, surveyProcesses } from './sandboxed-peers.js';
+import { peerOf } from './socket-table.js';
 
 /** Linux also shows this id for every user that a namespace does not map. */
 const NOBODY = 65534;
@@ -13,13 +14,16 @@ function isStillConnected(socket: Socket): Promise<boolean> | boolean {
 }
 
 async function judge(socket: Socket): Promise<boolean> {
-  const uid = await peerUidOf(socket);
-  if (uid === undefined || uid === NOBODY || uid !== process.geteuid?.()) return false;
+  // Asked first: a sandbox that has ended by then has closed its sockets.
+  const processes = await surveyProcesses();
+  const peer = await peerOf(socket);
+  if (peer === undefined || peer.uid === NOBODY || peer.uid !== process.geteuid?.()) return false;
+  if (mayBeSandboxed(peer, processes)) return false;
   // A reset frees the caller's port, so the socket that was found might be a later one, of another user.
   return isStillConnected(socket);
 }
 
-/** Whether the other end of a connection is proven to belong to the OS user of this process. It is looked up once. */
+/** Whether the other end of a connection is proven to belong to the OS user of this process, and to no sandboxed agent. It is looked up once. */
 export function isSameUser(socket: Socket): Promise<boolean> {
   const verdict = verdicts.get(socket) ?? judge(socket);
   verdicts.set(socket, verdict);

@@ -15,11 +15,17 @@ const BUFFER_BYTES = 2048;
 /** The table changes while it is read, and a row may then be passed over. */
 const SCANS = 3;
 
+/** The other end of a connection. */
+export interface Peer {
+  uid: number;
+  inode: string;
+}
+
 interface Lookup {
   /** How the socket's row may begin. An IPv6 socket with an IPv4 peer is listed with mapped addresses. */
   keys: string[];
   scansLeft: number;
-  resolve(uid: number | undefined): void;
+  resolve(peer: Peer | undefined): void;
   reject(error: unknown): void;
 }
 
@@ -66,11 +72,11 @@ async function scan(unanswered: Set<Lookup>): Promise<void> {
   const needsIPv4 = [...unanswered].some(({ keys }) => keys.length > 1);
   for (const table of needsIPv4 ? ['/proc/net/tcp', '/proc/net/tcp6'] : ['/proc/net/tcp6']) {
     for await (const lines of linesIn(table)) {
-      for (const [, key = '', state = '', uid, inode] of lines.matchAll(ROW)) {
+      for (const [, key = '', state = '', uid, inode = '0'] of lines.matchAll(ROW)) {
         const lookup = byKey.get(key);
         if (!lookup) continue;
         // A socket that its program has closed has no inode, and is listed as root's whoever made it.
-        lookup.resolve(inode !== '0' && CONNECTED.includes(state) ? Number(uid) : undefined);
+        lookup.resolve(inode !== '0' && CONNECTED.includes(state) ? { uid: Number(uid), inode } : undefined);
         unanswered.delete(lookup);
         if (unanswered.size === 0) return;
       }
@@ -99,8 +105,8 @@ async function scanWhileWanted(): Promise<void> {
   isScanning = false;
 }
 
-/** The user whose socket is the other end of this one, if that is open and the system lists it. */
-export function peerUidOf(socket: Socket): Promise<number | undefined> {
+/** The other end of this socket, if that is open and the system lists it. */
+export function peerOf(socket: Socket): Promise<Peer | undefined> {
   const { remoteAddress, remotePort, localAddress, localPort } = socket;
   if (!remoteAddress || !remotePort || !localAddress || !localPort) return Promise.resolve(undefined);
   const ours = spellingsOf(localAddress, localPort);

@@ -1,0 +1,126 @@
+import { randomUUID } from 'node:crypto';
+import { existsSync, mkdirSync, mkdtempSync, statSync, writeFileSync } from 'node:fs';
+import { readdir, rm } from 'node:fs/promises';
+import { dirname, extname, join } from 'node:path';
+import type { Host } from '../../../../core/index.js';
+import { watchMountPoints } from '../processes/mount-points.js';
+import {
+  ALWAYS_PROTECTED,
+  type AgentHome,
+  type Confinement,
+  neededPaths,
+  pathRules,
+  type PathRules,
+  protectedPaths,
+} from './confinement.js';
+import { isWithin } from './file-rules.js';
+import { registerAgentHome } from './guarded-paths.js';
+import { sandboxCommand, type SandboxCommand } from './sandbox-command.js';
+
+/** Begins the names of this process's temp folders. */
+const RUN = randomUUID().slice(0, 8);
+
+/** In the state folder, where no other agent can read them. */
+const tempFoldersOf = ({ stateDir }: Host): string => join(stateDir, 'temp');
+
+const isFileName = (path: string): boolean => extname(path) !== '' || path.endsWith('.env');
+
+async function remove(host: Host, folder: string): Promise<void> {
+  await rm(folder, { recursive: true, force: true }).catch((err: unknown) =>
+    host.log.warn({ err, folder }, "an agent's temp folder could not be removed"),
+  );
+}
+
+/** Removes those of a router that was killed. */
+export async function removeLeftTempFolders(host: Host): Promise<void> {
+  const names = await readdir(tempFoldersOf(host)).catch(() => []);
+  await Promise.all(
+    names
+      .filter((name) => !name.startsWith(RUN))
+      .map((name) => remove(host, join(tempFoldersOf(host), name))),
+  );
+}
+
+/** Only what exists can be made writable, or be kept from being written. */
+function makeHome({ writable, readOnly = [] }: AgentHome): void {
+  const guarded = readOnly.filter((path) => writable.some((folder) => isWithin(path, folder)));
+  const folders = writable.filter((path) => !isFileName(path));
+  for (const path of [...folders, ...guarded].filter((one) => !existsSync(one))) {
+    mkdirSync(isFileName(path) ? dirname(path) : path, { recursive: true, mode: 0o700 });
+    if (isFileName(path))
+      writeFileSync(path, /\.jsonc?$/.test(path) ? '{}\n' : '', { flag: 'a', mode: 0o600 });
+  }
+  for (const folder of folders) registerAgentHome(folder);
+}
+
+/** Makes empty folders to mount over, which git does not show. Returns what removes them. */
+function makeMountPoints(
+  host: Host,
+  { workspace, sandbox, protectedNames = [] }: Confinement,
+): () => Promise<void> {
+  if (sandbox === 'read-only') return () => Promise.resolve();
+  const names = [...ALWAYS_PROTECTED, ...protectedNames].filter((name) => !isFileName(name));
+  const removeMountPoints = watchMountPoints(host, workspace, names);
+  for (const path of names.map((name) => join(workspace, name)))
+    if (!existsSync(path)) mkdirSync(path, { recursive: true });
+  return removeMountPoints;
+}
+
+/** A rule holds for the file that a path named when the sandbox was made, and not for one that has replaced it. */
+function filesOf({ writable, readOnly, hidden }: PathRules): string[] {
+  return [...writable, ...readOnly, ...hidden].map(
+    (path) => `${path} ${String(statSync(path, { throwIfNoEntry: false })?.ino)}`,
+  );
+}
+
+/** The sandbox of one process, and what that needs on disk. */
+export class ProcessSandbox {
+  private readonly temp: string;
+  private guarded: string[] = [];
+  private files = new Set<string>();
+  private removeMountPoints: (() => Promise<void>) | undefined;
+  private closed: Promise<unknown> | undefined;
+
+  /** `env` is the environment of the process. */
+  constructor(
+    private readonly host: Host,
+    private readonly confinement: Confinement,
+    private readonly env: NodeJS.ProcessEnv,
+  ) {
+    mkdirSync(tempFoldersOf(host), { recursive: true, mode: 0o700 });
+    this.temp = mkdtempSync(join(tempFoldersOf(host), RUN));
+  }
+
+  /** The command that runs `words` in the sandbox. */
+  wrap(words: string[]): Promise<SandboxCommand> {
+    const { host, confinement } = this;
+    if (confinement.home) makeHome(confinement.home);
+    this.removeMountPoints = makeMountPoints(host, confinement);
+    this.guarded = protectedPaths(confinement);
+    const rules = this.rules();
+    this.files = new Set(filesOf(rules));
+    return sandboxCommand(
+      words,
+      {
+        ...rules,
+        temp: this.temp,
+        needed: neededPaths(rules, confinement, [...words, ...Object.values(this.env)]),
+      },
+      confinement.network,
+    );
+  }
+
+  get isOutdated(): boolean {
+    return filesOf(this.rules()).some((file) => !this.files.has(file));
+  }
+
+  /** Call once the process is gone. */
+  async close(): Promise<void> {
+    await (this.closed ??= Promise.all([this.removeMountPoints?.(), remove(this.host, this.temp)]));
+  }
+
+  private rules(): PathRules {
+    const { env, temp, guarded } = this;
+    return pathRules(this.host, this.confinement, { env, temp, guarded });
+  }
+}
