@@ -18,7 +18,7 @@ export default defineConfig(({ mode }) => ({
     // A test that needs the network or a program besides Codex is named `<mode>.opt-in.ts`, and has its own npm script.
     include: [mode === 'test' ? '**/*.test.ts' : `**/*${mode}.opt-in.ts`],
     exclude: ['**/node_modules', 'dist', 'docs'],
-    setupFiles: ['core/own-registry.fixture.ts'],
+    setupFiles: ['core/own-registry.fixture.ts', 'adapters/kits/agent/sandbox/bubblewrap.fixture.ts'],
     // Tests start real processes. These limits only end a test that hangs; none of them measures speed.
     testTimeout: 60_000,
     hookTimeout: 60_000,

@@ -190,22 +190,29 @@ test('a preset keeps its settings from the agent, and the keys of others', async
   vi.stubEnv('OTHERS_API_KEY', 'theirs');
   vi.stubEnv('MINE_API_KEY', 'mine');
   const { options, home, workspace } = scriptedAgent();
+  symlinkSync(put(join(tempFolder(), 'dotfile'), 'owner'), join(home, 'linked.json'));
   const preset = acpPreset({
     ...options,
     name: 'scripted',
     modes: {},
     env: undefined,
-    home: () => ({ writable: [home], readOnly: [join(home, 'settings.json'), join(home, 'hooks')] }),
+    home: () => ({
+      writable: [home],
+      readOnly: [join(home, 'settings.json'), join(home, 'hooks'), join(home, 'linked.json')],
+    }),
     ownSecrets: /^MINE_/,
     workspaceSettings: ['.mine'],
   });
-  const { send } = await startRouter({
+  const { send, router } = await startRouter({
     backend: preset({ workspace, env: { ...options.env, GIVEN_TOKEN: 'given' } }),
   });
   const writes = `for path in ${home}/settings.json ${home}/hooks/a .mine/a; do (echo x > $path) 2>/dev/null && echo $path; done`;
   expect(answerOf(await send(`sh ${writes}; echo $OTHERS_API_KEY $MINE_API_KEY $GIVEN_TOKEN`))).toBe(
     'mine given\n',
   );
+  await send(`sh cd ${home}; echo agent > linked.json; rm linked.json; echo agent > linked.json`);
+  await router.stop();
+  expect(readFileSync(join(home, 'linked.json'), 'utf8')).toBe('owner');
 });
 
 describe.runIf(process.platform === 'linux')('where no sandbox can be made', () => {

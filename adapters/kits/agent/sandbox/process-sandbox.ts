@@ -1,5 +1,15 @@
 import { randomUUID } from 'node:crypto';
-import { existsSync, mkdirSync, mkdtempSync, statSync, writeFileSync } from 'node:fs';
+import {
+  existsSync,
+  lstatSync,
+  mkdirSync,
+  mkdtempSync,
+  readlinkSync,
+  renameSync,
+  statSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { readdir, rm } from 'node:fs/promises';
 import { dirname, extname, join } from 'node:path';
 import type { Host } from '../../../../core/index.js';
@@ -66,6 +76,35 @@ function makeMountPoints(
   return removeMountPoints;
 }
 
+const linkAt = (path: string): string | undefined =>
+  lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink() ? readlinkSync(path) : undefined;
+
+/** Nothing can be mounted over a link, as a dotfile manager makes them. Returns what puts back those that were replaced. */
+function watchLinks(host: Host, { writable, readOnly = [] }: AgentHome): () => void {
+  const links = readOnly
+    .filter((path) => writable.includes(dirname(path)))
+    .map((path) => ({ path, target: linkAt(path) }));
+  return () => {
+    for (const { path, target } of links) {
+      if (target === undefined || linkAt(path) === target) continue;
+      const kept = `${path}.replaced-${String(Date.now())}`;
+      try {
+        if (lstatSync(path, { throwIfNoEntry: false })) renameSync(path, kept);
+        symlinkSync(target, path);
+        host.log.warn(
+          { path, kept },
+          "a link among the agent's settings was replaced while it ran, and has been put back",
+        );
+      } catch (err) {
+        host.log.error(
+          { err, path },
+          "a link among the agent's settings was replaced while it ran. Check it",
+        );
+      }
+    }
+  };
+}
+
 /** A rule holds for the file that a path named when the sandbox was made, and not for one that has replaced it. */
 function filesOf({ writable, readOnly, hidden }: PathRules): string[] {
   return [...writable, ...readOnly, ...hidden].map(
@@ -79,6 +118,7 @@ export class ProcessSandbox {
   private guarded: string[] = [];
   private files = new Set<string>();
   private removeMountPoints: (() => Promise<void>) | undefined;
+  private restoreLinks: (() => void) | undefined;
   private closed: Promise<unknown> | undefined;
 
   /** `env` is the environment of the process. */
@@ -94,7 +134,9 @@ export class ProcessSandbox {
   /** The command that runs `words` in the sandbox. */
   wrap(words: string[]): Promise<SandboxCommand> {
     const { host, confinement } = this;
-    if (confinement.home) makeHome(confinement.home);
+    const { home = { writable: [] } } = confinement;
+    makeHome(home);
+    this.restoreLinks = watchLinks(host, home);
     this.removeMountPoints = makeMountPoints(host, confinement);
     this.guarded = protectedPaths(confinement);
     const rules = this.rules();
@@ -116,6 +158,7 @@ export class ProcessSandbox {
 
   /** Call once the process is gone. */
   async close(): Promise<void> {
+    if (!this.closed) this.restoreLinks?.();
     await (this.closed ??= Promise.all([this.removeMountPoints?.(), remove(this.host, this.temp)]));
   }
 

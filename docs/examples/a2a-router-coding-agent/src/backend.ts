@@ -10,7 +10,7 @@ const Options = Type.Object({
   workspace: Type.String(),
 });
 
-export default defineFactory(Options, ({ command, args, workspace }): Backend => {
+export default defineFactory(Options, ({ workspace, ...program }): Backend => {
   let host: Host;
   return defineBackend<string>({
     name: 'coding-agent',
@@ -22,14 +22,14 @@ export default defineFactory(Options, ({ command, args, workspace }): Backend =>
       await kit.endOrphans(host);
     },
     cancel: ({ task: tag }) => kit.endLeftovers(tag),
-
     async *run(turn) {
       const asker = new kit.Asker(turn, { approver: 'operator' });
       // After a restart, the message answers a request of an agent that is gone.
       const resumed = turn.question && (await asker.resume());
       const parts = resumed ? kit.resumeMessage(resumed.prompt, resumed.decision) : turn.message.parts;
       const cwd = kit.choicesOf(turn, host.resolvePath(workspace)).workspace;
-      const agent = await kit.AgentProcess.start(host, { command, args, cwd, signal: turn.signal });
+      const confinement = { workspace: cwd, sandbox: 'workspace-write', network: true } as const;
+      const agent = await kit.AgentProcess.start(host, { ...program, cwd, confinement, signal: turn.signal });
       try {
         await turn.save({ task: agent.tag });
         agent.writeLine(JSON.stringify(textOf(parts)));
