@@ -5,6 +5,7 @@ export {
   type Webhooks,
   type WebhookScope,
 } from './a2a-inbound/index.js';
+export { acpInbound } from './acp-inbound/index.js';
 export { codexAppServer } from './codex/app-server/index.js';
 export { a2aPeer } from './a2a-peer/index.js';
 export { sendToPeer } from './a2a-peer/commands.js';

@@ -6,7 +6,7 @@ if (
   (command === 'mcp' || command === 'serve') &&
   (flag === undefined || (flag === '--config' && config && rest.length === 0))
 ) {
-  process.exitCode = await (await import('./commands/mcp/relay.js')).mcp({ config });
+  process.exitCode = await (await import('./commands/mcp/mcp.js')).mcp({ config });
 } else {
   await import('./program.js');
 }

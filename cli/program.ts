@@ -89,7 +89,15 @@ program
   .description(
     "serve the router's agents as MCP tools on stdio, starting a router in the background if none runs",
   )
-  .action(run(async () => (await import('./commands/mcp/relay.js')).mcp));
+  .action(run(async () => (await import('./commands/mcp/mcp.js')).mcp));
+
+program
+  .command('acp')
+  .description(
+    'serve one agent to an editor over ACP on stdio, starting a router in the background if none runs',
+  )
+  .option('--agent <name>', 'the agent')
+  .action(run(async () => (await import('./commands/acp/acp.js')).acp));
 
 program
   .command('stop')

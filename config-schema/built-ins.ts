@@ -18,6 +18,7 @@ export const BUILT_INS: Record<'backend' | 'plugin', Record<string, Load>> = {
   },
   plugin: {
     'a2a-inbound': () => import('../adapters/a2a-inbound/index.js'),
+    'acp-inbound': () => import('../adapters/acp-inbound/index.js'),
     'mcp-outbound': () => import('../adapters/mcp-outbound/index.js'),
     'codex-delivery': () => import('../plugins/codex-delivery/index.js'),
     'execution-preferences': () => import('../plugins/execution-preferences/index.js'),

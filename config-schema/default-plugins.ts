@@ -27,5 +27,6 @@ export function withDefaultPlugins(config: unknown, variables: Variables): unkno
   }
   if (!has('console')) all.push({ use: 'console' });
   if (!has('git-diff')) all.push({ use: 'git-diff' });
+  if (!has('acp-inbound')) all.push({ use: 'acp-inbound' });
   return { ...config, plugins: all };
 }

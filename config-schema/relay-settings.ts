@@ -8,7 +8,7 @@ import { outboundConfig } from './environment.js';
 import { configFileIn, defaultStateDirs, stateDirOverride, userConfigFolder } from './places.js';
 import { firstSet, Variables } from './variables.js';
 
-/** What `a2a-router mcp` knows of its router without evaluating a config. */
+/** What a relay knows of its router without evaluating a config. */
 export interface RelaySettings {
   file: string | undefined;
   hash: string;

@@ -4,7 +4,8 @@ import type { ServiceRegistry } from './services.js';
 
 /** Serves one client of the private socket: gets the way to send it JSON values, and returns the taker of its lines. */
 export type SocketService = (
-  send: (message: unknown) => void,
+  /** Await it to send no faster than the client reads. It never rejects. */
+  send: (message: unknown) => PromiseLike<void>,
   gone: AbortSignal,
 ) => Promise<(line: string) => void>;
 

@@ -90,8 +90,8 @@ export class ControlClient {
     return this.call({ method: 'command', params: { name, params } });
   }
 
-  /** Opens a two-way line to a plugin's service, if the router shares these settings. */
-  async attach(service: string, settings: unknown): Promise<Attachment> {
+  /** Opens a two-way line to a plugin's service, if the router shares these settings. Without any, every router will do. */
+  async attach(service: string, settings?: unknown): Promise<Attachment> {
     const socket = await this.connect();
     const messages = this.values({ method: 'attach', params: { service, settings } }, socket);
     await messages.next();

@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { PassThrough } from 'node:stream';
 import { errors } from '../api/errors.js';
 import type { OperatorCommand, SocketService } from '../api/host.js';
@@ -5,7 +6,17 @@ import type { ControlConnection } from './control-server.js';
 
 export interface AttachParams {
   service: string;
-  settings: unknown;
+  settings?: unknown;
+}
+
+/** Writes a message, and resolves once there is room for more, or the client has gone. */
+function senderTo(output: PassThrough, signal: AbortSignal): (message: unknown) => Promise<void> {
+  let drained: Promise<unknown> | undefined;
+  const forget = (): void => (drained = undefined);
+  return async (message) => {
+    if (output.writable && !output.write(message))
+      await (drained ??= once(output, 'drain', { signal }).then(forget, forget));
+  };
 }
 
 /** What plugins offer on the private socket: commands, and two-way lines. */
@@ -43,7 +54,8 @@ export class SocketServices {
 
   async *attach({ service: name, settings }: AttachParams, connection: ControlConnection): AsyncGenerator {
     if (this.closed) throw errors.routerStopping();
-    if (!this.shares(settings)) throw errors.settingsDiffer(this.stateDir, process.pid);
+    if (settings !== undefined && !this.shares(settings))
+      throw errors.settingsDiffer(this.stateDir, process.pid);
     const service = this.services.get(name);
     if (!service) throw errors.serviceNotFound(name);
 
@@ -51,10 +63,7 @@ export class SocketServices {
     this.outputs.add(output);
     connection.signal.addEventListener('abort', () => output.end());
     try {
-      connection.onLine = await service(
-        (message) => output.writable && output.write(message),
-        connection.signal,
-      );
+      connection.onLine = await service(senderTo(output, connection.signal), connection.signal);
       yield 'attached';
       yield* output;
     } finally {

@@ -7,7 +7,7 @@ import { assertNotPlanted } from '../../../config-schema/trust.js';
 import { hasCode, RouterError, type RunningRouter } from '../../../core/index.js';
 import type { LaunchReport } from './router-link.js';
 
-/** The program that `a2a-router mcp` starts when no router runs. It reports once to its parent, and is then on its own. */
+/** The program that a relay starts when no router runs. It reports once to its parent, and is then on its own. */
 
 const IDLE_MS = Number(process.env.A2A_ROUTER_IDLE_SECONDS ?? 300) * 1000;
 const CHECK_MS = 500;

@@ -1,0 +1,130 @@
+import { randomUUID } from 'node:crypto';
+import { isDeepStrictEqual } from 'node:util';
+import {
+  hasCode,
+  isRecord,
+  isTerminal,
+  type ListParams,
+  type Part,
+  type Router,
+  type SendParams,
+  type SendResponse,
+  type Task,
+  TASK_STATES,
+  type TaskEvent,
+  type TaskPage,
+} from '../../core/index.js';
+import type { Snapshot } from './mapping/transcript.js';
+
+const OPEN_STATES = TASK_STATES.filter((state) => !isTerminal(state));
+const PAGE_SIZE = 100;
+
+/** The editor's folder when it sent the task's newest prompt. It only files the session in the editor's list. */
+export function cwdOf({ metadata: { acp } }: Task): string | undefined {
+  return isRecord(acp) && typeof acp.cwd === 'string' ? acp.cwd : undefined;
+}
+
+/** Listings come newest status first, which settles the order of tasks that were made in the same millisecond. */
+function oldestFirst(listed: Task[]): Task[] {
+  const madeAt = ({ metadata }: Task): number => Date.parse(String(metadata.createdAt));
+  return listed.toReversed().sort((a, b) => madeAt(a) - madeAt(b));
+}
+
+/** The router's calls on the tasks of one of the owner's contexts. */
+export class ContextTasks {
+  private readonly scope: { agent: string; signal: AbortSignal };
+
+  constructor(
+    readonly router: Router,
+    readonly agent: string,
+    private readonly contextId: string,
+    gone: AbortSignal,
+  ) {
+    this.scope = { agent, signal: gone };
+  }
+
+  /** Without their messages and artifacts. */
+  async all(): Promise<Task[]> {
+    const tasks: Task[] = [];
+    let pageToken = '';
+    do {
+      const page = await this.list({ pageToken });
+      tasks.push(...page.tasks);
+      pageToken = page.nextPageToken;
+    } while (pageToken);
+    return oldestFirst(tasks);
+  }
+
+  /** The task whose turn it is, or else the one that ended last. */
+  async current(): Promise<Task | undefined> {
+    const pages = await Promise.all(OPEN_STATES.map((status) => this.list({ status })));
+    const [head] = oldestFirst(pages.flatMap(({ tasks }) => tasks));
+    return head ?? (await this.list({ pageSize: 1 })).tasks[0];
+  }
+
+  async snapshot(id: string): Promise<Snapshot> {
+    return this.withActivities(await this.router.getTask({ id }, this.scope));
+  }
+
+  /** A snapshot, and then what comes after it, until the task has ended. */
+  async *events(id: string, signal: AbortSignal): AsyncGenerator<Snapshot | TaskEvent> {
+    const scope = { ...this.scope, signal, activities: true } as const;
+    let told = new Set<string>();
+    try {
+      for await (const event of this.router.subscribe({ id, historyLength: 0 }, scope)) {
+        if ('task' in event) {
+          // The activities are read after the task, so the newest of them come again as events.
+          const snapshot = await this.withActivities(event.task);
+          told = new Set(snapshot.activities.map((update) => JSON.stringify(update)));
+          yield snapshot;
+        } else if (!('activityUpdate' in event && told.has(JSON.stringify(event.activityUpdate)))) {
+          yield event;
+        }
+      }
+    } catch (error) {
+      if (!hasCode(error, 'TASK_ENDED')) throw error;
+      yield await this.snapshot(id);
+    }
+  }
+
+  /** Whether this is the newest prompt that the task has had. Decisions of approvals are no prompts. */
+  async hasHad(id: string, parts: Part[]): Promise<boolean> {
+    const { history = [], metadata } = await this.router.getTask({ id, includeArtifacts: false }, this.scope);
+    const newest = history.find(({ messageId }) => messageId === metadata.requestMessageId);
+    return isDeepStrictEqual(newest?.parts, parts);
+  }
+
+  /** Starts a task, or answers the question of `asking`. The router refuses either if the context has moved on. */
+  submit(parts: Part[], cwd: string | undefined, asking: Task | undefined): Promise<SendResponse> {
+    const message: SendParams['message'] = {
+      messageId: randomUUID(),
+      role: 'ROLE_USER',
+      parts,
+      contextId: this.contextId,
+      ...(asking && { taskId: asking.id, metadata: { inReplyTo: asking.status.message?.messageId } }),
+    };
+    return this.router.submit(
+      { message, configuration: { historyLength: 0 } },
+      { ...this.scope, exclusive: true, metadata: { acp: { cwd } } },
+    );
+  }
+
+  /** Resolves once the current task has ended, one way or another. */
+  async cancel(): Promise<void> {
+    const task = await this.current();
+    if (!task || isTerminal(task.status.state)) return;
+    await this.router
+      .cancelTask({ id: task.id, historyLength: 0, includeArtifacts: false }, this.scope)
+      .catch((error: unknown) => {
+        if (!hasCode(error, 'TASK_NOT_CANCELABLE')) throw error;
+      });
+  }
+
+  private list(params: ListParams): Promise<TaskPage> {
+    return this.router.listTasks({ contextId: this.contextId, pageSize: PAGE_SIZE, ...params }, this.scope);
+  }
+
+  private async withActivities(task: Task): Promise<Snapshot> {
+    return { task, activities: await this.router.activities({ id: task.id }, this.scope) };
+  }
+}

@@ -1,0 +1,88 @@
+import { randomUUID } from 'node:crypto';
+import type { ListSessionsResponse, NewSessionResponse, SessionInfo } from '@agentclientprotocol/sdk';
+import { type ContextView, hasCode, type Router } from '../../core/index.js';
+import { ContextTasks, cwdOf } from './context-tasks.js';
+import { type Editor, SessionView } from './editor.js';
+import { editorErrors } from './errors.js';
+import type { Greeting, Memory } from './relay-protocol.js';
+import { Session } from './session.js';
+
+const MAX_LISTED = 200;
+
+/** One editor's sessions with one agent. A session's id is that of its context. */
+export class Sessions {
+  private readonly open = new Map<string, Session>();
+  private readonly agent: string;
+
+  constructor(
+    private readonly router: Router,
+    { agent, sessions }: Greeting,
+    private readonly editor: Editor,
+  ) {
+    this.agent = agent;
+    for (const [id, memory] of Object.entries(sessions)) this.add(id, memory);
+  }
+
+  /** Nothing is stored before the first prompt, since editors make sessions that nobody uses. */
+  async create(cwd: string): Promise<NewSessionResponse> {
+    const sessionId = `${this.unusedPrefix}${randomUUID()}`;
+    await this.add(sessionId).resume(cwd);
+    return { sessionId };
+  }
+
+  /** A session that the editor has made, loaded or resumed. */
+  get(id: string): Session {
+    const session = this.open.get(id);
+    if (!session) throw editorErrors.sessionNotFound(this.agent);
+    return session;
+  }
+
+  /** Any context that the owner has with the agent, or a session that has had no prompt. */
+  async find(id: string): Promise<Session> {
+    if (!id.startsWith(this.unusedPrefix))
+      await this.router.contexts.get(id, { agent: this.agent }).catch((error: unknown) => {
+        throw hasCode(error, 'CONTEXT_NOT_FOUND') ? editorErrors.sessionNotFound(this.agent) : error;
+      });
+    return this.open.get(id) ?? this.add(id);
+  }
+
+  cancel(id: string): void {
+    this.open.get(id)?.cancel();
+  }
+
+  async list(cwd: string | undefined): Promise<ListSessionsResponse> {
+    const contexts = await this.router.contexts.list({ limit: MAX_LISTED }, { agent: this.agent });
+    const sessions: SessionInfo[] = [];
+    for (const context of contexts) {
+      const info = context.closedAt === undefined ? await this.infoOf(context, cwd) : undefined;
+      if (info && (cwd === undefined || info.cwd === cwd)) sessions.push(info);
+    }
+    return { sessions };
+  }
+
+  private get unusedPrefix(): string {
+    return `acp-${this.agent}.`;
+  }
+
+  private add(id: string, memory: Memory = {}): Session {
+    const tasks = new ContextTasks(this.router, this.agent, id, this.editor.gone);
+    const session = new Session(tasks, new SessionView(this.editor, id), memory);
+    this.open.set(id, session);
+    return session;
+  }
+
+  /** A context that no editor has used belongs to the agent's workspace, or without one to any folder. */
+  private async infoOf(context: ContextView, asked = '/'): Promise<SessionInfo | undefined> {
+    const { router, agent } = this;
+    const { contextId: sessionId, lastTaskId: id, updatedAt } = context;
+    try {
+      const task = await router.getTask({ id, historyLength: 0, includeArtifacts: false }, { agent });
+      const cwd = cwdOf(task) ?? router.describe(agent).workspace ?? asked;
+      return { sessionId, cwd, title: await router.titleOf({ id }, { agent }), updatedAt };
+    } catch (error) {
+      // Its tasks have been pruned.
+      if (hasCode(error, 'TASK_NOT_FOUND')) return undefined;
+      throw error;
+    }
+  }
+}
