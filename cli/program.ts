@@ -31,25 +31,31 @@ function run(load: () => Promise<(...values: never[]) => Promise<number> | numbe
 
 program
   .command('init')
-  .description('write a config, and print or add what Codex needs to use it; it asks for what is not given')
+  .description(
+    'write a config, and print or add what MCP clients need to use it; it asks for what is not given',
+  )
   .addOption(
-    new Option('--direction <direction>', 'serve Codex, let it delegate, or both').choices([
+    new Option('--direction <direction>', 'serve agents over A2A, give them MCP tools, or both').choices([
       'inbound',
       'outbound',
       'both',
     ]),
   )
-  .option('--workspace <folder>', 'the folder that a served Codex works in')
+  .option(
+    '--agent <names...>',
+    'of codex, claude-code, gemini-cli, opencode and hermes, or all that are installed',
+  )
+  .option('--workspace <folder>', 'the folder that the coding agents work in')
   .addOption(
-    new Option('--sandbox <mode>', 'how far it may write (default: your Codex setting)').choices([
-      'read-only',
-      'workspace-write',
-    ]),
+    new Option(
+      '--sandbox <mode>',
+      "how far they may write (default: Codex's own setting; the others, workspace-write)",
+    ).choices(['read-only', 'workspace-write']),
   )
   .option('--port <port>', 'where to serve it (default: $CODEX_A2A_PORT, or 9910)', positiveInteger)
   .option('--hermes-url <url>', "Hermes' address (default: $HERMES_A2A_ENDPOINT, or http://127.0.0.1:9900)")
   .option('--register', "add the router's MCP tools to each installed client, or bring them up to date")
-  .option('--client <names>', 'only to these, with commas: codex, claude-code, gemini-cli, opencode')
+  .option('--client <names...>', 'only to these: codex, claude-code, gemini-cli, opencode')
   .addOption(json('what was done'))
   .action(run(async () => (await import('./commands/init/init.js')).init));
 

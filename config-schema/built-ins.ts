@@ -3,14 +3,22 @@ import type { Command, CommandCall, Finding } from '../core/index.js';
 
 type Load = () => Promise<{ default: { schema: TObject } }>;
 
+/** The backends that run one known ACP program. */
+export const PRESETS = {
+  'claude-code': () => import('../adapters/claude-code/index.js'),
+  'gemini-cli': () => import('../adapters/gemini-cli/index.js'),
+  opencode: () => import('../adapters/opencode/index.js'),
+};
+
+/** What people call a preset's program: `claude` for `claude-code`. */
+export const shortNameOf = (preset: string): string => preset.replace(/-.*/, '');
+
 /** What `use` may name without a path. Each module's default export is a factory. */
 export const BUILT_INS: Record<'backend' | 'plugin', Record<string, Load>> = {
   backend: {
     'a2a-peer': () => import('../adapters/a2a-peer/index.js'),
     acp: () => import('../adapters/acp/index.js'),
-    'claude-code': () => import('../adapters/claude-code/index.js'),
-    'gemini-cli': () => import('../adapters/gemini-cli/index.js'),
-    opencode: () => import('../adapters/opencode/index.js'),
+    ...PRESETS,
     'hermes-peer': () => import('../adapters/hermes-peer/index.js'),
     'codex-app-server': () => import('../adapters/codex/app-server/index.js'),
     'other-nodes': async () => ({ default: (await import('../plugins/postgres/index.js')).otherNodes }),

@@ -8,11 +8,17 @@ export interface Use {
   [option: string]: unknown;
 }
 
+export interface PlainAgent {
+  backend: Use;
+  fallback?: Use;
+  [setting: string]: unknown;
+}
+
 /** A config in its JSON spelling. */
 export interface PlainConfig {
   stateDir?: string;
   logLevel?: string;
-  agents: Record<string, { backend: Use; fallback?: Use }>;
+  agents: Record<string, PlainAgent>;
   plugins: Use[];
 }
 
@@ -54,10 +60,8 @@ function preferences(variables: Variables, at: string): Use {
   };
 }
 
-/** The router that serves Codex when there is no config file. */
-export function inboundConfig(variables: Variables, defaultName?: string): PlainConfig {
-  const name = variables.text('plugins[0].cards.codex.name', 'CODEX_A2A_AGENT_NAME') ?? defaultName;
-  const codex = {
+export function codexAgent(variables: Variables): PlainAgent {
+  return {
     ...codexBackends(variables),
     concurrency: variables.number(
       'agents.codex.concurrency',
@@ -69,44 +73,67 @@ export function inboundConfig(variables: Variables, defaultName?: string): Plain
       ...gatewayNames('CODEX_TIMEOUT', 'CODEX_BRIDGE_'),
     ),
   };
+}
+
+/** The first plugins of a config that serves these agents. */
+export function inboundPlugins(variables: Variables, agents: string[], defaultName?: string): Use[] {
+  const name = agents.includes('codex')
+    ? (variables.text('plugins[0].cards.codex.name', 'CODEX_A2A_AGENT_NAME') ?? defaultName)
+    : undefined;
   const entry = {
     use: 'a2a-inbound',
-    agents: ['codex'],
+    agents,
     host: variables.text('plugins[0].host', 'CODEX_A2A_HOST'),
     port: variables.number('plugins[0].port', 'CODEX_A2A_PORT'),
     publicUrl: variables.text('plugins[0].publicUrl', 'CODEX_A2A_PUBLIC_URL'),
     cards: name === undefined ? undefined : { codex: { name } },
     maxBodyBytes: variables.number('plugins[0].maxBodyBytes', 'CODEX_A2A_MAX_REQUEST_BYTES'),
   };
+  return [entry, preferences(variables, 'plugins[1]')];
+}
+
+const bridgeNumber = (variables: Variables, path: string, setting: string): unknown =>
+  variables.number(path, ...gatewayNames(setting, 'HERMES_BRIDGE_'));
+
+export function hermesAgent(variables: Variables): PlainAgent {
   return {
-    stateDir: defaultStateDirs().inbound,
-    logLevel: variables.text('logLevel', 'A2A_ROUTER_LOG_LEVEL'),
-    agents: { codex },
-    plugins: [entry, preferences(variables, 'plugins[1]')],
+    backend: { use: 'hermes-peer', url: variables.text('agents.hermes.backend.url', 'HERMES_A2A_ENDPOINT') },
+    concurrency: bridgeNumber(variables, 'agents.hermes.concurrency', 'MAX_CONCURRENCY'),
+    recheckSeconds: bridgeNumber(variables, 'agents.hermes.recheckSeconds', 'CORRELATION_TIMEOUT'),
   };
 }
 
-/** The router that reaches Hermes when there is no config file. `at` is the key path of its entry. */
-export function outboundConfig(variables: Variables, at = 'plugins[0]'): PlainConfig {
-  const number = (path: string, setting: string): unknown =>
-    variables.number(path, ...gatewayNames(setting, 'HERMES_BRIDGE_'));
-  const hermes = {
-    backend: { use: 'hermes-peer', url: variables.text('agents.hermes.backend.url', 'HERMES_A2A_ENDPOINT') },
-    concurrency: number('agents.hermes.concurrency', 'MAX_CONCURRENCY'),
-    recheckSeconds: number('agents.hermes.recheckSeconds', 'CORRELATION_TIMEOUT'),
-  };
-  const entry = {
+/** The entry that gives these agents MCP tools. `at` is its key path. */
+export function outboundEntry(variables: Variables, agents: string[], at: string): Use {
+  return {
     use: 'mcp-outbound',
-    agents: ['hermes'],
-    timeoutSeconds: number(`${at}.timeoutSeconds`, 'DEFAULT_TIMEOUT'),
-    autoWaitSeconds: number(`${at}.autoWaitSeconds`, 'AUTO_WAIT'),
-    syncWaitSeconds: number(`${at}.syncWaitSeconds`, 'SYNC_WAIT'),
-    maxMessageChars: number(`${at}.maxMessageChars`, 'MAX_MESSAGE_CHARS'),
+    agents,
+    timeoutSeconds: bridgeNumber(variables, `${at}.timeoutSeconds`, 'DEFAULT_TIMEOUT'),
+    autoWaitSeconds: bridgeNumber(variables, `${at}.autoWaitSeconds`, 'AUTO_WAIT'),
+    syncWaitSeconds: bridgeNumber(variables, `${at}.syncWaitSeconds`, 'SYNC_WAIT'),
+    maxMessageChars: bridgeNumber(variables, `${at}.maxMessageChars`, 'MAX_MESSAGE_CHARS'),
   };
+}
+
+export const logLevelIn = (variables: Variables): string | undefined =>
+  variables.text('logLevel', 'A2A_ROUTER_LOG_LEVEL');
+
+/** The router that serves Codex when there is no config file. */
+export function inboundConfig(variables: Variables): PlainConfig {
+  return {
+    stateDir: defaultStateDirs().inbound,
+    logLevel: logLevelIn(variables),
+    agents: { codex: codexAgent(variables) },
+    plugins: inboundPlugins(variables, ['codex'], 'Codex'),
+  };
+}
+
+/** The router that reaches Hermes when there is no config file. */
+export function outboundConfig(variables: Variables): PlainConfig {
   return {
     stateDir: defaultStateDirs().outbound,
-    logLevel: variables.text('logLevel', 'A2A_ROUTER_LOG_LEVEL'),
-    agents: { hermes },
-    plugins: [entry],
+    logLevel: logLevelIn(variables),
+    agents: { hermes: hermesAgent(variables) },
+    plugins: [outboundEntry(variables, ['hermes'], 'plugins[0]')],
   };
 }

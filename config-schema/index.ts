@@ -92,7 +92,7 @@ export function loadInbound(): Promise<LoadedConfig> {
   const source = firstSet('CODEX_WORKSPACE_ROOT')
     ? 'the environment, since CODEX_WORKSPACE_ROOT is set'
     : 'none found, so the working directory is served read-only';
-  return load((variables) => inboundConfig(variables, 'Codex'), source, {});
+  return load((variables) => inboundConfig(variables), source, {});
 }
 
 /** Runs a config for its state folder alone, so mistakes elsewhere in it do not matter. */

@@ -1,5 +1,5 @@
 import { ConfigError, hasCode, isRecord, messageOf, type Problem, suggest } from '../core/index.js';
-import { BUILT_INS } from './built-ins.js';
+import { BUILT_INS, PRESETS, shortNameOf } from './built-ins.js';
 import type { Importer } from './read-file.js';
 
 const builtIns = new Map(Object.values(BUILT_INS).flatMap((kind) => Object.entries(kind)));
@@ -9,7 +9,8 @@ function explain(use: string, error: unknown): string {
   const isMissing = hasCode(error, 'MODULE_NOT_FOUND') && reason.includes(`'${use}'`);
   if (!isMissing) return `"${use}" could not be loaded: ${reason}`;
   if (/^[./]/.test(use)) return `"${use}" was not found. A path starts from the config file's folder.`;
-  return `"${use}" is neither built in nor installed beside the config. ${suggest(use, [...builtIns.keys()])}`;
+  const preset = Object.keys(PRESETS).find((name) => use.toLowerCase().startsWith(shortNameOf(name)));
+  return `"${use}" is neither built in nor installed beside the config. ${suggest(preset ?? use, [...builtIns.keys()])}`;
 }
 
 async function produce(use: unknown, options: object, importer: Importer): Promise<unknown> {

@@ -23,6 +23,8 @@ export interface Client {
   passesSecrets: 'always' | 'env_vars' | 'reference';
   /** What it replaces in the strings of its config. */
   placeholder?: RegExp;
+  /** For a config that has this program as an agent: the variables that hold its login, or say where that is. */
+  loginVariables: RegExp;
   /** Further settings of the server. A value that the user has given stays. */
   defaults: Fields;
   /** For those that the tools cannot do without, what happens then. */
@@ -45,6 +47,7 @@ export const CODEX: Client = {
   table: 'mcp_servers',
   envKey: 'env',
   passesSecrets: 'env_vars',
+  loginVariables: /^(OPENAI|CODEX)_API_KEY$/,
   defaults: { required: true, default_tools_approval_mode: 'approve', tool_timeout_sec: TIMEOUT_SECONDS },
   needed: { default_tools_approval_mode: 'Codex would ask before every chat, or refuse it' },
 };
@@ -61,6 +64,7 @@ export const CLIENTS: Client[] = [
     envKey: 'env',
     passesSecrets: 'always',
     placeholder: /\$\{/,
+    loginVariables: /^(ANTHROPIC_\w+|CLAUDE_CONFIG_DIR|CLAUDE_CODE_(OAUTH_TOKEN|USE_BEDROCK|USE_VERTEX))$/,
     defaults: { type: 'stdio', timeout: TIMEOUT_SECONDS * 1000 },
   },
   {
@@ -73,6 +77,8 @@ export const CLIENTS: Client[] = [
     envKey: 'env',
     passesSecrets: 'reference',
     placeholder: /\$[\w{]/,
+    loginVariables:
+      /^(GEMINI_(API_KEY|CLI_HOME)|GOOGLE_(API_KEY|APPLICATION_CREDENTIALS|(CLOUD|GENAI|GEMINI)_\w+))$/,
     defaults: { timeout: TIMEOUT_SECONDS * 1000 },
   },
   {
@@ -89,6 +95,8 @@ export const CLIENTS: Client[] = [
     envKey: 'environment',
     passesSecrets: 'always',
     placeholder: /\{(env|file):/,
+    loginVariables:
+      /^((ANTHROPIC|OPENAI|OPENROUTER|OPENCODE|GEMINI)_API_KEY|OPENCODE_CONFIG(_DIR)?|XDG_DATA_HOME)$/,
     defaults: { type: 'local', timeout: TIMEOUT_SECONDS * 1000 },
   },
 ];

@@ -35,13 +35,26 @@ function clientNamed(name: string): Client {
   throw new RouterError('USAGE', `${JSON.stringify(name)} is not a client. ${suggest(name, names)}`);
 }
 
+const PROXY_VARIABLES = /^(https?|all|no)_proxy$/i;
+
+/** What a router that a client starts needs of the user's environment, by name. */
+function secretsOf({ backends, plugins }: CommandConfig): string[] {
+  const ofBackends = backends.flatMap(({ secrets = [] }) => secrets);
+  // No relay starts a router that opens a port, so none needs its callers' tokens or its agents' logins.
+  if (plugins.some(({ opensPort }) => opensPort)) return ofBackends;
+  const patterns = CLIENTS.filter((client) =>
+    backends.some(({ name }) => name.startsWith(client.name)),
+  ).flatMap(({ loginVariables }) => [loginVariables, PROXY_VARIABLES]);
+  const ofAgents = Object.keys(process.env).filter(
+    (name) => process.env[name] && patterns.some((pattern) => pattern.test(name)),
+  );
+  return [...ofBackends, ...plugins.flatMap(({ secrets = [] }) => secrets), ...ofAgents.sort()];
+}
+
 function relayFor(
   config: CommandConfig | undefined,
   { command, env, userConfig }: CommandCall['launch'],
 ): Relay {
-  const { backends = [], plugins = [] } = config ?? {};
-  // No relay starts a router that opens a port, so none needs its callers' tokens.
-  const members = plugins.some(({ opensPort }) => opensPort) ? backends : [...backends, ...plugins];
   const pinned = Object.entries({ CODEX_HOME: codexHome(), ...env }).flatMap(([name, value]) =>
     value ? [[name, value] as const] : [],
   );
@@ -50,7 +63,7 @@ function relayFor(
     config: config?.file,
     userConfig,
     pinned: Object.fromEntries(pinned),
-    secrets: [...new Set(members.flatMap(({ secrets = [] }) => secrets))],
+    secrets: [...new Set(config && secretsOf(config))],
   };
 }
 

@@ -20,7 +20,7 @@ export interface Relay {
   userConfig: string | undefined;
   /** Variables that have to be the same for every client, since they choose the router. */
   pinned: Record<string, string>;
-  /** The names of the variables that hold the config's secrets. */
+  /** The names of the variables that hold the config's secrets, and its agents' logins. */
   secrets: string[];
 }
 

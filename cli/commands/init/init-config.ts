@@ -1,8 +1,12 @@
 import { extname } from 'node:path';
 import { withDefaultPlugins } from '../../../config-schema/default-plugins.js';
 import {
-  inboundConfig,
-  outboundConfig,
+  codexAgent,
+  hermesAgent,
+  inboundPlugins,
+  logLevelIn,
+  outboundEntry,
+  type PlainAgent,
   type PlainConfig,
   type Use,
 } from '../../../config-schema/environment.js';
@@ -10,17 +14,8 @@ import { CODE_EXTENSIONS } from '../../../config-schema/places.js';
 import { firstSet, Variables } from '../../../config-schema/variables.js';
 import { isRecord } from '../../../core/index.js';
 import { resolvePath } from '../../../core/control/index.js';
-
-export const DIRECTIONS = ['inbound', 'outbound', 'both'] as const;
-
-export interface Choices {
-  direction: (typeof DIRECTIONS)[number];
-  workspace?: string;
-  sandbox?: string;
-  port?: number;
-  hermesUrl?: string;
-  stateDir?: string;
-}
+import { HERMES, type KnownAgent } from './agents.js';
+import type { Choices } from './choices.js';
 
 const ENTRIES = ['a2a-inbound', 'mcp-outbound'];
 
@@ -32,25 +27,29 @@ const fieldsOf = (value: object): [string, unknown][] =>
  * reads few of those variables, and one that Codex starts gets none, so their values are written down.
  */
 export function configFor(choices: Choices): { config: PlainConfig; variables: Variables } {
-  const { direction, stateDir } = choices;
+  const { served, delegated, workspace, sandbox, stateDir } = choices;
   const bin = firstSet('CODEX_CLI_BIN')?.value ?? '';
   const variables = new Variables({
-    CODEX_WORKSPACE_ROOT: choices.workspace,
-    A2A_ROUTER_SANDBOX: choices.sandbox,
+    CODEX_WORKSPACE_ROOT: workspace,
+    A2A_ROUTER_SANDBOX: sandbox,
     CODEX_A2A_PORT: choices.port?.toString(),
     HERMES_A2A_ENDPOINT: choices.hermesUrl,
     // In a file, a path would start from the file's folder.
     CODEX_CLI_BIN: /^(?!\/).*[/\\]/.test(bin) ? resolvePath(process.cwd(), bin) : undefined,
   });
-  const inbound = direction === 'outbound' ? undefined : inboundConfig(variables);
-  const entryPath = `plugins[${inbound?.plugins.length ?? 0}]`;
-  const outbound = direction === 'inbound' ? undefined : outboundConfig(variables, entryPath);
-  const listed = [...(inbound?.plugins ?? []), ...(outbound?.plugins ?? [])];
+  const agentFor = (agent: KnownAgent): PlainAgent => {
+    if (agent.preset !== undefined) return { backend: { use: agent.preset, workspace, sandbox } };
+    return agent === HERMES ? hermesAgent(variables) : codexAgent(variables);
+  };
+  const namesOf = (agents: KnownAgent[]): string[] => agents.map(({ name }) => name);
+  const listed = served.length > 0 ? inboundPlugins(variables, namesOf(served)) : [];
+  if (delegated.length > 0)
+    listed.push(outboundEntry(variables, namesOf(delegated), `plugins[${listed.length}]`));
   const all = (withDefaultPlugins({ plugins: listed }, variables) as PlainConfig).plugins;
   const config = {
     stateDir,
-    logLevel: (inbound ?? outbound)?.logLevel,
-    agents: { ...inbound?.agents, ...outbound?.agents },
+    logLevel: logLevelIn(variables),
+    agents: Object.fromEntries([...served, ...delegated].map((agent) => [agent.name, agentFor(agent)])),
     plugins: all.filter((plugin) => listed.includes(plugin) || fieldsOf(plugin).length > 1),
   };
   return { config, variables };
