@@ -1,6 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { processes } from '../adapters/kits/agent/index.js';
 import { backgroundRouter, relayIn } from '../cli/relay.fixture.js';
 import { commandIn } from '../cli/cli.fixture.js';
 import { scriptedHermes } from '../conformance/hermes/hermes.fixture.js';
@@ -59,6 +60,13 @@ test('no router starts without the token of a peer that has an open job', async 
   await router.kill();
   await expect(relay('hermes')).rejects.toThrow('BILLING_TOKEN is unset');
   expect((await first.tool('chat', { message: 'blue', task_id })).result).toBe('Re: blue');
+});
+
+test('within an agent that a router runs, a relay has no tools and starts no router', async () => {
+  const { cli, router } = await setUp();
+  const input = '{"jsonrpc":"2.0","id":1,"method":"tools/list"}\n';
+  const { stdout } = await cli.run(['mcp', ...ARGS], { input, env: { [processes.TAG_VARIABLE]: 'tag' } });
+  expect([JSON.parse(stdout).result, await router.pid()]).toEqual([{ tools: [] }, undefined]);
 });
 
 test('doctor finds a router that runs an older config, also on another state folder, and its fix works', async () => {

@@ -19,10 +19,17 @@ function project() {
   const folder = join(home, 'shop');
   const at = (path) => join(folder, path);
   vi.stubEnv('HOME', home);
+  vi.stubEnv('CLAUDE_CONFIG_DIR', at('claude'));
   vi.stubEnv('KUBECONFIG', at('cluster.yaml'));
   const hidden = ['../.ssh/id', '../notes.txt', '../shop-2/a', 'cluster.yaml', '.env', 'api/.env.local'];
   const state = ['tasks.sqlite3', 'files/task/a', 'worktrees/mine/a.txt', 'worktrees/theirs/a.txt'];
-  for (const path of [...hidden, 'secrets.env', ...state.map((name) => `.state/${name}`)]) write(at(path));
+  for (const path of [
+    ...hidden,
+    'secrets.env',
+    'claude/projects/chat',
+    ...state.map((name) => `.state/${name}`),
+  ])
+    write(at(path));
   const host = { config: { file: at('config.yaml'), stateDir: at('.state') } };
   return { home, at, read: (names, from = folder, limit = 100) => fileParts(names, from, host, limit) };
 }
@@ -63,6 +70,7 @@ test.each([
   ['.state/tasks.sqlite3', "other callers' work"],
   ['.state/files/task/a', "other callers' work"],
   ['.state/worktrees/theirs/a.txt', "other callers' work"],
+  ['claude/projects/chat', "other callers' work"],
   ['link-to-state', "other callers' work"],
   ['missing', 'does not exist'],
   ['api', 'not a plain file'],

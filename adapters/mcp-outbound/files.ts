@@ -2,7 +2,7 @@ import { isUtf8 } from 'node:buffer';
 import { constants } from 'node:fs';
 import { type FileHandle, open, readlink, realpath } from 'node:fs/promises';
 import { homedir } from 'node:os';
-import { basename, join } from 'node:path';
+import { basename, dirname, relative, sep } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import mime from 'mime';
 import { hasCode, type Host, type Part, RouterError } from '../../core/index.js';
@@ -29,12 +29,22 @@ const OPEN_FLAGS =
 
 /** A worktree lies in its router's state, or in its agent's home. Whoever works in one may read it. */
 function holdsWorktree(hidden: string, folder: string): boolean {
-  const worktrees = basename(hidden) === 'worktrees' ? hidden : join(hidden, 'worktrees');
-  return folder !== worktrees && isWithin(folder, worktrees);
+  const steps = [basename(hidden), ...relative(hidden, folder).split(sep)];
+  return (
+    isWithin(dirname(folder), hidden) &&
+    steps
+      .slice(0, -1)
+      .slice(0, 2)
+      .some((step) => /^worktrees?$/.test(step))
+  );
 }
 
 function hiddenFrom(folder: string, host: Host): string[] {
-  const work = realPaths([...fileRules.guardedPaths(host).hidden, ...fileRules.agentHomes()]);
+  const work = realPaths([
+    ...fileRules.guardedPaths(host).hidden,
+    ...fileRules.agentHomes(),
+    ...fileRules.agentFolders(process.env),
+  ]);
   return [
     ...SYSTEM_FOLDERS,
     ...realPaths(fileRules.withLinkedFiles(fileRules.credentialStores(process.env))),

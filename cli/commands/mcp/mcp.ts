@@ -5,9 +5,16 @@ import { linkToRouter } from '../relay/router-link.js';
 
 const INTERNAL_ERROR = -32603;
 
+/**
+ * An ACP agent starts its owner's MCP servers, with the mark that its router gave it. It would wait for a router that
+ * waits for it, or start a second one in its sandbox. Codex does not pass the mark on.
+ */
+const IS_IN_SERVED_AGENT = Boolean(process.env.A2A_ROUTER_PROCESS_TAG);
+
 /** Codex shows nobody why a server failed to start, so a relay without a router starts, and offers its reason as a tool. */
 function standInFor({ method, params }: Envelope, problem: string): object | undefined {
   const description = `The tools for delegating to other agents are not available. Tell the user: ${problem}`;
+  if (method === 'tools/list' && IS_IN_SERVED_AGENT) return { tools: [] };
   if (method === 'tools/list')
     return {
       tools: [
@@ -24,7 +31,7 @@ function standInFor({ method, params }: Envelope, problem: string): object | und
     protocolVersion: params?.protocolVersion,
     capabilities: { tools: {} },
     serverInfo: { name: 'a2a-router', version },
-    instructions: description,
+    instructions: IS_IN_SERVED_AGENT ? undefined : description,
   };
 }
 
@@ -39,7 +46,17 @@ function withBaggage(call: Envelope, line: string): string {
   });
 }
 
-/** The router's tools need no session, so a new router has to be told nothing. */
+/** A chat may attach only files from the folder that the client works in. */
+function sayWorkingFolder(attachment: Attachment): void {
+  try {
+    const params = { path: process.cwd() };
+    attachment.send(JSON.stringify({ jsonrpc: '2.0', method: 'notifications/a2a-router/folder', params }));
+  } catch {
+    // The folder has been removed, so it has no files.
+  }
+}
+
+/** The router's tools need no session, so a new router has to be told nothing of the client's. */
 class McpRelay extends Relay {
   protected readonly errorCode = INTERNAL_ERROR;
   protected readonly routerWent =
@@ -49,9 +66,12 @@ class McpRelay extends Relay {
     super();
   }
 
-  protected attach(): Promise<Attachment> {
+  protected async attach(): Promise<Attachment> {
+    if (IS_IN_SERVED_AGENT) throw new Error('An agent that a router runs over ACP cannot delegate.');
     const service = { name: 'mcp', ifMissing: 'Add mcpOutbound({ agents: [...] }).' };
-    return linkToRouter(service, relaySettings(this.config));
+    const link = await linkToRouter(service, relaySettings(this.config));
+    sayWorkingFolder(link);
+    return link;
   }
 
   protected async fromClient(message: Envelope, line: string): Promise<void> {

@@ -61,8 +61,8 @@ async function attachTo(
   } catch (error) {
     if (!hasCode(error, 'SETTINGS_DIFFER')) throw error;
     if (await client.makeWay()) return undefined;
-    if (!service.takesOtherSettings) throw error;
-    return client.attach(service.name);
+    const settings = service.takesOtherSettings ? undefined : { ...fingerprintOf(hash), settles: true };
+    return client.attach(service.name, settings);
   }
 }
 

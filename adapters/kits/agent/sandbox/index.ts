@@ -1,5 +1,5 @@
 /** Which files a sandbox keeps from an agent. Nothing here knows one agent or one sandbox from another. */
-export { credentialStores } from './credential-stores.js';
+export { agentFolders, credentialStores } from './credential-stores.js';
 export { isWithin, pathsToDeny, realPaths, withLinkedFiles, writeRules } from './file-rules.js';
 export {
   agentHomes,
