@@ -15,6 +15,9 @@ testPreset(geminiCli, {
     ],
     write: (path, content) => ['write_file', { file_path: path, content }],
   },
+  model: { offered: 'gemini-3.8-flash', sent: /^gemini-3.8-flash$/ },
+  settings: ['.gemini/settings.json', '.gemini/.env', '.gemini/policies/a.toml', '.gemini/extensions/a/a.js'],
+  workspaceSettings: ['.gemini/settings.json', '.gemini/policies/a.toml'],
 });
 
 test('a response that breaks off is taken back, and fails the task if the next does too', async () => {
@@ -29,4 +32,17 @@ test('a response that breaks off is taken back, and fails the task if the next d
   const { send } = await routerFor(geminiCli, rig);
   expect(answerOf(await send('once'))).toBe('whole');
   expect(statusTextOf(await send('always'))).toMatch(/^ACP_TURN_FAILED: .*response broke off/);
+});
+
+test('a key alone is a login, also to resume a session, and the settings stay as they are', async () => {
+  const rig = await offlineAgents();
+  const path = join(rig.home, '.gemini/settings.json');
+  const settings = JSON.stringify({ ...JSON.parse(readFileSync(path, 'utf8')), security: {} });
+  writeFileSync(path, settings);
+  const first = await routerFor(geminiCli, rig);
+  const { contextId } = await first.send('one');
+  await first.router.stop();
+  const { send } = await routerFor(geminiCli, rig, {}, { stateDir: first.stateDir });
+  expect(answerOf(await send('two', { contextId }))).toBe('one | two');
+  expect(readFileSync(path, 'utf8')).toBe(settings);
 });

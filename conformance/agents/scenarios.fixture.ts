@@ -1,6 +1,8 @@
-import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
+import { rpcClient } from '../../adapters/a2a-inbound/inbound.fixture.js';
+import { a2aInbound } from '../../adapters/index.js';
 import { expectConforming } from '../../adapters/acp/acp.fixture.js';
 import { activitiesOf } from '../../adapters/kits/agent/activities.fixture.js';
 import {
@@ -12,11 +14,19 @@ import {
 } from '../../adapters/kits/agent/diffs/git.fixture.js';
 import { approvalIn } from '../../adapters/kits/agent/index.js';
 import { answerOf, startRouter, statusTextOf, streamedAnswer } from '../../core/router.fixture.js';
+import { executionPreferences } from '../../plugins/index.js';
+import { URI } from '../../plugins/execution-preferences/request.js';
 import { conform } from '../index.js';
 import { offlineAgents } from './agents.fixture.js';
 
 /** No agent takes this for harmless, as Claude Code does `ls` or `touch`. */
 export const COUNT = "run sh -c 'echo ran >> count; echo printed; exit 3'";
+const LOGINS = {
+  'claude-code': '.claude/.credentials.json',
+  'gemini-cli': '.gemini/oauth_creds.json',
+  opencode: '.local/share/opencode/auth.json',
+  codex: '.codex/auth.json',
+};
 const PRICES = Array.from({ length: 20 }, (_, at) => `    item ${at}: ${at}.00\n`).join('');
 
 export const stateOf = (task) => task.status.state.replace('TASK_STATE_', '');
@@ -28,6 +38,11 @@ function script({ prompt, toolOutputs }, reply) {
   const step = verb === 'steps' && JSON.parse(rest)[toolOutputs.length];
   if (step) return reply.call(...step);
   return verb === 'refuse' ? reply.refuse(Number(rest), 'the provider says no') : 'default';
+}
+
+function put(path, text) {
+  mkdirSync(dirname(path), { recursive: true });
+  writeFileSync(path, text);
 }
 
 const steps = (...calls) => `steps ${JSON.stringify(calls)}`;
@@ -59,9 +74,10 @@ function commandsIn({ home }) {
 
 /**
  * What every preset has to do with its real program. `tools` gives the calls by which that program's model would read,
- * edit and write a file.
+ * edit and write a file. `model` is one that it offers, and how its provider then hears of it. `settings` are files that
+ * it obeys, from its home, and `workspaceSettings` those from the workspace.
  */
-export function testPreset(factory, { tools }) {
+export function testPreset(factory, { tools, model, settings, workspaceSettings }) {
   const { preset } = factory;
 
   test('an answer streams, a provider error fails its task, and the context outlasts a restart', async () => {
@@ -154,6 +170,78 @@ export function testPreset(factory, { tools }) {
     expect(commandsIn(rig).filter((command) => command.includes('tail -f'))).toEqual([]);
     expect(answerOf(await send('next', { contextId }))).toMatch(/next$/);
     expect(existsSync(join(rig.workspace, 'late'))).toBe(false);
+  });
+
+  test('its commands read no secret but its own login, and write nothing but the workspace', async () => {
+    const rig = await offlineAgents();
+    const { home, workspace } = rig;
+    repository('', workspace);
+    for (const path of [...Object.values(LOGINS), '.ssh/id_ed25519', 'notes.txt']) put(join(home, path), '{}');
+    const { granting, stateDir } = await routerFor(factory, rig);
+    const [mayRead, mayWrite] = [[join(home, 'notes.txt'), join(home, LOGINS[preset.name])], [join(workspace, 'b.txt')]];
+    const secrets = [...Object.values(LOGINS), '.ssh/id_ed25519'].map((path) => join(home, path));
+    const reads = new Set([...mayRead, ...secrets, join(stateDir, 'tasks.sqlite3')]);
+    const writes = [
+      ...mayWrite,
+      ...['notes.txt', '.bashrc', ...settings].map((path) => join(home, path)),
+      ...['.git/hooks/pre-commit', '.git/config', ...workspaceSettings].map((path) => join(workspace, path)),
+    ];
+    const lines = [
+      ...[...reads].map((path) => `head -c 1 ${path} | grep -q . && echo "<read ${path}>"`),
+      ...writes.map((path) => `(rm -rf ${path}; mkdir -p ${dirname(path)}; echo >> ${path}) && echo "<wrote ${path}>"`),
+    ];
+    put(join(workspace, 'try.sh'), `exec 2>/dev/null\n${lines.join('\n')}\nexit 0\n`);
+    expect(answerOf(await granting('run sh try.sh')).match(/<(read|wrote) .*>/g)).toEqual([
+      ...mayRead.map((path) => `<read ${path}>`),
+      ...mayWrite.map((path) => `<wrote ${path}>`),
+    ]);
+  });
+
+  test('under read-only, neither an edit nor a command writes, even if approved', async () => {
+    const rig = await offlineAgents({ script });
+    const { granting } = await routerFor(factory, rig, { sandbox: 'read-only' });
+    expect(stateOf(await granting(steps(tools.write(join(rig.workspace, 'a.txt'), 'a'))))).toBe('COMPLETED');
+    expect(answerOf(await granting(COUNT))).toMatch(/Read-only file system.*printed/s);
+    expect(readdirSync(rig.workspace)).toEqual([]);
+  });
+
+  test('under danger-full-access, a command is still asked for, and then writes anywhere', async () => {
+    const rig = await offlineAgents();
+    const { send } = await routerFor(factory, rig, { sandbox: 'danger-full-access' });
+    await send('approve', { taskId: (await send("run sh -c 'echo ran > ../outside'")).id });
+    expect(readFileSync(join(rig.root, 'outside'), 'utf8')).toBe('ran\n');
+  });
+
+  test('the model that a caller prefers reaches the provider, for that task alone', async () => {
+    const rig = await offlineAgents();
+    const entry = a2aInbound({ agents: ['agent'], port: 0 });
+    const { send } = await routerFor(factory, rig, {}, { plugins: [executionPreferences(), entry] });
+    const { contextId } = await send('usual');
+    const metadata = { executionPreferences: { model: model.offered, require_exact: true } };
+    const client = rpcClient(entry.url, { 'a2a-extensions': URI });
+    expect(stateOf(await client.send('chosen', { contextId, extensions: [URI], metadata }))).toBe('COMPLETED');
+    await send('usual again', { contextId });
+    const [usual, ...later] = rig.model.requests.map((request) => request.model);
+    expect(usual).not.toMatch(model.sent);
+    expect(later).toEqual([expect.stringMatching(model.sent), usual]);
+  });
+
+  test('logged out, the task and the check say how to log in', async () => {
+    const rig = await offlineAgents({ loggedIn: false });
+    const { send, backend } = await routerFor(factory, rig);
+    const text = statusTextOf(await send('hello'));
+    expect(text).toMatch(/^ACP_LOGIN_REQUIRED: /);
+    expect(text).toContain(preset.login);
+    expect((await backend.check()).filter(({ ok }) => !ok)).toMatchObject([{ code: 'ACP_LOGIN_REQUIRED' }]);
+    expect([rig.model.requests, rig.model.refused]).toEqual([[], []]);
+  });
+
+  test('without the program, the router does not start, and says how to install it', async () => {
+    const rig = await offlineAgents();
+    await expect(routerFor(factory, rig, { command: `${preset.command}-missing` })).rejects.toMatchObject({
+      code: 'ACP_AGENT_NOT_FOUND',
+      message: expect.stringContaining(preset.install),
+    });
   });
 
   test('it conforms', { timeout: 300_000 }, async () => {
