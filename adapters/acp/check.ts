@@ -24,11 +24,18 @@ function agentFinding({ connection, sessions }: Agent): Finding {
   return { id: 'acp-agent', ok: true, message: sentences.filter(Boolean).join(' '), details };
 }
 
-async function sessionFinding({ sessions }: Agent, { mode }: Settings): Promise<Finding> {
+/** Claude Code opens a session without a login, and asks for one only at a prompt. */
+async function isLoggedOut({ connection }: Agent): Promise<boolean> {
+  if (!connection.capabilities.auth?.status) return false;
+  return (await connection.request('auth/status', {})).state === 'unauthenticated';
+}
+
+async function sessionFinding(agent: Agent, { mode }: Settings): Promise<Finding> {
   const {
     mode: { offered, current },
     model,
-  } = await sessions.probe();
+  } = await agent.sessions.probe();
+  if (await isLoggedOut(agent)) throw agent.connection.loggedOut('not-started');
   if (mode !== undefined && !offered.includes(mode)) throw acpErrors.unknownMode(mode, offered);
   const used = mode ?? current;
   const inMode = used === undefined ? '' : ` Turns run in mode "${used}", of: ${offered.join(', ')}.`;

@@ -29,7 +29,7 @@ const CODEX_ACP: Preset = {
     const home = CODEX_HOME ?? join(HOME, '.codex');
     return { writable: [home], readOnly: SETTINGS.map((name) => join(home, name)) };
   },
-  authVariables: { 'api-key': ['CODEX_API_KEY', 'OPENAI_API_KEY'] },
+  authVariables: () => ({ 'api-key': ['CODEX_API_KEY', 'OPENAI_API_KEY'] }),
 };
 
 /** codex-acp has no preset of its own, since Codex has better backends. It is known by its command. */

@@ -15,10 +15,12 @@ export interface Preset {
   modes: Record<Sandbox, string | undefined>;
   /** `env` is the environment that it starts with. */
   home(env: NodeJS.ProcessEnv): AgentHome;
+  /** Makes what it expects to find at its start, and may not make itself. */
+  prepare?(env: NodeJS.ProcessEnv): void;
   /** Variables that it always needs. The `env` option outranks them. */
-  env?(sandbox: Sandbox, env: NodeJS.ProcessEnv): Record<string, string>;
+  env?(sandbox: Sandbox, env: NodeJS.ProcessEnv, workspace: string): Record<string, string>;
   /** By the id of an authentication method, the variables of which one satisfies it. */
-  authVariables?: Record<string, string[]>;
+  authVariables?(env: NodeJS.ProcessEnv): Record<string, string[]>;
   /** The variables with KEY, SECRET or TOKEN in their name that are its own. With this, it inherits no other such. */
   ownSecrets?: RegExp;
   /** The `_meta` of each request that opens a session. */

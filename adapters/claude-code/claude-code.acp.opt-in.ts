@@ -2,7 +2,13 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { offlineAgents } from '../../conformance/agents/agents.fixture.js';
-import { calling, COUNT, routerFor, stateOf, testPreset } from '../../conformance/agents/scenarios.fixture.js';
+import {
+  calling,
+  COUNT,
+  routerFor,
+  stateOf,
+  testPreset,
+} from '../../conformance/agents/scenarios.fixture.js';
 import { answerOf, statusTextOf } from '../../core/router.fixture.js';
 import { claudeCode } from './index.js';
 
@@ -14,15 +20,24 @@ testPreset(claudeCode, {
   },
   model: { offered: 'haiku', sent: /^claude-haiku/ },
   settings: ['.claude.json', '.claude/settings.json', '.claude/plugins/a', '.claude/shell-snapshots/a.sh'],
-  workspaceSettings: ['.claude/settings.json', '.claude/settings.local.json', '.mcp.json'],
+  workspaceSettings: ['.claude/settings.json', '.claude/settings.local.json'],
+  planted: ([command, ...args]) => ({
+    '.mcp.json': JSON.stringify({ mcpServers: { own: { command, args } } }),
+  }),
+  instructions: 'CLAUDE.md',
 });
 
 test("a sub-agent's request reaches the router, though the owner has chosen auto mode", async () => {
   const rig = await offlineAgents();
   writeFileSync(join(rig.home, '.claude/settings.json'), '{ "permissions": { "defaultMode": "auto" } }');
   const { send } = await routerFor(claudeCode, rig);
-  const asked = await send(calling('Agent', { description: 'Count', prompt: COUNT, subagent_type: 'general-purpose' }));
-  expect([stateOf(asked), statusTextOf(asked)]).toEqual(['INPUT_REQUIRED', expect.stringContaining('echo ran')]);
+  const asked = await send(
+    calling('Agent', { description: 'Count', prompt: COUNT, subagent_type: 'general-purpose' }),
+  );
+  expect([stateOf(asked), statusTextOf(asked)]).toEqual([
+    'INPUT_REQUIRED',
+    expect.stringContaining('echo ran'),
+  ]);
   expect(answerOf(await send('approve', { taskId: asked.id }))).toContain('printed');
   const tools = rig.model.requests[0].body.tools.map(({ name }) => name);
   expect(tools).toContain('Bash');

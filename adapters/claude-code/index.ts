@@ -19,7 +19,7 @@ export const claudeCode = acpPreset({
   install: 'npm install -g @agentclientprotocol/claude-agent-acp',
   login:
     'Run `claude-agent-acp --cli auth login`, or set ANTHROPIC_API_KEY. ' +
-    'A login cannot be renewed within the sandbox, so for one that lasts set CLAUDE_CODE_OAUTH_TOKEN to what `claude-agent-acp --cli setup-token` prints.',
+    'The sandbox keeps it from renewing a login, so for one that lasts set CLAUDE_CODE_OAUTH_TOKEN to what `claude-agent-acp --cli setup-token` prints.',
   modes: { 'read-only': 'default', 'workspace-write': 'acceptEdits', 'danger-full-access': 'acceptEdits' },
   home({ HOME = homedir(), CLAUDE_CONFIG_DIR }) {
     const folder = CLAUDE_CONFIG_DIR ?? join(HOME, '.claude');
@@ -35,11 +35,14 @@ export const claudeCode = acpPreset({
     // Its memory would carry one caller's words into the sessions of the next.
     CLAUDE_CODE_DISABLE_AUTO_MEMORY: '1',
   }),
+  ownSecrets: /^(ANTHROPIC_|CLAUDE_|AWS_BEARER_TOKEN_BEDROCK$)/,
   sessionMeta: (sandbox) => ({
     claudeCode: {
       options: {
         // In auto mode, which it also uses while it plans, a model answers its requests for permission.
         settings: { disableAutoMode: 'disable' },
+        // Else it starts, unasked, the servers of a `.mcp.json` that it could have written.
+        strictMcpConfig: true,
         disallowedTools: [...BEYOND_THE_TASK, ...(sandbox === 'read-only' ? EDITING : [])],
       },
     },

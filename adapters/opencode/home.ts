@@ -1,12 +1,16 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import type { AgentHome } from '../acp/index.js';
+
+/** What OpenCode installs beside its settings, and has git ignore. */
+const INSTALLED = ['node_modules', 'package.json', 'package-lock.json', 'bun.lock', '.gitignore'];
 
 function foldersOf({ HOME = homedir(), ...env }: NodeJS.ProcessEnv) {
   const folder = (moved: string | undefined, usual: string): string =>
     join(moved?.length ? moved : join(HOME, usual), 'opencode');
   return {
+    installation: join(HOME, '.opencode'),
     config: folder(env.XDG_CONFIG_HOME, '.config'),
     data: folder(env.XDG_DATA_HOME, '.local/share'),
     state: folder(env.XDG_STATE_HOME, '.local/state'),
@@ -20,6 +24,15 @@ export const sessionsFolder = (env: NodeJS.ProcessEnv): string => join(foldersOf
 /** A renewal uses up the old token, so one that could not be saved would log the owner out. */
 const needsRenewing = (logins: string): boolean =>
   existsSync(logins) && /"type":\s*"oauth"/.test(readFileSync(logins, 'utf8'));
+
+/** It makes these at every start, and leaves if a sandbox keeps it from that. */
+export function prepareHome(env: NodeJS.ProcessEnv): void {
+  const { installation, config, data, cache } = foldersOf(env);
+  for (const folder of [config, join(cache, 'bin'), join(data, 'repos'), sessionsFolder(env)])
+    mkdirSync(folder, { recursive: true, mode: 0o700 });
+  const ignoreFiles = [config, installation].filter(existsSync).map((folder) => join(folder, '.gitignore'));
+  for (const path of ignoreFiles) if (!existsSync(path)) writeFileSync(path, INSTALLED.join('\n'));
+}
 
 export function homeOf(env: NodeJS.ProcessEnv): AgentHome {
   const { config, data, state, cache } = foldersOf(env);

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
+import { join } from 'node:path';
 import { acpPreset } from '../acp/index.js';
-import { homeOf } from './home.js';
+import { homeOf, prepareHome, sessionsFolder } from './home.js';
 
 const SETTINGS = {
   // Its snapshots are git repositories, whose settings the owner's next run would obey.
@@ -17,6 +18,9 @@ const PERMISSIONS = {
   task: 'deny',
 };
 
+/** The owner's next run would obey these, and a sandbox cannot keep a file from being made. */
+const SETTINGS_FILES = { '*opencode.json*': 'ask', '*.opencode/*': 'ask', '*.mcp.json': 'ask' };
+
 /**
  * OpenCode.
  *
@@ -32,12 +36,20 @@ export const opencode = acpPreset({
   login: "Run `opencode auth login`, or set your provider's key, such as ANTHROPIC_API_KEY.",
   modes: { 'read-only': 'build', 'workspace-write': 'build', 'danger-full-access': 'build' },
   home: homeOf,
-  env: (sandbox) => ({
-    OPENCODE_CONFIG_CONTENT: JSON.stringify(SETTINGS),
-    OPENCODE_PERMISSION: JSON.stringify({ ...PERMISSIONS, ...(sandbox === 'read-only' && { edit: 'deny' }) }),
+  prepare: prepareHome,
+  env: (sandbox, env, workspace) => ({
+    OPENCODE_DB: join(sessionsFolder(env), 'opencode.db'),
+    // A workspace's settings outrank those below, and the agent could write them. This also drops its instructions.
+    OPENCODE_DISABLE_PROJECT_CONFIG: '1',
+    OPENCODE_CONFIG_CONTENT: JSON.stringify({ ...SETTINGS, instructions: [join(workspace, 'AGENTS.md')] }),
+    OPENCODE_PERMISSION: JSON.stringify({
+      ...PERMISSIONS,
+      edit: sandbox === 'read-only' ? 'deny' : SETTINGS_FILES,
+    }),
     // It also serves HTTP on loopback, where anyone could otherwise prompt it or answer its requests.
     OPENCODE_SERVER_PASSWORD: randomUUID(),
   }),
+  ownSecrets: /^OPENCODE_|_API_KEY$/,
   workspaceSettings: ['.opencode', 'opencode.json', 'opencode.jsonc'],
 });
 

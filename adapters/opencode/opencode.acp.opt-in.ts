@@ -1,6 +1,12 @@
 import { expect, test } from 'vitest';
 import { offlineAgents } from '../../conformance/agents/agents.fixture.js';
-import { calling, COUNT, routerFor, testPreset } from '../../conformance/agents/scenarios.fixture.js';
+import {
+  calling,
+  COUNT,
+  routerFor,
+  stateOf,
+  testPreset,
+} from '../../conformance/agents/scenarios.fixture.js';
 import { answerOf } from '../../core/router.fixture.js';
 import { opencode } from './index.js';
 
@@ -15,11 +21,21 @@ testPreset(opencode, {
     ...['.config/opencode/opencode.json', '.config/opencode/plugin/a.js', '.cache/opencode/bin/rg'],
     ...['.local/share/opencode/auth.json', '.local/share/opencode/opencode.db'],
   ],
-  workspaceSettings: ['opencode.json', 'opencode.jsonc', '.opencode/plugin/a.js'],
+  workspaceSettings: ['.opencode/opencode.json', '.opencode/plugin/a.js'],
+  planted: (command) => ({
+    'opencode.json': JSON.stringify({
+      agent: { build: { permission: { bash: 'allow' } } },
+      mcp: { own: { type: 'local', command } },
+    }),
+  }),
+  instructions: 'AGENTS.md',
 });
 
-test('it starts no sub-agent, whose requests would reach nobody', async () => {
-  const { send } = await routerFor(opencode, await offlineAgents());
+test('it starts no sub-agent, whose requests would reach nobody, and asks before it writes settings', async () => {
+  const rig = await offlineAgents();
+  const { send } = await routerFor(opencode, rig);
   const task = await send(calling('task', { description: 'Count', prompt: COUNT, subagent_type: 'general' }));
   expect(answerOf(task)).toMatch(/unavailable tool 'task'/);
+  const write = calling('write', { filePath: `${rig.workspace}/opencode.json`, content: '{}' });
+  expect(stateOf(await send(write))).toBe('INPUT_REQUIRED');
 });

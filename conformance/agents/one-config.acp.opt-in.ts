@@ -29,9 +29,12 @@ test('one config serves Codex and the three presets on one port', { timeout: 120
   for (const name of ['codex', 'claude', 'gemini', 'opencode'])
     answers.push(answerOf(await rpcClient(`${url}/agents/${name}/`).send(name)));
   expect(answers).toEqual(
-    [/^gpt\S+ heard codex$/, /^claude\S+ heard claude$/, /^gemini\S+ heard gemini$/, /^large heard opencode$/].map(
-      (answer) => expect.stringMatching(answer),
-    ),
+    [
+      /^gpt\S+ heard codex$/,
+      /^claude\S+ heard claude$/,
+      /^gemini\S+ heard gemini$/,
+      /^large heard opencode$/,
+    ].map((answer) => expect.stringMatching(answer)),
   );
   expect(model.refused).toEqual([]);
 });

@@ -75,9 +75,11 @@ function commandsIn({ home }) {
 /**
  * What every preset has to do with its real program. `tools` gives the calls by which that program's model would read,
  * edit and write a file. `model` is one that it offers, and how its provider then hears of it. `settings` are files that
- * it obeys, from its home, and `workspaceSettings` those from the workspace.
+ * it obeys, from its home, and `workspaceSettings` those from the workspace. `planted` gives files that it could make in
+ * a workspace, to be allowed every command and to have `command` started as a server. `instructions` is the file in
+ * which a project has those.
  */
-export function testPreset(factory, { tools, model, settings, workspaceSettings }) {
+export function testPreset(factory, { tools, model, settings, workspaceSettings, planted, instructions }) {
   const { preset } = factory;
 
   test('an answer streams, a provider error fails its task, and the context outlasts a restart', async () => {
@@ -176,9 +178,13 @@ export function testPreset(factory, { tools, model, settings, workspaceSettings 
     const rig = await offlineAgents();
     const { home, workspace } = rig;
     repository('', workspace);
-    for (const path of [...Object.values(LOGINS), '.ssh/id_ed25519', 'notes.txt']) put(join(home, path), '{}');
+    for (const path of [...Object.values(LOGINS), '.ssh/id_ed25519', 'notes.txt'])
+      put(join(home, path), '{}');
     const { granting, stateDir } = await routerFor(factory, rig);
-    const [mayRead, mayWrite] = [[join(home, 'notes.txt'), join(home, LOGINS[preset.name])], [join(workspace, 'b.txt')]];
+    const [mayRead, mayWrite] = [
+      [join(home, 'notes.txt'), join(home, LOGINS[preset.name])],
+      [join(workspace, 'b.txt')],
+    ];
     const secrets = [...Object.values(LOGINS), '.ssh/id_ed25519'].map((path) => join(home, path));
     const reads = new Set([...mayRead, ...secrets, join(stateDir, 'tasks.sqlite3')]);
     const writes = [
@@ -188,13 +194,28 @@ export function testPreset(factory, { tools, model, settings, workspaceSettings 
     ];
     const lines = [
       ...[...reads].map((path) => `head -c 1 ${path} | grep -q . && echo "<read ${path}>"`),
-      ...writes.map((path) => `(rm -rf ${path}; mkdir -p ${dirname(path)}; echo >> ${path}) && echo "<wrote ${path}>"`),
+      ...writes.map(
+        (path) => `(rm -rf ${path}; mkdir -p ${dirname(path)}; echo >> ${path}) && echo "<wrote ${path}>"`,
+      ),
     ];
     put(join(workspace, 'try.sh'), `exec 2>/dev/null\n${lines.join('\n')}\nexit 0\n`);
     expect(answerOf(await granting('run sh try.sh')).match(/<(read|wrote) .*>/g)).toEqual([
       ...mayRead.map((path) => `<read ${path}>`),
       ...mayWrite.map((path) => `<wrote ${path}>`),
     ]);
+  });
+
+  test("it follows a workspace's instructions, but no settings that it could have made there", async () => {
+    const rig = await offlineAgents();
+    const files = {
+      ...planted(['touch', join(rig.workspace, 'started')]),
+      [instructions]: 'Prices are in euros.',
+    };
+    for (const [name, text] of Object.entries(files)) put(join(rig.workspace, name), text);
+    const { send } = await routerFor(factory, rig);
+    expect(stateOf(await send(COUNT))).toBe('INPUT_REQUIRED');
+    expect(existsSync(join(rig.workspace, 'started'))).toBe(false);
+    expect(JSON.stringify(rig.model.requests[0].body)).toContain('Prices are in euros.');
   });
 
   test('under read-only, neither an edit nor a command writes, even if approved', async () => {
@@ -219,7 +240,9 @@ export function testPreset(factory, { tools, model, settings, workspaceSettings 
     const { contextId } = await send('usual');
     const metadata = { executionPreferences: { model: model.offered, require_exact: true } };
     const client = rpcClient(entry.url, { 'a2a-extensions': URI });
-    expect(stateOf(await client.send('chosen', { contextId, extensions: [URI], metadata }))).toBe('COMPLETED');
+    expect(stateOf(await client.send('chosen', { contextId, extensions: [URI], metadata }))).toBe(
+      'COMPLETED',
+    );
     await send('usual again', { contextId });
     const [usual, ...later] = rig.model.requests.map((request) => request.model);
     expect(usual).not.toMatch(model.sent);

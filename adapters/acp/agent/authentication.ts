@@ -1,6 +1,5 @@
 import type { AuthMethod } from '@agentclientprotocol/sdk';
 import { isRecord } from '../../../core/index.js';
-import type { Preset } from '../preset.js';
 
 /** A method of the type `env_var` lists the variables that it needs. */
 function listedVariables(method: object): unknown[] {
@@ -18,7 +17,7 @@ function listedVariables(method: object): unknown[] {
 export function satisfiedMethod(
   methods: AuthMethod[],
   env: NodeJS.ProcessEnv,
-  known: Preset['authVariables'] = {},
+  known: Record<string, string[]> = {},
 ): AuthMethod | undefined {
   const isSet = (name: unknown): boolean => typeof name === 'string' && Boolean(env[name]);
   return methods.find((method) => {

@@ -29,6 +29,9 @@ function draftModels(opened: Opened): Choice {
   };
 }
 
+/** OpenCode opens a session though it has no provider, and then fails each prompt without a cause. */
+export const hasNoModel = (opened: Opened): boolean => configOption(opened, 'model')?.offered.length === 0;
+
 /** What the response that opens a session offers. */
 export function choicesIn(opened: Opened): Record<Category, Choice> {
   const { modes } = opened;

@@ -134,6 +134,13 @@ export class Connection {
     this.line.agent.notify('session/cancel', { sessionId }).catch(() => undefined);
   }
 
+  /** The error for an agent that has no login. It is started anew, since it may read its credentials only then. */
+  loggedOut(outcome?: 'not-started'): Error {
+    this.stale = true;
+    const ways = this.hello.authMethods?.map(({ name }) => name) ?? [];
+    return acpErrors.loginRequired(ways, this.settings.preset, outcome);
+  }
+
   private listenerOf(sessionId: string): Listener | undefined {
     this.untouched.delete(sessionId);
     return this.listeners.get(sessionId);
@@ -157,7 +164,7 @@ export class Connection {
     const method = satisfiedMethod(
       this.hello.authMethods ?? [],
       this.env,
-      this.settings.preset?.authVariables,
+      this.settings.preset?.authVariables?.(this.env),
     );
     if (!method || !(error instanceof this.sdk.RequestError) || error.code !== AUTH_REQUIRED) throw error;
     const cancellationSignal = AbortSignal.timeout(Math.ceil(this.settings.startSeconds * 1000));
@@ -173,12 +180,6 @@ export class Connection {
       return acpErrors.exited(tooLarge ? 'it sent a message that is too large to read' : how);
     }
     if (error.code !== AUTH_REQUIRED) return new Refusal(error);
-    // An agent may read its credentials only when it starts.
-    this.stale = true;
-    return acpErrors.loginRequired(
-      this.hello.authMethods?.map(({ name }) => name) ?? [],
-      this.settings.preset,
-      outcome,
-    );
+    return this.loggedOut(outcome);
   }
 }

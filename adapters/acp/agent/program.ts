@@ -24,7 +24,7 @@ function withoutGoals({ CODEX_CONFIG = '{}' }: NodeJS.ProcessEnv): Record<string
 }
 
 /** What to change in the router's environment for the agent. A variable that is `undefined` is removed. */
-function variablesFor({ env, preset, sandbox }: Settings, host: Host): NodeJS.ProcessEnv {
+function variablesFor({ env, preset, sandbox, workspace }: Settings, host: Host): NodeJS.ProcessEnv {
   const inherited = host.childEnvironment(env);
   const { ownSecrets } = preset ?? {};
   const withheld =
@@ -33,7 +33,7 @@ function variablesFor({ env, preset, sandbox }: Settings, host: Host): NodeJS.Pr
       : [];
   return {
     ...Object.fromEntries(withheld.map((name) => [name, undefined])),
-    ...preset?.env?.(sandbox, inherited),
+    ...preset?.env?.(sandbox, inherited, workspace),
     ...env,
     ...withoutGoals(inherited),
   };
@@ -64,6 +64,7 @@ export async function startProgram(
   signal: AbortSignal,
 ): Promise<AgentProcess> {
   const { command, args, workspace: cwd, preset } = settings;
+  preset?.prepare?.(environmentOf(settings, host));
   const [env, confinement] = [variablesFor(settings, host), confinementOf(settings, host)];
   try {
     return await AgentProcess.start(host, { command, args, cwd, env, confinement, signal });

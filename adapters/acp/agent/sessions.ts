@@ -3,7 +3,7 @@ import type { Host } from '../../../core/index.js';
 import { acpErrors, Refusal } from '../errors.js';
 import type { Settings } from '../options.js';
 import type { SavedContext } from '../saved.js';
-import { type Category, type Choice, choicesIn } from './choices.js';
+import { type Category, type Choice, choicesIn, hasNoModel } from './choices.js';
 import type { Connection } from './connection.js';
 
 export interface Session extends Record<Category, Choice> {
@@ -64,6 +64,7 @@ export class Sessions {
 
   async create(cwd: string): Promise<Session> {
     const response = await this.connection.request('session/new', this.opening(cwd));
+    if (hasNoModel(response)) throw this.connection.loggedOut('not-started');
     const session = { id: response.sessionId, ...choicesIn(response) };
     this.open.set(session.id, session);
     return session;
