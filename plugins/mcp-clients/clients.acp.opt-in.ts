@@ -1,8 +1,8 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { commandIn, launch } from '../../cli/cli.fixture.js';
-import { backgroundRouter } from '../../cli/relay.fixture.js';
+import { commandIn, launch, PATH } from '../../cli/cli.fixture.js';
+import { backgroundRouter, toolCaller } from '../../cli/relay.fixture.js';
 import { offlineAgents } from '../../conformance/agents/agents.fixture.js';
 import { CODEX_BIN, offlineCodex } from '../../conformance/codex/codex.fixture.js';
 import { scriptedHermes } from '../../conformance/hermes/hermes.fixture.js';
@@ -58,5 +58,37 @@ test.each(PROGRAMS)(
     expect(clients.map(({ name }) => name)).toEqual(['codex', 'claude-code', 'gemini-cli', 'opencode']);
     for (const client of clients) expect(readFileSync(client.file, 'utf8')).not.toContain(TOKEN);
     expect([agents.model.refused, codex.model.refused]).toEqual([[], []]);
+  },
+);
+
+test.each(['claude', 'gemini'])(
+  'Codex, registered by init, hands a file to %s, whose key is in a variable of the shell',
+  async (agent) => {
+    const [agents, codex] = [await offlineAgents(), await offlineCodex({ script: toolCaller })];
+    const env = { ...codex.env, ...agents.env, PATH: `${agents.env.PATH}:${PATH}` };
+    const flags = ['--agent', agent, '--workspace', agents.workspace, '--register'];
+    expect(await commandIn(agents.home, env).run(['init', ...flags])).toMatchObject({
+      status: 0,
+      stderr: '',
+    });
+    // These keep the agent offline. A user's own names in the list stay there.
+    const offline = Object.keys(agents.env).filter((name) =>
+      /^(CLAUDE_CODE|GEMINI_FORCE|NO_BROWSER)/.test(name),
+    );
+    const file = join(codex.home, 'config.toml');
+    const names = offline.map((name) => `"${name}", `).join('');
+    writeFileSync(file, readFileSync(file, 'utf8').replace('env_vars = [ ', `$&${names}`));
+    backgroundRouter(agents.home, join(agents.home, '.local/state/a2a-router/main'));
+    writeFileSync(join(codex.workspace, 'plan.md'), 'the plan');
+
+    const prompt = `${agent}_chat ${JSON.stringify({ message: 'review this', files: ['plan.md'], mode: 'sync' })}`;
+    const args = ['exec', '--skip-git-repo-check', prompt];
+    const { stdout } = await launch(CODEX_BIN, args, { cwd: codex.workspace, env }).exited;
+    expect(JSON.parse(stdout)).toMatchObject({
+      state: 'completed',
+      result: expect.stringMatching(/review this|the plan/),
+    });
+    expect(JSON.stringify(agents.model.requests)).toContain('the plan');
+    expect(readFileSync(file, 'utf8')).not.toContain('made-up');
   },
 );
