@@ -14,7 +14,7 @@ import {
 export const UNAVAILABLE = 'Unavailable';
 
 export const FIX_FOR_UNAVAILABLE =
-  'An MCP client passes on only the variables that it was registered with: `a2a-router init --register` brings it up to date. After the fix, run `a2a-router stop` and restart the client.';
+  'If a variable is missing, `a2a-router init --register` has each client pass it on. After the fix, run `a2a-router stop` and restart the client.';
 
 async function hasOpenTasks(router: Router, agent: string): Promise<boolean> {
   for (const status of TASK_STATES.filter((state) => !isTerminal(state))) {

@@ -2,7 +2,7 @@ import { isUtf8 } from 'node:buffer';
 import { constants } from 'node:fs';
 import { type FileHandle, open, readlink, realpath } from 'node:fs/promises';
 import { homedir } from 'node:os';
-import { basename, dirname, relative, sep } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import mime from 'mime';
 import { hasCode, type Host, type Part, RouterError } from '../../core/index.js';
@@ -29,13 +29,8 @@ const OPEN_FLAGS =
 
 /** A worktree lies in its router's state, or in its agent's home. Whoever works in one may read it. */
 function holdsWorktree(hidden: string, folder: string): boolean {
-  const steps = [basename(hidden), ...relative(hidden, folder).split(sep)];
-  return (
-    isWithin(dirname(folder), hidden) &&
-    steps
-      .slice(0, -1)
-      .slice(0, 2)
-      .some((step) => /^worktrees?$/.test(step))
+  return [hidden, join(hidden, 'worktrees'), join(hidden, 'worktree')].some(
+    (parent) => /^worktrees?$/.test(basename(parent)) && isWithin(dirname(folder), parent),
   );
 }
 

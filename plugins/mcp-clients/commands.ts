@@ -1,14 +1,7 @@
 import { existsSync } from 'node:fs';
 import which from 'which';
-import {
-  type Command,
-  type CommandCall,
-  type CommandConfig,
-  type Finding,
-  RouterError,
-  suggest,
-} from '../../core/index.js';
-import { type Client, CLIENTS, CODEX, codexHome } from './clients.js';
+import { type Command, type CommandCall, type Finding, RouterError, suggest } from '../../core/index.js';
+import { type Client, CLIENTS, CODEX } from './clients.js';
 import {
   checkRegistration,
   linesFor,
@@ -16,7 +9,7 @@ import {
   type Registration,
   registrationWith,
 } from './registration.js';
-import type { Relay } from './relay-entry.js';
+import { type Relay, relayFor } from './relay.js';
 
 /** Codex is also used through an editor, with no command on PATH. It stands in if nothing is installed yet. */
 function installedClients(): Client[] {
@@ -33,38 +26,6 @@ function clientNamed(name: string): Client {
   if (client) return client;
   const names = CLIENTS.map((one) => one.name);
   throw new RouterError('USAGE', `${JSON.stringify(name)} is not a client. ${suggest(name, names)}`);
-}
-
-const PROXY_VARIABLES = /^(https?|all|no)_proxy$/i;
-
-/** What a router that a client starts needs of the user's environment, by name. */
-function secretsOf({ backends, plugins }: CommandConfig): string[] {
-  const ofBackends = backends.flatMap(({ secrets = [] }) => secrets);
-  // No relay starts a router that opens a port, so none needs its callers' tokens or its agents' logins.
-  if (plugins.some(({ opensPort }) => opensPort)) return ofBackends;
-  const patterns = CLIENTS.filter((client) =>
-    backends.some(({ name }) => name.startsWith(client.name)),
-  ).flatMap(({ loginVariables }) => [loginVariables, PROXY_VARIABLES]);
-  const ofAgents = Object.keys(process.env).filter(
-    (name) => process.env[name] && patterns.some((pattern) => pattern.test(name)),
-  );
-  return [...ofBackends, ...plugins.flatMap(({ secrets = [] }) => secrets), ...ofAgents.sort()];
-}
-
-function relayFor(
-  config: CommandConfig | undefined,
-  { command, env, userConfig }: CommandCall['launch'],
-): Relay {
-  const pinned = Object.entries({ CODEX_HOME: codexHome(), ...env }).flatMap(([name, value]) =>
-    value ? [[name, value] as const] : [],
-  );
-  return {
-    launcher: command,
-    config: config?.file,
-    userConfig,
-    pinned: Object.fromEntries(pinned),
-    secrets: [...new Set(config && secretsOf(config))],
-  };
 }
 
 /** Registers if the user wants that, and else prints how. Resolves with whether the client is now up to date. */

@@ -3,7 +3,8 @@ import { failedFinding, type Finding } from '../../core/index.js';
 import { ClientConfig } from './client-config.js';
 import type { Client } from './clients.js';
 import type { Fields } from './formats.js';
-import { configOf, entryFor, type Flaw, isRelay, NAME, type Relay } from './relay-entry.js';
+import { configOf, entryFor, type Flaw, isRelay, NAME } from './relay-entry.js';
+import type { Relay } from './relay.js';
 
 /** How one client's config lists the router, and how it should. */
 export interface Registration {

@@ -6,23 +6,10 @@ import { resolvePath } from '../../adapters/kits/agent/index.js';
 import { isRecord } from '../../core/index.js';
 import type { Client } from './clients.js';
 import type { Fields } from './formats.js';
+import type { Relay } from './relay.js';
 
 /** The name of a new entry. */
 export const NAME = 'a2a';
-
-/** How a client has to start `a2a-router mcp`. */
-export interface Relay {
-  /** Node, and this copy's main module. */
-  launcher: string[];
-  /** The config, unless the environment gives the settings. */
-  config: string | undefined;
-  /** The config of a relay that is given none. */
-  userConfig: string | undefined;
-  /** Variables that have to be the same for every client, since they choose the router. */
-  pinned: Record<string, string>;
-  /** The names of the variables that hold the config's secrets, and its agents' logins. */
-  secrets: string[];
-}
 
 /** One way in which an entry is out of date. */
 export interface Flaw {
