@@ -30,6 +30,19 @@ test('tool calls are commands, edits or other calls, and each is stored once for
   ]);
 });
 
+test('a call is stored once its input is written, with the exit code that its output begins with', async () => {
+  const { send, router } = await scriptedRouter();
+  const steps = [
+    call('a', { title: 'Terminal', kind: 'execute', status: 'pending', rawInput: {} }),
+    update('a', { title: 'make', rawInput: { command: 'make' } }),
+    update('a', { status: 'failed', rawOutput: 'Exit code 2\nno rule' }),
+  ];
+  expect(await activitiesOf(router, await send(steps.join('\n')), 'command')).toMatchObject([
+    { state: 'running', command: 'make' },
+    { state: 'failed', command: 'make', exitCode: 2 },
+  ]);
+});
+
 test('a refused command ends as declined, and each approval says what became of it', async () => {
   const { send, cancel, reach, router } = await scriptedRouter([], { approver: 'caller' });
   const task = await send('ask one\nask two\nask three');

@@ -16,6 +16,10 @@ function isCodexFailure({ _meta: meta }: SessionUpdate): boolean | undefined {
 /** Gemini CLI words a change of its mode as a message. */
 const MODE_UPDATE = /^\[MODE_UPDATE\] \w+$/;
 
+/** Claude Code and OpenCode announce a call under a stand-in title, before the model has written its input. */
+const isUnwritten = ({ status, rawInput }: ToolCallUpdate): boolean =>
+  status === 'pending' && isRecord(rawInput) && Object.keys(rawInput).length === 0;
+
 /** Turns what the agent says during a task, for one prompt or several, into the task's events. */
 export class Transcript {
   /** All the text so far. The protocol does not tell commentary from the answer. */
@@ -139,8 +143,9 @@ export class Transcript {
       this.messageEnded = true;
       this.responseStart = this.text.length;
     }
+    if (isUnwritten(call)) return [];
     const title = call.title ?? 'a tool';
-    const isRenamed = !before || before.title !== call.title;
+    const isRenamed = !before || isUnwritten(before) || before.title !== call.title;
     const hasMoved = before?.status !== call.status;
     const isNews = (isRenamed || hasMoved) && !this.declined.has(call.toolCallId);
     const activity = isNews ? activityOf(call) : undefined;
