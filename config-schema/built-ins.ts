@@ -46,6 +46,7 @@ type LoadCommand = () => Promise<Command>;
 /** The commands of built-in adapters and plugins. They need no config, so they are listed here and not by a factory. */
 export const BUILT_IN_COMMANDS = new Map<string, LoadCommand>([
   ['console', async () => (await import('../plugins/console/commands.js')).openConsole],
+  ['contexts', async () => (await import('../plugins/git-worktrees/commands.js')).contextsCommand],
   ['copy-to-postgres', async () => (await import('../plugins/postgres/commands.js')).copyToPostgres],
   ['install-skills', async () => (await import('../adapters/codex/commands/index.js')).installSkills],
   [

@@ -28,6 +28,7 @@ export type {
   Identity,
   Pending,
   Preparation,
+  Review,
   Settled,
   TaskRequest,
   TraceContext,

@@ -67,6 +67,20 @@ export interface Preparation extends ContextKey {
   readonly settings: Metadata;
   /** The task's metadata; plugins may add to it. */
   readonly metadata: Metadata;
+  /** For a step that takes long. Throw once it is aborted, and the task ends or waits as its reason says. */
+  readonly signal: AbortSignal;
+  /** Tells the caller of such a step. */
+  progress(text: string): Promise<void>;
+}
+
+/** A task that its backend has completed. */
+export interface Review {
+  /** Throw once its `signal` is aborted, unless there is nothing left to do. */
+  readonly turn: Turn;
+  /** How often this hook has sent the backend back to work on this task. */
+  readonly followUps: number;
+  /** Tells the caller what is going on. */
+  progress(text: string): Promise<void>;
 }
 
 /** A turn that is about to end its task. */
@@ -75,6 +89,8 @@ export interface Finish {
   readonly state: TerminalState;
   /** Plugins add their last artifacts here. */
   readonly artifacts: Artifact[];
+  /** What plugins put here is added to the task's metadata. `undefined` removes a key. */
+  readonly metadata: Metadata;
   /** How many bytes of JSON those may come to, within the agent's `maxOutputBytes`. */
   readonly bytesLeft: number;
 }
@@ -126,8 +142,8 @@ export function createHooks() {
   const hooks = {
     /** For each request over the network. Return who sent it. Once this is tapped, an unknown sender is refused. A throw refuses too. */
     authenticate: new AsyncSeriesBailHook<[Credentials], Identity | undefined>(['credentials']),
-    /** Before an entry serves an agent's card. A throw fails that request. */
-    card: new AsyncSeriesHook<[Card, string]>(['card', 'agent']),
+    /** Before an entry serves an agent's card; for an extended card, with its caller. A throw fails that request. */
+    card: new AsyncSeriesHook<[Card, string, string | undefined]>(['card', 'agent', 'caller']),
     /** A plugin that gives a shared store calls it now and then, with the names of the routers that have stayed away. */
     sweep: new AsyncSeriesHook<[string[]]>(['away']),
     context: {
@@ -153,6 +169,8 @@ export function createHooks() {
       pause: new AsyncSeriesHook<[Turn]>(['turn']),
       /** Before a turn that has given way goes on. After a restart, `prepare` runs instead. A throw stops the turn and fails the task. */
       resume: new AsyncSeriesHook<[Turn]>(['turn']),
+      /** When a backend has completed its task; after a crash, again. Return content to have it work on. A throw fails the task. */
+      review: new AsyncSeriesBailHook<[Review], Content | undefined>(['review']),
       /** Before a turn's terminal state is stored. A throw fails the task. */
       finish: new AsyncSeriesHook<[Finish]>(['finish']),
       /** After a terminal state or a question is stored; after a crash, maybe again. A throw is logged. */

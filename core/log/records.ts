@@ -1,7 +1,7 @@
 import type { Activity } from '../model/activity.js';
 import type { Baggage, ContextKey, ContextView, Question, Sender } from '../model/context.js';
 import { copyOf } from '../model/json.js';
-import type { Artifact, Message, Metadata, TaskStatus } from '../model/wire.js';
+import type { Artifact, Message, Metadata, Part, TaskStatus } from '../model/wire.js';
 
 export interface ContextRecord extends ContextKey, Omit<ContextView, 'label'> {
   /** The agent whose backend runs the turns. It is `agent`, unless a `route` hook chose another. */
@@ -35,6 +35,10 @@ export interface Claim {
   backend?: string;
   /** The keys of the task's metadata that entries and plugins have set. */
   reserved?: string[];
+  /** How often the `review` hook has sent the backend back to work. */
+  followUps?: number;
+  /** What the backend completed the task with, while the `review` hook runs. */
+  completed?: { parts?: Part[]; metadata?: Metadata };
 }
 
 /** A task's current state: the fold of its log, kept beside it. Its size does not depend on the number of events. */

@@ -19,8 +19,9 @@ export interface Report {
 export type Command =
   | { type: 'answer'; arrival: Arrival; metadata?: Metadata; inReplyTo?: unknown }
   | { type: 'cancel' }
-  | ({ type: 'claim'; owner: string } & Partial<Pick<Claim, 'settings' | 'backend' | 'reserved'>>)
-  | { type: 'wait'; parts: Part[] }
+  | ({ type: 'claim'; owner: string } & Partial<Omit<Claim, 'epoch'>>)
+  /** Says why a task has not begun, unless it says something already that this does not `replace`. */
+  | { type: 'wait'; parts: Part[]; replaces?: boolean }
   | ({ type: 'begin' } & Report)
   | { type: 'requeue' }
   | { type: 'save'; saved: unknown }
@@ -204,13 +205,12 @@ function entriesFor(task: TaskRecord, command: Command, now: string): Entry[] {
     case 'claim': {
       const { claim: before } = task;
       const { owner, settings = before?.settings ?? {}, backend = before?.backend } = command;
-      const { reserved = before?.reserved } = command;
-      return [
-        { kind: 'claim', claim: { owner, epoch: (before?.epoch ?? 0) + 1, settings, backend, reserved } },
-      ];
+      const { reserved = before?.reserved, followUps = before?.followUps, completed } = command;
+      const epoch = (before?.epoch ?? 0) + 1;
+      return [{ kind: 'claim', claim: { owner, epoch, settings, backend, reserved, followUps, completed } }];
     }
     case 'wait':
-      return state === 'TASK_STATE_SUBMITTED' && !task.status.message
+      return state === 'TASK_STATE_SUBMITTED' && (command.replaces ?? !task.status.message)
         ? [statusEntry(task, state, now, command)]
         : [];
     case 'begin':

@@ -10,7 +10,8 @@ import { type Command, type End, failure } from '../log/state-machine.js';
 import { contextKeyOf } from '../model/context.js';
 import { copyOf } from '../model/json.js';
 import { outcomeMetadata, outcomeOf } from '../model/outcome.js';
-import type { Metadata } from '../model/wire.js';
+import { partsOf } from '../model/parts.js';
+import type { Content, Metadata } from '../model/wire.js';
 import { type Attempt, HeldMessage, readAttempt } from './attempt.js';
 import type { TurnControl } from './control.js';
 import type { Effect, Progress, Result, TurnEvent } from './machine.js';
@@ -58,7 +59,16 @@ export class BackendCalls {
     const begunBy = task.claim?.backend;
     this.saved.task = (begunBy ?? backend.name) === backend.name ? copyOf(task.saved) : undefined;
     this.saved.context = savedFor(backend.name, context);
-    return { type: 'loaded', backend: backend.name, begunBy, now: Date.now() };
+    const { completed, followUps } = state.found === 'interrupted' ? { ...task.claim } : {};
+    return {
+      type: 'loaded',
+      backend: backend.name,
+      begunBy,
+      now: Date.now(),
+      completed: completed && { ...completed, type: 'end', state: 'TASK_STATE_COMPLETED' },
+      isReviewed: dependencies.hooks.task.review.taps.length > 0,
+      isFollowUp: followUps !== undefined,
+    };
   }
 
   async begin(onFallback: boolean): Promise<TurnEvent> {
@@ -138,6 +148,42 @@ export class BackendCalls {
     }
   }
 
+  async review(end: End): Promise<TurnEvent> {
+    const { control, loaded } = this;
+    const { writer, dependencies } = control;
+    const { owner, hooks } = dependencies;
+    const { claim, id } = await writer.write([
+      { type: 'claim', owner, completed: { parts: end.parts, metadata: end.metadata } },
+    ]);
+    const followUps = claim?.followUps ?? 0;
+    const progress = async (text: string): Promise<void> => {
+      await writer.write([{ type: 'progress', parts: [{ text }] }]);
+    };
+    let content: Content | undefined;
+    try {
+      content = await writer.retry(() =>
+        hooks.task.review.promise({ turn: this.backendTurn(), followUps, progress }),
+      );
+    } catch (error) {
+      if (!control.state.stop) throw error;
+      return { type: 'reviewed', result: { kind: 'stopped' } };
+    }
+    if (content === undefined) return { type: 'reviewed', result: { kind: 'yieldedEnd', end } };
+    if (control.state.stop) return { type: 'reviewed', result: { kind: 'stopped' } };
+
+    await writer.write([
+      { type: 'progress', metadata: end.metadata },
+      { type: 'claim', owner, followUps: followUps + 1 },
+    ]);
+    const message = {
+      ...loaded.message.get(),
+      messageId: `${id}-follow-up-${followUps + 1}`,
+      parts: partsOf(content),
+    };
+    Object.assign(loaded, { message: new HeldMessage(message), question: undefined });
+    return { type: 'followedUp', canRecover: loaded.backend.recover !== undefined };
+  }
+
   /** The task's last commands: what the `finish` hook adds, and then its end. */
   async finish(given: End): Promise<Command[]> {
     const { control, historyLost } = this;
@@ -146,11 +192,12 @@ export class BackendCalls {
     const hasBegun = this.wasCalled || (this.loadedParts && control.state.found !== 'notBegun');
     if (!hasBegun || finish.taps.length === 0) return [end];
     try {
-      const { artifacts } = await control.writer.retry(async () => {
+      const { artifacts, metadata } = await control.writer.retry(async () => {
         const gathered: Finish = {
           turn: this.backendTurn(),
           state: end.state,
           artifacts: [],
+          metadata: {},
           bytesLeft: this.output.bytesLeft,
         };
         await control.withinGracePeriod(finish.promise(gathered));
@@ -158,7 +205,10 @@ export class BackendCalls {
       });
       return [
         ...artifacts.flatMap((artifact) => this.output.commandsFor({ artifact, lastChunk: true })),
-        end,
+        {
+          ...end,
+          metadata: { ...without({ ...metadata, ...asStored(metadata).copy }, ROUTER_KEYS), ...end.metadata },
+        },
       ];
     } catch (error) {
       const shown = publicError(error, control.log);
@@ -200,7 +250,9 @@ export class BackendCalls {
     const { prepare } = dependencies.hooks.task;
     if (prepare.taps.length === 0) return { settings: {}, metadata: {} };
     const { task } = writer;
-    const preparation = Object.assign(contextKeyOf(task), {
+    const { control } = this;
+    const preparation = {
+      ...contextKeyOf(task),
       taskId: task.id,
       runsOn: agent.name,
       message: this.loaded.message.get(),
@@ -209,7 +261,13 @@ export class BackendCalls {
       baggage: copyOf(task.attempt.baggage ?? {}),
       settings: {},
       metadata: copyOf(task.metadata),
-    });
+      get signal() {
+        return control.signal;
+      },
+      progress: async (text: string) => {
+        await writer.write([{ type: 'wait', parts: [{ text }], replaces: true }]);
+      },
+    };
     const changes = (): Metadata => {
       const isChanged = ([key, value]: [string, unknown]): boolean =>
         !isDeepStrictEqual(value, task.metadata[key]);
@@ -220,6 +278,7 @@ export class BackendCalls {
     try {
       await writer.retry(() => prepare.promise(preparation));
     } catch (error) {
+      if (this.control.state.stop) throw errors.stoppedBeforeStart();
       // A plugin that refuses the turn may have noted why.
       await writer.write([{ type: 'progress', metadata: changes() }]);
       throw error;

@@ -14,6 +14,8 @@ const begun = { type: 'begun', cancelRequested: false, isAnswer: false, canRecov
 const [returned, stopped] = [ended({ kind: 'returned' }), ended({ kind: 'stopped' })];
 const [unknown, notStarted] = [ended(threw('unknown')), ended(threw('not-started'), { canFallBack: true })];
 const completed = ended({ kind: 'yieldedEnd', end: { type: 'end', state: 'TASK_STATE_COMPLETED' } });
+const reviewing = { ...loaded, isReviewed: true };
+const [reviewed, followedUp] = [{ type: 'reviewed', result: completed.result }, { type: 'followedUp' }];
 const asked = { type: 'asked', worksOn: false };
 const [paused, shown, answered, resumed] = ['paused', 'shown', 'answered', 'resumed'].map((type) => ({
   type,
@@ -52,6 +54,11 @@ test.each([
   ['a shutdown', 'notBegun', [loaded, begun, { type: 'routerStopping' }, stopped], 'begin run abort leave'],
   ['a shutdown before the call', 'notBegun', [loaded, { type: 'routerStopping' }, begun], 'begin abort requeue'],
   ['a shutdown of work that cannot be recovered', 'notBegun', [loaded, { ...begun, canRecover: false }, { type: 'routerStopping' }, returned], 'begin run shutDownSoon COMPLETED'],
+  ['a review', 'notBegun', [reviewing, begun, returned, reviewed], 'begin run review COMPLETED'],
+  ['a review that asks for more', 'notBegun', [reviewing, begun, completed, followedUp, returned, reviewed], 'begin run review run review COMPLETED'],
+  ['a follow-up that does not start', 'notBegun', [reviewing, begun, returned, followedUp, notStarted], 'begin run review run FAILED:broke'],
+  ['a follow-up that had not started at a crash', 'interrupted', [{ ...reviewing, isFollowUp: true }, notStarted], 'recover FAILED:broke'],
+  ['a crash in a review', 'interrupted', [{ ...reviewing, completed: completed.result.end }, reviewed], 'review COMPLETED'],
   ['a fallback', 'notBegun', [loaded, begun, notStarted, begun, returned], 'begin run begin run COMPLETED'],
   ['a fallback that does not start', 'notBegun', [loaded, begun, notStarted, begun, ended(threw('not-started', 'SECOND'), { canFallBack: true })], 'begin run begin run FAILED:broke'],
   ['an answer, which has no fallback', 'waiting', [loaded, begun, notStarted], 'begin run FAILED:broke'],

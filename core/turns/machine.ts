@@ -11,6 +11,8 @@ import { outcomeMetadata } from '../model/outcome.js';
  *        │           ▲  └ the fallback ┘     │             ▲
  *        └─ after a restart: rechecking      └► canceling ─┘
  *
+ * If a plugin reviews, a call that completes leads to `reviewing`, and from there to `concluding` or back to `running`.
+ *
  * While the backend is called, it may also ask:  
  *
  *     none ─► showing ─► open ─► answering ───────────────────► none
@@ -28,13 +30,17 @@ export interface TurnState {
   fault?: End;
   /** Set once the fallback has the turn: why the agent's own backend did not start. */
   primaryError?: RouterError;
+  /** A plugin reviews what the backend completes. */
+  isReviewed?: boolean;
+  /** The backend has been sent back to work, so the task has begun whatever it says of this call. */
+  isFollowUp?: boolean;
 }
 
 /** How far a task's work had got when this process took it up. */
 export type Progress = 'notBegun' | 'waiting' | 'interrupted';
 
 type Phase =
-  | { name: 'loading' | 'beginning' | 'concluding' }
+  | { name: 'loading' | 'beginning' | 'reviewing' | 'concluding' }
   | { name: 'running'; canRecover: boolean }
   /** `trustsNotStarted`: the backend that is asked is known to be the one that was given the turn. */
   | { name: 'rechecking'; cause: RouterError; until: number; delayMs: number; trustsNotStarted: boolean }
@@ -56,9 +62,14 @@ export type Result =
 
 export type TurnEvent =
   /** `begunBy` names the backend that was given the task before, if the store knows it. */
-  | { type: 'loaded'; backend: string; begunBy: string | undefined; now: number }
+  | ({ type: 'loaded'; backend: string; begunBy: string | undefined; now: number; completed?: End } & Pick<
+      TurnState,
+      'isReviewed' | 'isFollowUp'
+    >)
   | { type: 'begun'; cancelRequested: boolean; isAnswer: boolean; canRecover: boolean }
   | { type: 'callEnded'; result: Result; canFallBack: boolean; now: number }
+  | { type: 'reviewed'; result: Result }
+  | { type: 'followedUp'; canRecover: boolean }
   /** A step of the router's own has failed, such as the `prepare` hook. */
   | { type: 'failed'; error: RouterError }
   | { type: 'stop'; reason: StopReason; fault?: End }
@@ -74,6 +85,8 @@ export type Effect =
   | { type: 'run' }
   | { type: 'recover'; cause: RouterError; afterMs: number; reclaim: boolean }
   | { type: 'cancel'; progress: Progress }
+  /** Commits the backend's end, and runs the `review` hook. Gives `reviewed`, or commits the follow-up and gives `followedUp`. */
+  | { type: 'review'; end: End }
   /** Aborts the turn's signal, and gives `gracePeriodOver` in time. */
   | { type: 'abort'; reason: StopReason }
   | { type: 'shutDownSoon' }
@@ -104,11 +117,15 @@ export function next(state: TurnState, event: TurnEvent): Transition {
   if (state.phase.name === 'concluding') return [state];
   switch (event.type) {
     case 'loaded':
-      return takeUp(state, event);
+      return takeUp({ ...state, isReviewed: event.isReviewed, isFollowUp: event.isFollowUp }, event);
     case 'begun':
       return run(state, event);
     case 'callEnded':
       return afterCall(state, event);
+    case 'reviewed':
+      return conclude(state, event.result);
+    case 'followedUp':
+      return followUp({ ...state, isFollowUp: true }, event);
     case 'failed':
       return conclude(state, threw(event.error));
     case 'gracePeriodOver':
@@ -126,7 +143,8 @@ const errorOf = (result: Result, outcome: RouterError['outcome']): RouterError |
 
 // Begin, or recover: work that has begun is never given to `run` again.
 
-function takeUp(state: TurnState, { backend, begunBy, now }: EventOf<'loaded'>): Transition {
+function takeUp(state: TurnState, { backend, begunBy, now, completed }: EventOf<'loaded'>): Transition {
+  if (completed) return review(state, completed);
   // Only the backend that began the work knows what became of it, or can stop it.
   if (state.found !== 'notBegun' && (begunBy ?? backend) !== backend)
     return conclude(state, threw(errors.backendChanged(begunBy ?? backend)));
@@ -220,7 +238,10 @@ function afterCall(state: TurnState, event: EventOf<'callEnded'>): Transition {
   if (unknown && phase.name === 'running') return recheck(state, unknown, now, true);
   if (unknown && phase.name === 'rechecking') return recheckAgain(state, phase, unknown, now);
 
-  const notStarted = errorOf(result, 'not-started');
+  const completed = state.isReviewed && !state.fault ? completionIn(result) : undefined;
+  if (completed) return review(state, completed);
+
+  const notStarted = state.isFollowUp ? undefined : errorOf(result, 'not-started');
   if (notStarted && phase.name === 'rechecking' && !phase.trustsNotStarted)
     return conclude(state, threw(phase.cause));
   if (notStarted && event.canFallBack && state.found === 'notBegun' && !state.stop && !state.primaryError)
@@ -259,11 +280,30 @@ function giveUp(state: TurnState, cause: RouterError): Transition {
   return state.stop === 'cancel' ? cancel(state, 'interrupted') : conclude(state, threw(cause));
 }
 
+// Review: a plugin may fail what the backend has completed, or send it back to work.
+
+function completionIn(result: Result): End | undefined {
+  if (result.kind === 'returned') return { type: 'end', state: 'TASK_STATE_COMPLETED' };
+  return result.kind === 'yieldedEnd' && result.end.state === 'TASK_STATE_COMPLETED' ? result.end : undefined;
+}
+
+function review(state: TurnState, end: End): Transition {
+  return [
+    { ...state, phase: { name: 'reviewing' } },
+    { type: 'review', end },
+  ];
+}
+
+function followUp(state: TurnState, { canRecover }: EventOf<'followedUp'>): Transition {
+  if (state.stop) return conclude(state, { kind: 'stopped' });
+  return [{ ...state, phase: { name: 'running', canRecover } }, { type: 'run' }];
+}
+
 // Conclude: say what is known, and no more.
 
 function conclude(state: TurnState, result: Result): Transition {
   // If the fallback has not started either, the first error is the one to tell.
-  const neitherStarted = errorOf(result, 'not-started') && state.primaryError;
+  const neitherStarted = state.isFollowUp ? undefined : errorOf(result, 'not-started') && state.primaryError;
   const command = finalCommand(state, neitherStarted ? threw(neitherStarted) : result);
   return [
     { ...state, phase: { name: 'concluding' } },
@@ -290,7 +330,7 @@ function finalCommand(state: TurnState, result: Result): Command | undefined {
 
   const isWaiting = state.question.name !== 'none' && state.question.name !== 'showing';
   if (stop === 'shutdown' && (unknown || isWaiting)) return undefined;
-  const mayRunLater = state.found === 'interrupted' || stop === 'shutdown';
+  const mayRunLater = !state.isFollowUp && (state.found === 'interrupted' || stop === 'shutdown');
   return mayRunLater && errorOf(result, 'not-started') ? { type: 'requeue' } : failure(result.error);
 }
 

@@ -120,9 +120,11 @@ export class Output {
   }
 
   /** In a recovery, a backend may repeat an artifact that is finished; the task's state machine drops the repeat. */
-  commandsFor(given: unknown, isRecovery = false): Command[] {
+  commandsFor(given: unknown, isRecovery = false, followUps = 0): Command[] {
     const { copy, bytes } = asStored(given);
     const event = checked(copy);
+    // What the backend puts out when it is sent back to work stands beside what it had put out before.
+    if ('artifact' in event && followUps > 0) event.artifact.artifactId += `-${followUps + 1}`;
     this.bytesLeft -= bytes;
     if (this.bytesLeft < 0)
       throw errors.outputTooLarge(`${this.control.agent.maxOutputBytes} bytes (maxOutputBytes)`);
@@ -137,7 +139,7 @@ export class Output {
       const { event: hook } = dependencies.hooks.task;
       let event = ownPartOf(given, writer.task.claim?.reserved);
       if (hook.taps.length > 0) event = await writer.retry(() => hook.promise(checked(event), turn));
-      return this.commandsFor(event, isRecovery);
+      return this.commandsFor(event, isRecovery, writer.task.claim?.followUps);
     } catch (error) {
       this.control.fail(error);
       return [];

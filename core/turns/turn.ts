@@ -173,6 +173,8 @@ export class LiveTurn implements TurnControl {
         return this.sendResultOf(backend.recover(effect));
       case 'cancel':
         return this.sendResultOf(backend.cancel(effect.progress));
+      case 'review':
+        return this.sendResultOf(backend.review(effect.end));
       case 'abort':
         this.setTimer(GRACE_PERIOD_MS, () => {
           (this.grace ??= deferred()).reject(errors.finishHung());

@@ -178,7 +178,7 @@ test("closing a context whose entry was pruned leaves other contexts' worktrees 
   await send('$ true', mine);
   rmSync(join(stateDir, 'worktrees'), { recursive: true });
   git(['worktree', 'prune']);
-  const other = await send('$ true');
+  const other = await send('$ touch other');
   await router.contexts.close('c', { agent: 'agent' });
   expect(git(['worktree', 'list'])).toContain(other.metadata.branch);
 });

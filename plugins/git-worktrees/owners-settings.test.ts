@@ -29,8 +29,12 @@ async function inWorktrees(setUp, agent) {
     ...router,
     workspace,
     onBranch: ({ metadata }, name) => sh(workspace, `git cat-file blob ${metadata.branch}:${name}`),
-    /** Every object of the owner's repository, whether a branch has it or not. */
-    objects: () => sh(workspace, 'git cat-file --batch-all-objects --batch'),
+    /** Every file of the owner's repository, whether a branch has it or not. */
+    objects: () =>
+      sh(
+        workspace,
+        `git cat-file --batch-all-objects --batch-check | awk '$2 == "blob" { print $1 }' | git cat-file --batch`,
+      ),
   };
 }
 

@@ -83,7 +83,7 @@ export class Cards {
       protocolVersion: '0.3.0',
       preferredTransport: 'JSONRPC',
     };
-    await this.router.hooks.card.promise(card, agent);
+    await this.router.hooks.card.promise(card, agent, undefined);
     return card;
   }
 

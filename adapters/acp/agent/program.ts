@@ -1,14 +1,12 @@
 import { stripVTControlCharacters } from 'node:util';
 import { hasCode, type Host, isRecord } from '../../../core/index.js';
-import { AgentProcess, type Confinement, endLeftovers } from '../../kits/agent/index.js';
+import { AgentProcess, type Confinement, endLeftovers, secretVariables } from '../../kits/agent/index.js';
 import { acpErrors } from '../errors.js';
 import type { Settings } from '../options.js';
 import type { SavedTask } from '../saved.js';
 import { withoutTerminalCodes } from './terminal-codes.js';
 
 const KEPT_CHARACTERS = 2000;
-/** Git fails without its `GIT_CONFIG_KEY_0`, which only looks like one. */
-const LOOKS_SECRET = /^(?!GIT_CONFIG_KEY_).*(KEY|SECRET|TOKEN)/i;
 
 /** Codex pursues a goal in turns of its own, after the task has ended. codex-acp takes its settings from CODEX_CONFIG. */
 function withoutGoals({ CODEX_CONFIG = '{}' }: NodeJS.ProcessEnv): Record<string, string> {
@@ -29,7 +27,7 @@ function variablesFor({ env, preset, sandbox, workspace }: Settings, host: Host)
   const { ownSecrets } = preset ?? {};
   const withheld =
     ownSecrets && sandbox !== 'danger-full-access'
-      ? Object.keys(inherited).filter((name) => LOOKS_SECRET.test(name) && !ownSecrets.test(name))
+      ? secretVariables(inherited).filter((name) => !ownSecrets.test(name))
       : [];
   return {
     ...Object.fromEntries(withheld.map((name) => [name, undefined])),

@@ -16,6 +16,8 @@ export interface SavedContext {
   threadId: string;
   /** The thread's total. Codex tells it only when a turn completes, so it is unknown after any other. */
   usage?: Record<string, number>;
+  /** The newest task, which may have several turns, and the thread's total before that. */
+  task?: { id: string; before?: Record<string, number> };
 }
 
 /** The task's saved value is the tag of its process. */
@@ -129,8 +131,9 @@ async function* exec(
   }
 
   if (threadId !== undefined && last?.usage) {
-    await turn.save({ context: { threadId, usage: last.usage } });
-    const before = context ? context.usage : {};
+    const total = context ? context.usage : {};
+    const before = context?.task?.id === turn.taskId ? context.task.before : total;
+    await turn.save({ context: { threadId, usage: last.usage, task: { id: turn.taskId, before } } });
     const usage = before && usageBetween(before, last.usage);
     if (usage) yield { usage };
     yield* transcript.ending({ historyLost, diff, outputSchema: outputSchemaOf(turn.message) });

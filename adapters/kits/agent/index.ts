@@ -9,7 +9,7 @@ export * as processes from './processes/index.js';
 
 // Its turn
 export { progress } from './progress.js';
-export { choicesOf, isFolder, NOTE_ON_LOST_HISTORY, type TurnChoices } from './turn.js';
+export { choicesOf, isFolder, NOTE_ON_LOST_HISTORY, type Reach, type TurnChoices } from './turn.js';
 
 // Its requests
 export {
@@ -26,6 +26,7 @@ export type { Choice, FormSchema, Prompt } from './approvals/prompt.js';
 // Its reach
 export { type Sandbox, SANDBOXES, sandboxRules } from './sandbox-rules.js';
 export type { AgentHome, Confinement } from './sandbox/confinement.js';
+export { secretVariables } from './sandbox/credential-stores.js';
 export { assertOutOfReach } from './sandbox/guarded-paths.js';
 export * as fileRules from './sandbox/index.js';
 

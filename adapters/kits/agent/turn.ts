@@ -1,5 +1,5 @@
 import { existsSync, statSync } from 'node:fs';
-import type { Turn } from '../../../core/index.js';
+import { isRecord, type Turn } from '../../../core/index.js';
 
 /** What to tell an agent whose earlier conversation could not be resumed. */
 export const NOTE_ON_LOST_HISTORY =
@@ -9,10 +9,35 @@ export function isFolder(path: string): boolean {
   return existsSync(path) && statSync(path).isDirectory();
 }
 
+/** What a plugin adds to the rules of a turn's sandbox. Paths are absolute. */
+export interface Reach {
+  /** Outside the workspace, such as a worktree's git folder. */
+  writable: string[];
+  /** Within what is writable. */
+  readOnly: string[];
+  hidden: string[];
+  /** Within what is hidden, the state folder included. */
+  visible: string[];
+}
+
+function reachIn(given: unknown): Reach {
+  const paths = (key: keyof Reach): string[] => {
+    const list: unknown = isRecord(given) ? given[key] : undefined;
+    return Array.isArray(list) ? list.filter((path) => typeof path === 'string') : [];
+  };
+  return {
+    writable: paths('writable'),
+    readOnly: paths('readOnly'),
+    hidden: paths('hidden'),
+    visible: paths('visible'),
+  };
+}
+
 /** What plugins have chosen for a turn. */
 export interface TurnChoices {
   /** The folder to work in, such as a worktree. */
   workspace: string;
+  reach: Reach;
   /** The backend should return the edits that it knows of. A plugin that returns the changes itself turns this off. */
   diff: boolean;
   model: string | undefined;
@@ -25,6 +50,7 @@ export function choicesOf({ settings }: Pick<Turn, 'settings'>, ownWorkspace: st
     typeof settings[key] === 'string' ? settings[key] : undefined;
   return {
     workspace: text('workspace') ?? ownWorkspace,
+    reach: reachIn(settings.reach),
     diff: settings.diff !== false,
     model: text('model'),
     effort: text('reasoningEffort'),

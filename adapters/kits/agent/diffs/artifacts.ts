@@ -44,7 +44,7 @@ const sizeOf = (artifacts: Artifact[]): number =>
   Buffer.byteLength(JSON.stringify(artifacts.map((artifact) => ({ value: { artifact, lastChunk: true } }))));
 
 /** An artifact past the agent's limit would fail a task that has done its work. */
-function addIfItFits({ artifacts, bytesLeft }: Finish, artifact: Artifact, spare = 0): boolean {
+export function addIfItFits({ artifacts, bytesLeft }: Finish, artifact: Artifact, spare = 0): boolean {
   const fits = sizeOf([...artifacts, artifact]) + spare <= bytesLeft;
   if (fits) artifacts.push(artifact);
   return fits;

@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { basename, dirname, isAbsolute, join, resolve } from 'node:path';
 import type { Host } from '../../../../core/index.js';
+import type { Reach } from '../turn.js';
 import { agentFolders, credentialStores } from './credential-stores.js';
 import {
   foldersAbove,
@@ -33,6 +34,8 @@ export interface Confinement {
   allowRead?: string[];
   /** Names in the workspace that stay read-only, such as the folder of the agent's own permissions. */
   protectedNames?: string[];
+  /** What plugins have chosen for the turn. */
+  reach?: Reach;
 }
 
 /** Real paths that exist. `writable` and `visible` may lie within a `hidden` folder, and `readOnly` within a writable one. */

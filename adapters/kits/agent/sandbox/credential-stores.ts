@@ -138,3 +138,8 @@ export function credentialStores(env: NodeJS.ProcessEnv): string[] {
 export function agentFolders(env: NodeJS.ProcessEnv): string[] {
   return AGENT_FOLDERS.flatMap((folder) => placesOf(folder, env));
 }
+
+/** The names of the variables that look like secrets. Git fails without its `GIT_CONFIG_KEY_0`, which is none. */
+export function secretVariables(env: NodeJS.ProcessEnv): string[] {
+  return Object.keys(env).filter((name) => /^(?!GIT_CONFIG_KEY_).*(KEY|SECRET|TOKEN)/i.test(name));
+}

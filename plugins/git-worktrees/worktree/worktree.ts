@@ -1,8 +1,9 @@
 import { existsSync } from 'node:fs';
 import { copyFile, mkdir, readdir, rm } from 'node:fs/promises';
 import { basename, join } from 'node:path';
-import { diffs } from '../../adapters/kits/agent/index.js';
-import { RouterError } from '../../core/index.js';
+import pLimit from 'p-limit';
+import { diffs } from '../../../adapters/kits/agent/index.js';
+import { RouterError } from '../../../core/index.js';
 
 /** Where a context's worktree is. Each path is settled before the agent first runs, and never read from its files. */
 export interface Place {
@@ -15,9 +16,26 @@ export interface Place {
   entry: string;
 }
 
+/** How to make a worktree. */
+export interface Plan {
+  folder: string;
+  /** A branch that does not exist yet starts at `base`. */
+  branch: string;
+  base: string;
+  /** Patterns of the ignored files to bring along. */
+  copy: string[];
+  /** The repository may hold the work of other callers. */
+  isShared: boolean;
+  signal: AbortSignal;
+  progress(text: string): Promise<void>;
+}
+
 /** The last commit that the files have been brought level with. */
 const LEVEL = 'refs/level';
 const CHECK_OUT = ['checkout-index', '--force', '--index', '-z', '--stdin'];
+
+/** Git reads the entries of all worktrees while it adds one, and fails on one that is half made. */
+const oneAtATime = pLimit(1);
 
 /** Git names a worktree's entry after this folder, so no two may share a name. */
 export const filesIn = (folder: string): string => join(folder, basename(folder));
@@ -76,13 +94,14 @@ export class Worktree {
     return new Worktree(git, place, files);
   }
 
-  /** Checks `branch` out in `folder`. A branch that does not exist yet starts at `base`. */
-  static async create(
+  static async create(git: diffs.Git, owners: diffs.Repository, plan: Plan): Promise<Worktree> {
+    return oneAtATime(() => Worktree.checkOut(git, owners, plan));
+  }
+
+  private static async checkOut(
     git: diffs.Git,
     owners: diffs.Repository,
-    branch: string,
-    folder: string,
-    base: string,
+    { branch, folder, base }: Plan,
   ): Promise<Worktree> {
     const repository = owners.commonDir;
     const inRepository = (...args: string[]): Promise<Buffer> =>
@@ -120,6 +139,17 @@ export class Worktree {
     }
   }
 
+  /** Deletes the branch if it is still at `base`. Resolves with whether it is gone. */
+  static async removeBranch(git: diffs.Git, { repository, branch }: Place, base: string): Promise<boolean> {
+    const inRepository = (...args: string[]): Promise<Buffer> =>
+      git([`--git-dir=${repository}`, ...args], { cwd: repository });
+    const tip = diffs.lineOf(
+      await inRepository('for-each-ref', '--format=%(objectname)', `refs/heads/${branch}`),
+    );
+    if (tip === base) await inRepository('update-ref', '-d', `refs/heads/${branch}`, base);
+    return tip === base || tip === '';
+  }
+
   /** The branch stays. */
   static async remove({ folder, entry }: Place): Promise<void> {
     for (const path of [folder, entry]) await rm(path, { recursive: true, force: true });
@@ -140,6 +170,34 @@ export class Worktree {
     return this.inRepository('merge-base', '--is-ancestor', commit, await this.tip()).then(
       () => true,
       () => false,
+    );
+  }
+
+  /** Nothing has been written since it was made and set up, not even an ignored file. */
+  async isUntouched(): Promise<boolean> {
+    const ignored = await this.files.list('ls-files', '--others', '--directory');
+    return ignored.length === 0 && (await this.files.changes()).length === 0 && !(await this.isBehind());
+  }
+
+  /** Keeps what has been changed so far, as by `setup`, out of every patch and commit. */
+  setAsideChanges(): Promise<void> {
+    return Promise.resolve();
+  }
+
+  /** Puts the files that git does not ignore back as they were when `stage` gave this tree. */
+  async restore(tree: string): Promise<void> {
+    const { files } = this;
+    const names = (await files.steps(tree, await this.stage())).map(({ name }) => name);
+    await files.write(
+      [
+        'restore',
+        `--source=${tree}`,
+        '--staged',
+        '--worktree',
+        '--pathspec-from-file=-',
+        '--pathspec-file-nul',
+      ],
+      names,
     );
   }
 

@@ -1,0 +1,178 @@
+import { once } from 'node:events';
+import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { join } from 'node:path';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { artifactOf, patchOf } from '../../adapters/kits/agent/diffs/git.fixture.js';
+import { statusTextOf, tempFolder } from '../../core/router.fixture.js';
+import { withWorktrees } from './worktrees.fixture.js';
+
+const CHECK = 'cat b.txt; grep -q good b.txt';
+const mine = { contextId: 'c' };
+const outputOf = (task) => artifactOf(task, 'check').parts[0].data.output;
+const filesOf = (task) =>
+  [...String(patchOf(task)).matchAll(/^diff --git a\/(\S+)/gm)].map(([, name]) => name);
+const showing = ({ get }, id, text) => expect.poll(async () => statusTextOf(await get(id))).toContain(text);
+
+test('a check that passes is on the task, and what it writes is not in the patch', async () => {
+  const { send, router } = await withWorktrees({
+    check: `${CHECK} && echo x > report && rm a.txt && echo y >> b.txt`,
+  });
+  const task = await send('echo good > b.txt');
+  expect(task.status.state).toBe('TASK_STATE_COMPLETED');
+  expect(task.metadata.check).toMatchObject({ passed: true, rounds: 1, exitCode: 0 });
+  expect([outputOf(task), filesOf(task)]).toEqual(['good', ['b.txt']]);
+  expect(patchOf(task)).toMatch(/\+good\n$/);
+  expect((await router.activities({ id: task.id })).map(({ activity }) => activity.state)).toEqual([
+    'running',
+    'completed',
+  ]);
+});
+
+test("a failing check's output goes back to the agent, and the patch is that of both rounds", async () => {
+  const { send, backend } = await withWorktrees({ check: CHECK }, { fixes: ['echo good > b.txt'] });
+  const task = await send('echo bad > b.txt; echo new > new.txt');
+  expect(backend.prompts[1]).toMatch(/ended with exit status 1.*\n\nbad$/s);
+  expect([task.metadata.check, filesOf(task)]).toEqual([
+    expect.objectContaining({ passed: true, rounds: 2 }),
+    ['b.txt', 'new.txt'],
+  ]);
+});
+
+test.each([
+  [undefined, 3],
+  [0, 1],
+])('with fixRounds %s, the task fails after %s rounds and keeps its patch', async (fixRounds, rounds) => {
+  const { send, backend } = await withWorktrees({ check: CHECK, fixRounds });
+  const task = await send('echo bad > b.txt');
+  expect(statusTextOf(task)).toMatch(/^CHECK_FAILED: .*exit status 1/);
+  expect(task.metadata).toMatchObject({ errorCode: 'check_failed', check: { passed: false, rounds } });
+  expect([backend.prompts.length, filesOf(task), outputOf(task)]).toEqual([rounds, ['b.txt'], 'bad']);
+});
+
+test('a task that changed nothing, or failed, runs no check', async () => {
+  const { send } = await withWorktrees({ check: 'false' });
+  const [idle, failed] = [await send('true'), await send('echo x > b.txt\nfail')];
+  expect([idle.status.state, idle.metadata.check, failed.metadata.check]).toEqual([
+    'TASK_STATE_COMPLETED',
+    undefined,
+    undefined,
+  ]);
+});
+
+test('a check that outlasts its time fails, and of a flood the end is kept', async () => {
+  const { send } = await withWorktrees({ check: 'seq 2000000; sleep 600', checkSeconds: 3, fixRounds: 0 });
+  const task = await send('echo x > b.txt');
+  expect(task.metadata.check).toMatchObject({ passed: false, timedOut: true });
+  expect(outputOf(task).length).toBeLessThanOrEqual(16_000);
+  expect(outputOf(task)).toMatch(/^2000000$/m);
+});
+
+describe('during a check', () => {
+  const slow = { check: 'echo x > litter; echo started; sleep 600' };
+  const littered = async (rig) => {
+    const { id } = await rig.submit('echo good > b.txt');
+    await expect
+      .poll(() =>
+        rig.worktrees().some((name) => existsSync(join(rig.stateDir, 'worktrees', name, name, 'litter'))),
+      )
+      .toBe(true);
+    return id;
+  };
+
+  test('a cancel ends it, and the task keeps its own patch', async () => {
+    const rig = await withWorktrees(slow);
+    const task = await rig.cancel(await littered(rig));
+    expect([statusTextOf(task), task.metadata.check, filesOf(task)]).toEqual([
+      'The task was canceled.',
+      undefined,
+      ['b.txt'],
+    ]);
+  });
+
+  test('the deadline ends it', async () => {
+    const { send } = await withWorktrees(slow, { agent: { deadlineSeconds: 5 } });
+    expect(statusTextOf(await send('echo good > b.txt'))).toMatch(/^TURN_DEADLINE/);
+  });
+
+  test('a restart runs the check again, and not the agent', async () => {
+    const first = await withWorktrees(slow);
+    const id = await littered(first);
+    const task = await (await first.restart({ check: CHECK })).reach(id, 'COMPLETED');
+    expect([task.metadata.check.passed, filesOf(task), first.backend.prompts.length]).toEqual([
+      true,
+      ['b.txt'],
+      1,
+    ]);
+  });
+});
+
+describe('setup', () => {
+  test('runs once for a context, before the agent', async () => {
+    const { send } = await withWorktrees({ setup: 'echo ran >> .env' });
+    await send('cp .env one', mine);
+    expect(patchOf(await send('cp .env two', mine))).toMatch(/@@\n\+ran\n$/);
+  });
+
+  test('that fails says why, leaves nothing, and the agent is not asked', async () => {
+    const { send, backend, worktrees, branches } = await withWorktrees({
+      setup: 'echo x > half; echo no registry; exit 3',
+    });
+    expect(statusTextOf(await send('true'))).toMatch(
+      /^SETUP_FAILED.*exit status 3.*setupNetwork.*no registry$/s,
+    );
+    await expect.poll(() => [worktrees(), branches(), backend.prompts]).toEqual([[], [], []]);
+  });
+
+  test('ends with a cancel, and after a restart begins again in a fresh worktree', async () => {
+    const first = await withWorktrees({ setup: 'echo half > .env; sleep 600' });
+    const canceled = await first.submit('true', mine);
+    await showing(first, canceled.id, 'Running the setup');
+    await first.cancel(canceled.id);
+    const { id } = await first.submit('cp .env seen', mine);
+    await showing(first, id, 'Running the setup');
+    const { reach } = await first.restart({ setup: 'echo whole >> .env' });
+    expect(patchOf(await reach(id, 'COMPLETED'))).toMatch(/@@\n\+whole\n$/);
+  });
+});
+
+describe.each(['setup', 'check'])('the sandbox of a %s', (step) => {
+  const run = async (command, options) => {
+    const rig = await withWorktrees({ [step]: `${command}; false`, fixRounds: 0, ...options });
+    const task = await rig.send('echo x > b.txt');
+    return step === 'check' ? outputOf(task) : statusTextOf(task).split('\n').slice(1).join('\n');
+  };
+
+  test("keeps credentials and keys from it, and it from the owner's files", async () => {
+    const home = tempFolder();
+    mkdirSync(join(home, '.ssh'));
+    writeFileSync(join(home, '.ssh/id'), 'SECRET');
+    vi.stubEnv('HOME', home);
+    vi.stubEnv('SOME_API_KEY', 'SECRET');
+    const output = await run('cat ~/.ssh/id; echo $SOME_API_KEY; touch ~/planted');
+    expect([
+      output.includes('SECRET'),
+      output.includes('Read-only'),
+      existsSync(join(home, 'planted')),
+    ]).toEqual([false, true, false]);
+  });
+
+  test('has the network only if that is allowed', async () => {
+    const server = createServer((_, response) => response.end()).listen(0, '127.0.0.1');
+    onTestFinished(() => server.close());
+    await once(server, 'listening');
+    const call = `${process.execPath} -e "fetch('http://127.0.0.1:${server.address().port}').then((r) => r.status, () => 'none').then(console.log)"`;
+    expect([await run(call), await run(call, { [`${step}Network`]: true })]).toEqual(['none', '200']);
+  });
+});
+
+test('a repository that is none, a missing base and a missing sandbox stop the start', async () => {
+  await expect(withWorktrees({ repositories: { api: { path: tempFolder() } } })).rejects.toThrow(
+    /repositories\.api.*not a git repository/,
+  );
+  await expect(withWorktrees({ base: 'mian' })).rejects.toThrow('no `base` "mian"');
+  const bin = tempFolder();
+  writeFileSync(join(bin, 'bwrap'), '#!/bin/sh\necho no namespaces >&2; exit 1\n', { mode: 0o755 });
+  vi.stubEnv('PATH', `${bin}:${process.env.PATH}`);
+  await expect(withWorktrees({ check: 'true' })).rejects.toThrow(/No sandbox can be made.*no namespaces/s);
+});
