@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import {
+  type ContextView,
   hasCode,
   isRecord,
   isTerminal,
@@ -18,6 +19,13 @@ import type { Snapshot } from './mapping/transcript.js';
 
 const OPEN_STATES = TASK_STATES.filter((state) => !isTerminal(state));
 const PAGE_SIZE = 100;
+const BRIEF = { historyLength: 0, includeArtifacts: false };
+
+const unless =
+  (code: string) =>
+  (error: unknown): undefined => {
+    if (!hasCode(error, code)) throw error;
+  };
 
 /** The editor's folder when it sent the task's newest prompt. It only files the session in the editor's list. */
 export function cwdOf({ metadata: { acp } }: Task): string | undefined {
@@ -33,6 +41,10 @@ function oldestFirst(listed: Task[]): Task[] {
 /** The router's calls on the tasks of one of the owner's contexts. */
 export class ContextTasks {
   private readonly scope: { agent: string; signal: AbortSignal };
+  /** The messages that the context had taken when it was last read. */
+  private turns = 0;
+  /** While it has taken this many, its last task is one that was started here, with no other open. */
+  private turnsAtOwnTask: number | undefined;
 
   constructor(
     readonly router: Router,
@@ -41,6 +53,15 @@ export class ContextTasks {
     gone: AbortSignal,
   ) {
     this.scope = { agent, signal: gone };
+  }
+
+  async context(): Promise<ContextView | undefined> {
+    return this.router.contexts.get(this.contextId, this.scope).catch(unless('CONTEXT_NOT_FOUND'));
+  }
+
+  /** Without its messages and artifacts. `undefined` if it has been pruned. */
+  brief(id: string): Promise<Task | undefined> {
+    return this.router.getTask({ id, ...BRIEF }, this.scope).catch(unless('TASK_NOT_FOUND'));
   }
 
   /** Without their messages and artifacts. */
@@ -57,6 +78,12 @@ export class ContextTasks {
 
   /** The task whose turn it is, or else the one that ended last. */
   async current(): Promise<Task | undefined> {
+    const context = await this.context();
+    if (!context) return undefined;
+    this.turns = context.turns;
+    // A listing takes longer the more tasks a context has had, and most prompts follow the one before.
+    if (this.turns === this.turnsAtOwnTask) return this.brief(context.lastTaskId);
+
     const pages = await Promise.all(OPEN_STATES.map((status) => this.list({ status })));
     const [head] = oldestFirst(pages.flatMap(({ tasks }) => tasks));
     return head ?? (await this.list({ pageSize: 1 })).tasks[0];
@@ -95,7 +122,8 @@ export class ContextTasks {
   }
 
   /** Starts a task, or answers the question of `asking`. The router refuses either if the context has moved on. */
-  submit(parts: Part[], cwd: string | undefined, asking: Task | undefined): Promise<SendResponse> {
+  async submit(parts: Part[], cwd: string | undefined, asking: Task | undefined): Promise<SendResponse> {
+    const { turns } = this;
     const message: SendParams['message'] = {
       messageId: randomUUID(),
       role: 'ROLE_USER',
@@ -103,21 +131,19 @@ export class ContextTasks {
       contextId: this.contextId,
       ...(asking && { taskId: asking.id, metadata: { inReplyTo: asking.status.message?.messageId } }),
     };
-    return this.router.submit(
+    const admitted = await this.router.submit(
       { message, configuration: { historyLength: 0 } },
       { ...this.scope, exclusive: true, metadata: { acp: { cwd } } },
     );
+    if ('task' in admitted && !asking) this.turnsAtOwnTask = turns + 1;
+    return admitted;
   }
 
   /** Resolves once the current task has ended, one way or another. */
   async cancel(): Promise<void> {
     const task = await this.current();
     if (!task || isTerminal(task.status.state)) return;
-    await this.router
-      .cancelTask({ id: task.id, historyLength: 0, includeArtifacts: false }, this.scope)
-      .catch((error: unknown) => {
-        if (!hasCode(error, 'TASK_NOT_CANCELABLE')) throw error;
-      });
+    await this.router.cancelTask({ id: task.id, ...BRIEF }, this.scope).catch(unless('TASK_NOT_CANCELABLE'));
   }
 
   private list(params: ListParams): Promise<TaskPage> {

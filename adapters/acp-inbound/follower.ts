@@ -32,11 +32,9 @@ export class Follower {
 
   async run(signal: AbortSignal): Promise<Stop> {
     const { transcript, interrupted } = this;
-    const stop = (): void => interrupted.abort(signal.reason);
-    signal.throwIfAborted();
-    signal.addEventListener('abort', stop);
+    const stopped = AbortSignal.any([signal, interrupted.signal]);
     try {
-      for await (const event of this.tasks.events(transcript.task.id, interrupted.signal)) {
+      for await (const event of this.tasks.events(transcript.task.id, stopped)) {
         await this.view.show(transcript.take(event));
         const reason = this.heedStatus();
         if (reason) return reason;
@@ -46,7 +44,6 @@ export class Follower {
       if (error === 'undecided') return error;
       throw error;
     } finally {
-      signal.removeEventListener('abort', stop);
       this.request?.closed.abort();
     }
   }

@@ -45,9 +45,7 @@ export class Session {
     private readonly tasks: ContextTasks,
     private readonly view: SessionView,
     private memory: Memory,
-  ) {
-    view.editor.gone.addEventListener('abort', () => this.rejoined?.left.abort());
-  }
+  ) {}
 
   /** The editor has the conversation already. A task that is at work is shown with the next prompt. */
   async resume(cwd: string): Promise<ResumeSessionResponse> {
@@ -57,7 +55,7 @@ export class Session {
   }
 
   async load(cwd: string): Promise<void> {
-    if (this.isPrompting) throw editorErrors.promptOpen();
+    if (this.isPrompting) throw editorErrors.sessionBusy();
     this.rejoined?.left.abort();
     await this.rejoined?.done;
     this.transcript = undefined;
@@ -132,12 +130,18 @@ export class Session {
   }
 
   private async send(parts: Part[], asking: Task | undefined): Promise<PromptResponse> {
+    // An editor that has resumed the session, or has outlasted a router, has all that came before the question.
+    const earlier = asking && this.transcript?.task.id !== asking.id && (await this.tasks.snapshot(asking.id));
     const admitted = await this.tasks.submit(parts, this.memory.cwd, asking);
     if ('message' in admitted) {
       await this.view.show(
         chunksOf('agent_message_chunk', admitted.message.messageId, admitted.message.parts),
       );
       return { stopReason: 'end_turn' };
+    }
+    if (earlier) {
+      this.transcript = new Transcript(admitted.task);
+      this.transcript.take({ ...earlier, task: admitted.task });
     }
     this.remember({ shown: undefined });
     // That cancel came before there was a task.
@@ -167,7 +171,7 @@ export class Session {
     const left = new AbortController();
     // An editor may drop a permission request for a session whose load has not been answered.
     const done = setImmediate()
-      .then(() => this.follow(task, left.signal))
+      .then(() => this.follow(task, AbortSignal.any([left.signal, this.view.editor.gone])))
       .then(
         () => undefined,
         (error: unknown) =>

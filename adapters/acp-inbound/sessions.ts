@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { ListSessionsResponse, NewSessionResponse, SessionInfo } from '@agentclientprotocol/sdk';
-import { type ContextView, hasCode, type Router } from '../../core/index.js';
+import type { ContextView, Router } from '../../core/index.js';
 import { ContextTasks, cwdOf } from './context-tasks.js';
 import { type Editor, SessionView } from './editor.js';
 import { editorErrors } from './errors.js';
@@ -39,10 +39,8 @@ export class Sessions {
 
   /** Any context that the owner has with the agent, or a session that has had no prompt. */
   async find(id: string): Promise<Session> {
-    if (!id.startsWith(this.unusedPrefix))
-      await this.router.contexts.get(id, { agent: this.agent }).catch((error: unknown) => {
-        throw hasCode(error, 'CONTEXT_NOT_FOUND') ? editorErrors.sessionNotFound(this.agent) : error;
-      });
+    if (!id.startsWith(this.unusedPrefix) && !(await this.tasksOf(id).context()))
+      throw editorErrors.sessionNotFound(this.agent);
     return this.open.get(id) ?? this.add(id);
   }
 
@@ -64,9 +62,12 @@ export class Sessions {
     return `acp-${this.agent}.`;
   }
 
+  private tasksOf(contextId: string): ContextTasks {
+    return new ContextTasks(this.router, this.agent, contextId, this.editor.gone);
+  }
+
   private add(id: string, memory: Memory = {}): Session {
-    const tasks = new ContextTasks(this.router, this.agent, id, this.editor.gone);
-    const session = new Session(tasks, new SessionView(this.editor, id), memory);
+    const session = new Session(this.tasksOf(id), new SessionView(this.editor, id), memory);
     this.open.set(id, session);
     return session;
   }
@@ -75,14 +76,9 @@ export class Sessions {
   private async infoOf(context: ContextView, asked = '/'): Promise<SessionInfo | undefined> {
     const { router, agent } = this;
     const { contextId: sessionId, lastTaskId: id, updatedAt } = context;
-    try {
-      const task = await router.getTask({ id, historyLength: 0, includeArtifacts: false }, { agent });
-      const cwd = cwdOf(task) ?? router.describe(agent).workspace ?? asked;
-      return { sessionId, cwd, title: await router.titleOf({ id }, { agent }), updatedAt };
-    } catch (error) {
-      // Its tasks have been pruned.
-      if (hasCode(error, 'TASK_NOT_FOUND')) return undefined;
-      throw error;
-    }
+    const task = await this.tasksOf(sessionId).brief(id);
+    if (!task) return undefined;
+    const cwd = cwdOf(task) ?? router.describe(agent).workspace ?? asked;
+    return { sessionId, cwd, title: await router.titleOf({ id }, { agent }), updatedAt };
   }
 }

@@ -75,6 +75,7 @@ export async function editorOn({
   return {
     agent,
     hello,
+    pid: child.pid,
     sessionId,
     updates,
     requests,
@@ -113,6 +114,11 @@ export function scriptedBackend(description = {}) {
     },
     async *ask(turn) {
       yield chunk(`It is ${textOf((await turn.ask('Which colour?')).parts)}.`);
+    },
+    async *draft(turn) {
+      yield { activity: { kind: 'toolCall', id: 't', name: 'search', state: 'completed' } };
+      yield chunk('Roses are');
+      yield chunk(` ${textOf((await turn.ask('Which colour?')).parts)}.`, { append: true });
     },
     async *approve(turn) {
       const asker = new Asker(turn, { approver: 'operator' });

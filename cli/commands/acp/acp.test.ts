@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
@@ -31,6 +32,9 @@ test("it starts a router, and another after a crash, never runs the config in th
   const editor = await open({ cwd });
   const cutOff = editor.prompt('hold');
   await expect.poll(() => hermes.heard).toEqual(['hold']);
+  // Some clients end every process below the one that they have started.
+  const parent = execFileSync('ps', ['-o', 'ppid=', '-p', String(await router.pid())], { encoding: 'utf8' });
+  expect(Number(parent)).not.toBe(editor.pid);
   await router.kill();
   expect((await cutOff).error.message).toMatch(/router stopped.*Send the same prompt again to rejoin it/);
 

@@ -45,16 +45,17 @@ test('a task outlives its editor, a load rejoins it, and a prompt waits for it',
   expect([textIn(second.updates), backend.runs.length]).toEqual(['before after\n\nRe: next', 2]);
 });
 
-test('a prompt does not answer a question that its user has not seen', async () => {
+test('a prompt does not answer a question that its user has not seen, and a resume repeats nothing', async () => {
   const { open, send } = await served();
   const editor = await open();
-  await send('ask', { contextId: editor.sessionId });
+  await send('draft', { contextId: editor.sessionId });
   expect(await editor.prompt('delete it all')).toMatchObject({
     text: expect.stringMatching(/^First, the earlier task.*Which colour\?$/s),
     error: { data: { errorCode: 'prompt_not_sent' } },
   });
   const resumed = await open({ resume: editor.sessionId });
-  expect([resumed.updates.length, (await resumed.prompt('blue')).text]).toEqual([0, 'It is blue.']);
+  await resumed.prompt('blue');
+  expect(resumed.updates).toMatchObject([{ content: { text: ' blue.' } }]);
 });
 
 test('across a restart, a repeat of the prompt that was cut off rejoins its task, and any other repeat runs', async () => {

@@ -1,4 +1,4 @@
-import { appendFileSync, existsSync, renameSync, statSync } from 'node:fs';
+import { appendFileSync, closeSync, existsSync, renameSync, statSync, writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -7,9 +7,10 @@ import { assertNotPlanted } from '../../../config-schema/trust.js';
 import { hasCode, RouterError, type RunningRouter } from '../../../core/index.js';
 import type { LaunchReport } from './router-link.js';
 
-/** The program that a relay starts when no router runs. It reports once to its parent, and is then on its own. */
+/** The program that a relay starts when no router runs. It reports once to the relay, and is then on its own. */
 
 const IDLE_MS = Number(process.env.A2A_ROUTER_IDLE_SECONDS ?? 300) * 1000;
+const REPORT_DESCRIPTOR = 3;
 const CHECK_MS = 500;
 const MAX_LOG_BYTES = 5 * 1024 * 1024;
 
@@ -57,6 +58,15 @@ async function launch(file: string | undefined): Promise<{ report: LaunchReport;
   }
 }
 
+function tellRelay(report: LaunchReport): void {
+  try {
+    writeFileSync(REPORT_DESCRIPTOR, `${JSON.stringify(report)}\n`);
+    closeSync(REPORT_DESCRIPTOR);
+  } catch {
+    // The relay has gone, and the next one will find the router.
+  }
+}
+
 async function stopWhenIdle(router: RunningRouter): Promise<void> {
   for (let busyAt = Date.now(); Date.now() - busyAt < IDLE_MS;) {
     await sleep(CHECK_MS);
@@ -66,7 +76,7 @@ async function stopWhenIdle(router: RunningRouter): Promise<void> {
 }
 
 const { report, router } = await launch(process.argv[2]);
-await new Promise((sent) => process.send?.(report, sent));
+tellRelay(report);
 if (router) {
   process.on('unhandledRejection', (err) =>
     router.log.error({ err }, 'a promise was rejected and nothing handled it'),

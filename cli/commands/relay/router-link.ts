@@ -1,10 +1,15 @@
+import { once } from 'node:events';
+import { Readable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { fileURLToPath } from 'node:url';
 import { fingerprintOf, type RelaySettings } from '../../../config-schema/relay-settings.js';
 import {
   type Attachment,
   ControlClient,
   errors,
   hasCode,
+  isRecord,
+  linesOf,
   messageOf,
   RouterError,
 } from '../../../core/control/index.js';
@@ -32,23 +37,24 @@ export interface LaunchReport {
   error?: string;
 }
 
-/** Starts a router in a session of its own, since Codex ends a relay's whole process group. */
+function reportIn(line: string): LaunchReport {
+  const report: unknown = JSON.parse(line);
+  const textAt = (key: keyof LaunchReport): string | undefined =>
+    isRecord(report) && typeof report[key] === 'string' ? report[key] : undefined;
+  return { stateDir: textAt('stateDir'), error: textAt('error') };
+}
+
 async function launch({ file }: RelaySettings): Promise<LaunchReport> {
-  const { fork } = await import('node:child_process');
-  const options = {
-    detached: true,
-    stdio: ['ignore', 'ignore', 'ignore', 'ipc'] satisfies ('ignore' | 'ipc')[],
-  };
+  const { spawn } = await import('node:child_process');
   // This file is bundled into each command's folder, which lies beside its own.
-  const program = new URL('../relay/background-router.js', import.meta.url);
-  const child = fork(program, file ? [file] : [], options);
-  return new Promise<LaunchReport>((resolve, reject) => {
-    child.once('message', resolve).once('error', reject);
-    child.once('disconnect', () => resolve({ error: 'The router ended as it started.' }));
-  }).finally(() => {
-    if (child.connected) child.disconnect();
-    child.unref();
+  const program = fileURLToPath(new URL('../relay/detach.js', import.meta.url));
+  const child = spawn(process.execPath, [...process.execArgv, program, ...(file ? [file] : [])], {
+    stdio: ['ignore', 'ignore', 'ignore', 'pipe'],
   });
+  await once(child, 'spawn');
+  const reports = child.stdio[3];
+  if (reports instanceof Readable) for await (const line of linesOf(reports)) return reportIn(line);
+  return { error: 'The router ended as it started.' };
 }
 
 async function attachTo(
