@@ -12,7 +12,8 @@ export const editorErrors = {
   noGreeting: () => new RouterError('INVALID_PARAMS', 'Connect through `a2a-router acp --agent NAME`.'),
   sessionNotFound: (agent: string) =>
     new RouterError('SESSION_NOT_FOUND', `You have no session of this id with "${agent}". Start a new one.`),
-  sessionBusy: () => new RouterError('CONTEXT_BUSY', 'A prompt of this session has not ended. Wait for it, or cancel it.'),
+  sessionBusy: () =>
+    new RouterError('CONTEXT_BUSY', 'A prompt of this session has not ended. Wait for it, or cancel it.'),
   promptOpen: () => notSent('the one before it has not ended. Wait for that, or cancel it.'),
   askedFirst: () => notSent('the earlier task waits for your reply first.'),
   questionClosed: () =>

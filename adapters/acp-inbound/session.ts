@@ -131,7 +131,8 @@ export class Session {
 
   private async send(parts: Part[], asking: Task | undefined): Promise<PromptResponse> {
     // An editor that has resumed the session, or has outlasted a router, has all that came before the question.
-    const earlier = asking && this.transcript?.task.id !== asking.id && (await this.tasks.snapshot(asking.id));
+    const earlier =
+      asking && this.transcript?.task.id !== asking.id && (await this.tasks.snapshot(asking.id));
     const admitted = await this.tasks.submit(parts, this.memory.cwd, asking);
     if ('message' in admitted) {
       await this.view.show(

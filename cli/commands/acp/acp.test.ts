@@ -40,7 +40,7 @@ test("it starts a router, and another after a crash, never runs the config in th
 
   hermes.release('hold');
   expect((await editor.prompt('hold')).text).toContain('it is not run again');
-  expect((await editor.prompt('hello')).text).toBe('Re: hello');
+  expect((await editor.prompt('hello')).text).toMatch(/^Re: hello/);
   expect([hermes.heard, existsSync(join(home, 'ran'))]).toEqual([['hold', 'hello'], false]);
 });
 

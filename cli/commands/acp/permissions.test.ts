@@ -157,8 +157,10 @@ test('the real Codex asks, returns its patch, and cannot use the command itself'
   ]);
   expect(calls[2].content[0].content.text).toMatch(/^```diff\ndiff --git a\/b.txt.*\n\+more\n```$/s);
 
-  // Even outside of its sandbox, which otherwise keeps it from the router's socket.
-  const trying = editor.prompt(`! ${process.execPath} ${MAIN} acp ${args.join(' ')} </dev/null`);
+  const command = `${process.execPath} ${MAIN} acp ${args.join(' ')} </dev/null`;
+  const outside = editor.prompt(`! ${command}`);
   (await editor.request(1)).allow();
-  expect(JSON.stringify((await trying).updates)).toMatch(/FORBIDDEN: .*could approve itself.*Exit status 2/);
+  expect(JSON.stringify((await outside).updates)).toMatch(/FORBIDDEN: .*could approve itself.*Exit status 2/);
+  const { updates: inside } = await editor.prompt(`$ env -u A2A_ROUTER_PROCESS_TAG ${command}`);
+  expect(JSON.stringify(inside)).toMatch(/STATE_UNUSABLE.*Exit status 2/);
 });
