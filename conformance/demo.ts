@@ -1,80 +1,135 @@
-import { randomBytes, randomUUID } from 'node:crypto';
-import { mkdir, mkdtemp, readFile, rm } from 'node:fs/promises';
+import { execFileSync, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
-import { SendMessageRequest, StreamResponse as SdkStreamResponse } from '@a2a-js/sdk';
-import { ClientFactory } from '@a2a-js/sdk/client';
-import { a2aInbound, codexAppServer } from '../adapters/index.js';
-import { createRouter } from '../index.js';
-import { stateName, type StreamResponse, textOf } from '../core/index.js';
+import { delimiter, dirname, join } from 'node:path';
+import { text } from 'node:stream/consumers';
+import { fileURLToPath } from 'node:url';
+import { linesOf } from '../core/control/index.js';
+import { bundledBubblewrap } from './codex/bundled-bubblewrap.js';
 import { type ModelScript, startScriptedModel, writeOfflineHome } from './index.js';
 
-const PROMPT = 'Create hello.txt with a greeting.';
-const TOKEN = randomBytes(32).toString('hex');
+const MAIN = fileURLToPath(new URL('../cli/main.js', import.meta.url));
 
-const script: ModelScript = async ({ toolOutputs }, reply) => {
-  if (toolOutputs.length === 0) {
-    reply.say('I will write the file with a shell command.', 'commentary');
-    reply.command('echo "Hello from Codex" > hello.txt', { login: false });
-    return;
-  }
-  const answer = reply.open();
-  for (const word of 'I ran a command that writes a greeting to hello.txt.'.split(/(?= )/)) {
-    answer.write(word);
-    await sleep(60);
-  }
-  answer.end();
+const FILES = {
+  '.gitignore': 'node_modules\n',
+  'package.json': '{ "type": "module", "scripts": { "test": "node test.js" } }\n',
+  'node_modules/money/index.js': 'exports.round = (amount) => Math.round(amount * 100) / 100;\n',
+  'cart.js':
+    "import money from 'money';\n\nexport const total = (prices) => money.round(prices.reduce((a, b) => a + b));\n",
+  'limits.js': 'export const MAX_ITEMS = 10;\n',
+  'test.js':
+    "import { total } from './cart.js';\n\nif (total([0.1, 0.2]) !== 0.3) process.exit(console.log('The total of 0.1 and 0.2 is wrong.') ?? 1);\n",
 };
 
-function show(event: StreamResponse): void {
-  if ('task' in event) console.log(`task      ${event.task.id}`);
-  if ('statusUpdate' in event) {
-    const { state, message } = event.statusUpdate.status;
-    console.log(`${stateName(state).padEnd(9)} ${textOf(message?.parts)}`.trimEnd());
+const edit = (file: string, from: string, to: string): string =>
+  `node -e 'fs.writeFileSync("${file}", fs.readFileSync("${file}", "utf8").replace("${from}", "${to}"))'`;
+
+/** For each prompt, the model's command and its answer. */
+const JOBS: Record<string, [string, string]> = {
+  'Raise the cart limit to 20': [edit('limits.js', '10', '20'), 'The limit is now 20.'],
+  'Add a README': ['echo "# Shop" > README.md', 'I added a README.'],
+  'Make an empty cart total 0': [edit('cart.js', 'a + b)', 'a + b, 1)'), 'An empty cart now has a total.'],
+};
+const FIX: [string, string] = [edit('cart.js', 'b, 1)', 'b, 0)'), 'The sum began at 1. It now begins at 0.'];
+
+const script: ModelScript = ({ prompt, toolOutputs }, reply) => {
+  const [command, answer] = JOBS[prompt] ?? FIX;
+  if (toolOutputs.length === 0) reply.command(command, { login: false });
+  else reply.say(answer);
+};
+
+/** Runs the real command in the repository. Resolves with the command line and all that it has printed. */
+async function run(cwd: string, ...args: string[]): Promise<string> {
+  const child = spawn('sh', ['-c', 'exec "$@" 2>&1', 'sh', process.execPath, MAIN, ...args], {
+    cwd,
+    stdio: ['ignore', 'pipe', 'inherit'],
+  });
+  const [printed] = await Promise.all([text(child.stdout), once(child, 'exit')]);
+  const shown = `$ a2a-router ${args.map((word) => (word.includes(' ') ? `"${word}"` : word)).join(' ')}\n${printed}`;
+  if (child.exitCode !== 0) throw new Error(shown);
+  return shown;
+}
+
+function shell(cwd: string, line: string): string {
+  return `$ ${line}\n${execFileSync('sh', ['-ec', line], { cwd, encoding: 'utf8' })}`;
+}
+
+function write(folder: string, files: Record<string, string>): void {
+  for (const [name, content] of Object.entries(files)) {
+    mkdirSync(dirname(join(folder, name)), { recursive: true });
+    writeFileSync(join(folder, name), content);
   }
-  if ('artifactUpdate' in event) {
-    const { artifact, append, lastChunk } = event.artifactUpdate;
-    process.stdout.write(`${append ? '' : 'answer    '}${textOf(artifact.parts)}${lastChunk ? '\n' : ''}`);
-  }
+}
+
+async function handOver(shop: string): Promise<void> {
+  console.log('# Three jobs at once, each in a worktree of its own, checked with `npm test`\n');
+  const sent = await Promise.all(Object.keys(JOBS).map((prompt) => run(shop, 'send', 'codex', prompt)));
+  console.log(sent.join('\n'));
+
+  console.log('# Meanwhile the checkout has moved on\n');
+  console.log(
+    shell(
+      shop,
+      'echo "export const MIN_ITEMS = 1;" > minimum.js && git add . && git commit -qm "Add a minimum"',
+    ),
+  );
+  for (const printed of sent)
+    console.log(await run(shop, 'tasks', 'apply', /tasks apply (\S+)/.exec(printed)?.[1] ?? ''));
+  console.log(shell(shop, 'git status --short && npm test --silent && echo "The tests pass."'));
 }
 
 async function demonstrate(folder: string, modelUrl: string): Promise<void> {
-  const workspace = join(folder, 'workspace');
-  await mkdir(workspace);
+  const shop = join(folder, 'shop');
+  write(shop, FILES);
+  shell(shop, 'git init -q && git add . && git commit -qm Start');
   const env = await writeOfflineHome({ home: join(folder, 'codex-home'), modelUrl });
-  const entry = a2aInbound({ port: 0, agents: ['codex'] });
-  const router = await createRouter({
-    stateDir: join(folder, 'state'),
+  const config = {
     logLevel: 'warn',
-    agents: { codex: { backend: codexAppServer({ workspace, sandbox: 'workspace-write', env }) } },
-    plugins: [entry],
+    stateDir: join(folder, 'state'),
+    agents: {
+      codex: { backend: { use: 'codex-app-server', workspace: shop, sandbox: 'workspace-write', env } },
+    },
+    plugins: [
+      { use: 'a2a-inbound', agents: ['codex'], port: 0 },
+      { use: 'git-worktrees', copy: ['node_modules'], check: 'npm test --silent' },
+    ],
+  };
+  write(folder, { '.config/a2a-router/a2a-router.config.json': JSON.stringify(config) });
+
+  const router = spawn(process.execPath, [MAIN, 'start'], {
+    cwd: folder,
+    stdio: ['ignore', 'pipe', 'inherit'],
   });
+  const exited = once(router, 'exit');
   try {
-    console.log(`send      "${PROMPT}" to ${entry.url ?? ''}`);
-    const client = await new ClientFactory().createFromUrl(entry.url ?? '');
-    const message = { messageId: randomUUID(), role: 'ROLE_USER', parts: [{ text: PROMPT }] };
-    const options = { serviceParameters: { authorization: `Bearer ${TOKEN}` } };
-    for await (const event of client.sendMessageStream(SendMessageRequest.fromJSON({ message }), options)) {
-      show(SdkStreamResponse.toJSON(event) as StreamResponse);
-    }
-    console.log(`\nhello.txt holds: ${(await readFile(join(workspace, 'hello.txt'), 'utf8')).trim()}`);
+    for await (const line of linesOf(router.stdout))
+      if (line.includes('http://')) return await handOver(shop);
+    throw new Error('The router did not start.');
   } finally {
-    await router.stop();
+    router.kill();
+    await exited;
   }
 }
 
-console.log('The router, the A2A client and the Codex binary below are real.');
+console.log('The router, its commands, git and the Codex binary below are real.');
 console.log('The model is SCRIPTED: its words are fixed, and no account or network is used.\n');
-// Only on Linux does a router take calls without one.
-process.env.CODEX_A2A_BEARER_TOKEN = TOKEN;
-const folder = await mkdtemp(join(tmpdir(), 'a2a-router-demo-'));
-// Neither the router nor Codex is to see or leave anything in the user's own home folder.
-Object.assign(process.env, { HOME: folder, XDG_STATE_HOME: folder });
+const folder = realpathSync(mkdtempSync(join(tmpdir(), 'a2a-router-demo-')));
+const owner = { NAME: 'demo', EMAIL: 'demo@localhost' };
+// Nothing here is to see or leave anything in the user's own home folder, or follow their settings.
+process.env = {
+  PATH: [process.env.PATH, ...bundledBubblewrap()].join(delimiter),
+  HOME: folder,
+  ...Object.fromEntries(
+    ['AUTHOR', 'COMMITTER'].flatMap((role) =>
+      Object.entries(owner).map(([key, value]) => [`GIT_${role}_${key}`, value]),
+    ),
+  ),
+};
 const model = await startScriptedModel(script);
 try {
   await demonstrate(folder, model.url);
 } finally {
   await model.close();
-  await rm(folder, { recursive: true, force: true });
+  rmSync(folder, { recursive: true, force: true });
 }

@@ -157,6 +157,22 @@ describe.each(['setup', 'check'])('the sandbox of a %s', (step) => {
     ]).toEqual([false, true, false]);
   });
 
+  test.runIf(process.platform === 'linux')(
+    "lets it make Unix sockets, and reach none of the machine's",
+    async () => {
+      const socket = join(tempFolder(), 'service.sock');
+      const server = createServer().listen(socket);
+      onTestFinished(() => server.close());
+      await once(server, 'listening');
+      vi.stubEnv('SERVICE', socket);
+      const connect = (path) =>
+        `net.connect(${path}).on('error', () => console.log('no')).on('connect', () => process.exit(console.log('yes')))`;
+      const node = (code) => `${process.execPath} -e "${code}"`;
+      const own = node(`net.createServer().listen('/tmp/own', () => ${connect("'/tmp/own'")})`);
+      expect(await run(`${node(connect('process.env.SERVICE'))}; ${own}`)).toBe('no\nyes');
+    },
+  );
+
   test('has the network only if that is allowed', async () => {
     const server = createServer((_, response) => response.end()).listen(0, '127.0.0.1');
     onTestFinished(() => server.close());

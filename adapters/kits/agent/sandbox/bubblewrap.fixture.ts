@@ -1,12 +1,5 @@
-import { existsSync, readdirSync } from 'node:fs';
-import { delimiter, join } from 'node:path';
-import { fileURLToPath } from 'node:url';
+import { delimiter } from 'node:path';
+import { bundledBubblewrap } from '../../../../conformance/codex/bundled-bubblewrap.js';
 
-// So that `npm test` needs nothing installed, a machine without bubblewrap uses the one that comes with Codex.
-const vendor = fileURLToPath(
-  new URL(`../../../../node_modules/@openai/codex-linux-${process.arch}/vendor`, import.meta.url),
-);
-const bundled = existsSync(vendor)
-  ? readdirSync(vendor).map((target) => join(vendor, target, 'codex-resources'))
-  : [];
-process.env.PATH = [process.env.PATH, ...bundled].join(delimiter);
+// It comes last, so a machine's own is used if it has one.
+process.env.PATH = [process.env.PATH, ...bundledBubblewrap()].join(delimiter);

@@ -13,6 +13,7 @@ import { messageOf, RouterError } from '../../../../core/index.js';
 import { registered } from '../registry.js';
 import type { PathRules } from './confinement.js';
 import { isWithin, realPaths } from './file-rules.js';
+import { socketPlaces } from './open-sockets.js';
 import { socketFilter } from './socket-filter.js';
 
 export const SHELL = '/bin/sh';
@@ -126,15 +127,10 @@ function after(line: string, anchor: string, words: string[]): string {
   return line.replace(anchor, () => [anchor, ...words.map(quoted)].join(' '));
 }
 
-/** Programs write /tmp whatever TMPDIR says, so the process's own folder takes its place, but for what it needs there. */
-function ownTmp({ temp, needed }: Rules): string[] {
+/** Programs write /tmp whatever TMPDIR says, so the process's own folder takes its place, but for these entries. */
+function keptInTmp({ needed }: Rules): string[] {
   const tops = needed.flatMap((path) => /^\/tmp\/[^/]+/.exec(path) ?? []);
-  return [
-    '--bind',
-    temp,
-    '/tmp',
-    ...[...new Set(tops)].filter((top) => existsSync(top)).flatMap((top) => ['--ro-bind', top, top]),
-  ];
+  return [...new Set(tops)].filter((top) => existsSync(top));
 }
 
 /** Root owns the kernel's settings, and needs this capability to start a sandbox of its own, as Codex does. */
@@ -145,20 +141,31 @@ const AS_ROOT = ['--ro-bind', '/proc/sys', '/proc/sys', '--cap-add', 'CAP_SETFCA
  * process a /proc with the wrong ids. So bubblewrap is given one.
  */
 async function onLinux(params: LinuxSandboxParams, rules: Rules): Promise<SandboxCommand> {
-  const filter = socketFilter();
-  if (!filter) throw noSandbox(undefined, 'It needs an x64 or arm64 processor.');
+  const isOffline = params.needsNetworkRestriction;
+  const filter = isOffline ? undefined : socketFilter();
+  if (!isOffline && !filter) throw noSandbox(undefined, 'It needs an x64 or arm64 processor.');
+  const kept = keptInTmp(rules);
+  const isInSight = (path: string): boolean =>
+    !isWithin(path, '/tmp') || kept.some((top) => isWithin(path, top));
+  const sockets = isOffline ? socketPlaces().filter(isInSight) : [];
   const linux = {
     ...params,
+    readConfig: { ...params.readConfig, denyOnly: [...rules.hidden, ...sockets] },
     bwrapPath: bubblewrap(rules.writable),
     mandatoryDenySearchDepth: 0,
     allowAllUnixSockets: true,
   };
+  const ownTmp = ['--bind', rules.temp, '/tmp', ...kept.flatMap((top) => ['--ro-bind', top, top])];
   const line = after(
     await callLibrary('linux-sandbox-utils', 'wrapCommandWithSandboxLinux', linux),
     ' --ro-bind / /',
-    ownTmp(rules),
+    ownTmp,
   );
-  const more = ['--unshare-ipc', '--seccomp', '4', ...(process.geteuid?.() === 0 ? AS_ROOT : [])];
+  const more = [
+    '--unshare-ipc',
+    ...(filter ? ['--seccomp', '4'] : []),
+    ...(process.geteuid?.() === 0 ? AS_ROOT : []),
+  ];
   return { line: after(line, ' --cap-drop ALL --proc /proc', more), filter };
 }
 
