@@ -13,6 +13,7 @@ export interface Extension {
   uri: string;
   description: string;
   required?: boolean;
+  params?: Metadata;
 }
 
 /** What a backend says of itself. A kit adds its own members by declaration merging. */

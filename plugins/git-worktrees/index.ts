@@ -7,6 +7,7 @@ import { findingsOf } from './findings.js';
 import { offerContexts } from './listing.js';
 import { idOf } from './notes.js';
 import { IDLE_SECONDS, Options } from './options.js';
+import { Selection } from './selection.js';
 import { Tidier } from './tidy.js';
 
 const NAME = 'git-worktrees';
@@ -34,6 +35,14 @@ export const gitWorktrees = defineFactory(Options, (options): Plugin => {
       tidier = new Tidier(router, host, contexts, (options.idleSeconds ?? IDLE_SECONDS) * 1000);
       const checks = new Checks(host, contexts);
       const { task, context } = router.hooks;
+
+      const selection = new Selection(router, host, options, repositories.git, contexts.notes);
+      host.services.provide('workspaces', selection);
+      router.hooks.card.tap(NAME, (card, agent, caller) => selection.declare(card, agent, caller));
+      task.admit.tapPromise(NAME, (request) => selection.admit(request));
+      task.prepare.tapPromise(NAME, (preparation) => selection.prepare(preparation));
+      task.settled.tapPromise(NAME, (settled) => selection.keep(settled, settled.task.metadata));
+      context.close.tapPromise(NAME, (key) => selection.forget(key));
 
       task.prepare.tapPromise(NAME, async (preparation) => {
         const { agent, backend } = preparation;

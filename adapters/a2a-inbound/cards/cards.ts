@@ -37,8 +37,9 @@ export class Cards {
     readonly signer: Signer | undefined,
   ) {}
 
-  async of(address: AgentAddress, { extended = false } = {}): Promise<Card> {
-    const card = await this.unsigned(address, extended);
+  /** With a `caller`, the extended card. */
+  async of(address: AgentAddress, caller?: string): Promise<Card> {
+    const card = await this.unsigned(address, caller);
     if (!this.signer) return card;
     const key = JSON.stringify(card);
     const signed = this.signed.get(key) ?? (await this.signer.sign(card));
@@ -47,7 +48,7 @@ export class Cards {
     return signed;
   }
 
-  async unsigned(address: AgentAddress, extended = false): Promise<Card> {
+  async unsigned(address: AgentAddress, caller?: string): Promise<Card> {
     const { agent, host, path } = address;
     const backend = this.router.describe(agent);
     const { extendedSkills = [], name = agent, ...given } = this.options.cards?.[agent] ?? {};
@@ -77,13 +78,13 @@ export class Cards {
       },
       defaultInputModes: backend.inputModes ?? ['text/plain', '*/*'],
       defaultOutputModes: backend.outputModes ?? ['text/plain'],
-      skills: extended ? [...skills, ...extendedSkills] : skills,
+      skills: caller === undefined ? skills : [...skills, ...extendedSkills],
       ...(wantsToken && { ...SECURITY, supportsAuthenticatedExtendedCard: true }),
       url: `${base}/`,
       protocolVersion: '0.3.0',
       preferredTransport: 'JSONRPC',
     };
-    await this.router.hooks.card.promise(card, agent, undefined);
+    await this.router.hooks.card.promise(card, agent, caller);
     return card;
   }
 

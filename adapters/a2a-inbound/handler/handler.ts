@@ -137,7 +137,7 @@ export class Handler implements Record<Operation, (params: Params, call: Call) =
   }
 
   async GetExtendedAgentCard(_params: Params, call: Call): Promise<unknown> {
-    const card = await this.cards.of(call, { extended: true });
+    const card = await this.cards.of(call, call.caller);
     if (!card.capabilities.extendedAgentCard) throw inboundErrors.noExtendedCard();
     return card;
   }

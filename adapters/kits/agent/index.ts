@@ -10,6 +10,13 @@ export * as processes from './processes/index.js';
 // Its turn
 export { progress } from './progress.js';
 export { choicesOf, isFolder, NOTE_ON_LOST_HISTORY, type Reach, type TurnChoices } from './turn.js';
+export {
+  isPeer,
+  pickIn,
+  pickUnsupported,
+  WORKSPACE_URI,
+  type WorkspacesService,
+} from './workspace-pick.js';
 
 // Its requests
 export {

@@ -6,6 +6,7 @@ import {
   RouterError,
 } from '../../../core/index.js';
 import { register } from './registry.js';
+import { refuseUnheededPicks } from './workspace-pick.js';
 
 /** From the narrowest to the widest. */
 export const SANDBOXES = ['read-only', 'workspace-write', 'danger-full-access'] as const;
@@ -43,7 +44,8 @@ function onlyReads({ backend, fallback }: AgentConfig): boolean {
 
 /**
  * What follows from the sandboxes that backends declare: a fallback reaches no further than its backend, agents that
- * only read run side by side, and other routers learn to hide this one's state. Every router has it.
+ * only read run side by side, other routers learn to hide this one's state, and no job runs in another repository than
+ * it picked. Every router has it.
  */
 export function sandboxRules(configured: Record<string, AgentConfig>): Plugin {
   const agents = new Map(Object.entries(configured));
@@ -54,7 +56,9 @@ export function sandboxRules(configured: Record<string, AgentConfig>): Plugin {
   return {
     name: 'sandbox-rules',
     isolates: (_agent, runsOn) => holds(onlyReads, runsOn),
-    setup(router, { stateDir, config }) {
+    setup(router, host) {
+      const { stateDir, config } = host;
+      refuseUnheededPicks(router, host);
       if (stateDir === config.stateDir) register('routers', stateDir, { stateDir, configFile: config.file });
       if (![...agents.values()].some(({ fallback }) => fallback)) return;
       // A backend that did not start may learn its sandbox later.
