@@ -6,6 +6,7 @@ import {
   type ContextKey,
   type Finish,
   type Host,
+  OPERATOR,
   type Preparation,
   type Records,
   type Router,
@@ -246,7 +247,7 @@ export class Contexts {
   }
 
   private async titleOf(id: string): Promise<string> {
-    const title = await this.router.titleOf({ id });
+    const title = await this.router.titleOf({ id }, { caller: OPERATOR });
     return title === PRIVATE_TITLE ? '' : title;
   }
 

@@ -1,4 +1,4 @@
-import { hasCode, type Host, isTerminal, type Router } from '../../core/index.js';
+import { hasCode, type Host, isTerminal, OPERATOR, type Router } from '../../core/index.js';
 import type { Contexts } from './contexts.js';
 import type { Note } from './notes.js';
 
@@ -55,7 +55,7 @@ export class Tidier {
     const last =
       task &&
       (await this.router
-        .getTask({ id: task.id, historyLength: 0, includeArtifacts: false })
+        .getTask({ id: task.id, historyLength: 0, includeArtifacts: false }, { caller: OPERATOR })
         .catch((error: unknown) => {
           if (!hasCode(error, 'TASK_NOT_FOUND')) throw error;
         }));
