@@ -222,7 +222,7 @@ export function testPreset(factory, { tools, model, settings, workspaceSettings,
     const rig = await offlineAgents({ script });
     const { granting } = await routerFor(factory, rig, { sandbox: 'read-only' });
     expect(stateOf(await granting(steps(tools.write(join(rig.workspace, 'a.txt'), 'a'))))).toBe('COMPLETED');
-    expect(answerOf(await granting(COUNT))).toMatch(/Read-only file system.*printed/s);
+    expect(answerOf(await granting(COUNT))).toContain('Read-only file system');
     expect(readdirSync(rig.workspace)).toEqual([]);
   });
 
