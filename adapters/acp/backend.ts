@@ -10,7 +10,7 @@ import {
   messageOf,
   type Saved,
 } from '../../core/index.js';
-import { endOrphans, gitDiff } from '../kits/agent/index.js';
+import { endOrphans, fileRules, gitDiff, removeSessions } from '../kits/agent/index.js';
 import { type Installation, installationOf } from './agent/agents.js';
 import { endAgent } from './agent/program.js';
 import { failed, findingsOf } from './check.js';
@@ -112,10 +112,12 @@ export class AcpBackend implements Backend<SavedTask, SavedContext> {
   }
 
   async closeContext(saved: SavedContext | undefined): Promise<void> {
-    const agents = this.installation?.agents;
-    if (!saved || !agents) return;
+    if (!saved || !this.installation) return;
+    const { agents, host } = this.installation;
     await Promise.all(agents.all.map(({ sessions }) => sessions.close(saved.sessionId)));
     await agents.end(saved.workspace);
+    // A workspace in the state folder is this context's alone.
+    if (fileRules.isWithin(saved.workspace, host.stateDir)) await removeSessions(host, saved.workspace);
   }
 
   /** A backend that has not been started runs an agent just for this. */

@@ -4,6 +4,19 @@ import { acpPreset } from '../acp/index.js';
 
 /** These work on after the turn, reach the owner's other sessions, or leave the workspace. */
 const BEYOND_THE_TASK = ['ScheduleWakeup', 'RemoteTrigger', 'ListAgents', 'SendMessage', 'EnterWorktree'];
+/** What it keeps of the owner's own sessions, besides their transcripts. */
+const HISTORY = [
+  'history.jsonl',
+  'file-history',
+  'paste-cache',
+  'plans',
+  'todos',
+  'tasks',
+  'debug',
+  'shell-snapshots',
+  'backups',
+  'ide',
+];
 const EDITING = ['Edit', 'Write', 'NotebookEdit'];
 
 /**
@@ -26,6 +39,8 @@ export const claudeCode = acpPreset({
     // Nearly all else in the folder is obeyed or run, down to the snapshots of the shell, and each release adds to it.
     return {
       writable: [join(folder, 'projects')],
+      sessions: [join(folder, 'projects')],
+      hidden: HISTORY.map((name) => join(folder, name)),
       readOnly: [folder, join(CLAUDE_CONFIG_DIR ?? HOME, '.claude.json')],
     };
   },

@@ -35,7 +35,13 @@ export const geminiCli = acpPreset({
   modes: { 'read-only': 'default', 'workspace-write': 'autoEdit', 'danger-full-access': 'autoEdit' },
   home(env) {
     const [folder, sessions] = [join(homeOf(env), '.gemini'), join(homeOf(env), '.cache/.gemini')];
-    return { writable: [sessions, join(folder, 'oauth_creds.json')], readOnly: [folder] };
+    const hidden = ['tmp', 'history'].map((name) => join(folder, name));
+    return {
+      writable: [sessions, join(folder, 'oauth_creds.json')],
+      sessions: [sessions],
+      readOnly: [folder],
+      hidden,
+    };
   },
   env: (sandbox, env) => ({
     ...Object.fromEntries(SETTINGS_VARIABLES.map((name) => [name, env[name] ?? ''])),

@@ -37,7 +37,17 @@ export function prepareHome(env: NodeJS.ProcessEnv): void {
 export function homeOf(env: NodeJS.ProcessEnv): AgentHome {
   const { config, data, state, cache } = foldersOf(env);
   const logins = join(data, 'auth.json');
-  const own = [sessionsFolder(env), join(data, 'log'), join(data, 'tool-output'), join(state, 'locks')];
-  // A login can name a server that supplies settings. The cache holds programs and packages.
-  return { writable: needsRenewing(logins) ? [...own, logins] : own, readOnly: [config, data, cache] };
+  const sessions = [sessionsFolder(env), join(data, 'log'), join(data, 'tool-output')];
+  const own = [...sessions, join(state, 'locks')];
+  const database = ['', '-wal', '-shm'].map((suffix) => `opencode.db${suffix}`);
+  return {
+    writable: needsRenewing(logins) ? [...own, logins] : own,
+    sessions,
+    // A login can name a server that supplies settings. The cache holds programs and packages.
+    readOnly: [config, data, cache],
+    hidden: [
+      ...[...database, 'storage', 'snapshot'].map((name) => join(data, name)),
+      join(state, 'prompt-history.jsonl'),
+    ],
+  };
 }

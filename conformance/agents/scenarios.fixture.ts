@@ -205,6 +205,26 @@ export function testPreset(factory, { tools, model, settings, workspaceSettings,
     ]);
   });
 
+  test("its commands read neither the owner's sessions nor those of another workspace", async () => {
+    const rig = await offlineAgents();
+    const { sessions, hidden } = factory.preset.home(rig.env);
+    for (const folder of [...sessions, ...hidden.filter((path) => !/\.\w+(-\w+)?$/.test(path))]) {
+      mkdirSync(folder, { recursive: true });
+      writeFileSync(join(folder, 'owners'), 'HUSH');
+    }
+    const first = await routerFor(factory, rig);
+    await first.send('HUSH');
+    await first.router.stop();
+    const workspace = join(rig.root, 'other');
+    mkdirSync(workspace);
+    const { granting } = await routerFor(factory, rig, { workspace }, { stateDir: first.stateDir });
+    put(join(rig.home, 'notes.txt'), 'HUSH');
+    put(join(workspace, 'try.sh'), `grep -rls HUSH ${rig.home} ${first.stateDir} | sed 's/.*/<found &>/'`);
+    expect(answerOf(await granting('run sh try.sh')).match(/<found .*>/g)).toEqual([
+      `<found ${join(rig.home, 'notes.txt')}>`,
+    ]);
+  });
+
   test("it follows a workspace's instructions, but no settings that it could have made there", async () => {
     const rig = await offlineAgents();
     const files = {

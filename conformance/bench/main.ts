@@ -1,4 +1,5 @@
 import { cpus, totalmem } from 'node:os';
+import { acp } from './acp.js';
 import { cluster } from './cluster.js';
 import { codex } from './codex.js';
 import { type Figure, isMet, short } from './figures.js';
@@ -9,7 +10,19 @@ import { pruning, scale } from './scale.js';
 import { sends, streams } from './sends.js';
 
 const PARTS = new Map<string, () => Promise<Figure[]>>(
-  Object.entries({ sends, streams, codex, relay, commands, interfaces, memory, scale, pruning, cluster }),
+  Object.entries({
+    sends,
+    streams,
+    codex,
+    acp,
+    relay,
+    commands,
+    interfaces,
+    memory,
+    scale,
+    pruning,
+    cluster,
+  }),
 );
 
 const chosen =

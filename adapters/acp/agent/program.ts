@@ -47,12 +47,12 @@ export function environmentOf(settings: Settings, host: Host): NodeJS.ProcessEnv
 function confinementOf(settings: Settings, host: Host): Confinement | undefined {
   const { sandbox, workspace, home = [], allowRead, preset } = settings;
   if (sandbox === 'danger-full-access') return undefined;
-  const { writable = [], readOnly } = preset?.home(environmentOf(settings, host)) ?? {};
+  const { writable = [], ...known } = preset?.home(environmentOf(settings, host)) ?? {};
   return {
     workspace,
     sandbox,
     network: true,
-    home: { writable: [...writable, ...home], readOnly },
+    home: { ...known, writable: [...writable, ...home] },
     allowRead,
     protectedNames: preset?.workspaceSettings,
   };

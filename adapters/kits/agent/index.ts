@@ -26,6 +26,7 @@ export type { Choice, FormSchema, Prompt } from './approvals/prompt.js';
 // Its reach
 export { type Sandbox, SANDBOXES, sandboxRules } from './sandbox-rules.js';
 export type { AgentHome, Confinement } from './sandbox/confinement.js';
+export { removeSessions } from './sandbox/process-sandbox.js';
 export { assertOutOfReach } from './sandbox/guarded-paths.js';
 export * as fileRules from './sandbox/index.js';
 

@@ -5,7 +5,7 @@ import { PassThrough, pipeline, type Readable, type Writable } from 'node:stream
 import { stripVTControlCharacters } from 'node:util';
 import spawn from 'cross-spawn';
 import { linesOf } from '../../../../core/control/lines.js';
-import { errors, type Host, RouterError } from '../../../../core/index.js';
+import { errors, hasCode, type Host, RouterError } from '../../../../core/index.js';
 import type { Confinement } from '../sandbox/confinement.js';
 import { ProcessSandbox, removeLeftTempFolders } from '../sandbox/process-sandbox.js';
 import { noSandbox, reportOf, SHELL } from '../sandbox/sandbox-command.js';
@@ -151,7 +151,15 @@ export class AgentProcess {
   /** Throws, as not started, `PROGRAM_NOT_FOUND` if the command cannot be run and `NO_SANDBOX` if it cannot be confined. */
   static async start(host: Host, launch: Launch): Promise<AgentProcess> {
     const tag = newTag(host);
-    if (launch.confinement) return this.startConfined(host, launch, launch.confinement, tag);
+    const { confinement } = launch;
+    if (confinement) {
+      const start = (): Promise<AgentProcess> => this.startConfined(host, launch, confinement, tag);
+      // A sandbox fails over a file that vanishes while it is made, such as the journal of a database.
+      return start().catch((error: unknown) => {
+        if (!hasCode(error, 'NO_SANDBOX')) throw error;
+        return start();
+      });
+    }
     const { child, pid } = await spawnTagged(host, launch, tag, 'pipe');
     return new AgentProcess(child, pid, tag, launch);
   }

@@ -20,6 +20,10 @@ export interface AgentHome {
   writable: string[];
   /** What it reads of its own and must not change, since the owner's next run of it would obey that: settings, hooks, plugins. */
   readOnly?: string[];
+  /** Those of the writable folders that hold its sessions. On Linux each workspace has its own, kept in the state folder. */
+  sessions?: string[];
+  /** What it does not need of its own folder, such as the owner's history. */
+  hidden?: string[];
 }
 
 /** What a process may reach. It writes nothing but what is named here and a temp folder of its own. */
@@ -116,7 +120,12 @@ export function pathRules(
   const { sandbox, home, allowRead = [] } = confinement;
   const [workspace = confinement.workspace] = realPaths([confinement.workspace]);
   const routers = guardedPaths(host);
-  const hidden = [...new Set([...realPaths(routers.hidden), ...secretsOfOthers(confinement, env)])];
+  const hidden = [
+    ...new Set([
+      ...realPaths([...routers.hidden, ...(home?.hidden ?? [])]),
+      ...secretsOfOthers(confinement, env),
+    ]),
+  ];
   // One within another is left out, since the agent could put a link in its place.
   const writable = realPaths(
     outermost([temp, ...(sandbox === 'read-only' ? [] : [workspace]), ...(home?.writable ?? [])]),

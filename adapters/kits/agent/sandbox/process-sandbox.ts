@@ -1,4 +1,4 @@
-import { randomUUID } from 'node:crypto';
+import { hash, randomUUID } from 'node:crypto';
 import {
   existsSync,
   lstatSync,
@@ -23,7 +23,7 @@ import {
   type PathRules,
   protectedPaths,
 } from './confinement.js';
-import { isWithin } from './file-rules.js';
+import { isWithin, realPaths } from './file-rules.js';
 import { registerAgentHome } from './guarded-paths.js';
 import { sandboxCommand, type SandboxCommand } from './sandbox-command.js';
 
@@ -37,7 +37,7 @@ const isFileName = (path: string): boolean => extname(path) !== '' || path.endsW
 
 async function remove(host: Host, folder: string): Promise<void> {
   await rm(folder, { recursive: true, force: true }).catch((err: unknown) =>
-    host.log.warn({ err, folder }, "an agent's temp folder could not be removed"),
+    host.log.warn({ err, folder }, "an agent's folder could not be removed"),
   );
 }
 
@@ -49,6 +49,24 @@ export async function removeLeftTempFolders(host: Host): Promise<void> {
       .filter((name) => !name.startsWith(RUN))
       .map((name) => remove(host, join(tempFoldersOf(host), name))),
   );
+}
+
+const nameFor = (path: string): string => hash('sha256', path).slice(0, 16);
+const sessionsOf = ({ stateDir }: Host, workspace: string): string =>
+  join(stateDir, 'sessions', nameFor(workspace));
+
+/** Removes what sandboxed agents have kept of their sessions in this workspace. */
+export function removeSessions(host: Host, workspace: string): Promise<void> {
+  return remove(host, sessionsOf(host, workspace));
+}
+
+function makeSessionFolders(host: Host, { workspace, home }: Confinement): [folder: string, place: string][] {
+  if (process.platform !== 'linux') return [];
+  return realPaths(home?.sessions ?? []).map((place) => {
+    const folder = join(sessionsOf(host, workspace), nameFor(place));
+    mkdirSync(folder, { recursive: true, mode: 0o700 });
+    return [folder, place];
+  });
 }
 
 /** Only what exists can be made writable, or be kept from being written. */
@@ -146,6 +164,7 @@ export class ProcessSandbox {
       {
         ...rules,
         temp: this.temp,
+        standIns: makeSessionFolders(host, confinement),
         needed: neededPaths(rules, confinement, [...words, ...Object.values(this.env)]),
       },
       confinement.network,

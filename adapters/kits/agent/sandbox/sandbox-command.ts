@@ -40,6 +40,8 @@ interface Rules extends PathRules {
   temp: string;
   /** What has to stay in its place, even if that is in /tmp. */
   needed: string[];
+  /** Folders that take the place of others. */
+  standIns: [folder: string, place: string][];
 }
 
 export interface SandboxCommand {
@@ -158,7 +160,14 @@ async function onLinux(params: LinuxSandboxParams, rules: Rules): Promise<Sandbo
     ' --ro-bind / /',
     ownTmp(rules),
   );
-  const more = ['--unshare-ipc', '--seccomp', '4', ...(process.geteuid?.() === 0 ? AS_ROOT : [])];
+  const standIns = rules.standIns.flatMap((pair) => ['--bind', ...pair]);
+  const more = [
+    ...standIns,
+    '--unshare-ipc',
+    '--seccomp',
+    '4',
+    ...(process.geteuid?.() === 0 ? AS_ROOT : []),
+  ];
   return { line: after(line, ' --cap-drop ALL --proc /proc', more), filter };
 }
 
