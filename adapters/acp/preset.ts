@@ -23,6 +23,8 @@ export interface Preset {
   authVariables?(env: NodeJS.ProcessEnv): Record<string, string[]>;
   /** The variables with KEY, SECRET or TOKEN in their name that are its own. With this, it inherits no other such. */
   ownSecrets?: RegExp;
+  /** The command lines of what it runs for itself during a prompt. These are not ended with the task. */
+  ownCommands?: RegExp;
   /** The `_meta` of each request that opens a session. */
   sessionMeta?(sandbox: Sandbox): Record<string, unknown>;
   /** Names in a workspace that hold its permissions or hooks, by which it could approve itself. They stay read-only. */

@@ -44,13 +44,16 @@ export const claudeCode = acpPreset({
       readOnly: [folder, join(CLAUDE_CONFIG_DIR ?? HOME, '.claude.json')],
     };
   },
-  env: () => ({
+  env: (_sandbox, { IS_SANDBOX }) => ({
+    // Under root, any value but 1 has the adapter give Claude Code a flag that it refuses.
+    IS_SANDBOX: IS_SANDBOX === '1' ? '1' : '',
     CLAUDE_CODE_DISABLE_BACKGROUND_TASKS: '1',
     CLAUDE_CODE_DISABLE_CRON: '1',
     // Its memory would carry one caller's words into the sessions of the next.
     CLAUDE_CODE_DISABLE_AUTO_MEMORY: '1',
   }),
   ownSecrets: /^(ANTHROPIC_|CLAUDE_|AWS_BEARER_TOKEN_BEDROCK$)/,
+  ownCommands: / auth status --json $/,
   sessionMeta: (sandbox) => ({
     claudeCode: {
       options: {

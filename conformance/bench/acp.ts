@@ -1,5 +1,5 @@
 import { strict as assert } from 'node:assert';
-import { spawn } from 'node:child_process';
+import { execFileSync, spawn } from 'node:child_process';
 import { Readable, Writable } from 'node:stream';
 import { client, ndJsonStream, PROTOCOL_VERSION } from '@agentclientprotocol/sdk';
 import { claudeCode, geminiCli, opencode } from '../../adapters/index.js';
@@ -16,9 +16,19 @@ const PAUSE_MS = 150;
 
 type Preset = typeof claudeCode.preset;
 
-/** The program with nothing in between, and in no sandbox. It has the preset's settings, so it does the same work. */
-async function direct(preset: Preset, home: Record<string, string>) {
+/** In a repository, the router also works out each task's patch. */
+function workspaceOf(isInGit: boolean): string {
   const cwd = newFolder();
+  const commit =
+    'git init -q; git add .; git -c user.name=bench -c user.email=bench@localhost commit -qm files';
+  execFileSync('sh', ['-ec', `for n in $(seq 100); do echo $n > $n.txt; done; ${isInGit ? commit : ''}`], {
+    cwd,
+  });
+  return cwd;
+}
+
+/** The program with nothing in between, and in no sandbox. It has the preset's settings, so it does the same work. */
+async function direct(preset: Preset, home: Record<string, string>, cwd: string) {
   const env = { ...preset.env?.('workspace-write', home, cwd), ...home };
   preset.prepare?.(env);
   const child = spawn(preset.command, preset.args ?? [], { cwd, env, stdio: ['pipe', 'pipe', 'ignore'] });
@@ -42,12 +52,12 @@ async function direct(preset: Preset, home: Record<string, string>) {
   };
 }
 
-async function followUp(preset: Preset, modelUrl: string): Promise<Figure> {
+async function followUp(preset: Preset, modelUrl: string, isInGit: boolean): Promise<Figure> {
   const home = (): Record<string, string> => writeAgentsHome(newFolder(), modelUrl);
   const server = await router(newFolder(), {
-    backend: { use: preset.name, workspace: newFolder(), env: home() },
+    backend: { use: preset.name, workspace: workspaceOf(isInGit), env: home() },
   });
-  const [bare, caller] = [await direct(preset, home()), new Client(server)];
+  const [bare, caller] = [await direct(preset, home(), workspaceOf(isInGit)), new Client(server)];
   const ms = await sideBySide(
     41,
     {
@@ -57,7 +67,7 @@ async function followUp(preset: Preset, modelUrl: string): Promise<Figure> {
     PAUSE_MS,
   );
   await Promise.all([server.stop(), bare.stop()]);
-  const what = `A follow-up less ${ALLOWED_MS} ms, to ${preset.title} driven directly`;
+  const what = `A follow-up less ${ALLOWED_MS} ms, to ${preset.title} driven directly, ${isInGit ? 'in a repository' : 'outside git'}`;
   return {
     ...ratio(what, ms.routed - ALLOWED_MS, ms.bare, 'ms', { atMost: 1.1 }),
     from: `${short(ms.routed)} against ${short(ms.bare)} ms`,
@@ -67,7 +77,8 @@ async function followUp(preset: Preset, modelUrl: string): Promise<Figure> {
 export async function acp(): Promise<Figure[]> {
   const model = await startScriptedModel((_, reply) => reply.say(PROMPT));
   const figures: Figure[] = [];
-  for (const { preset } of [claudeCode, geminiCli, opencode]) figures.push(await followUp(preset, model.url));
+  for (const { preset } of [claudeCode, geminiCli, opencode])
+    for (const isInGit of [false, true]) figures.push(await followUp(preset, model.url, isInGit));
   await model.close();
   return figures;
 }

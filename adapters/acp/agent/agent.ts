@@ -36,7 +36,12 @@ export class Agent implements ReusableAgent {
     const { noise } = connection.output;
     if (noise)
       host.log.warn({ noise }, 'the agent prints more than the protocol to stdout, which is ignored');
-    return new Agent(connection, settings, host, await StartedProcesses.of(connection.process));
+    return new Agent(
+      connection,
+      settings,
+      host,
+      await StartedProcesses.of(connection.process, settings.preset?.ownCommands),
+    );
   }
 
   get isOpen(): boolean {

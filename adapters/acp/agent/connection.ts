@@ -9,6 +9,7 @@ import { satisfiedMethod } from './authentication.js';
 import { Output } from './program.js';
 
 const AUTH_REQUIRED = -32000;
+const MAY_CHANGE_MODE = ['tool_call', 'current_mode_update', 'config_option_update'];
 /** The time to read an agent's last output, if something that it started keeps its stdout open. */
 const DRAIN_MS = 2000;
 
@@ -33,6 +34,8 @@ export class Connection {
   stale = false;
   hello: Partial<Acp.InitializeResponse> = {};
   readonly output: Output;
+  /** The sessions that have been given their mode, and have since neither used a tool nor told of a change. */
+  readonly inGivenMode = new Set<string>();
   private readonly line: Acp.ClientConnection;
   /** By session, from a prompt until its response. History that `session/load` replays finds no listener. */
   private readonly listeners = new Map<string, Listener>();
@@ -50,6 +53,7 @@ export class Connection {
     this.line = sdk
       .client({ name: 'a2a-router' })
       .onNotification('session/update', ({ params: { sessionId, update } }) => {
+        if (MAY_CHANGE_MODE.includes(update.sessionUpdate)) this.inGivenMode.delete(sessionId);
         // An agent lists its commands some time after a session has opened.
         if (update.sessionUpdate !== 'available_commands_update') this.listenerOf(sessionId)?.update(update);
       })

@@ -2,7 +2,7 @@ import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { answerOf, collect, statusTextOf, tempFolder } from '../../../core/router.fixture.js';
-import { scriptedRouter } from '../acp.fixture.js';
+import { scriptedRouter, sending } from '../acp.fixture.js';
 
 test('each context is a session of one process', async () => {
   const { send, heard } = await scriptedRouter();
@@ -60,9 +60,10 @@ test('closing a context closes its session', async () => {
 test.each([
   ['session/set_mode', [], { modeId: 'careful' }],
   ['session/set_config_option', ['config-modes'], { configId: 'm', value: 'careful' }],
-])('the mode is set by %s for every prompt', async (method, traits, params) => {
+])('the mode is set by %s, and again once the agent may have changed it', async (method, traits, params) => {
   const { send, heard } = await scriptedRouter(traits, { mode: 'careful' });
-  await send('two', { contextId: (await send('one')).contextId });
+  const change = sending({ sessionUpdate: 'current_mode_update', currentModeId: 'bold' });
+  for (const prompt of ['one', change, 'three', 'four']) await send(prompt, { contextId: 'c' });
   expect(heard(method)).toMatchObject([params, params]);
 });
 

@@ -52,9 +52,12 @@ export class Sessions {
     const session = found ?? (await this.create(workspace));
     const { mode } = this.settings;
     try {
-      // An agent may change its mode by itself, so it is set for every prompt.
-      if (mode !== undefined) await this.choose(session, 'mode', mode);
       if (model !== undefined && model !== session.model.current) await this.choose(session, 'model', model);
+      const { inGivenMode } = this.connection;
+      if (mode !== undefined && !inGivenMode.has(session.id)) {
+        await this.choose(session, 'mode', mode);
+        inGivenMode.add(session.id);
+      }
       return session;
     } catch (error) {
       this.rest(session);
@@ -96,6 +99,7 @@ export class Sessions {
     return this.inOrder(sessionId, async () => {
       if (!connection.isOpen || !connection.capabilities.sessionCapabilities?.close) return;
       if (connection.isPrompting(sessionId) || !this.open.delete(sessionId)) return;
+      connection.inGivenMode.delete(sessionId);
       await connection
         .request('session/close', { sessionId })
         .catch((err: unknown) => this.log.warn({ err, sessionId }, 'the agent did not close a session'));

@@ -34,14 +34,16 @@ export class StartedProcesses {
     private readonly agent: SavedTask['process'],
     /** The process sessions of the agent itself. A sandbox starts it in another than its own. */
     private readonly sessions: number[],
+    private readonly ownCommands: RegExp | undefined,
   ) {}
 
   /** Call before the agent has had a prompt. */
-  static async of(agent: SavedTask['process']): Promise<StartedProcesses> {
+  static async of(agent: SavedTask['process'], ownCommands?: RegExp): Promise<StartedProcesses> {
     const own = (await processes.taggedProcesses(0)).filter(({ tag }) => tag === agent.tag);
     return new StartedProcesses(
       agent,
       own.map(({ session }) => session),
+      ownCommands,
     );
   }
 
@@ -92,6 +94,7 @@ export class StartedProcesses {
   }
 
   private isStarted({ tag, pid }: processes.Tagged): boolean {
-    return tag === this.agent.tag && pid !== this.agent.pid && !this.helpers.has(pid);
+    if (tag !== this.agent.tag || pid === this.agent.pid || this.helpers.has(pid)) return false;
+    return !this.ownCommands?.test(processes.procFile(pid, 'cmdline').replaceAll('\0', ' '));
   }
 }

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
+import { existsSync, statSync } from 'node:fs';
 import { realpath } from 'node:fs/promises';
-import { join, resolve } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
 import { hasCode, type Host, type Records, type Router } from '../../../../core/index.js';
 import { isInside, resolvePath } from '../../../../core/model/paths.js';
 import { type Filter, filterOf } from './filters.js';
@@ -50,6 +51,15 @@ function entriesIn(output: Buffer, top: string): Entry[] {
   );
 }
 
+/** Spares a workspace outside git two runs of git in each task. A sandbox's mount point is an empty `.git`. */
+function mayBeInRepository(folder: string): boolean {
+  const marks = [join(folder, 'HEAD'), join(folder, '.git/HEAD')];
+  const isLinked = statSync(join(folder, '.git'), { throwIfNoEntry: false })?.isFile() ?? false;
+  return (
+    isLinked || marks.some(existsSync) || (dirname(folder) !== folder && mayBeInRepository(dirname(folder)))
+  );
+}
+
 /** An outage of the store is no failure of git. The router runs the hook again that it is thrown from. */
 export function rethrowOutage(error: unknown): undefined {
   if (hasCode(error, 'STORE_UNAVAILABLE')) throw error;
@@ -88,6 +98,7 @@ export class Repositories {
   /** Rejects if git finds no repository, or is not installed. */
   async find(workspace: string): Promise<Repository> {
     const cwd = await realpath(workspace);
+    if (!mayBeInRepository(cwd)) throw new Error('fatal: not a git repository');
     const questions = [
       '--is-inside-work-tree',
       '--show-object-format',

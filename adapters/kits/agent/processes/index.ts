@@ -1,3 +1,11 @@
 /** For a backend that ends some of an agent's processes while the agent runs on. */
-export { endProcesses, kill, processClock, TAG_VARIABLE, type Tagged, taggedProcesses } from './leftovers.js';
+export {
+  endProcesses,
+  kill,
+  processClock,
+  procFile,
+  TAG_VARIABLE,
+  type Tagged,
+  taggedProcesses,
+} from './leftovers.js';
 export { spawnDetached } from './agent-process.js';
