@@ -4,6 +4,19 @@ import { acpPreset } from '../acp/index.js';
 
 /** These work on after the turn, reach the owner's other sessions, or leave the workspace. */
 const BEYOND_THE_TASK = ['ScheduleWakeup', 'RemoteTrigger', 'ListAgents', 'SendMessage', 'EnterWorktree'];
+/** What it keeps of the owner's own sessions, besides their transcripts. */
+const HISTORY = [
+  'history.jsonl',
+  'file-history',
+  'paste-cache',
+  'plans',
+  'todos',
+  'tasks',
+  'debug',
+  'shell-snapshots',
+  'backups',
+  'ide',
+];
 const EDITING = ['Edit', 'Write', 'NotebookEdit'];
 
 /**
@@ -26,16 +39,21 @@ export const claudeCode = acpPreset({
     // Nearly all else in the folder is obeyed or run, down to the snapshots of the shell, and each release adds to it.
     return {
       writable: [join(folder, 'projects')],
+      sessions: [join(folder, 'projects')],
+      hidden: HISTORY.map((name) => join(folder, name)),
       readOnly: [folder, join(CLAUDE_CONFIG_DIR ?? HOME, '.claude.json')],
     };
   },
-  env: () => ({
+  env: (_sandbox, { IS_SANDBOX }) => ({
+    // Under root, any value but 1 has the adapter give Claude Code a flag that it refuses.
+    IS_SANDBOX: IS_SANDBOX === '1' ? '1' : '',
     CLAUDE_CODE_DISABLE_BACKGROUND_TASKS: '1',
     CLAUDE_CODE_DISABLE_CRON: '1',
     // Its memory would carry one caller's words into the sessions of the next.
     CLAUDE_CODE_DISABLE_AUTO_MEMORY: '1',
   }),
   ownSecrets: /^(ANTHROPIC_|CLAUDE_|AWS_BEARER_TOKEN_BEDROCK$)/,
+  ownCommands: / auth status --json $/,
   sessionMeta: (sandbox) => ({
     claudeCode: {
       options: {

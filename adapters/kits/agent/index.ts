@@ -10,13 +10,7 @@ export * as processes from './processes/index.js';
 // Its turn
 export { progress } from './progress.js';
 export { choicesOf, isFolder, NOTE_ON_LOST_HISTORY, type Reach, type TurnChoices } from './turn.js';
-export {
-  isPeer,
-  pickIn,
-  pickUnsupported,
-  WORKSPACE_URI,
-  type WorkspacesService,
-} from './workspace-pick.js';
+export { isPeer, pickIn, pickUnsupported, WORKSPACE_URI, type WorkspacesService } from './workspace-pick.js';
 
 // Its requests
 export {
@@ -34,6 +28,7 @@ export type { Choice, FormSchema, Prompt } from './approvals/prompt.js';
 export { type Sandbox, SANDBOXES, sandboxRules } from './sandbox-rules.js';
 export type { AgentHome, Confinement } from './sandbox/confinement.js';
 export { secretVariables } from './sandbox/credential-stores.js';
+export { removeSessions } from './sandbox/process-sandbox.js';
 export { assertOutOfReach } from './sandbox/guarded-paths.js';
 export * as fileRules from './sandbox/index.js';
 

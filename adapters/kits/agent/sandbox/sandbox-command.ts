@@ -41,6 +41,8 @@ interface Rules extends PathRules {
   temp: string;
   /** What has to stay in its place, even if that is in /tmp. */
   needed: string[];
+  /** Folders that take the place of others. */
+  standIns: [folder: string, place: string][];
 }
 
 export interface SandboxCommand {
@@ -162,6 +164,7 @@ async function onLinux(params: LinuxSandboxParams, rules: Rules): Promise<Sandbo
     ownTmp,
   );
   const more = [
+    ...rules.standIns.flatMap((pair) => ['--bind', ...pair]),
     '--unshare-ipc',
     ...(filter ? ['--seccomp', '4'] : []),
     ...(process.geteuid?.() === 0 ? AS_ROOT : []),
