@@ -1,6 +1,6 @@
 import { Command, CommanderError, InvalidArgumentError, Option } from 'commander';
 import { version } from '../core/control/version.js';
-import { printError } from './output/terminal.js';
+import { printError, printJson } from './output/terminal.js';
 import { EXIT } from './output/exit-status.js';
 
 /** Each command's code is loaded when it runs, so that none pays for another's imports. */
@@ -15,6 +15,11 @@ const program = new Command('a2a-router')
   .exitOverride();
 
 const json = (what: string): Option => new Option('--json', `print ${what} as JSON`);
+
+const url = (): Option => new Option('--url <url>', "an agent's URL, in place of this machine's router");
+const tokenEnv = (): Option =>
+  new Option('--token-env <name>', 'the environment variable that holds the bearer token for a URL');
+const TASK_ID = "the task's id, the start of it, or MCP's bt- id";
 
 function positiveInteger(text: string): number {
   if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError('Give a whole number from 1.');
@@ -119,7 +124,7 @@ program
   .option('--context <id>', 'go on in this context')
   .option('--task <id>', 'answer the question of this task')
   .option('--message-id <id>', 'send under this id, which makes a repeat safe')
-  .option('--token-env <name>', 'the environment variable that holds the bearer token for a URL')
+  .addOption(tokenEnv())
   .addOption(json('the task'))
   .addHelpText(
     'after',
@@ -153,10 +158,11 @@ for (const [name, description, printed] of [
     'the context',
   ],
 ] as const) {
-  tasks
-    .command(name)
+  const command = tasks.command(name);
+  if (name === 'watch' || name === 'cancel') command.addOption(url()).addOption(tokenEnv());
+  command
     .description(description)
-    .argument('<id>', 'the task id')
+    .argument('<id>', TASK_ID)
     .addOption(json(printed))
     .action(run(async () => (await import('./commands/tasks/tasks.js'))[name]));
 }
@@ -164,8 +170,25 @@ for (const [name, description, printed] of [
 tasks
   .command('diff')
   .description("print a task's patch; the exit status is 1 if it has none, or a partial one")
-  .argument('<id>', 'the task id')
-  .action(run(async () => (await import('./commands/tasks/tasks.js')).diff));
+  .argument('<id>', TASK_ID)
+  .option('--stat', 'only name the files, and count their lines')
+  .addOption(url())
+  .addOption(tokenEnv())
+  .action(run(async () => (await import('./commands/tasks/diff.js')).diff));
+
+tasks
+  .command('apply')
+  .description("merge a context's work, up to this task, into the checkout that you stand in, and stage it")
+  .argument('<id>', TASK_ID)
+  .option('--branch <name>', 'commit it to a new branch from HEAD, and leave the checkout alone')
+  .addOption(url())
+  .addOption(tokenEnv())
+  .addOption(json('what was changed'))
+  .addHelpText(
+    'after',
+    '\nExit status: 0 applied, now or before, 1 a conflict, uncommitted work in the way, or no changes, 2 another error.',
+  )
+  .action(run(async () => (await import('./commands/tasks/apply/apply.js')).apply));
 
 tasks
   .command('prune')
@@ -178,7 +201,7 @@ for (const name of ['approve', 'deny'] as const) {
   tasks
     .command(name)
     .description(`${name} the request that a task waits on, as the operator`)
-    .argument('<id>', 'the task id')
+    .argument('<id>', TASK_ID)
     .argument('[code]', "the request's code, to be sure that it is the one you have read")
     .option('--reason <text>', 'words to pass on to the agent')
     .addOption(json('the task'))
@@ -240,6 +263,16 @@ try {
   }
   await program.parseAsync();
 } catch (error) {
-  if (!(error instanceof CommanderError)) printError(error);
-  process.exitCode = error instanceof CommanderError && error.exitCode === 0 ? EXIT.ok : EXIT.noResult;
+  const isUsage = error instanceof CommanderError;
+  if (!isUsage) printError(error);
+  if (!isUsage || error.exitCode !== 0) {
+    const { CommandError, errorAsJson } = await import('./output/failure.js');
+    // After a usage error the parser has not read every option.
+    const words = process.argv.slice(2, process.argv.includes('--') ? process.argv.indexOf('--') : undefined);
+    if (words.includes('--json'))
+      printJson(
+        errorAsJson(isUsage ? new CommandError('USAGE', error.message.replace(/^error: /, ''), {}) : error),
+      );
+    process.exitCode = error instanceof CommandError ? error.exitStatus : EXIT.noResult;
+  }
 }

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { loadPeerClient } from './backend.js';
 import type { PeerClient } from './client/peer-client.js';
-import { provesRefusal } from './errors.js';
+import { isRefusal, isRefusedForGood, provesRefusal } from './errors.js';
 import { isBlank, lastRecorded } from './turn/mirror.js';
 import {
   type Artifact,
@@ -14,11 +14,13 @@ import {
   type SendParams,
   type StreamResponse,
   type Task,
+  textOf,
 } from '../../core/index.js';
 
 const SILENCE_SECONDS = 24 * 60 * 60;
 const FIRST_POLL_MS = 250;
 const SLOWEST_POLL_MS = 5000;
+const MAX_SEARCHED_PAGES = 100;
 
 type Events = AsyncGenerator<StreamResponse>;
 
@@ -46,10 +48,19 @@ function* eventsOf(task: Task): Generator<StreamResponse> {
   yield { task: { ...task, artifacts: all, history: undefined } };
 }
 
-async function pollUntilSettled(client: PeerClient, id: string): Promise<Task> {
+/** Reads a task until it has ended or asks. It is shown at first, and whenever its status has changed. */
+async function* poll(client: PeerClient, id: string, said?: Message): Events {
+  let shown: string | undefined;
   for (let pause = FIRST_POLL_MS; ; pause = Math.min(pause * 2, SLOWEST_POLL_MS)) {
     const task = await client.getTask(id);
-    if (isSettled(task.status.state)) return task;
+    if (isSettled(task.status.state)) {
+      task.status.message ??= said;
+      yield* eventsOf(task);
+      return;
+    }
+    const status = JSON.stringify([task.status.state, task.status.message?.parts]);
+    if (status !== shown) yield { task: { ...task, history: undefined } };
+    shown = status;
     await sleep(pause);
   }
 }
@@ -68,7 +79,8 @@ async function* exchange(client: PeerClient, params: SendParams): Events {
   let said: Message | undefined;
   try {
     // The newest message is asked for only because it may be the answer.
-    for await (const event of send(client, { ...params, configuration: { historyLength: 1 } })) {
+    const configuration = { ...params.configuration, historyLength: 1 };
+    for await (const event of send(client, { ...params, configuration })) {
       if ('message' in event) {
         if (!task) {
           yield event;
@@ -102,9 +114,11 @@ async function* exchange(client: PeerClient, params: SendParams): Events {
   if (!task) throw new RouterError('A2A_TRANSPORT_AMBIGUOUS', 'The reply was empty.', { outcome: 'unknown' });
 
   if (!isSettled(task.status.state)) {
-    const settled = await pollUntilSettled(client, task.id).catch(asUnknown);
-    settled.status.message ??= said;
-    yield* eventsOf(settled);
+    try {
+      yield* poll(client, task.id, said);
+    } catch (error) {
+      asUnknown(error);
+    }
   } else if (task.status.state === 'TASK_STATE_COMPLETED' && filled.size === 0) {
     yield* lookAgain(client, task);
   }
@@ -133,23 +147,72 @@ function asUnknown(error: unknown): never {
   });
 }
 
+function connect(url: string, token: string | undefined): Promise<PeerClient> {
+  if (!URL.canParse(url)) throw new RouterError('NO_AGENT', `"${url}" is not a URL.`);
+  return loadPeerClient({ url, token, silenceSeconds: SILENCE_SECONDS });
+}
+
+/** An error in the words of someone who has typed the URL. */
+function explained(error: unknown, url: string, token: string | undefined): unknown {
+  if (!hasCode(error, 'A2A_AUTH')) return error;
+  return new RouterError(
+    'A2A_AUTH',
+    token === undefined
+      ? `${url} wants a valid token. Name its variable with --token-env.`
+      : `${url} refuses this token: it is wrong, or not good for this agent.`,
+  );
+}
+
 /**
  * Sends one message to the A2A agent at `url`, which is its base URL or that of its card, with no router between.
  * It yields events until the task has ended or asks, and never sends twice. `a2a-router send URL` stands on it.
  */
 export async function* sendToPeer(url: string, params: SendParams, token?: string): Events {
-  if (!URL.canParse(url)) throw new RouterError('NO_AGENT', `"${url}" is not a URL.`);
-  const client = await loadPeerClient({ url, token, silenceSeconds: SILENCE_SECONDS });
+  const client = await connect(url, token);
   try {
     yield* exchange(client, params);
   } catch (error) {
     if (error instanceof RouterError && error.outcome === 'unknown') throw errors.outcomeUnknown(error);
-    if (!hasCode(error, 'A2A_AUTH')) throw error;
-    throw new RouterError(
-      'A2A_AUTH',
-      token === undefined
-        ? `${url} wants a valid token. Name its variable with --token-env.`
-        : `${url} refuses this token: it is wrong, or not good for this agent.`,
-    );
+    throw explained(error, url, token);
   }
+}
+
+/** A2A cannot search by id. But a router's id starts with its time, so only the tasks since then are listed. */
+async function searchIds(client: PeerClient, prefix: string): Promise<string[]> {
+  const time = parseInt(prefix.replaceAll('-', '').slice(0, 12).padEnd(12, '0'), 16);
+  const query = { statusTimestampAfter: new Date(Math.min(time, Date.now())).toISOString(), pageSize: 100 };
+  const found = new Set<string>();
+  for (let pages = 0, pageToken = ''; pages < MAX_SEARCHED_PAGES; pages++) {
+    const page = await client.listTasks({ ...query, historyLength: 0, pageToken });
+    for (const { id } of page.tasks) if (id.startsWith(prefix)) found.add(id);
+    pageToken = page.nextPageToken;
+    if (found.has(prefix)) return [prefix];
+    if (pageToken === '' || found.size > 1) return [...found];
+  }
+  throw new RouterError('AMBIGUOUS_ID', 'There are too many tasks to search at a URL. Give the whole id.');
+}
+
+/** The tasks at a URL, for the commands that take one. */
+export async function peerTasks(url: string, token: string | undefined) {
+  const client = await connect(url, token);
+  const fail = (error: unknown): never => {
+    throw isRefusal(error, 'TASK_NOT_FOUND') ? errors.taskNotFound() : explained(error, url, token);
+  };
+  const getTask = (id: string): Promise<Task> => client.getTask(id).catch(fail);
+  return {
+    getTask,
+    titleOf: async (id: string) =>
+      textOf((await getTask(id)).history?.find(({ role }) => role === 'ROLE_USER')?.parts),
+    cancel: (id: string) => client.cancelTask(id).catch(fail),
+    // An agent that lists no tasks has ids of its own kind.
+    searchIds: (prefix: string) =>
+      searchIds(client, prefix).catch((error: unknown) => (isRefusedForGood(error) ? [] : fail(error))),
+    async *watch(id: string): Events {
+      try {
+        yield* poll(client, id);
+      } catch (error) {
+        fail(error);
+      }
+    },
+  };
 }

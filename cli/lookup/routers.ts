@@ -103,7 +103,7 @@ export async function routersOf(given: string | undefined): Promise<KnownRouter[
 }
 
 /** What a command reads tasks from. */
-export type TaskSource = Pick<ControlClient, 'getTask' | 'listTasks' | 'titleOf' | 'activities'>;
+export type TaskSource = Pick<ControlClient, 'getTask' | 'listTasks' | 'titleOf' | 'taskIds' | 'activities'>;
 
 /** Reads from the router if it runs, and else from its store. `undefined` if it has none. */
 export async function readFrom<T>(
@@ -124,6 +124,7 @@ export async function readFrom<T>(
         getTask: (params) => queries.getTask(params, everyone),
         listTasks: (params, agent) => queries.listTasks(params, { ...everyone, agent }),
         activities: (params) => queries.activities(params, everyone),
+        taskIds: (prefix) => queries.taskIds(prefix),
         titleOf: (params) => queries.titleOf(params, everyone),
       }),
     { show: addGatewayKeys },

@@ -1,11 +1,14 @@
-import { appendParts, isAsking, isSettled, stateName, textOf } from '../../core/control/index.js';
+import { appendParts, isAsking, isSettled, isTerminal, stateName, textOf } from '../../core/control/index.js';
 import type { Artifact, Message, Part, TaskEvent, Task } from '../../core/index.js';
 import { describeActivity, isNews } from './activity.js';
 import { EXIT, exitStatusOf } from './exit-status.js';
-import { inert, note } from './terminal.js';
+import { failedCheckOutput, summaryOf } from './summary.js';
+import { inert, note, table } from './terminal.js';
 
 /** The artifacts that the router adds to a coding task. */
-const ABOUT_CHANGES = ['diff', 'left-out'];
+const ABOUT_CHANGES = ['diff', 'left-out', 'check', 'conflicts'];
+/** Those that the summary tells of. */
+const SUMMED_UP = ['diff', 'check'];
 
 export function describePart({ text, url, raw, data, filename = 'a file', mediaType }: Part): string {
   if (raw !== undefined)
@@ -25,10 +28,17 @@ export class TaskView {
     return this.task?.artifacts ?? [];
   }
 
-  /** The artifact that holds the answer. With `answerInStatus`, all are drafts from before a question. */
+  /** The answer, and one more for each time that the agent was sent back to fix a check. With `answerInStatus`, all are drafts from before a question. */
+  get answers(): Artifact[] {
+    const { answerInStatus, branch, check } = this.task?.metadata ?? {};
+    const [first, ...others] = this.artifacts.filter(({ artifactId }) => !ABOUT_CHANGES.includes(artifactId));
+    if (answerInStatus || !first) return [];
+    const isFix = ({ artifactId }: Artifact): boolean => artifactId.replace(/-\d+$/, '') === first.artifactId;
+    return [first, ...((branch ?? check) ? others.filter(isFix) : [])];
+  }
+
   get answerArtifact(): Artifact | undefined {
-    if (this.task?.metadata.answerInStatus) return undefined;
-    return this.artifacts.find(({ artifactId }) => !ABOUT_CHANGES.includes(artifactId));
+    return this.answers.at(-1);
   }
 
   /** For an agent that gives no artifact, its last words. */
@@ -65,7 +75,8 @@ export class TaskView {
  */
 export class LivePrinter {
   private readonly live = process.stdout.isTTY ? process.stdout : process.stderr;
-  private hasDraft = false;
+  /** What has been shown of the newest answer. */
+  private draft = { artifactId: '', text: '' };
   private midLine = false;
 
   constructor(private readonly view: TaskView) {}
@@ -78,15 +89,21 @@ export class LivePrinter {
       if (line) this.note(`· ${line}`);
       return;
     }
-    const first = this.view.answerArtifact;
-    if ('task' in event && first && !isSettled(event.task.status.state)) this.write(textOf(first.parts));
-    if ('artifactUpdate' in event && event.artifactUpdate.artifact.artifactId === first?.artifactId) {
-      if (!event.artifactUpdate.append && this.hasDraft) this.note('(The agent starts its answer again.)');
-      this.write(describeParts(event.artifactUpdate.artifact.parts));
+    const answer = this.view.answerArtifact;
+    if (answer && answer.artifactId !== this.draft.artifactId) {
+      this.endLine();
+      this.draft = { artifactId: answer.artifactId, text: '' };
+    }
+    if ('task' in event && answer && (this.draft.text || !isSettled(event.task.status.state)))
+      this.catchUp(describeParts(answer.parts));
+    if ('artifactUpdate' in event && event.artifactUpdate.artifact.artifactId === answer?.artifactId) {
+      const text = describeParts(event.artifactUpdate.artifact.parts);
+      if (event.artifactUpdate.append) this.write(text);
+      else this.catchUp(text);
     }
     const status =
       'statusUpdate' in event ? event.statusUpdate.status : 'task' in event ? event.task.status : undefined;
-    if (status?.message && (status.state !== 'TASK_STATE_COMPLETED' || first)) {
+    if (status?.message && (status.state !== 'TASK_STATE_COMPLETED' || answer)) {
       const text = isAsking(status.state)
         ? textOf(status.message.parts)
         : describeParts(status.message.parts);
@@ -94,27 +111,37 @@ export class LivePrinter {
     }
   }
 
-  finish(): void {
-    const { task, answer, exitStatus, artifacts, answerArtifact } = this.view;
+  async finish(argumentsFor: (id: string) => Promise<string>): Promise<void> {
+    const { task, answer, exitStatus, artifacts, answers } = this.view;
     this.endLine();
-    if (exitStatus === EXIT.ok && (!process.stdout.isTTY || !this.hasDraft || !answerArtifact)) {
+    if (exitStatus === EXIT.ok && (!process.stdout.isTTY || !this.draft.text || answers.length === 0)) {
       const text = process.stdout.isTTY ? inert(answer) : answer;
       process.stdout.write(text.endsWith('\n') ? text : `${text}\n`);
     }
     if (!task) return;
     const others = artifacts
-      .filter((artifact) => artifact !== answerArtifact && artifact.artifactId !== 'diff')
+      .filter((artifact) => !answers.includes(artifact) && !SUMMED_UP.includes(artifact.artifactId))
       .map(({ name, artifactId }) => name ?? artifactId);
     if (others.length > 0) note(`Further artifacts (see --json): ${others.join(', ')}`);
-    if (artifacts.some(({ artifactId }) => artifactId === 'diff'))
-      note(`It has changed files. Its router shows the patch: a2a-router tasks diff ${task.id}`);
+    for (const line of failedCheckOutput(task)) note(line);
+    const summary = isTerminal(task.status.state) ? await summaryOf(task, argumentsFor) : [];
+    if (summary.length > 0) note(table(summary));
     note(`[${stateName(task.status.state)}] task ${task.id}, context ${task.contextId}`);
+  }
+
+  /** Takes the whole answer so far. */
+  private catchUp(text: string): void {
+    if (!text.startsWith(this.draft.text)) {
+      this.note('(The agent starts its answer again.)');
+      this.draft.text = '';
+    }
+    this.write(text.slice(this.draft.text.length));
   }
 
   private write(text: string): void {
     if (text === '') return;
     this.live.write(inert(text));
-    this.hasDraft = true;
+    this.draft.text += text;
     this.midLine = !text.endsWith('\n');
   }
 
@@ -134,6 +161,7 @@ export async function follow(
   events: AsyncIterable<TaskEvent> | TaskEvent[],
   view: TaskView,
   quiet = false,
+  argumentsFor = (id: string) => Promise.resolve(id),
 ): Promise<void> {
   const printer = quiet ? undefined : new LivePrinter(view);
   try {
@@ -142,6 +170,6 @@ export async function follow(
       printer?.show(event);
     }
   } finally {
-    printer?.finish();
+    await printer?.finish(argumentsFor);
   }
 }

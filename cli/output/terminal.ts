@@ -14,6 +14,13 @@ export function inert(text: string): string {
   return text.replaceAll('\r\n', '\n').replace(ACTIVE, escaped);
 }
 
+/** For code under review: also a line's carriage return and what takes no space are spelt out. */
+export function visible(text: string): string {
+  return text.replace(/[\r\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]/gu, (character) =>
+    character.split('').map(escaped).join(''),
+  );
+}
+
 export function print(text: string): void {
   process.stdout.write(`${inert(text)}\n`);
 }

@@ -25,6 +25,8 @@ export interface TaskQueries {
   listTasks(params?: ListParams, scope?: Scope): Promise<TaskPage>;
   /** The first 200 characters of the task's first message, without reading that. */
   titleOf(params: TaskParams, scope?: Scope): Promise<string>;
+  /** As the operator: the first 20 ids of any caller's tasks that start so. */
+  taskIds(prefix: string): Promise<string[]>;
   /** Every status that the task has had, oldest first. */
   timeline(params: TaskParams, scope?: Scope): Promise<TaskStatus[]>;
   /** Every activity that its backend has told of, oldest first. */

@@ -55,6 +55,10 @@ export class ControlClient {
     return this.call({ method: 'titleOf', params });
   }
 
+  taskIds(prefix: string): Promise<string[]> {
+    return this.call({ method: 'taskIds', params: prefix });
+  }
+
   listTasks(params: ListParams, agent?: string): Promise<TaskPage> {
     return this.call({ method: 'listTasks', params, agent });
   }

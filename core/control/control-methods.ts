@@ -41,6 +41,7 @@ export function controlMethods(
       router.stream(params as SendParams, { agent, signal, ...(activities && { activities }) }),
     getTask: ({ params }) => router.getTask(params as TaskParams, { caller }),
     titleOf: ({ params }) => router.titleOf(params as TaskParams, { caller }),
+    taskIds: ({ params }) => router.taskIds(String(params)),
     activities: ({ params }) => router.activities(params as TaskParams, { caller }),
     listTasks: ({ params, agent }) => router.listTasks(params as ListParams, { caller, agent }),
     subscribe: ({ params, activities }, { signal }) =>

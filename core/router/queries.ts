@@ -1,5 +1,5 @@
 import { setImmediate } from 'node:timers/promises';
-import { errors } from '../api/errors.js';
+import { errors, RouterError } from '../api/errors.js';
 import {
   DEFAULT_CALLER,
   ListParams,
@@ -46,6 +46,9 @@ function weightOf(json: string): number {
   return Buffer.byteLength(json) + (values + keys) * VALUE_BYTES;
 }
 
+const MAX_IDS = 20;
+const LOWEST_ID = '00000000-0000-0000-0000-000000000000';
+
 function callerOf({ caller = DEFAULT_CALLER }: Scope): string | undefined {
   return caller === OPERATOR ? undefined : caller;
 }
@@ -68,6 +71,14 @@ export class Queries implements TaskQueries {
     if (title !== undefined) return title;
     const [first] = await this.store.entries(id, 0, 1);
     return first?.kind === 'message' ? titleOf(first.message.parts) : '';
+  }
+
+  async taskIds(prefix: string): Promise<string[]> {
+    if (!this.store.taskIds)
+      throw new RouterError('TASK_NOT_FOUND', "This router's store finds a task only by its whole id.");
+    // Bounds of an id's own form hold also in a database whose order of texts passes over hyphens.
+    const rest = LOWEST_ID.slice(prefix.length);
+    return this.store.taskIds(prefix + rest, prefix + rest.replaceAll('0', 'f'), MAX_IDS);
   }
 
   async listTasks(params: ListParams = {}, scope: Scope = {}): Promise<TaskPage> {

@@ -96,6 +96,8 @@ export interface Store {
   erasePruned?(): Promise<void>;
 
   task(id: string): Promise<TaskRecord | undefined>;
+  /** The ids of up to `limit` tasks, from `first` to `last` inclusive. Without it, commands take only whole ids. */
+  taskIds?(first: string, last: string, limit: number): Promise<string[]>;
   /** The next entries after `seq`, in order: a page of bounded size, and at least one if there is any. */
   entries(taskId: string, seq: number, limit?: number): Promise<LogEntry[]>;
   /** Newest first. It may leave out what comes after `MAX_LISTING_BYTES`. */

@@ -38,6 +38,10 @@ export function readsBy(query: Query): Omit<Store, Writes> {
 
   return {
     task,
+    async taskIds(first, last, limit) {
+      const sql = 'SELECT id FROM tasks WHERE id BETWEEN $1 AND $2 ORDER BY id LIMIT $3';
+      return (await query<{ id: string }>(sql, first, last, limit)).map(({ id }) => id);
+    },
     async entries(taskId, seq, limit = Infinity) {
       const next = `SELECT seq, entries, octet_length(entries) AS size FROM entries
         WHERE task = (SELECT num FROM tasks WHERE id = $1) AND seq > $2 ORDER BY seq LIMIT $3`;

@@ -2,7 +2,7 @@ import { type Approval, approvalIn } from '../../../adapters/kits/agent/approval
 import { isAsking, RouterError, stateName, textOf } from '../../../core/control/index.js';
 import type { Part, Task } from '../../../core/index.js';
 import { EXIT } from '../../output/exit-status.js';
-import { findTask } from './tasks.js';
+import { findTask } from '../../lookup/connection.js';
 import { print, printJson } from '../../output/terminal.js';
 
 interface Options {
@@ -32,7 +32,11 @@ async function decide(
     );
   }
   const parts: Part[] = [{ data: { decision, code } }, ...(options.reason ? [{ text: options.reason }] : [])];
-  const answered = await router.client.answer({ id, parts, inReplyTo: task.status.message?.messageId ?? '' });
+  const answered = await router.client.answer({
+    id: task.id,
+    parts,
+    inReplyTo: task.status.message?.messageId ?? '',
+  });
   if (options.json) printJson(answered);
   else
     print(

@@ -127,6 +127,7 @@ export function sqliteStore(database: Database.Database): Store {
     },
 
     task: (id) => read(() => tasks().task(id)),
+    taskIds: (first, last, limit) => read(() => tasks().ids(first, last, limit)),
     entries: (taskId, seq, limit) => read(() => tasks().entries(taskId, seq, limit)),
     tasks: (filter, limit, after) => read(() => tasks().list(filter, limit, after)),
     count: (filter) => read(() => tasks().count(filter)),

@@ -62,6 +62,13 @@ export class TaskTable {
     return this.row(id)?.task;
   }
 
+  ids(first: string, last: string, limit: number): string[] {
+    const sql = 'SELECT id FROM tasks WHERE id BETWEEN ? AND ? ORDER BY id LIMIT ?';
+    const filed = this.sql.rows<[string]>(sql, first, last, limit).flat();
+    const pending = [...this.pending.keys()].filter((id) => id >= first && id <= last);
+    return [...new Set([...filed, ...pending])].sort().slice(0, limit);
+  }
+
   /** Each lane is in order already, so a page is the best of each lane's first few and of the pending. */
   list(filter: TaskFilter, limit: number, after?: TaskCursor): TaskRecord[] {
     const [time, num] = after ? [after.time, this.row(after.id)?.num ?? 0] : [EVER, 0];

@@ -1,0 +1,62 @@
+import { isRecord, usageOf } from '../../core/control/index.js';
+import type { Task } from '../../core/index.js';
+import { artifactOf, counted, filesIn, isPartial, patchOf, shownName, totalOf } from './patch.js';
+
+const SHOWN_FILES = 3;
+const SHOWN_OUTPUT_LINES = 20;
+
+export function checkOf({ metadata: { check } }: Task) {
+  if (!isRecord(check) || typeof check.passed !== 'boolean') return undefined;
+  return { passed: check.passed, command: String(check.command), rounds: Number(check.rounds) };
+}
+
+function changesOf(task: Task): string {
+  const patch = patchOf(task);
+  if (!patch) return isPartial(task) ? 'not in a patch' : '';
+  const files = filesIn(patch);
+  const names = [...new Set(files.map(({ name }) => name))];
+  const shown = [...names.slice(0, SHOWN_FILES).map(shownName), ...(names.length > SHOWN_FILES ? ['…'] : [])];
+  return `${totalOf(files)} (${shown.join(', ')})${isPartial(task) ? ', and more that the patch leaves out' : ''}`;
+}
+
+function verdictOf(task: Task): string {
+  const check = checkOf(task);
+  if (!check) return '';
+  const rounds = check.rounds > 1 ? ` after ${counted(check.rounds, 'round')}` : '';
+  return `${check.passed ? 'passed' : 'FAILED'}${rounds}: ${check.command}`;
+}
+
+function tokensOf(task: Task): string {
+  const { inputTokens, outputTokens, totalTokens } = usageOf(task);
+  const shown = (count: number): string => String(count).replace(/\B(?=(\d{3})+$)/g, ',');
+  if (inputTokens !== undefined && outputTokens !== undefined)
+    return `${shown(inputTokens)} in, ${shown(outputTokens)} out`;
+  return totalTokens === undefined ? '' : shown(totalTokens);
+}
+
+/** The end of what a failed check has printed, marked so that it cannot pose as the command's own lines. */
+export function failedCheckOutput(task: Task): string[] {
+  const data = artifactOf(task, 'check')?.parts[0]?.data;
+  if (!isRecord(data) || data.passed !== false || typeof data.output !== 'string') return [];
+  const lines = data.output.trim() === '' ? [] : data.output.trimEnd().split('\n');
+  return lines.slice(-SHOWN_OUTPUT_LINES).map((line) => `│ ${line}`);
+}
+
+/** The rows that tell how an ended task went. `argumentsFor` gives the words with which another command finds it. */
+export async function summaryOf(
+  task: Task,
+  argumentsFor: (id: string) => Promise<string>,
+): Promise<string[][]> {
+  const changes = changesOf(task);
+  const { commit, previousTask } = task.metadata;
+  // Without a worktree, the work is in the workspace already.
+  const canApply = Boolean(commit) && Boolean(changes || previousTask);
+  const found = changes || canApply ? await argumentsFor(task.id) : '';
+  return [
+    ['Files', changes || (commit ? 'none changed' : '')],
+    ['Check', verdictOf(task)],
+    ['Tokens', tokensOf(task)],
+    ['Review', changes && `a2a-router tasks diff ${found}`],
+    ['Apply', canApply ? `a2a-router tasks apply ${found}` : ''],
+  ].filter(([, value]) => value !== '');
+}
