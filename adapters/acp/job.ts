@@ -2,6 +2,7 @@ import type { ContentBlock, PromptResponse } from '@agentclientprotocol/sdk';
 import { type BackendEvent, errors, hasCode, type Part } from '../../core/index.js';
 import {
   choicesOf,
+  type Reach,
   deferred,
   isFolder,
   NOTE_ON_LOST_HISTORY,
@@ -30,6 +31,7 @@ interface OpenSession extends AgentLease {
 /** One task's work with the agent. That is one prompt, and one more whenever a reply has words for it. */
 export class Job {
   private readonly workspace: string;
+  private readonly reach: Reach;
   private readonly diff: boolean;
   private readonly model: string | undefined;
   private readonly transcript: Transcript;
@@ -43,6 +45,7 @@ export class Job {
   ) {
     ({
       workspace: this.workspace,
+      reach: this.reach,
       diff: this.diff,
       model: this.model,
     } = choicesOf(turn, installation.settings.workspace));
@@ -120,7 +123,7 @@ export class Job {
   private startAhead(): void {
     const { agents, host } = this.installation;
     agents
-      .lease(this.workspace)
+      .lease(this.workspace, this.reach)
       .then((lease) => lease.release())
       .catch((err: unknown) => host.log.debug({ err }, 'the agent was not started ahead'));
   }
@@ -188,7 +191,7 @@ export class Job {
 
   private async openSession(): Promise<OpenSession> {
     if (!isFolder(this.workspace)) throw acpErrors.workspaceGone();
-    const lease = await this.installation.agents.lease(this.workspace);
+    const lease = await this.installation.agents.lease(this.workspace, this.reach);
     const { sessions, processes } = lease.agent;
     const claim = processes.claim(this.workspace, () => this.approvals.waitingSince);
     try {

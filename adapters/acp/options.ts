@@ -1,5 +1,5 @@
 import { ConfigError, type Host, MAX_SECONDS, type Static, Type } from '../../core/index.js';
-import { assertOutOfReach, isFolder, SANDBOXES } from '../kits/agent/index.js';
+import { assertOutOfReach, isFolder, type Reach, SANDBOXES } from '../kits/agent/index.js';
 import { presetOfCommand } from './codex-acp.js';
 import type { Preset } from './preset.js';
 
@@ -51,7 +51,12 @@ export const Options = Type.Object({
 export type Options = Static<typeof Options>;
 
 /** The options with their defaults, and with absolute paths. */
-export type Settings = Options & Required<Pick<Options, keyof typeof DEFAULTS>> & { preset?: Preset };
+export type Settings = Options &
+  Required<Pick<Options, keyof typeof DEFAULTS>> & {
+    preset?: Preset;
+    /** What plugins have chosen for the workspace of one process. */
+    reach?: Reach;
+  };
 
 /** Throws if the workspace is missing, or holds something of the router's. */
 export function settingsOf(options: Options, host: Host, named?: Preset): Settings {

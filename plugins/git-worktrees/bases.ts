@@ -1,9 +1,8 @@
 import { diffs } from '../../adapters/kits/agent/index.js';
+import { ROUTERS_BRANCH } from './worktree/branch.js';
 
 /** Where git looks for a name, in its order. The stash, notes and other worktrees' heads are left out. */
 const PLACES = ['refs/tags/', 'refs/heads/', 'refs/remotes/'];
-/** The router's branches, also as the owner has pushed them. */
-const ROUTERS_BRANCH = /^refs\/(heads|remotes\/[^/]+)\/a2a[^/]*\//;
 /** What no name of a ref has, and so only an option or a revision expression. */
 const NOT_A_NAME = /^-|^@$|\.\.|@\{|[\0- ~^:?*[\\\x7f]/;
 const COMMIT_ID = /^[\da-f]{4,64}$/i;

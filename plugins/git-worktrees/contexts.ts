@@ -16,7 +16,7 @@ import {
 import { branchFor, commitMessageFor } from './names.js';
 import { idOf, type Note } from './notes.js';
 import { type Options, type RepositorySettings, settingsOf } from './options.js';
-import { isShared, reachOf } from './reach.js';
+import { reachOf } from './reach.js';
 import { howItEnded, runCommand } from './run-command.js';
 import { choiceIn } from './selection.js';
 import { filesIn, Worktree } from './worktree/worktree.js';
@@ -203,12 +203,12 @@ export class Contexts {
     const { repository, from, base: picked } = choiceIn(preparation.metadata);
     const owners = await this.repositories.find(settings.path);
     const base = picked ?? (await this.commitOf(settings.path, settings.base));
-    const worktree = await Worktree.create(this.git, owners, {
+    const worktree = await Worktree.create(this.repositories, owners, {
       folder: join(this.folder, id),
       branch: known?.place.branch ?? branchFor(await this.titleOf(taskId), id),
       base,
       copy: settings.copy ?? [],
-      isShared: isShared(this.router, preparation.caller),
+      isOwnBranch: known !== undefined,
       signal,
       progress: (text) => preparation.progress(text),
     });
@@ -260,7 +260,7 @@ export class Contexts {
     const workspace = origin && existsSync(origin.workspace) ? origin.workspace : place.repository;
     const owners = await this.repositories.find(workspace);
     const base = origin?.base ?? (await this.commitOf(workspace));
-    return { worktree: await Worktree.open(this.git, owners, place, base), owners };
+    return { worktree: await Worktree.open(this.repositories, owners, place, base), owners };
   }
 
   private async save(id: string, note: Note | undefined): Promise<void> {

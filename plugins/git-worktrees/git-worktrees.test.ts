@@ -160,7 +160,7 @@ test("the owner's commit to a context's branch is kept and is in no patch, and a
 });
 
 test("a pipe, a nested repository's ignored files and files in a submodule neither wedge a context nor are lost", async () => {
-  const { send, git, router } = await inWorktrees();
+  const { send, git, router } = await inWorktrees({ sandbox: 'danger-full-access' });
   git(['update-index', '--add', '--cacheinfo', `160000,${git(['rev-parse', 'HEAD']).trim()},lib`]);
   git(['commit', '-qm', 'a submodule']);
   const task = await send(

@@ -121,7 +121,7 @@ test.each([
     const { send, objects, workspace, onBranch } = await inWorktrees(
       `${SCRIPT}; ${requiringFilter('sh tools/run')}; git config filter.scramble.required ${required}`,
     );
-    await send('true', mine);
+    await send('echo kept > b.txt', mine);
     sh(workspace, 'echo "exit 1" > tools/run');
     const completed = await send('echo secret > vault/word.txt', mine);
     const failed = await send('fail', mine);

@@ -1,6 +1,7 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { PromptCapabilities } from '@agentclientprotocol/sdk';
 import { errors, type Host } from '../../../core/index.js';
-import { WarmAgent } from '../../kits/agent/index.js';
+import { type Reach, WarmAgent } from '../../kits/agent/index.js';
 import type { Settings } from '../options.js';
 import { Agent } from './agent.js';
 import type { Choice } from './choices.js';
@@ -11,6 +12,8 @@ const MAX_IDLE = 4;
 interface Place {
   warm: WarmAgent<Agent>;
   users: number;
+  /** What the newest turn here was given. The next agent starts with it. */
+  reach?: Reach;
 }
 
 /** An agent in use. `release` also ends it, if it is stale and this was its last user. */
@@ -41,14 +44,19 @@ export class Agents {
     return this.all[0]?.connection.capabilities.promptCapabilities;
   }
 
-  async lease(workspace: string): Promise<AgentLease> {
+  async lease(workspace: string, reach?: Reach): Promise<AgentLease> {
     if (this.stopped) throw errors.stoppedBeforeStart();
     const folder = this.settings.sandbox === 'danger-full-access' ? this.settings.workspace : workspace;
     const place = this.placeOf(folder);
     place.users++;
     this.wake(folder);
     const { current } = place.warm;
-    if (current?.isOpen && current.connection.process.isSandboxOutdated) current.connection.stale = true;
+    const before = place.reach;
+    if (reach && Object.values<string[]>({ ...reach }).some((paths) => paths.length > 0)) place.reach = reach;
+    const hasOtherReach =
+      this.settings.sandbox !== 'danger-full-access' && !isDeepStrictEqual(before, place.reach);
+    if (current?.isOpen && (hasOtherReach || current.connection.process.isSandboxOutdated))
+      current.connection.stale = true;
 
     const leave = (): void => {
       if (--place.users === 0 && folder !== this.settings.workspace && !this.stopped) this.rest(folder);
@@ -97,9 +105,9 @@ export class Agents {
     const start = async (signal: AbortSignal): Promise<Agent> => {
       // The agent before it may still be saving the session.
       await this.ending.get(workspace);
-      return Agent.start({ ...settings, workspace }, host, signal);
+      return Agent.start({ ...settings, workspace, reach: place.reach }, host, signal);
     };
-    const place = this.places.get(workspace) ?? { warm: new WarmAgent(host, start), users: 0 };
+    const place: Place = this.places.get(workspace) ?? { warm: new WarmAgent(host, start), users: 0 };
     this.places.set(workspace, place);
     return place;
   }

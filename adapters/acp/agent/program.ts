@@ -43,7 +43,7 @@ export function environmentOf(settings: Settings, host: Host): NodeJS.ProcessEnv
 }
 
 function confinementOf(settings: Settings, host: Host): Confinement | undefined {
-  const { sandbox, workspace, home = [], allowRead, preset } = settings;
+  const { sandbox, workspace, home = [], allowRead, preset, reach } = settings;
   if (sandbox === 'danger-full-access') return undefined;
   const { writable = [], readOnly } = preset?.home(environmentOf(settings, host)) ?? {};
   return {
@@ -52,6 +52,7 @@ function confinementOf(settings: Settings, host: Host): Confinement | undefined 
     network: true,
     home: { writable: [...writable, ...home], readOnly },
     allowRead,
+    reach,
     protectedNames: preset?.workspaceSettings,
   };
 }

@@ -161,7 +161,7 @@ describe.each(Object.keys(BACKENDS))('%s', (name) => {
     async (sandbox, folder) => {
       const { run, stateDir } = await inWorktrees({ sandbox }, folder);
       const output = await run(`cat $(git rev-parse --show-toplevel)/sub/tracked ${stateDir}/tasks.sqlite3`);
-      expect(output).toMatch(/from-git.*Permission denied/);
+      expect(output).toMatch(/from-git.*No such file/);
     },
   );
 });

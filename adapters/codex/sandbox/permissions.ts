@@ -1,5 +1,5 @@
 import { existsSync, statSync } from 'node:fs';
-import { join, relative, sep } from 'node:path';
+import { join, sep } from 'node:path';
 import type { ContextKey, Host, Turn } from '../../../core/index.js';
 import { choicesOf, fileRules } from '../../kits/agent/index.js';
 import type { OpenedThread } from '../client/protocol.js';
@@ -10,9 +10,12 @@ import { DATABASES, homeOf, makeThreadFolders, privateEntriesOf, usualHomeOf } f
 const {
   credentialStores,
   guardedPaths,
+  installationPaths,
   isWithin,
+  outermost,
   pathsToDeny,
   privatePathsIn,
+  realEntriesOf,
   realPaths,
   withLinkedFiles,
   writeRules,
@@ -80,6 +83,11 @@ function opening({ folder, content }: MessageFolder): Rule[] {
   return existsSync(content) ? [shown, [content, 'read']] : [shown];
 }
 
+/** The same for a folder that a plugin shows. Each entry is a mount, which can be neither renamed nor replaced. */
+function showing(folder: string): Rule[] {
+  return [[folder, 'write'], ...realEntriesOf(folder).map((path): Rule => [path, 'read'])];
+}
+
 /** Makes the permission profile of each turn, from what is on disk when that begins. */
 export class Confinement {
   private readonly env: NodeJS.ProcessEnv;
@@ -101,7 +109,7 @@ export class Confinement {
   async permissionsFor(turn: TurnScope | undefined): Promise<Permissions | undefined> {
     const { base, settings, host, env } = this;
     if (base.sandbox.type !== 'readOnly' && base.sandbox.type !== 'workspaceWrite') return undefined;
-    const { workspace } = choicesOf(turn ?? { settings: {} }, settings.workspace);
+    const { workspace, reach } = choicesOf(turn ?? { settings: {} }, settings.workspace);
     const attachments = turn ? await attachmentsOf(turn, host) : [];
     makeFilesFolder(host);
     makeThreadFolders(this.home);
@@ -110,23 +118,47 @@ export class Confinement {
     const homes = this.knownHomes();
     const databaseFolders = realPaths([...homes, base.databaseFolder ?? env.CODEX_SQLITE_HOME ?? this.home]);
     const logs = base.logFolder === undefined ? [] : [base.logFolder];
-    const denied = pathsToDeny(
+    const shown = realPaths(reach.visible).filter((folder) =>
+      realPaths([host.stateDir]).some((state) => isWithin(folder, state)),
+    );
+    const isShown = (path: string): boolean => shown.some((folder) => isWithin(path, folder));
+    const secrets = pathsToDeny(
       [...this.credentials(), ...guarded.hidden, ...homes.flatMap(privateEntriesOf), ...logs],
       [
         ...settings.allowRead,
         ...(settings.hideStore ? [] : privatePathsIn(host.stateDir)),
-        ...this.foldersToShow(workspace),
+        settings.workspace,
+        ...realPaths([workspace]).filter((folder) => !isShown(folder)),
       ],
     );
+    const needed = [
+      ...reach.visible.filter((path) => !realPaths([path]).some(isShown)),
+      ...installationPaths(),
+      ...this.codexPaths(),
+    ];
+    const denied = outermost([...secrets, ...pathsToDeny(reach.hidden, needed)]);
+    const roots = this.writableRoots([workspace, ...reach.writable]);
     const isDenied = (path: string): boolean => denied.some((folder) => isWithin(path, folder));
     const { readOnly, pinned } = writeRules(
-      [...denied, ...guarded.readOnly, this.home, ...databaseFolders, ...this.codexPaths()],
-      this.writableRoots(workspace),
+      [
+        ...denied,
+        ...guarded.readOnly,
+        ...reach.readOnly,
+        this.home,
+        ...databaseFolders,
+        ...this.codexPaths(),
+      ],
+      roots,
     );
 
     // Of two rules for one path, the later holds.
     const rules: Rule[] = [
       ...[
+        ...shown.filter(isDenied).flatMap(showing),
+        ...(base.sandbox.type === 'readOnly'
+          ? []
+          : realPaths([...realPaths([workspace]).filter(isShown), ...reach.writable])
+        ).map((path): Rule => [path, 'write']),
         ...pinned.flatMap(pin),
         ...readOnly.map((path): Rule => [path, 'read']),
         ...attachments.filter(({ folder }) => isDenied(folder)).flatMap(opening),
@@ -181,24 +213,10 @@ export class Confinement {
     ]);
   }
 
-  /**
-   * A worktree lies in the state folder. One that Codex may write as a whole shows through the denial of that folder.
-   * Any other needs the folder of worktrees left open.
-   */
-  private foldersToShow(workspace: string): string[] {
-    const [folder = workspace, state = this.host.stateDir] = [workspace, this.host.stateDir].map(
-      (path) => realPaths([path])[0],
-    );
-    if (folder === state || !isWithin(folder, state)) return [this.settings.workspace, workspace];
-    if (this.base.sandbox.type === 'workspaceWrite' && existsSync(join(folder, '.git')))
-      return [this.settings.workspace];
-    return [this.settings.workspace, join(state, relative(state, folder).split(sep)[0] ?? '')];
-  }
-
-  private writableRoots(workspace: string): { exact: string[]; coarse: string[] } {
+  private writableRoots(work: string[]): { exact: string[]; coarse: string[] } {
     const { sandbox } = this.base;
     if (sandbox.type === 'readOnly') return { exact: [], coarse: [] };
-    const folders = [workspace, ...(sandbox.writableRoots ?? [])];
+    const folders = [...work, ...(sandbox.writableRoots ?? [])];
     const temp = [
       ...(sandbox.excludeSlashTmp ? [] : ['/tmp']),
       ...(sandbox.excludeTmpdirEnvVar || !this.env.TMPDIR ? [] : [this.env.TMPDIR]),

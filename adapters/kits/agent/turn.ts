@@ -11,12 +11,12 @@ export function isFolder(path: string): boolean {
 
 /** What a plugin adds to the rules of a turn's sandbox. Paths are absolute. */
 export interface Reach {
-  /** Outside the workspace, such as a worktree's git folder. */
+  /** Folders outside the workspace, such as a worktree's git folder. A read-only agent only reads them. */
   writable: string[];
   /** Within what is writable. */
   readOnly: string[];
   hidden: string[];
-  /** Within what is hidden, the state folder included. */
+  /** Folders within what is hidden. In one that lies in the state folder, Codex can add entries, so trust no new ones. */
   visible: string[];
 }
 

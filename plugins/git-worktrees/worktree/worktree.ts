@@ -1,204 +1,206 @@
-import { existsSync } from 'node:fs';
-import { copyFile, mkdir, readdir, rm } from 'node:fs/promises';
-import { basename, join } from 'node:path';
-import pLimit from 'p-limit';
-import { diffs } from '../../../adapters/kits/agent/index.js';
-import { RouterError } from '../../../core/index.js';
+import { rm } from 'node:fs/promises';
+import { join, resolve } from 'node:path';
+import { diffs, type Reach } from '../../../adapters/kits/agent/index.js';
+import { AgentsGit, GITMODULES } from './agents-git.js';
+import { type Ref, Refs } from './branch.js';
+import { CHECK_OUT, namesOf, openFiles, restoreFiles, treeOfIndex } from './checkout.js';
+import { addEntry, checkoutAt, type Contents, fill, oneAtATime } from './create.js';
+import { History } from './history.js';
+import { fetchMissing, promisorOf } from './partial-clone.js';
+import { filesIn, ownIn, type Place, type Plan, readJson, stateDirOf, textIn, writeJson } from './place.js';
+import { SetAside } from './set-aside.js';
+import { namesOfSubmodules, Submodules } from './submodules.js';
+import { isAnyWritten, markReady } from './written-since.js';
 
-/** Where a context's worktree is. Each path is settled before the agent first runs, and never read from its files. */
-export interface Place {
-  /** The owner's `.git` folder. */
-  repository: string;
-  branch: string;
-  /** Holds the files, which the agent may write, and the router's own git folder beside them. */
-  folder: string;
-  /** The worktree's entry in the owner's repository. */
-  entry: string;
-}
-
-/** How to make a worktree. */
-export interface Plan {
-  folder: string;
-  /** A branch that does not exist yet starts at `base`. */
-  branch: string;
-  base: string;
-  /** Patterns of the ignored files to bring along. */
-  copy: string[];
-  /** The repository may hold the work of other callers. */
-  isShared: boolean;
-  signal: AbortSignal;
-  progress(text: string): Promise<void>;
-}
+export { filesIn, type Place, type Plan };
 
 /** The last commit that the files have been brought level with. */
 const LEVEL = 'refs/level';
-const CHECK_OUT = ['checkout-index', '--force', '--index', '-z', '--stdin'];
 
-/** Git reads the entries of all worktrees while it adds one, and fails on one that is half made. */
-const oneAtATime = pLimit(1);
+type Finder = Pick<diffs.Repositories, 'git' | 'find'>;
 
-/** Git names a worktree's entry after this folder, so no two may share a name. */
-export const filesIn = (folder: string): string => join(folder, basename(folder));
-const ownIn = (folder: string): string => join(folder, 'git');
+const contentsIn = (folder: string): string => join(ownIn(folder), 'contents.json');
 
-function refuse([name = '']: string[], why: string): never {
-  throw new RouterError(
-    'WORKTREE_FAILED',
-    `Nothing was committed, since ${diffs.readable(name)} needs a filter. The worktree's files are left as they are. ${why}`,
+/** Version 0.1.0 copied nothing, and left submodules empty. */
+async function contentsOfOldWorktree(files: diffs.WorkTree): Promise<Contents> {
+  const entries = (await files.list('ls-files', '--stage')).map(
+    (entry) => /^(\d+) (\w+) \d\t(.*)$/s.exec(entry) ?? [],
   );
-}
-
-/** The attributes of the commit that the context began from, and those of the owner's checkout as it is now. */
-async function ownersAttributes(
-  git: diffs.Git,
-  owners: diffs.Repository,
-  place: Place,
-  base: string,
-): Promise<diffs.AttributeSource[]> {
-  const own = ownIn(place.folder);
-  const env = { GIT_INDEX_FILE: join(own, 'base-index') };
-  if (!existsSync(env.GIT_INDEX_FILE)) {
-    const objects = join(place.repository, 'objects');
-    await git(['read-tree', base], {
-      cwd: own,
-      env: { ...env, GIT_DIR: own, GIT_OBJECT_DIRECTORY: objects },
-    });
-  }
-  return [
-    { cached: true, env },
-    { cached: false, env: { ...env, GIT_WORK_TREE: owners.top } },
-  ];
+  const submodules = entries.flatMap(([, mode, commit = '', name = '']) =>
+    mode === '160000' ? { name, commit } : [],
+  );
+  const filters = await files.filtersOf(entries.map(([, , , name = '']) => name));
+  return { copied: [], submodules, filtered: [...filters.keys()] };
 }
 
 /** A context's worktree. Its files are read and written through a git folder that shares only the owner's objects. */
 export class Worktree {
   readonly path: string;
+  private readonly own: string;
+  private readonly git: diffs.Git;
+  private readonly refs: Refs;
+  private readonly aside: SetAside;
+  private readonly submodules: Submodules;
+  private readonly agentsGit: AgentsGit;
+  private readonly history: History;
+  /** What `stage` last gave, while the index is still as it left it. */
+  private staged: string | undefined;
 
   private constructor(
-    private readonly git: diffs.Git,
+    repositories: Finder,
+    private readonly owners: diffs.Repository,
     readonly place: Place,
     readonly files: diffs.WorkTree,
+    private readonly contents: Contents,
   ) {
-    this.path = filesIn(place.folder);
+    const { folder } = place;
+    const git = (this.git = repositories.git);
+    this.path = filesIn(folder);
+    this.own = ownIn(folder);
+    this.refs = new Refs(git, place.repository);
+    this.aside = new SetAside(files, this.own);
+    this.submodules = new Submodules(git, folder, (source) => repositories.find(source), contents.submodules);
+    this.agentsGit = new AgentsGit(place);
+    this.history = new History(git, owners, this.agentsGit.history, stateDirOf(folder));
   }
 
   /** `base` is the owner's commit that the context began from. */
-  static async open(git: diffs.Git, owners: diffs.Repository, place: Place, base: string): Promise<Worktree> {
-    const files = await diffs.WorkTree.open(git, owners, {
-      gitDir: ownIn(place.folder),
-      top: filesIn(place.folder),
-      env: { GIT_OBJECT_DIRECTORY: join(place.repository, 'objects') },
-      ownersAttributes: () => ownersAttributes(git, owners, place, base),
-      onRefusal: refuse,
-    });
-    return new Worktree(git, place, files);
-  }
-
-  static async create(git: diffs.Git, owners: diffs.Repository, plan: Plan): Promise<Worktree> {
-    return oneAtATime(() => Worktree.checkOut(git, owners, plan));
-  }
-
-  private static async checkOut(
-    git: diffs.Git,
+  static async open(
+    repositories: Finder,
     owners: diffs.Repository,
-    { branch, folder, base }: Plan,
+    place: Place,
+    base: string,
   ): Promise<Worktree> {
-    const repository = owners.commonDir;
-    const inRepository = (...args: string[]): Promise<Buffer> =>
-      git([`--git-dir=${repository}`, ...args], { cwd: folder });
-    await rm(folder, { recursive: true, force: true });
-    await mkdir(folder, { recursive: true, mode: 0o700 });
-
-    const exists = diffs.lineOf(await inRepository('for-each-ref', `refs/heads/${branch}`)) !== '';
-    const path = filesIn(folder);
-    await inRepository(
-      'worktree',
-      'add',
-      '--force',
-      '--no-checkout',
-      ...(exists ? [path, branch] : ['-b', branch, path, base]),
+    const known = await readJson<Contents | undefined>(contentsIn(place.folder), undefined);
+    const files = await openFiles(repositories.git, owners, {
+      ...checkoutAt(place, base),
+      excluded: known?.copied,
+    });
+    const worktree = new Worktree(
+      repositories,
+      owners,
+      place,
+      files,
+      known ?? (await contentsOfOldWorktree(files)),
     );
-    const entry = diffs.lineOf(await git(['rev-parse', '--absolute-git-dir'], { cwd: path }));
-    const place = { repository, branch, folder, entry };
+    if (!known) await worktree.saveContents();
+    return worktree;
+  }
+
+  static async create(
+    repositories: Finder,
+    owners: diffs.Repository,
+    wanted: Omit<Plan, 'find'>,
+  ): Promise<Worktree> {
+    const { git } = repositories;
+    const plan = { ...wanted, find: (source: string) => repositories.find(source) };
+    const { place, isNewBranch } = await addEntry(git, owners, plan);
     try {
-      await diffs.WorkTree.init(git, owners, ownIn(folder));
-      const worktree = await Worktree.open(git, owners, place, base);
-      const { files } = worktree;
-      const tip = await worktree.tip();
-      await files.run(['read-tree', tip]);
-      await files.write(CHECK_OUT, await files.list('ls-files'));
+      const tip = (await new Refs(git, place.repository).tipOf(place.branch)) ?? plan.base;
+      await writeJson(contentsIn(place.folder), await fill(git, owners, plan, place, tip));
+      const worktree = await Worktree.open(repositories, owners, place, plan.base);
       await worktree.levelWith(tip);
+      await worktree.agentsGit.connect();
+      await markReady(worktree.own);
       return worktree;
     } catch (error) {
       await Worktree.remove(place);
-      if (!exists)
-        await git([`--git-dir=${repository}`, 'update-ref', '-d', `refs/heads/${branch}`, base], {
-          cwd: repository,
-        });
+      if (isNewBranch) await Worktree.removeBranch(git, place, plan.base);
+      plan.signal.throwIfAborted();
       throw error;
     }
   }
 
-  /** Deletes the branch if it is still at `base`. Resolves with whether it is gone. */
-  static async removeBranch(git: diffs.Git, { repository, branch }: Place, base: string): Promise<boolean> {
-    const inRepository = (...args: string[]): Promise<Buffer> =>
-      git([`--git-dir=${repository}`, ...args], { cwd: repository });
-    const tip = diffs.lineOf(
-      await inRepository('for-each-ref', '--format=%(objectname)', `refs/heads/${branch}`),
-    );
-    if (tip === base) await inRepository('update-ref', '-d', `refs/heads/${branch}`, base);
-    return tip === base || tip === '';
+  /** Deletes the branch if it is still at `base`, and the owner has not checked it out. Resolves with whether it is gone. */
+  static removeBranch(git: diffs.Git, { repository, branch }: Place, base: string): Promise<boolean> {
+    return oneAtATime(() => new Refs(git, repository).remove(branch, base));
   }
 
   /** The branch stays. */
   static async remove({ folder, entry }: Place): Promise<void> {
-    for (const path of [folder, entry]) await rm(path, { recursive: true, force: true });
+    // A process that was ended a moment ago may still write.
+    await rm(folder, { recursive: true, force: true, maxRetries: 5 });
+    await oneAtATime(() => rm(entry, { recursive: true, force: true }));
+  }
+
+  /**
+   * Makes git ready for the agent, and resolves with what a sandbox has to allow and to forbid for that.
+   * `isShared` says that the repository may hold the work of other callers.
+   */
+  async openToAgent(isShared: boolean): Promise<Reach> {
+    const { agentsGit, owners, place } = this;
+    const level = await this.level();
+    await this.history.provide(level, isShared);
+    const gitDirs = [place.repository, ...(await this.submodules.provideHistory(isShared))];
+    if (!agentsGit.exists) {
+      await agentsGit.create(owners, [...(await namesOfSubmodules(this.files, level)).values()]);
+      await this.resetAgentsGit(level);
+    }
+    await agentsGit.connect();
+    const others = await this.refs.public(...(isShared ? [`--merged=${level}`] : []));
+    const own: Ref = [`refs/heads/${place.branch}`, level];
+    // The copied history has no objects of tags.
+    await agentsGit.setRefs(() => [
+      ...others.filter(([name]) => !isShared || !name.startsWith('refs/tags/')),
+      own,
+    ]);
+    return {
+      writable: [agentsGit.path],
+      // A sandbox may let its agent write the temp folder, and the owner's files may lie there.
+      readOnly: [...agentsGit.guardedPaths, ...this.submodules.guardedPaths, owners.top, ...gitDirs],
+      hidden: isShared ? gitDirs : [],
+      visible: [place.folder, ...(isShared ? [] : gitDirs.map((gitDir) => join(gitDir, 'objects')))],
+    };
   }
 
   /** A branch that has been renamed or deleted is made again. */
   async tip(): Promise<string> {
-    const ref = `refs/heads/${this.place.branch}`;
-    const found = await this.inRepository('for-each-ref', '--format=%(objectname)', ref);
-    if (found !== '') return found;
+    const found = await this.refs.tipOf(this.place.branch);
+    if (found) return found;
     const level = await this.level();
-    await this.inRepository('update-ref', ref, level);
+    await this.refs.run('update-ref', `refs/heads/${this.place.branch}`, level);
     return level;
   }
 
   /** Whether the branch has this commit. */
   async holds(commit: string): Promise<boolean> {
-    return this.inRepository('merge-base', '--is-ancestor', commit, await this.tip()).then(
+    return this.refs.run('merge-base', '--is-ancestor', commit, await this.tip()).then(
       () => true,
       () => false,
     );
   }
 
-  /** Nothing has been written since it was made and set up, not even an ignored file. */
+  /** Nothing has been written since it was made and set up: not even an ignored file, or a commit or stash of the agent's. */
   async isUntouched(): Promise<boolean> {
-    const ignored = await this.files.list('ls-files', '--others', '--directory');
-    return ignored.length === 0 && (await this.files.changes()).length === 0 && !(await this.isBehind());
+    if ((await this.isBehind()) || (await this.changes()).length > 0) return false;
+    const untracked = await this.files.list('ls-files', '--others', '--directory');
+    const paths = [
+      ...untracked.filter((name) => name !== GITMODULES),
+      ...this.contents.submodules.map(({ name }) => name),
+    ];
+    return !(
+      (await isAnyWritten(
+        this.own,
+        paths.map((name) => resolve(this.path, diffs.readable(name))),
+      )) || (await this.agentsGit.hasObjects())
+    );
   }
 
   /** Keeps what has been changed so far, as by `setup`, out of every patch and commit. */
-  setAsideChanges(): Promise<void> {
-    return Promise.resolve();
+  async setAsideChanges(): Promise<void> {
+    await this.aside.save(await this.files.steps(await this.level(), await this.stageAsItIs()));
+    await this.submodules.setAsideChanges();
+    await this.saveContents();
+    await this.resetAgentsGit(await this.level());
+    await markReady(this.own);
   }
 
   /** Puts the files that git does not ignore back as they were when `stage` gave this tree. */
   async restore(tree: string): Promise<void> {
     const { files } = this;
-    const names = (await files.steps(tree, await this.stage())).map(({ name }) => name);
-    await files.write(
-      [
-        'restore',
-        `--source=${tree}`,
-        '--staged',
-        '--worktree',
-        '--pathspec-from-file=-',
-        '--pathspec-file-nul',
-      ],
-      names,
-    );
+    const onDisk = await this.aside.onDiskAt(tree);
+    await restoreFiles(files, onDisk, namesOf(await files.steps(onDisk, await this.stageAsItIs())));
+    await this.submodules.restore();
   }
 
   /** Someone else has committed to the branch. */
@@ -206,9 +208,19 @@ export class Worktree {
     return (await this.tip()) !== (await this.level());
   }
 
-  /** Resolves with the tree of the files as they are. With `flatten`, a submodule whose folder holds files is replaced by those. */
+  /** Resolves with the tree of the files, without what is set aside. With `flatten`, a changed submodule is replaced by its files. */
   async stage({ flatten = false } = {}): Promise<string> {
-    return this.files.stage(await this.files.changes(flatten ? await this.filledSubmodules() : []));
+    const { files, submodules } = this;
+    await submodules.stage();
+    const flattened = flatten ? await submodules.changed() : [];
+    let onDisk = await this.stageAsItIs(flattened.filter(({ filled }) => !filled).map(({ name }) => name));
+    for (const submodule of flattened) {
+      await submodules.flatten(submodule, files, join(this.place.repository, 'objects'));
+      onDisk = await treeOfIndex(files);
+    }
+    const level = await this.level();
+    if (promisorOf(this.owners) !== undefined) await this.fetch(await files.steps(level, onDisk));
+    return (this.staged = await this.aside.takeFrom(onDisk, level));
   }
 
   /**
@@ -217,62 +229,74 @@ export class Worktree {
    */
   async commit(message: string): Promise<{ tip: string; overwritten: string[] }> {
     const { files } = this;
-    const parent = await this.tip();
-    const overwritten = await this.takeChangesOf(parent);
+    const [parent, level] = await Promise.all([this.tip(), this.level()]);
+    const overwritten = parent === level ? [] : await this.takeChangesOf(parent);
 
-    const tree = diffs.lineOf(await files.run(['write-tree']));
+    const tree = this.staged ?? (await this.aside.takeFrom(await treeOfIndex(files), parent));
+    const changed = await files.steps(parent, tree);
     let tip = parent;
-    if (tree !== diffs.lineOf(await files.run(['rev-parse', `${parent}^{tree}`]))) {
+    if (changed.length > 0) {
       tip = diffs.lineOf(await files.run(['commit-tree', '-p', parent, '-m', message, tree]));
-      await this.inRepository('update-ref', `refs/heads/${this.place.branch}`, tip, parent);
+      await this.refs.run('update-ref', `refs/heads/${this.place.branch}`, tip, parent);
     }
     await this.levelWith(tip);
+    await this.noteFilters(parent === level ? changed : await files.steps(level, tip));
+    await this.resetAgentsGit(tip);
     return { tip, overwritten };
   }
 
-  /** Submodules start empty, and no commit or patch of this repository holds what is put there. */
+  /** The submodules that had changes when the files were last staged. No commit or patch of this repository holds those. */
   async filledSubmodules(): Promise<string[]> {
-    const filled: string[] = [];
-    for (const entry of await this.files.list('ls-files', '--stage')) {
-      const [, name] = /^160000 [^\t]+\t(.*)$/s.exec(entry) ?? [];
-      if (name && (await readdir(this.files.pathOf(name)).catch(() => [])).length > 0) filled.push(name);
-    }
-    return filled;
+    return (await this.submodules.changed()).map(({ name }) => name);
+  }
+
+  private async changes(flattened: string[] = []): ReturnType<diffs.WorkTree['changes']> {
+    // An empty `.gitmodules` is the one that the router has put there.
+    return (await this.files.changes(flattened)).filter(
+      ({ name, isNew, stats }) => !(name === GITMODULES && isNew && stats?.size === 0),
+    );
+  }
+
+  private async stageAsItIs(flattened?: string[]): Promise<string> {
+    this.staged = undefined;
+    return this.files.stage(await this.changes(flattened));
+  }
+
+  /** A sparse clone may lack the files that these steps begin or end with. */
+  private fetch(steps: diffs.Step[]): Promise<void> {
+    const versions = steps.flatMap(({ from, to }) => [from, to]).filter((version) => /^1[02]/.test(version));
+    return fetchMissing(
+      this.git,
+      this.owners,
+      this.files,
+      versions.map((version) => version.slice('100644 '.length)),
+    );
   }
 
   /** Merges in what others have committed to the branch. Resolves with the files in conflict, which stay as they are here. */
   private async takeChangesOf(tip: string): Promise<string[]> {
-    const { files } = this;
+    const { files, aside } = this;
     const level = await this.level();
-    if (level === tip) return [];
-    const staged = await files.steps(level, diffs.lineOf(await files.run(['write-tree'])));
-    const ours = new Map(staged.map(({ name, to }) => [name, to]));
-    const theirs: string[] = [];
+    const onDisk = await treeOfIndex(files);
+    const ours = new Map((await files.steps(level, onDisk)).map(({ name, to }) => [name, to]));
+    const byAgent = new Set(namesOf(await files.steps(level, await aside.takeFrom(onDisk, level))));
+    const steps = await files.steps(level, tip);
+    await this.fetch(steps);
+    const theirs = new Set<string>();
     const merged: [string, string][] = [];
     const conflicts: string[] = [];
-    for (const step of await files.steps(level, tip)) {
+    for (const step of steps) {
       const own = ours.get(step.name);
       const version = own && (await files.merge(own, step));
-      if (!own) theirs.push(step.name);
+      // What `setup` wrote gives way.
+      if (!version && !byAgent.has(step.name)) theirs.add(step.name);
       else if (!version) conflicts.push(step.name);
       else if (version !== own) merged.push([step.name, version]);
     }
 
-    const restore = [
-      'restore',
-      `--source=${tip}`,
-      '--staged',
-      '--worktree',
-      '--pathspec-from-file=-',
-      '--pathspec-file-nul',
-    ];
-    // The attributes come first, since they say how the other files are written.
-    const isAttributes = (name: string): boolean => basename(name) === '.gitattributes';
-    await files.write(restore, theirs.filter(isAttributes));
-    await files.write(
-      restore,
-      theirs.filter((name) => !isAttributes(name)),
-    );
+    this.staged = undefined;
+    await restoreFiles(files, tip, [...theirs]);
+    await aside.save((await aside.steps()).filter(({ name }) => !theirs.has(name)));
     await files.put(merged);
     await files.write(
       CHECK_OUT,
@@ -281,20 +305,55 @@ export class Worktree {
     return conflicts;
   }
 
+  private async noteFilters(steps: diffs.Step[]): Promise<void> {
+    const { contents } = this;
+    if (contents.filtered.length === 0 && !namesOf(steps).some((name) => name.endsWith('.gitattributes')))
+      return;
+    const changed = new Set(namesOf(steps));
+    const present = namesOf(steps.filter(({ to }) => !to.startsWith('0')));
+    contents.filtered = [
+      ...contents.filtered.filter((name) => !changed.has(name)),
+      ...(await this.files.filtersOf(present)).keys(),
+    ];
+    await this.saveContents();
+  }
+
+  /** Has the agent's git agree with the branch, and forget whatever the agent has staged. */
+  private async resetAgentsGit(commit: string): Promise<void> {
+    const { agentsGit, files, history } = this;
+    if (!agentsGit.exists) return;
+    if (history.isCopied) await history.provide(commit, true);
+    const env = { GIT_INDEX_FILE: join(this.own, 'agents-index') };
+    await diffs.copyIndex(join(this.own, 'index'), env.GIT_INDEX_FILE);
+    if ((await this.aside.steps()).length > 0) {
+      const steps = await files.steps(commit, await treeOfIndex(files));
+      await files.put(
+        steps.map(({ name, from }) => [name, from]),
+        env,
+      );
+    }
+    // The agent's git has no filters. It would take these files for changed, and put them back in their stored form.
+    const { filtered } = this.contents;
+    if (filtered.length > 0) {
+      const tracked = new Set(diffs.namesIn(await files.run(['ls-files', '-z'], { env })));
+      const input = diffs.toInput(filtered.filter((name) => tracked.has(name)));
+      await files.run(['update-index', '--skip-worktree', '-z', '--stdin'], { env, input });
+    }
+    await agentsGit.reset(commit, env.GIT_INDEX_FILE);
+  }
+
+  private saveContents(): Promise<void> {
+    return writeJson(contentsIn(this.place.folder), this.contents);
+  }
+
+  /** Nothing packs the refs of the router's git folder, but a newer git may keep them in a table. */
   private async level(): Promise<string> {
-    return diffs.lineOf(await this.files.run(['rev-parse', LEVEL]));
+    return (
+      (await textIn(join(this.own, LEVEL))).trim() || diffs.lineOf(await this.files.run(['rev-parse', LEVEL]))
+    );
   }
 
   private async levelWith(commit: string): Promise<void> {
     await this.files.run(['update-ref', LEVEL, commit]);
-    // So that `git status` in the worktree agrees with the branch. The owner may have pruned the entry.
-    const index = join(ownIn(this.place.folder), 'index');
-    if (existsSync(this.place.entry)) await copyFile(index, join(this.place.entry, 'index'));
-  }
-
-  private async inRepository(...args: string[]): Promise<string> {
-    return diffs.lineOf(
-      await this.git([`--git-dir=${this.place.repository}`, ...args], { cwd: this.place.folder }),
-    );
   }
 }

@@ -36,6 +36,7 @@ export interface GitOptions {
   /** Reads the owner's global and system config, for a command that runs nothing that those name. */
   asOwner?: boolean;
   maxBytes?: number;
+  signal?: AbortSignal;
 }
 
 export type Git = (args: string[], options: GitOptions) => Promise<Buffer>;
@@ -64,7 +65,7 @@ function variablesOf(config: Config): Record<string, string> {
 
 /** Runs git with no hooks, no file monitor and none of the owner's own settings. */
 export function gitIn(environment: () => NodeJS.ProcessEnv): Git {
-  return (args, { cwd, env, config, input, asOwner, maxBytes = MAX_OUTPUT_BYTES }) =>
+  return (args, { cwd, env, config, input, asOwner, signal, maxBytes = MAX_OUTPUT_BYTES }) =>
     new Promise((resolve, reject) => {
       const options = {
         cwd,
@@ -79,9 +80,15 @@ export function gitIn(environment: () => NodeJS.ProcessEnv): Git {
         maxBuffer: maxBytes,
         timeout: TIMEOUT_MS,
       } as const;
-      const child = execFile('git', args, options, (error: Error | null, stdout) =>
-        error ? reject(error) : resolve(stdout),
-      );
+      signal?.throwIfAborted();
+      const child = execFile('git', args, options, (error: Error | null, stdout) => {
+        signal?.removeEventListener('abort', end);
+        if (error) reject(error);
+        else resolve(stdout);
+      });
+      // Node's own `signal` would reject while git still writes.
+      const end = (): void => void child.kill();
+      signal?.addEventListener('abort', end);
       child.stdin?.on('error', () => undefined).end(input);
     });
 }
@@ -93,6 +100,15 @@ export const namesIn = (output: Buffer): string[] => output.toString('latin1').s
 
 export const toInput = (names: string[]): Buffer =>
   Buffer.from(names.map((name) => `${name}\0`).join(''), 'latin1');
+
+/** `name`, and each folder above it with its slash. */
+export function withFolders(name: string): string[] {
+  return [name, ...[...name.matchAll(/\//g)].map(({ index }) => name.slice(0, index + 1))];
+}
+
+/** Among ignored files, git also lists a folder that merely has nothing else, and then those files. */
+export const withoutMereFolders = (listed: string[]): string[] =>
+  listed.filter((name, at) => !(name.endsWith('/') && listed[at + 1]?.startsWith(name)));
 
 /** A file's name, for people. */
 export const readable = (name: string): string => Buffer.from(name, 'latin1').toString();

@@ -27,6 +27,8 @@ export interface Repository {
   /** The owner's config, with lower-case keys. Git is given none of it unless it is picked by name. */
   settings: Config;
   filters: Map<string, Filter>;
+  /** An agent can write its config, so no program that this names may run. */
+  isExposed: boolean;
   /** Changes with the repository's place and with its filters. */
   fingerprint: string;
 }
@@ -118,6 +120,9 @@ export class Repositories {
       objectFormat,
       settings,
       fingerprint,
+      isExposed: [join(top, '.git'), gitDir, ...new Set(entries.map(({ file }) => file))].some((path) =>
+        this.isExposed(path),
+      ),
     };
     return { ...repository, filters: await this.filtersOf(repository, workspace, entries) };
   }
@@ -169,11 +174,8 @@ export class Repositories {
     workspace: string,
     entries: Entry[],
   ): Promise<string | undefined> {
-    // A sandbox keeps its agent from the `.git` at the top of the workspace, and from nothing else there.
-    const isExposed = (path: string): boolean =>
-      this.writable.some((folder) => isInside(path, folder) && !isInside(path, join(folder, '.git')));
     const files = entries.filter(({ key }) => FILTER_KEY.test(key) || key.startsWith('include'));
-    if ([join(top, '.git'), gitDir, ...files.map(({ file }) => file)].some(isExposed))
+    if ([join(top, '.git'), gitDir, ...files.map(({ file }) => file)].some((path) => this.isExposed(path)))
       return 'It is defined where an agent can write. Define it in .git/config, or in your global config.';
 
     const watches = await this.watches.list(this.onThisNode(''));
@@ -188,6 +190,11 @@ export class Repositories {
       () => undefined,
       () => "The repository belongs to another user. If you trust it, add it to git's safe.directory.",
     );
+  }
+
+  /** A sandbox keeps its agent from the `.git` at the top of the workspace, and from nothing else there. */
+  private isExposed(path: string): boolean {
+    return this.writable.some((folder) => isInside(path, folder) && !isInside(path, join(folder, '.git')));
   }
 
   private onThisNode(key: string): string {

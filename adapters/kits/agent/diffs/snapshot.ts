@@ -1,11 +1,11 @@
 import { existsSync, type Stats } from 'node:fs';
-import { copyFile, mkdir, readdir, readFile, rename, rm, stat, utimes, writeFile } from 'node:fs/promises';
+import { mkdir, readdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { type Caveat, type Changes, noteOn } from './artifacts.js';
-import type { Config, Git } from './git.js';
+import { type Config, type Git, withFolders, withoutMereFolders } from './git.js';
 import { ownChanges } from './own-changes.js';
 import type { Repository } from './repositories.js';
-import { type Change, pick, WorkTree } from './work-tree.js';
+import { type Change, copyIndex, pick, WorkTree } from './work-tree.js';
 
 /** How much of the files that differ from the index is copied, each time that the workspace is read. */
 const MAX_FILE_BYTES = 32 * 1024 * 1024;
@@ -77,20 +77,9 @@ function stageAllBut(
   );
 }
 
-/** `name`, and each folder above it with its slash. */
-function withFolders(name: string): string[] {
-  return [name, ...[...name.matchAll(/\//g)].map(({ index }) => name.slice(0, index + 1))];
-}
-
-/** Git trusts what an index says of a file only if the file is older than the index, so the copy keeps its time. */
-async function copyIndex(from: string, to: string): Promise<void> {
-  for (const name of (await readdir(from)).filter((file) => /^(index$|sharedindex\.)/.test(file))) {
-    const stats = await stat(join(from, name));
-    if (!stats.isFile()) continue;
-    await copyFile(join(from, name), join(to, name));
-    const seconds = Math.floor(stats.mtimeMs / 1000);
-    await utimes(join(to, name), seconds, seconds);
-  }
+async function copyIndexes(from: string, to: string): Promise<void> {
+  for (const name of (await readdir(from)).filter((file) => /^(index$|sharedindex\.)/.test(file)))
+    await copyIndex(join(from, name), join(to, name));
 }
 
 /**
@@ -122,7 +111,7 @@ export class Snapshot {
     await mkdir(folder, { recursive: true, mode: 0o700 });
     await WorkTree.init(git, repository, folder);
     await writeFile(join(folder, 'objects', 'info', 'alternates'), `${join(commonDir, 'objects')}\n`);
-    await copyIndex(gitDir, folder);
+    await copyIndexes(gitDir, folder);
     const note = { ...task, top, prefix, trees: [], ignored: [], uncopied: [], leftOut: [], shared: false };
     const snapshot = new Snapshot(git, folder, note);
     await snapshot.adoptIndex(repository);
@@ -156,8 +145,7 @@ export class Snapshot {
       '--exclude-standard',
       '--directory',
     );
-    // Git also lists a folder that merely has nothing but ignored files, and then those files.
-    note.ignored = ignored.filter((name, at) => !(name.endsWith('/') && ignored[at + 1]?.startsWith(name)));
+    note.ignored = withoutMereFolders(ignored);
     note.uncopied = [...uncopied].map(({ name, stats }) => [name, signatureOf(stats)]);
     // If nothing changed while the task waited, the pause does not count.
     if (note.trees.at(-1) === tree) note.trees.pop();

@@ -1,8 +1,8 @@
 import { accessSync, constants, lstatSync, type Stats } from 'node:fs';
-import { mkdir, readFile, rm, stat, writeFile } from 'node:fs/promises';
+import { copyFile, mkdir, readFile, rm, stat, utimes, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
-import { type Config, type Git, type GitOptions, lineOf, namesIn, toInput } from './git.js';
+import { type Config, type Git, type GitOptions, lineOf, namesIn, toInput, withFolders } from './git.js';
 import type { Repository } from './repositories.js';
 
 const PLACEHOLDER = '.a2a-router';
@@ -12,7 +12,7 @@ const FILES_AT_ONCE = 256;
 const MAX_PATCH_BYTES = 32 * 1024 * 1024;
 
 /** The owner's settings that say which files count and how their lines end. None names a program. */
-const OWNERS_KEYS = ['core.excludesfile', 'core.attributesfile', 'core.autocrlf', 'core.eol'];
+export const OWNERS_KEYS = ['core.excludesfile', 'core.attributesfile', 'core.autocrlf', 'core.eol'];
 
 /** A file that may differ from the index. */
 export interface Change {
@@ -45,6 +45,9 @@ export interface WorkTreeOptions {
   prefix?: string;
   env?: Record<string, string>;
   config?: Config;
+  /** Untracked files, and folders with their slash, that are no change whatever `.gitignore` says. */
+  excluded?: string[];
+  signal?: AbortSignal;
   /** The attributes that the agent cannot have changed. A filter that they name applies, whatever the files say now. */
   ownersAttributes: () => AttributeSource[] | Promise<AttributeSource[]>;
   /** Unless this throws, these files are taken without their filter. */
@@ -76,10 +79,23 @@ function isReadable(path: Buffer): boolean {
 }
 
 /** Reading a pipe would never end. */
-async function textOfFile(path: string): Promise<Buffer> {
+export async function textOfFile(path: string): Promise<Buffer> {
   const found = await stat(path).catch(() => undefined);
   return found?.isFile() ? readFile(path) : Buffer.alloc(0);
 }
+
+/** Git trusts what an index says of a file only if the file is older than the index, so the copy keeps its time. */
+export async function copyIndex(from: string, to: string): Promise<void> {
+  const stats = await stat(from);
+  if (!stats.isFile()) return;
+  await copyFile(from, to);
+  const seconds = Math.floor(stats.mtimeMs / 1000);
+  await utimes(to, seconds, seconds);
+}
+
+/** A line of an ignore file that matches this name alone. */
+const patternFor = (name: string): string =>
+  `\n/${name.replace(/[\\*?[ ]/g, '\\$&').replace(/[\r\n]/g, '?')}`;
 
 /**
  * Files that an agent writes, as git sees them. Git runs programs that a repository's config names, for files that its
@@ -105,13 +121,16 @@ export class WorkTree {
   }
 
   static async open(git: Git, repository: Repository, options: WorkTreeOptions): Promise<WorkTree> {
-    const { gitDir } = options;
+    const { gitDir, excluded = [] } = options;
     for (const name of ['info', 'empty']) await mkdir(join(gitDir, name), { recursive: true });
     // A git that was killed with the router leaves its lock.
     await rm(join(gitDir, 'index.lock'), { force: true });
     await writeFile(
       join(gitDir, 'info', 'exclude'),
-      await textOfFile(join(repository.commonDir, 'info', 'exclude')),
+      Buffer.concat([
+        await textOfFile(join(repository.commonDir, 'info', 'exclude')),
+        Buffer.from(excluded.map(patternFor).join(''), 'latin1'),
+      ]),
     );
     const tree = new WorkTree(git, repository, options);
     await tree.writeAttributes();
@@ -119,9 +138,10 @@ export class WorkTree {
   }
 
   run(args: string[], { env, config, ...rest }: Partial<GitOptions> = {}): Promise<Buffer> {
-    const { gitDir, top } = this.options;
+    const { gitDir, top, signal } = this.options;
     return this.git(args, {
       cwd: top,
+      signal,
       env: { GIT_DIR: gitDir, GIT_WORK_TREE: top, ...this.options.env, ...env },
       config: { ...this.config, ...config },
       ...rest,
@@ -138,7 +158,7 @@ export class WorkTree {
   async changes(submodules: string[] = []): Promise<Change[]> {
     const [changed, others] = await Promise.all([
       this.list('diff-files', '--name-status', '--ignore-submodules'),
-      this.list('ls-files', '--others', '--exclude-standard'),
+      this.untracked(),
     ]);
     const statuses = new Map<string, string | undefined>();
     for (let at = 0; at < changed.length; at += 2) statuses.set(changed[at + 1] ?? '', changed[at]);
@@ -163,13 +183,20 @@ export class WorkTree {
   async stage(changes: Change[], config?: Config): Promise<string> {
     const groups = await this.byFilter(changes.filter(({ stats }) => stats).map(({ name }) => name));
     await this.remove(changes.filter(({ stats }) => !stats).map(({ name }) => name));
-    await this.runOn(groups, ['update-index', '--add', '--remove', '--replace', '-z', '--stdin'], config);
+    await this.runOn(
+      groups,
+      ['update-index', '--add', '--remove', '--replace', '-z', '--stdin'],
+      config,
+      FILES_PER_COMMAND,
+    );
     return lineOf(await this.run(['write-tree', '--missing-ok']));
   }
 
-  /** Runs a command that writes the files whose names it reads. */
-  async write(args: string[], names: string[]): Promise<void> {
-    await this.runOn(await this.byFilter(names), args);
+  /** Runs a command that writes the files whose names it reads. Resolves with those that have a filter. */
+  async write(args: string[], names: string[], config?: Config): Promise<string[]> {
+    const groups = await this.byFilter(names);
+    await this.runOn(groups, args, config);
+    return groups.slice(1).flatMap((group) => group.names);
   }
 
   async remove(names: string[]): Promise<void> {
@@ -219,10 +246,13 @@ export class WorkTree {
     const chosen = new Map<string, string>();
     if (filters.size === 0 || names.length === 0) return chosen;
     const now: AttributeSource = { cached: false };
-    for (const source of [...(await this.options.ownersAttributes()), now]) {
+    const sources = [...(await this.options.ownersAttributes()), now];
+    const ask = async (source: AttributeSource): Promise<[AttributeSource, string[]]> => {
       const args = ['check-attr', '-z', '--stdin', ...(source.cached ? ['--cached'] : []), 'filter'];
       const cwd = source.env?.GIT_WORK_TREE ?? this.options.top;
-      const fields = namesIn(await this.run(args, { cwd, env: source.env, input: toInput(names) }));
+      return [source, namesIn(await this.run(args, { cwd, env: source.env, input: toInput(names) }))];
+    };
+    for (const [source, fields] of await Promise.all(sources.map(ask))) {
       names.forEach((name, at) => {
         const value = Buffer.from(fields[at * 3 + 2] ?? '', 'latin1').toString();
         const filter = filters.get(value);
@@ -243,10 +273,16 @@ export class WorkTree {
     return this.run(['diff-tree', '-r', ...args], { env, maxBytes });
   }
 
+  private async untracked(): Promise<string[]> {
+    const excluded = new Set(this.options.excluded);
+    const names = await this.list('ls-files', '--others', '--exclude-standard');
+    return names.filter((name) => !withFolders(name).some((path) => excluded.has(path)));
+  }
+
   /** Git lists a nested repository as one name, unless the index has an entry within it. Its files are work too. */
   private async withNestedFiles(listed: string[]): Promise<string[]> {
     const placeholders = new Set<string>();
-    for (let names = listed; ; names = await this.list('ls-files', '--others', '--exclude-standard')) {
+    for (let names = listed; ; names = await this.untracked()) {
       const added = names
         .filter((name) => name.endsWith('/') && !placeholders.has(name + PLACEHOLDER))
         .map((folder) => folder + PLACEHOLDER);
@@ -271,12 +307,12 @@ export class WorkTree {
     });
   }
 
-  private async runOn(groups: Group[], args: string[], more?: Config): Promise<void> {
+  private async runOn(groups: Group[], args: string[], more?: Config, atOnce = Infinity): Promise<void> {
     for (const { names, attribute, config } of groups.filter((group) => group.names.length > 0)) {
       // This file outranks every `.gitattributes`.
       await this.writeAttributes(`\n* ${attribute}\n`);
-      for (let at = 0; at < names.length; at += FILES_PER_COMMAND) {
-        const input = toInput(names.slice(at, at + FILES_PER_COMMAND));
+      for (let at = 0; at < names.length; at += atOnce) {
+        const input = toInput(names.slice(at, at + atOnce));
         await this.run(args, { input, config: { ...more, ...config } });
       }
     }

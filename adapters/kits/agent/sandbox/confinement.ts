@@ -1,5 +1,5 @@
 import { readdirSync, readFileSync, statSync } from 'node:fs';
-import { basename, dirname, isAbsolute, join, resolve } from 'node:path';
+import { isAbsolute, join, resolve } from 'node:path';
 import type { Host } from '../../../../core/index.js';
 import type { Reach } from '../turn.js';
 import { agentFolders, credentialStores } from './credential-stores.js';
@@ -96,37 +96,32 @@ function secretsOfOthers({ home, allowRead = [] }: Confinement, env: NodeJS.Proc
   return [...realPaths(withLinkedFiles(stores)), ...folders].filter(isOthers);
 }
 
-/** A workspace in a worktree needs the rest of that, and nothing else of the state folder around it. */
-function treeOf(workspace: string, hidden: string[]): string {
-  const isInsideHidden = (folder: string): boolean => hidden.some((path) => isWithin(dirname(folder), path));
-  const gitPaths = [workspace, ...foldersAbove(workspace).reverse()]
-    .filter(isInsideHidden)
-    .map((folder) => join(folder, '.git'));
-  return (
-    realPaths(gitPaths)
-      .filter((path) => basename(path) === '.git')
-      .map((path) => dirname(path))
-      .at(-1) ?? workspace
-  );
-}
-
 /** The rules for what is on disk now. */
 export function pathRules(
   host: Host,
   confinement: Confinement,
   { env, temp, guarded }: { env: NodeJS.ProcessEnv; temp: string; guarded: string[] },
 ): PathRules {
-  const { sandbox, home, allowRead = [] } = confinement;
+  const { sandbox, home, allowRead = [], reach } = confinement;
   const [workspace = confinement.workspace] = realPaths([confinement.workspace]);
   const routers = guardedPaths(host);
-  const hidden = [...new Set([...realPaths(routers.hidden), ...secretsOfOthers(confinement, env)])];
+  const hidden = [
+    ...new Set([
+      ...realPaths([...routers.hidden, ...(reach?.hidden ?? [])]),
+      ...secretsOfOthers(confinement, env),
+    ]),
+  ];
+  const work = [workspace, ...(reach?.writable ?? [])];
   // One within another is left out, since the agent could put a link in its place.
   const writable = realPaths(
-    outermost([temp, ...(sandbox === 'read-only' ? [] : [workspace]), ...(home?.writable ?? [])]),
+    outermost([temp, ...(sandbox === 'read-only' ? [] : work), ...(home?.writable ?? [])]),
   );
-  const { readOnly } = writeRules([...guarded, ...routers.readOnly], { exact: writable, coarse: [] });
+  const { readOnly } = writeRules([...guarded, ...routers.readOnly, ...(reach?.readOnly ?? [])], {
+    exact: writable,
+    coarse: [],
+  });
   // A visible folder would cover a writable one within it, so it is named entry by entry around that.
-  const tree = pathsToDeny([treeOf(workspace, hidden)], writable);
+  const tree = pathsToDeny([...work, ...(reach?.visible ?? [])], writable);
   const visible = realPaths([...tree, ...allowRead, ...installationPaths()]);
   return { writable, readOnly, hidden, visible };
 }

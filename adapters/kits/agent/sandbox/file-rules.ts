@@ -27,6 +27,11 @@ function entriesOf(folder: string): string[] {
   }
 }
 
+/** What a folder holds, but for links. */
+export function realEntriesOf(folder: string): string[] {
+  return realPaths(entriesOf(folder)).filter((entry) => dirname(entry) === folder);
+}
+
 /** The paths, and the files that are linked from within them, as a dotfile manager links `~/.ssh/id_rsa`. */
 export function withLinkedFiles(paths: string[]): string[] {
   const linked = realPaths(realPaths(paths).flatMap(entriesOf)).filter((path) => statSync(path).isFile());
@@ -49,9 +54,7 @@ export function pathsToDeny(hidden: string[], visible: string[]): string[] {
   const around = (path: string): string[] => {
     if (kept.includes(path)) return [];
     if (!kept.some((inner) => isWithin(inner, path))) return [path];
-    return realPaths(entriesOf(path))
-      .filter((entry) => dirname(entry) === path)
-      .flatMap(around);
+    return realEntriesOf(path).flatMap(around);
   };
   // Users switch a store off by linking it to /dev/null.
   const denied = realPaths(hidden)

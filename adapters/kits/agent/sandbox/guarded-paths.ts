@@ -9,7 +9,7 @@ import { installationPaths } from './installation-paths.js';
 
 /** What the core and the built-ins keep in a state folder. */
 const OWN_FILE =
-  /^(tasks\.sqlite3|router\.(lock|owner|sock|log|elsewhere|token)|(prompts|files|detached|worktrees|mount-points|outbound|temp)$|\.gitignore$)/;
+  /^(tasks\.sqlite3|router\.(lock|owner|sock|log|elsewhere|token)|(prompts|files|detached|worktrees|histories|mount-points|outbound|temp)$|\.gitignore$)/;
 
 /** What a sandbox should keep from an agent. Some of the paths may not exist. */
 export interface GuardedPaths {
