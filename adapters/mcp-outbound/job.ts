@@ -14,6 +14,15 @@ import {
 } from '../../core/index.js';
 import { toolErrors } from './errors.js';
 import { factsOf } from './task-facts.js';
+import {
+  Changes,
+  changesOf,
+  Check,
+  checkOf,
+  partsByAttempt,
+  statArtifactOf,
+  withReadablePatch,
+} from './work.js';
 
 /** Codex shows a model about 40 kB of a result, and a result goes out twice: as text and as structured content. */
 const PAGE_BYTES = 14_000;
@@ -52,6 +61,9 @@ export const Job = Type.Object({
   next_offset: Type.Optional(
     Type.Integer({ description: 'The result goes on: get the job with this offset.' }),
   ),
+  encoding: Type.Optional(Type.Enum(['base64'], { description: 'The result is bytes, not text.' })),
+  check: Type.Optional(Check),
+  changes: Type.Optional(Changes),
   artifacts: Type.Array(Type.Object({})),
   artifact_count: Type.Integer(),
   origin: Type.Object({}),
@@ -70,7 +82,7 @@ export type Job = Static<typeof Job>;
 /** What a listed job shows of its artifacts. */
 export type Excerpt = Pick<
   Job,
-  'result' | 'result_chars' | 'next_offset' | 'artifacts' | 'artifact_count' | 'note'
+  'result' | 'result_chars' | 'next_offset' | 'artifacts' | 'artifact_count' | 'note' | 'check' | 'changes'
 >;
 
 /** What of a job to show. */
@@ -78,7 +90,7 @@ export interface View {
   conversationKey: string;
   backend: BackendDescription;
   /** Shows this artifact in place of the answer. */
-  artifact?: Artifact;
+  artifactId?: string;
   /** The size of a page. */
   bytes?: number;
 }
@@ -130,7 +142,7 @@ function resultOf(task: Task): string {
   if (answerInStatus) return readable(said);
   if (!isSettled(status.state) || emptyAnswer) return '';
   const parts = artifacts.flatMap((artifact) => artifact.parts);
-  const prose = parts.filter(isProse);
+  const prose = partsByAttempt(task, isProse);
   if (prose.length > 0 || status.state !== 'TASK_STATE_COMPLETED') return textOf(prose);
   return readable(said) || readable(parts.filter(({ raw }) => raw === undefined));
 }
@@ -158,12 +170,26 @@ function artifactsOf({ status, artifacts = [] }: Task, bytes: number): object[] 
   }));
 }
 
-/** The artifact with this id or at this position; or the status message, which can be as long as one. */
-export function artifactIn({ status, artifacts = [] }: Task, id: string): Artifact | undefined {
-  const found = artifacts.find(({ artifactId }) => artifactId === id) ?? artifacts[Number(id)];
-  return (
-    found ?? (id === 'status' && status.message ? { artifactId: id, parts: status.message.parts } : undefined)
-  );
+/** The artifact with this id or at this position; or the status message or the patch's stat, which can be as long as one. */
+function artifactIn(task: Task, id: string): Artifact {
+  const { status, artifacts = [] } = task;
+  const found =
+    artifacts.find(({ artifactId }) => artifactId === id) ??
+    artifacts[Number(id)] ??
+    (id === 'stat' ? statArtifactOf(task) : undefined);
+  if (found) return found;
+  if (id === 'status' && status.message) return { artifactId: id, parts: status.message.parts };
+  throw toolErrors.badArgument({ path: 'artifact_id', message: 'names no artifact of the job.' });
+}
+
+/** The job's check and changes. Their details go with the answer, where a page has its full size. */
+function workOf(task: Task, isBrief: boolean): Pick<Job, 'check' | 'changes'> {
+  const [check, changes] = [checkOf(task), changesOf(task)];
+  if (!isBrief) return { check, changes };
+  return {
+    check: check && { ...check, output: undefined },
+    changes: changes && { ...changes, stat: undefined },
+  };
 }
 
 /** codex-a2a-gateway's names for the causes that the core knows. */
@@ -181,9 +207,11 @@ function errorOf(task: Task, state: JobState, message: string): Job['error'] {
 
 /** The job with its whole result, which is too long to send. `pageOf` makes a reply of it. */
 export function wholeJobOf(
-  task: Task,
-  { conversationKey, backend, artifact, bytes = PAGE_BYTES }: View,
+  stored: Task,
+  { conversationKey, backend, artifactId, bytes = PAGE_BYTES }: View,
 ): Job {
+  const task = withReadablePatch(stored);
+  const artifact = artifactId === undefined ? undefined : artifactIn(task, artifactId);
   const { id, contextId, status } = task;
   const { requestMessageId = '', ...facts } = factsOf(task);
   const state = jobStateOf(task, backend);
@@ -208,6 +236,8 @@ export function wholeJobOf(
     state,
     result,
     result_chars: result.length,
+    encoding: artifact?.parts.length === 1 && artifact.parts[0]?.raw !== undefined ? 'base64' : undefined,
+    ...workOf(task, artifact !== undefined || bytes < PAGE_BYTES),
     artifacts: artifactsOf(task, bytes),
     artifact_count: task.artifacts?.length ?? 0,
     origin: facts.origin ?? {},
@@ -225,10 +255,11 @@ export function wholeJobOf(
 
 /** The job with the page of its result that starts at `offset`. It keeps none of the rest in memory. */
 export function pageOf(job: Job, offset: number, bytes = PAGE_BYTES): Job {
-  const { result, note } = job;
+  const { result, note, check, changes } = job;
   if (offset > result.length)
     throw toolErrors.badArgument({ path: 'offset', message: `is past the end, at ${result.length}.` });
-  const end = pageEnd(result, offset, bytes);
+  const details = Buffer.byteLength([check?.output, changes?.stat].join(''));
+  const end = pageEnd(result, offset, bytes - details);
   const page = { ...job, result: excerptOf(result, offset, end) };
   if (end === result.length) return page;
   const more = `This is characters ${offset} to ${end} of ${result.length}. Get the job with offset ${end} for more.`;

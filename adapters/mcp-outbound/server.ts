@@ -128,7 +128,11 @@ export function createServer(
     answering(shared.router.log, signal, () => ({
       tools: [...tools].map(([name, { agent, tool }]) => ({
         name,
-        description: tool.describe(agent, shared.purposes.of(agent)),
+        description: tool.describe(
+          agent,
+          shared.purposes.of(agent),
+          shared.host.services.get('workspaces')?.repositoriesFor(agent, caller),
+        ),
         inputSchema: tool.inputSchema,
         outputSchema: tool.outputSchema,
         annotations: tool.hints,

@@ -13,6 +13,9 @@ export function factsOf({ metadata = {} }: { metadata?: Metadata }) {
     cancelRequested: metadata.cancelRequested === true,
     historyLost: metadata.historyLost === true,
     peerTaskId: text('peerTaskId'),
+    /** The task ran in a worktree. */
+    commit: text('commit'),
+    check: isRecord(metadata.check) ? metadata.check : undefined,
     recoveredBy: text('recoveredBy'),
     /** The artifacts are drafts from before a question. */
     answerInStatus: metadata.answerInStatus === true,

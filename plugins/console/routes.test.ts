@@ -2,6 +2,7 @@ import { expect, test } from 'vitest';
 import { deferred } from '../../core/control/index.js';
 import { answerOf, chunk, collect, message } from '../../core/router.fixture.js';
 import { askingBackend, routerWithConsole, sessionOn } from './console.fixture.js';
+import { artifactOf } from './views/task.js';
 
 async function open(backend = askingBackend(), more = {}) {
   const started = await routerWithConsole({ backend }, more);
@@ -170,4 +171,16 @@ test("the feed's metadata stays whole, though an update has only what has change
   gate.resolve();
   const second = (await collect(lines)).find(({ step }) => step?.text === 'second');
   expect(second.head.metadata).toMatchObject({ model: 'small', step: 2 });
+});
+
+test("a check's output is shown as it was printed, and a second answer is told from the first", () => {
+  const data = { passed: false, output: 'one\ntwo' };
+  expect(artifactOf({ artifactId: 'check', name: 'Check', parts: [{ data }] }).blocks).toEqual([
+    { kind: 'code', text: '{\n  "passed": false\n}' },
+    { kind: 'code', text: 'one\ntwo' },
+  ]);
+  const names = ['reply', 'reply-2'].map(
+    (artifactId) => artifactOf({ artifactId, name: 'Reply', parts: [] }).name,
+  );
+  expect(names).toEqual(['Reply', 'Reply (reply-2)']);
 });

@@ -14,6 +14,7 @@ import { Job, jobOf } from '../job.js';
 import { DEFAULTS, type Options } from '../options.js';
 import { factsOf } from '../task-facts.js';
 import { assertOrigin, type Call, defineTool, Origin, text, timeout } from './tool.js';
+import { offerOf, PICK, pickOf } from './workspace.js';
 
 const MAX_FILES = 20;
 
@@ -66,9 +67,9 @@ function withoutRetry(error: unknown, agent: string): unknown {
 
 export const chatTool = defineTool({
   suffix: 'chat',
-  describe: (agent, purpose) =>
+  describe: (agent, purpose, repositories) =>
     `Gives ${agent} a job, or with task_id answers its question. Waits a short while; if the job has not ended by then, ` +
-    `it goes on, so use ${agent}_task_wait and do not send it again.${purpose ? ` About ${agent}: ${purpose}` : ''}`,
+    `it goes on, so use ${agent}_task_wait and do not send it again.${offerOf(repositories)}${purpose ? ` About ${agent}: ${purpose}` : ''}`,
   hints: { readOnlyHint: false, destructiveHint: true, idempotentHint: false, openWorldHint: true },
   input: {
     message: Type.String({
@@ -80,6 +81,7 @@ export const chatTool = defineTool({
         description: 'Paths of files in your working folder, whose contents go with the message.',
       }),
     ),
+    ...PICK,
     conversation_key: text(
       'Your name for the conversation. Use it again to go on; leave it out to start a new one.',
     ),
@@ -112,8 +114,11 @@ export const chatTool = defineTool({
       parts: [{ text: prompt }, ...(await attachmentsOf(input.files ?? [], call))],
       contextId: input.context_id,
       taskId: asking?.id,
-      // With this an answer and a new job never count as the same request.
-      metadata: asking ? { origin: factsOf(asking).origin, isAnswer: true } : { origin: origin ?? {} },
+      metadata: {
+        // With this an answer and a new job never count as the same request.
+        ...(asking ? { origin: factsOf(asking).origin, isAnswer: true } : { origin: origin ?? {} }),
+        ...(await pickOf(input, call)),
+      },
     };
     const { source, baggage, trace } = call.request;
     const rules = {

@@ -34,9 +34,13 @@ async function listedJob(call: Call, id: string): Promise<Job> {
   const isLong = task.artifacts?.some(({ parts }) => readable(parts).length > LONG_CHARACTERS);
   if (isLong && isTerminal(task.status.state)) {
     // An empty note is stored, to cover the one that a task gets without its artifacts.
-    const { result, result_chars, next_offset, artifacts, artifact_count, note = '' } = job;
+    const { result, result_chars, next_offset, artifacts, artifact_count, note = '', check, changes } = job;
     await excerpts
-      .update(key, () => ({ result, result_chars, next_offset, artifacts, artifact_count, note }), id)
+      .update(
+        key,
+        () => ({ result, result_chars, next_offset, artifacts, artifact_count, note, check, changes }),
+        id,
+      )
       .catch((err: unknown) => router.log.warn({ err }, "could not keep a job's excerpt"));
   }
   // Until the event loop turns, no other caller is served, and what was read stays in memory.

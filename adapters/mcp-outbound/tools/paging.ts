@@ -1,6 +1,5 @@
 import { isTerminal, type Records, type Router, type Scope, type Task } from '../../../core/index.js';
-import { toolErrors } from '../errors.js';
-import { artifactIn, type Job, pageOf, wholeJobOf } from '../job.js';
+import { type Job, pageOf, wholeJobOf } from '../job.js';
 import type { CachedResult } from '../result-cache.js';
 import type { Call } from './tool.js';
 
@@ -13,14 +12,10 @@ async function readResult(call: Call, handle: string, artifactId: string | undef
   // Taken first, so that a change during the read makes the result stale.
   const { seq, ended } = await router.positionOf({ id }, call.scope);
   const task = await call.task(handle);
-  const artifact = artifactId === undefined ? undefined : artifactIn(task, artifactId);
-  if (artifactId !== undefined && !artifact)
-    throw toolErrors.badArgument({ path: 'artifact_id', message: 'names no artifact of the job.' });
-
   const { state, timestamp } = task.status;
   return {
     task: { id, contextId: task.contextId, status: { state, timestamp }, metadata: task.metadata },
-    job: wholeJobOf(task, { ...(await call.viewOf(task)), artifact }),
+    job: wholeJobOf(task, { ...(await call.viewOf(task)), artifactId }),
     isCurrent: ended ? isStored(records, id) : isAt(router, id, seq, call.scope),
   };
 }

@@ -15,7 +15,7 @@ export const getTool = defineTool({
     task_id: TaskId,
     offset: Type.Optional(Type.Integer({ minimum: 0, description: 'The next_offset of the page before.' })),
     artifact_id: text(
-      'Pages an artifact, by its id or its position from 0, in place of the answer; or "status".',
+      'Pages an artifact, by its id or its position from 0, in place of the answer: "diff" is the patch, "stat" its files, "status" the status message.',
     ),
     refresh: Type.Optional(
       Type.Boolean({ description: 'Has no effect: the router follows every open job.' }),

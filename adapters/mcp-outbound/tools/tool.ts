@@ -119,7 +119,7 @@ const PROGRESS_MS = 5000;
 interface ToolDefinition<Input extends TProperties> {
   /** The tool is called `<agent>_<suffix>`. */
   suffix: string;
-  describe: (agent: string, purpose: string | undefined) => string;
+  describe: (agent: string, purpose: string | undefined, repositories: string[] | undefined) => string;
   hints: { readOnlyHint: boolean; destructiveHint: boolean; idempotentHint: boolean; openWorldHint: boolean };
   input: Input;
   output: TProperties;
