@@ -57,6 +57,12 @@ program
       "how far they may write (default: Codex's own setting; the others, workspace-write)",
     ).choices(['read-only', 'workspace-write']),
   )
+  .option('--worktrees', 'give each job a git worktree, with the --copy and --check that the folder suggests')
+  .option('--no-worktrees', 'do not offer them')
+  .option('--copy <patterns...>', 'the ignored files to copy into a worktree')
+  .option('--no-copy', 'copy none')
+  .option('--check <command>', "the shell command that has to pass on a job's changes")
+  .option('--no-check', 'run none')
   .option('--port <port>', 'where to serve it (default: $CODEX_A2A_PORT, or 9910)', positiveInteger)
   .option('--hermes-url <url>', "Hermes' address (default: $HERMES_A2A_ENDPOINT, or http://127.0.0.1:9900)")
   .option('--register', "add the router's MCP tools to each installed client, or bring them up to date")

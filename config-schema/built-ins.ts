@@ -1,5 +1,6 @@
 import type { TObject } from 'typebox';
 import type { Command, CommandCall, Finding } from '../core/index.js';
+import type { Proposal } from '../plugins/git-worktrees/commands.js';
 
 type Load = () => Promise<{ default: { schema: TObject } }>;
 
@@ -66,6 +67,11 @@ export const STEPS: Record<Step, LoadCommand[]> = {
 /** What `doctor` checks outside a router that has MCP tools. */
 export async function checkClients(call: CommandCall): Promise<Finding[]> {
   return (await import('../plugins/mcp-clients/commands.js')).checkClients(call);
+}
+
+/** What `init` proposes as the options of `git-worktrees`, if the folder can have worktrees. */
+export async function proposeWorktrees(folder: string): Promise<Proposal | undefined> {
+  return (await import('../plugins/git-worktrees/commands.js')).proposalFor(folder);
 }
 
 /** The package's own exports, as a config file imports them. But for the root, each is loaded when it is first read. */

@@ -102,3 +102,5 @@ export const contextsCommand: Command = {
     return { json: { contexts } };
   },
 };
+
+export { type Proposal, proposalFor } from './proposal.js';

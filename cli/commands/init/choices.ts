@@ -3,15 +3,17 @@ import { join } from 'node:path';
 import { stateBase, stateDirOverride } from '../../../config-schema/places.js';
 import { firstSet } from '../../../config-schema/variables.js';
 import { isInside, resolvePath } from '../../../core/control/index.js';
-import { messageOf, RouterError } from '../../../core/index.js';
-import { canAsk, note, typedLine } from '../../output/terminal.js';
+import { messageOf } from '../../../core/index.js';
+import { canAsk, note } from '../../output/terminal.js';
 import { agentsNamed, codingAgents, HERMES, type KnownAgent } from './agents.js';
+import { agrees, ask, usage } from './questions.js';
+import { wantsWorktrees, type WorktreeFlags, type Worktrees, worktreesOf } from './worktrees.js';
 
 const DIRECTIONS = ['inbound', 'outbound', 'both'] as const;
 type Direction = (typeof DIRECTIONS)[number];
 
 /** The flags that say what a new config should be. */
-export interface ConfigFlags {
+export interface ConfigFlags extends WorktreeFlags {
   direction?: Direction;
   agent?: string[];
   workspace?: string;
@@ -20,27 +22,17 @@ export interface ConfigFlags {
   hermesUrl?: string;
 }
 
-export interface Choices extends Omit<ConfigFlags, 'direction' | 'agent'> {
+export interface Choices extends Omit<ConfigFlags, 'direction' | 'agent' | keyof WorktreeFlags> {
   /** The agents to serve over A2A. */
   served: KnownAgent[];
   /** The agents that get MCP tools. */
   delegated: KnownAgent[];
   stateDir?: string;
+  worktrees?: Worktrees;
 }
-
-export const usage = (message: string): RouterError => new RouterError('USAGE', message);
 
 const titlesOf = (agents: KnownAgent[]): string =>
   new Intl.ListFormat('en').format(agents.map(({ title }) => title));
-
-async function ask(question: string, flag: string): Promise<string> {
-  const typed = canAsk() ? await typedLine(question) : undefined;
-  if (typed === undefined) throw usage(`Give ${flag}. Nothing was written.`);
-  return typed;
-}
-
-const agrees = async (question: string): Promise<boolean> =>
-  canAsk() && /^y/i.test(await ask(`${question} [y/N] `, 'an answer'));
 
 async function askDirection(): Promise<Direction> {
   const menu =
@@ -128,18 +120,23 @@ export async function choicesOf(
   const stateDir = stateDirOverride() ?? (flags.config === undefined ? join(stateBase(), 'main') : undefined);
   const choices = { ...agents, stateDir, port: flags.port, hermesUrl: flags.hermesUrl };
   const working = [...new Set([...agents.served, ...agents.delegated])].filter((agent) => agent !== HERMES);
+  if (working.length === 0 && wantsWorktrees(flags))
+    throw usage('Only a coding agent has worktrees. Name one with --agent.');
   if (working.length === 0) return choices;
 
   const titles = titlesOf(working);
   const named = flags.workspace ?? firstSet('CODEX_WORKSPACE_ROOT')?.value;
   const workspace = await workspaceOf(titles, named);
   let sandbox = flags.sandbox ?? firstSet('A2A_ROUTER_SANDBOX')?.value;
-  if (named === undefined)
+  if (named === undefined && !wantsWorktrees(flags))
     sandbox ??= (await agrees(`May ${titles} change files there?`)) ? 'workspace-write' : 'read-only';
   const reached = [file, stateDir ?? file].find((path) => isInside(path, workspace));
   if (reached !== undefined && sandbox !== 'read-only')
     throw usage(
       `${reached} would lie in the workspace, where ${titles} could rewrite it. Choose a narrower workspace, or --sandbox read-only.`,
     );
-  return { ...choices, workspace, sandbox };
+  const worktrees = await worktreesOf(flags, workspace, sandbox !== 'read-only');
+  // Codex's own setting may be to only read, and a worktree is there to be written.
+  if (worktrees) sandbox ??= 'workspace-write';
+  return { ...choices, workspace, sandbox, worktrees };
 }

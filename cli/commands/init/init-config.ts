@@ -45,6 +45,7 @@ export function configFor(choices: Choices): { config: PlainConfig; variables: V
   const listed = served.length > 0 ? inboundPlugins(variables, namesOf(served)) : [];
   if (delegated.length > 0)
     listed.push(outboundEntry(variables, namesOf(delegated), `plugins[${listed.length}]`));
+  if (choices.worktrees) listed.push({ use: 'git-worktrees', ...choices.worktrees });
   const all = (withDefaultPlugins({ plugins: listed }, variables) as PlainConfig).plugins;
   const config = {
     stateDir,

@@ -6,8 +6,10 @@ import { assertNotPlanted } from '../../../config-schema/trust.js';
 import { blame, firstSet, type Variables } from '../../../config-schema/variables.js';
 import { resolvePath } from '../../../core/control/index.js';
 import { messageOf, RouterError } from '../../../core/index.js';
-import { choicesOf, type ConfigFlags, usage } from './choices.js';
+import { choicesOf, type ConfigFlags } from './choices.js';
 import { configFor, configText } from './init-config.js';
+import { usage } from './questions.js';
+import { summaryOf, type Worktrees } from './worktrees.js';
 import { loadedSubject, runSteps } from '../../plugin-commands/run.js';
 import { note, print, printJson } from '../../output/terminal.js';
 
@@ -18,8 +20,11 @@ interface Flags extends ConfigFlags {
   json?: boolean;
 }
 
-/** If the file is new, returns the variables that were read for it. */
-async function writeConfig(file: string, flags: Flags): Promise<Variables | undefined> {
+/** If the file is new, returns the variables that were read for it, and its worktrees. */
+async function writeConfig(
+  file: string,
+  flags: Flags,
+): Promise<{ variables: Variables; worktrees?: Worktrees } | undefined> {
   const wantsSomething = [
     flags.direction,
     flags.agent,
@@ -27,6 +32,9 @@ async function writeConfig(file: string, flags: Flags): Promise<Variables | unde
     flags.sandbox,
     flags.port,
     flags.hermesUrl,
+    flags.worktrees,
+    flags.copy,
+    flags.check,
   ].some((flag) => flag !== undefined);
   if (existsSync(file) && !wantsSomething) return undefined;
   if (!EXTENSIONS.includes(extname(file)))
@@ -48,7 +56,7 @@ async function writeConfig(file: string, flags: Flags): Promise<Variables | unde
     throw new RouterError('NOT_WRITTEN', `The config was not written: ${messageOf(error)}`);
   }
   for (const { lacks } of new Set([...choices.served, ...choices.delegated])) if (lacks) note(lacks);
-  return variables;
+  return { variables, worktrees: choices.worktrees };
 }
 
 export async function init(flags: Flags): Promise<number> {
@@ -57,7 +65,7 @@ export async function init(flags: Flags): Promise<number> {
       ? (configFileIn(userConfigFolder()) ?? join(userConfigFolder(), 'a2a-router.config.ts'))
       : resolvePath(process.cwd(), flags.config);
   if (flags.config === undefined && existsSync(file)) assertNotPlanted(file);
-  const variables = await writeConfig(file, flags);
+  const { variables, worktrees } = (await writeConfig(file, flags)) ?? {};
   const written = variables !== undefined;
   const loaded = await loadFile(file).catch((error: unknown) => {
     if (!written) throw error;
@@ -72,6 +80,7 @@ export async function init(flags: Flags): Promise<number> {
   );
   const taken = [...new Set(variables?.read)].filter((name) => firstSet(name));
   if (taken.length > 0) say(`It has the values of ${taken.join(', ')}.`);
+  if (worktrees) say(summaryOf(worktrees));
 
   const { register, json } = flags;
   const client = flags.client?.join();
@@ -86,6 +95,6 @@ export async function init(flags: Flags): Promise<number> {
   say(`\nNext:\n${steps.map((step) => `  a2a-router ${step}${suffix}`).join('\n')}`);
   if (flags.config === undefined && firstSet('CODEX_WORKSPACE_ROOT'))
     note('Unset CODEX_WORKSPACE_ROOT: while it is set, `start` takes no config.');
-  if (flags.json) printJson({ config: file, written, ...added.json });
+  if (flags.json) printJson({ config: file, written, worktrees, ...added.json });
   return added.exitStatus;
 }

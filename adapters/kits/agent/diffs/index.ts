@@ -3,6 +3,8 @@ export { addChanges, addIfItFits, addLeftOut, noteOn } from './artifacts.js';
 export {
   type Config,
   type Git,
+  gitIn,
+  environmentFor,
   lineOf,
   namesIn,
   readable,
