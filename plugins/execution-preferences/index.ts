@@ -1,11 +1,5 @@
-import {
-  type BackendDescription,
-  defineFactory,
-  type Plugin,
-  type Preparation,
-  RouterError,
-  Type,
-} from '../../core/index.js';
+import { isPeer } from '../../adapters/kits/agent/index.js';
+import { defineFactory, type Plugin, type Preparation, RouterError, Type } from '../../core/index.js';
 import { ALL_EFFORTS, choose, chooseBlindly, type Policy } from './decision.js';
 import { notedIn, requestedIn, URI } from './request.js';
 
@@ -36,9 +30,6 @@ const unsupported = (): RouterError =>
     'EXECUTION_PREFERENCES_UNSUPPORTED',
     'The backend for this message takes no execution preferences. Send it without them.',
   );
-
-/** A peer gets the request as it is, and decides for itself. */
-const isPeer = ({ endpoint }: BackendDescription): boolean => endpoint !== undefined;
 
 function prepare({ backend, settings, metadata }: Preparation, policy: Policy): void {
   const requested = notedIn(metadata);

@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { diffs, isInside } from '../../adapters/kits/agent/index.js';
 import { ConfigError, type Finding, hasCode, type Host, messageOf, type Router } from '../../core/index.js';
 import type { Contexts } from './contexts.js';
 import { type Options, type RepositorySettings, settingsOf } from './options.js';
@@ -55,6 +56,16 @@ async function repositoryFinding({ contexts }: Setting, { what, path, settings }
   return { id: 'git_repository', ok: true, message: `${settings.path} is in a git repository.${checked}` };
 }
 
+/** What is copied from such a repository could be other callers' work, and a patch that is applied could rewrite the state. */
+async function assertApartFromState({ router, host }: Setting, { path, settings }: Subject): Promise<void> {
+  const { stateDir } = host.config;
+  const { top, commonDir } = await new diffs.Repositories(router, host, []).find(settings.path);
+  const shared = [top, commonDir].find((folder) => isInside(stateDir, folder) || isInside(folder, stateDir));
+  if (shared === undefined) return;
+  const message = `${shared} and the router's state (${stateDir}) overlap, which puts that within an agent's reach. Set stateDir to a folder elsewhere.`;
+  throw new ConfigError([{ path, message }]);
+}
+
 /** Runs a command that does nothing, so that no task finds out that there is no sandbox once its work is done. */
 async function sandboxFinding({ host }: Setting, { settings }: Subject): Promise<Finding> {
   const top = await mkdtemp(join(tmpdir(), 'a2a-router-'));
@@ -76,6 +87,7 @@ export async function findingsOf(setting: Setting, agents: string[]): Promise<Fi
   const subjects = subjectsOf(setting, agents);
   const findings: Finding[] = [];
   for (const subject of subjects) findings.push(await repositoryFinding(setting, subject));
+  for (const subject of subjects) if (subject.path) await assertApartFromState(setting, subject);
   const confined = subjects.find(({ settings: { setup, check, sandbox } }) =>
     Boolean(setup) || Boolean(check) ? sandbox !== 'danger-full-access' : false,
   );

@@ -1,3 +1,4 @@
+import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
 import { sdkClient } from '../../adapters/a2a-inbound/clients.fixture.js';
 import { a2aInbound } from '../../adapters/a2a-inbound/index.js';
@@ -204,5 +205,12 @@ test('over A2A the cards list what may be picked, and a router in front passes a
   );
   expect(statusTextOf(await front.send('true', picking({ repository: 'vault' })))).toContain(
     'Pick one of: api.',
+  );
+});
+
+test("a repository that holds the router's state keeps the router from starting", async () => {
+  const api = repository();
+  await expect(routerWith({ api, stateDir: join(api, 'sub/state') })).rejects.toThrow(
+    /repositories\.api: .* overlap/,
   );
 });

@@ -152,8 +152,12 @@ export class Selection {
   }
 
   private async chosenFor(key: ContextKey, lastTaskId: string): Promise<Chosen | undefined> {
+    const id = idOf(key, this.host.routerId);
+    // In this order, since a task is pruned only after its choice has been kept.
     const last = await this.taskOf(key.caller, lastTaskId);
-    return (await this.kept.get(idOf(key, this.host.routerId))) ?? (last && chosenIn(last.metadata));
+    const kept = await this.kept.get(id);
+    const pending = last && chosenIn(last.metadata);
+    return kept ?? (pending && !(await this.beganElsewhere(id, pending)) ? pending : undefined);
   }
 
   private async choose(key: ContextKey, { repository, base, from }: Pick): Promise<Chosen> {

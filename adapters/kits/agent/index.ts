@@ -10,13 +10,7 @@ export * as processes from './processes/index.js';
 // Its turn
 export { progress } from './progress.js';
 export { choicesOf, isFolder, NOTE_ON_LOST_HISTORY, type Reach, type TurnChoices } from './turn.js';
-export {
-  isPeer,
-  pickIn,
-  pickUnsupported,
-  WORKSPACE_URI,
-  type WorkspacesService,
-} from './workspace-pick.js';
+export { isPeer, pickIn, pickUnsupported, WORKSPACE_URI, type WorkspacesService } from './workspace-pick.js';
 
 // Its requests
 export {
@@ -45,4 +39,4 @@ export * as diffs from './diffs/index.js';
 export { installCommand, type Installer, type InstallTarget } from './commands/install.js';
 
 export { type Deferred, deferred } from '../../../core/model/deferred.js';
-export { resolvePath } from '../../../core/model/paths.js';
+export { isInside, resolvePath } from '../../../core/model/paths.js';

@@ -22,7 +22,7 @@ declare module '../../../core/index.js' {
   }
 }
 
-/** A peer gets a pick as it is, and decides for itself. */
+/** A peer gets a message's metadata as it is, and decides for itself. */
 export const isPeer = ({ endpoint }: BackendDescription): boolean => endpoint !== undefined;
 
 /** What a message picks, unchecked and without its nulls. `undefined` if that is nothing. */
