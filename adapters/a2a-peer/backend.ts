@@ -129,7 +129,7 @@ export function peerBackend(kind: PeerKind, options: PeerOptions): Backend<Saved
       if (!task || (await cancelQuestion(peer(), task))) return undefined;
       const { status } = await cancelAt(peer(), task);
       if (!isTerminal(status.state) || dialect.worksOnUnseen) throw peerErrors.notStopped();
-      if (context) await turn.save({ context: { contextId: context.contextId } });
+      if (context) await turn.save({ context: { ...context, unsettled: undefined } });
       return status.state === 'TASK_STATE_CANCELED' ? undefined : 'finished';
     },
   };

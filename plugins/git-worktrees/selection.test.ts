@@ -208,6 +208,22 @@ test('over A2A the cards list what may be picked, and a router in front passes a
   );
 });
 
+test('a context that has to begin anew at its peer picks the same there', async () => {
+  const entry = a2aInbound({ port: 0, agents: ['agent'] });
+  const peer = await routerWith({ plugins: [entry] });
+  const { send, cancel } = await startRouter({ backend: a2aPeer({ url: entry.url }) });
+  const mine = { contextId: 'mine' };
+  await send('true', picking({ repository: 'api', base: 'v1' }, mine));
+  const asking = await send('ask', mine);
+  const port = Number(new URL(entry.url).port);
+  await peer.router.stop();
+  await cancel(asking.id);
+
+  await routerWith({ ...peer, plugins: [a2aInbound({ port, agents: ['agent'] })] });
+  const next = await send('cp version seen', mine);
+  expect([next.metadata.historyLost, patchOf(next)]).toEqual([true, expect.stringContaining('+v1')]);
+});
+
 test("a repository that holds the router's state keeps the router from starting", async () => {
   const api = repository();
   await expect(routerWith({ api, stateDir: join(api, 'sub/state') })).rejects.toThrow(

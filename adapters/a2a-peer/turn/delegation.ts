@@ -6,6 +6,7 @@ import {
   type Part,
   RouterError,
 } from '../../../core/index.js';
+import { pickIn, WORKSPACE_URI } from '../../kits/agent/index.js';
 import type { Ending } from '../dialect.js';
 import {
   endingOf,
@@ -85,20 +86,26 @@ export class Delegation {
 
     const before = { ...turn.saved };
     const task = this.plan(message);
-    const { messageId, contextId, taskId } = task;
+    const { messageId, contextId, taskId, pick } = task;
     await turn.save({
       task,
-      ...(contextId !== undefined && { context: { contextId, unsettled: true } }),
+      ...(contextId !== undefined && { context: { contextId, pick, unsettled: true } }),
     });
     if (task.historyLost) yield { status: { message: HISTORY_LOST }, metadata: { historyLost: true } };
     try {
       const { extensions } = message;
       // A router behind takes the answer for this one question only, and no more surely than it was given here.
-      const answering = taskId && {
+      const answering = {
         inReplyTo: before.task?.question?.messageId,
         answeredByContext: message.taskId === undefined || undefined,
       };
-      const metadata = answering ? { ...message.metadata, ...answering } : message.metadata;
+      // A new conversation at the peer would start in the peer's own workspace.
+      const picked =
+        task.historyLost && pick !== undefined && pickIn(message) === undefined
+          ? { [WORKSPACE_URI]: pick }
+          : undefined;
+      const added = taskId ? answering : picked;
+      const metadata = added ? { ...message.metadata, ...added } : message.metadata;
       const parts = dialect.partsToSend?.(message) ?? message.parts;
       yield* remote.send(discovery, {
         role: 'ROLE_USER',
@@ -124,6 +131,7 @@ export class Delegation {
       attempt: this.attempt,
       messageId: outgoingMessageId(turn.taskId, message.messageId),
       sentAt: new Date().toISOString(),
+      pick: context?.pick ?? pickIn(message),
     };
     if (asking) {
       const sameTask = newTaskPerMessage
@@ -246,6 +254,6 @@ export class Delegation {
   /** The peer has nothing of this context in hand any more. */
   private async settle(): Promise<void> {
     const { context } = this.turn.saved;
-    if (context?.unsettled) await this.turn.save({ context: { contextId: context.contextId } });
+    if (context?.unsettled) await this.turn.save({ context: { ...context, unsettled: undefined } });
   }
 }

@@ -34,9 +34,11 @@ export interface SavedTask {
   /** What the peer has asked since. */
   question?: PeerQuestion;
   historyLost?: boolean;
+  /** The repository, base or task that its context has picked. */
+  pick?: unknown;
 }
 
-export interface SavedContext {
+export interface SavedContext extends Pick<SavedTask, 'pick'> {
   contextId: string;
   /** The peer may still be at work on an earlier message. */
   unsettled?: boolean;

@@ -247,7 +247,7 @@ export class RemoteTask {
     const task = { ...this.saved, taskId, contextId, answered: moved ? undefined : this.saved.answered };
     await this.turn.save({
       task,
-      ...(contextId !== undefined && { context: { contextId, unsettled: true } }),
+      ...(contextId !== undefined && { context: { contextId, pick: task.pick, unsettled: true } }),
     });
     return task;
   }
