@@ -40,4 +40,4 @@ export * as diffs from './diffs/index.js';
 export { installCommand, type Installer, type InstallTarget } from './commands/install.js';
 
 export { type Deferred, deferred } from '../../../core/model/deferred.js';
-export { resolvePath } from '../../../core/model/paths.js';
+export { isInside, resolvePath } from '../../../core/model/paths.js';
