@@ -127,7 +127,7 @@ test("in a fresh clone, the README's `npm start` serves Codex, and its `npm run 
     CODEX_A2A_PORT: '0',
     XDG_STATE_HOME: rig.root,
   };
-  expect(await installs.demo).toContain('hello.txt holds: Hello from Codex');
+  expect(await installs.demo).toContain('The tests pass.');
   const router = launch('npm', ['start'], { cwd: clone, env: { ...env, ...rig.env, ...settings } });
   // A signal to npm does not reach the router.
   onTestFinished(() => commandIn(rig.root, settings).run(['stop']));

@@ -23,15 +23,15 @@ const FILES = {
 };
 
 const edit = (file: string, from: string, to: string): string =>
-  `node -e 'fs.writeFileSync("${file}", fs.readFileSync("${file}", "utf8").replace("${from}", "${to}"))'`;
+  `sed 's/${from}/${to}/' ${file} > new && mv new ${file}`;
 
 /** For each prompt, the model's command and its answer. */
 const JOBS: Record<string, [string, string]> = {
   'Raise the cart limit to 20': [edit('limits.js', '10', '20'), 'The limit is now 20.'],
   'Add a README': ['echo "# Shop" > README.md', 'I added a README.'],
-  'Make an empty cart total 0': [edit('cart.js', 'a + b)', 'a + b, 1)'), 'An empty cart now has a total.'],
+  'Make an empty cart total 0': [edit('cart.js', ' [+] b', ' + b, 1'), 'An empty cart now has a total.'],
 };
-const FIX: [string, string] = [edit('cart.js', 'b, 1)', 'b, 0)'), 'The sum began at 1. It now begins at 0.'];
+const FIX: [string, string] = [edit('cart.js', 'b, 1', 'b, 0'), 'The sum began at 1. It now begins at 0.'];
 
 const script: ModelScript = ({ prompt, toolOutputs }, reply) => {
   const [command, answer] = JOBS[prompt] ?? FIX;
@@ -41,7 +41,9 @@ const script: ModelScript = ({ prompt, toolOutputs }, reply) => {
 
 /** Runs the real command in the repository. Resolves with the command line and all that it has printed. */
 async function run(cwd: string, ...args: string[]): Promise<string> {
-  const child = spawn('sh', ['-c', 'exec "$@" 2>&1', 'sh', process.execPath, MAIN, ...args], {
+  // `send` shows its answer among its progress, and again on a stdout that is no terminal.
+  const redirected = args[0] === 'send' ? 'exec "$@" 2>&1 >/dev/null' : 'exec "$@" 2>&1';
+  const child = spawn('sh', ['-c', redirected, 'sh', process.execPath, MAIN, ...args], {
     cwd,
     stdio: ['ignore', 'pipe', 'inherit'],
   });

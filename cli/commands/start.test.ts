@@ -186,9 +186,9 @@ test("state goes beside the old gateway's database, which is left alone", async 
   expect(readFileSync(database, 'utf8')).toBe('old');
 });
 
-test('the demo runs a task through Codex and says that its model is scripted', async () => {
+test('the demo applies three checked jobs of Codex, and says that its model is scripted', async () => {
   const demo = fileURLToPath(new URL('../../dist/conformance/demo.js', import.meta.url));
   const { status, stdout } = await launch(process.execPath, [demo], {}).exited;
-  expect(stdout).toMatch(/SCRIPTED.*\ncompleted\n.*hello.txt holds: Hello from Codex/s);
+  expect(stdout).toMatch(/SCRIPTED.*asked to fix that.*README.md.*The tests pass\./s);
   expect(status).toBe(0);
 });

@@ -30,7 +30,7 @@ test('hooks run in their documented order, and open only for the first turn of a
   await send('b', { contextId });
   await router.contexts.close(contextId, { agent: 'agent' });
 
-  const turn = ['prepare', 'event', 'finish', 'settled'];
+  const turn = ['prepare', 'event', 'review', 'finish', 'settled'];
   expect(calls).toEqual([
     'resolve',
     'route',
@@ -100,7 +100,7 @@ test.each(['resolve', 'route', 'admit', 'reply'])(
   },
 );
 
-test.each(['open', 'prepare', 'event', 'finish'])(
+test.each(['open', 'prepare', 'event', 'review', 'finish'])(
   'a throw in %s fails one task and names the plugin',
   async (name) => {
     const { send, logLines } = await startRouter({ backend: echoBackend() }, throwingOnce(name));

@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
+import { chownSync, existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
@@ -165,6 +165,13 @@ describe.each(['setup', 'check'])('the sandbox of a %s', (step) => {
       onTestFinished(() => server.close());
       await once(server, 'listening');
       vi.stubEnv('SERVICE', socket);
+      // Root sees a socket in another user's closed folder, where its sandbox can mount nothing.
+      const closed = tempFolder();
+      const others = createServer().listen(join(closed, 'theirs.sock'));
+      onTestFinished(() => others.close());
+      await once(others, 'listening');
+      if (process.geteuid() === 0) chownSync(closed, 1234, 1234);
+      vi.stubEnv('OTHERS', closed);
       const connect = (path) =>
         `net.connect(${path}).on('error', () => console.log('no')).on('connect', () => process.exit(console.log('yes')))`;
       const node = (code) => `${process.execPath} -e "${code}"`;

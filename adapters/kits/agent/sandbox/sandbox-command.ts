@@ -1,6 +1,6 @@
 /** Turns path rules into a command for bubblewrap or Seatbelt, with @anthropic-ai/sandbox-runtime. */
 import { type ChildProcess, execFile } from 'node:child_process';
-import { existsSync } from 'node:fs';
+import { constants, existsSync, statSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { delimiter, isAbsolute, join } from 'node:path';
 import { Readable, Writable } from 'node:stream';
@@ -12,9 +12,11 @@ import { linesOf } from '../../../../core/control/lines.js';
 import { messageOf, RouterError } from '../../../../core/index.js';
 import { registered } from '../registry.js';
 import type { PathRules } from './confinement.js';
-import { isWithin, realPaths } from './file-rules.js';
+import { foldersAbove, isWithin, realPaths } from './file-rules.js';
 import { socketPlaces } from './open-sockets.js';
 import { socketFilter } from './socket-filter.js';
+
+const { S_IXGRP, S_IXOTH } = constants;
 
 export const SHELL = '/bin/sh';
 const MAC_DEVICES = [
@@ -135,6 +137,16 @@ function keptInTmp({ needed }: Rules): string[] {
   return [...new Set(tops)].filter((top) => existsSync(top));
 }
 
+/** In a sandbox, root has no more rights than a folder's mode gives it. Behind a closed one nothing can be mounted, or read. */
+function isClosed(path: string): boolean {
+  const isOpen = (folder: string): boolean => {
+    const stats = statSync(folder, { throwIfNoEntry: false });
+    if (!stats || stats.uid === 0) return true;
+    return (stats.mode & (process.getgroups?.().includes(stats.gid) ? S_IXGRP : S_IXOTH)) !== 0;
+  };
+  return process.geteuid?.() === 0 && !foldersAbove(path).every(isOpen);
+}
+
 /** Root owns the kernel's settings, and needs this capability to start a sandbox of its own, as Codex does. */
 const AS_ROOT = ['--ro-bind', '/proc/sys', '/proc/sys', '--cap-add', 'CAP_SETFCAP'];
 
@@ -152,7 +164,10 @@ async function onLinux(params: LinuxSandboxParams, rules: Rules): Promise<Sandbo
   const sockets = isOffline ? socketPlaces().filter(isInSight) : [];
   const linux = {
     ...params,
-    readConfig: { ...params.readConfig, denyOnly: [...rules.hidden, ...sockets] },
+    readConfig: {
+      ...params.readConfig,
+      denyOnly: [...rules.hidden, ...sockets].filter((path) => !isClosed(path)),
+    },
     bwrapPath: bubblewrap(rules.writable),
     mandatoryDenySearchDepth: 0,
     allowAllUnixSockets: true,
