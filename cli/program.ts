@@ -1,5 +1,6 @@
 import { Command, CommanderError, InvalidArgumentError, Option } from 'commander';
 import { version } from '../core/control/version.js';
+import { millisecondsOf } from './duration.js';
 import { printError, printJson } from './output/terminal.js';
 import { EXIT } from './output/exit-status.js';
 
@@ -24,6 +25,20 @@ const TASK_ID = "the task's id, the start of it, or MCP's bt- id";
 function positiveInteger(text: string): number {
   if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError('Give a whole number from 1.');
   return Number(text);
+}
+
+/** A timer holds no more. */
+const LONGEST_WAIT_MS = 24 * 86_400_000;
+
+function duration(text: string): number {
+  const ms = millisecondsOf(text) ?? millisecondsOf(`${text}s`);
+  if (ms !== undefined && ms <= LONGEST_WAIT_MS) return ms;
+  throw new InvalidArgumentError('Give seconds, or a time such as 90s, 20m or 2h, of up to 24d.');
+}
+
+function timeLimit(text: string): number {
+  if (duration(text) === 0) throw new InvalidArgumentError('For no limit, leave the option out.');
+  return duration(text);
 }
 
 /** Calls a command with its arguments and then its options, the global ones included, and takes its exit status. */
@@ -130,6 +145,25 @@ program
   .option('--context <id>', 'go on in this context')
   .option('--task <id>', 'answer the question of this task')
   .option('--message-id <id>', 'send under this id, which makes a repeat safe')
+  .option('--repository <name>', "work in this one of the router's repositories")
+  .option('--base <ref>', 'start from this branch, tag or commit')
+  .addOption(new Option('--from <id>', 'start from the result of this task').conflicts('base'))
+  .option('--file <path>', 'attach this file; repeat it for more', (path, paths: string[] | undefined) => [
+    ...(paths ?? []),
+    path,
+  ])
+  .option('--schema <file>', 'have the answer be JSON that matches this JSON Schema')
+  .option('--no-wait', "print the task's id, and leave it running")
+  .addOption(
+    new Option('--timeout <time>', 'cancel the task after this long, such as 90s or 20m')
+      .argParser(timeLimit)
+      .conflicts('wait'),
+  )
+  .addOption(
+    new Option('--reconnect <time>', 'how long to look for the task after the connection is lost')
+      .argParser(duration)
+      .default(60_000, '60s'),
+  )
   .addOption(tokenEnv())
   .addOption(json('the task'))
   .addHelpText(
@@ -178,6 +212,7 @@ tasks
   .description("print a task's patch; the exit status is 1 if it has none, or a partial one")
   .argument('<id>', TASK_ID)
   .option('--stat', 'only name the files, and count their lines')
+  .addOption(json('those names and counts'))
   .addOption(url())
   .addOption(tokenEnv())
   .action(run(async () => (await import('./commands/tasks/diff.js')).diff));

@@ -20,6 +20,7 @@ import {
 const SILENCE_SECONDS = 24 * 60 * 60;
 const FIRST_POLL_MS = 250;
 const SLOWEST_POLL_MS = 5000;
+const ROUTER_ID = /^\w{8}-\w{4}-7\w{3}-\w{4}-\w{12}$/;
 const MAX_SEARCHED_PAGES = 100;
 
 type Events = AsyncGenerator<StreamResponse>;
@@ -184,9 +185,8 @@ async function searchIds(client: PeerClient, prefix: string): Promise<string[]> 
   const found = new Set<string>();
   for (let pages = 0, pageToken = ''; pages < MAX_SEARCHED_PAGES; pages++) {
     const page = await client.listTasks({ ...query, historyLength: 0, pageToken });
-    for (const { id } of page.tasks) if (id.startsWith(prefix)) found.add(id);
+    for (const { id } of page.tasks) if (ROUTER_ID.test(id) && id.startsWith(prefix)) found.add(id);
     pageToken = page.nextPageToken;
-    if (found.has(prefix)) return [prefix];
     if (pageToken === '' || found.size > 1) return [...found];
   }
   throw new RouterError('AMBIGUOUS_ID', 'There are too many tasks to search at a URL. Give the whole id.');

@@ -20,8 +20,9 @@ export interface Connection {
   watch(id: string, options?: { withHistory?: boolean }): AsyncIterable<TaskEvent>;
   cancel(id: string, shown: Omit<TaskParams, 'id'>): Promise<Task>;
   searchIds: IdSearch;
-  /** The arguments with which another command finds this task. */
-  argumentsFor: (id: string) => Promise<string>;
+  shortId(id: string): Promise<string>;
+  /** What another command needs to reach the same router, each with a space in front. */
+  flags: string;
 }
 
 /** A task's messages and output can be far larger than its status, so a command asks only for what it shows. */
@@ -29,7 +30,7 @@ export const STATUS_ONLY = { historyLength: 0, includeArtifacts: false };
 
 export const isUrl = (text: string): boolean => /^https?:\/\//i.test(text);
 
-export const shellWord = (text: string): string =>
+const shellWord = (text: string): string =>
   /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
 
 const flag = (name: string, value: string | undefined): string =>
@@ -53,8 +54,8 @@ export async function connectToUrl(url: string, tokenEnv: string | undefined): P
     ...(await peerTasks(url, token)),
     send: (params) => sendToPeer(url, params, token),
     // A2A cannot search by id, so the whole one is the quickest.
-    argumentsFor: (id) =>
-      Promise.resolve(`${shellWord(id)}${flag('--url', url)}${flag('--token-env', tokenEnv)}`),
+    shortId: (id) => Promise.resolve(shellWord(id)),
+    flags: flag('--url', url) + flag('--token-env', tokenEnv),
   };
 }
 
@@ -92,10 +93,8 @@ export function connectTo(router: KnownRouter, config: string | undefined): Conn
     },
     cancel: (id, shown) => client.cancelTask({ id, ...shown }),
     searchIds: searchIn([router]),
-    async argumentsFor(id) {
-      const short = await shortId(id, async (prefix) => searchIn(await routersOf(config))(prefix));
-      return `${short}${flag('--config', config)}`;
-    },
+    shortId: (id) => shortId(id, async (prefix) => searchIn(await routersOf(config))(prefix)),
+    flags: flag('--config', config),
   };
 }
 

@@ -1,4 +1,4 @@
-import { isRecord, messageOf, RouterError } from '../../core/control/index.js';
+import { messageOf, RouterError } from '../../core/control/index.js';
 import { EXIT } from './exit-status.js';
 
 /** An error with more for a script to read, or with an exit status of its own. */
@@ -15,7 +15,6 @@ export class CommandError extends RouterError {
 
 /** What `--json` prints in place of a result. */
 export function errorAsJson(error: unknown): object {
-  const isExplained = error instanceof Error && /^(Router|Config)Error$/.test(error.name);
-  const code = isExplained && isRecord(error) && typeof error.code === 'string' ? error.code : 'INTERNAL';
+  const code = error instanceof RouterError ? error.code : 'INTERNAL';
   return { error: { code, message: messageOf(error), ...(error instanceof CommandError && error.details) } };
 }

@@ -1,5 +1,6 @@
 import { isRecord, usageOf } from '../../core/control/index.js';
 import type { Task } from '../../core/index.js';
+import type { Connection } from '../lookup/connection.js';
 import { artifactOf, counted, filesIn, isPartial, patchOf, shownName, totalOf } from './patch.js';
 
 const SHOWN_FILES = 3;
@@ -42,16 +43,14 @@ export function failedCheckOutput(task: Task): string[] {
   return lines.slice(-SHOWN_OUTPUT_LINES).map((line) => `│ ${line}`);
 }
 
-/** The rows that tell how an ended task went. `argumentsFor` gives the words with which another command finds it. */
-export async function summaryOf(
-  task: Task,
-  argumentsFor: (id: string) => Promise<string>,
-): Promise<string[][]> {
+/** The rows that tell how an ended task went. */
+export async function summaryOf(task: Task, connection: Connection | undefined): Promise<string[][]> {
   const changes = changesOf(task);
   const { commit, previousTask } = task.metadata;
   // Without a worktree, the work is in the workspace already.
   const canApply = Boolean(commit) && Boolean(changes || previousTask);
-  const found = changes || canApply ? await argumentsFor(task.id) : '';
+  const found =
+    connection && (changes || canApply) ? (await connection.shortId(task.id)) + connection.flags : task.id;
   return [
     ['Files', changes || (commit ? 'none changed' : '')],
     ['Check', verdictOf(task)],

@@ -1,5 +1,6 @@
 import { appendParts, isAsking, isSettled, isTerminal, stateName, textOf } from '../../core/control/index.js';
 import type { Artifact, Message, Part, TaskEvent, Task } from '../../core/index.js';
+import type { Connection } from '../lookup/connection.js';
 import { describeActivity, isNews } from './activity.js';
 import { EXIT, exitStatusOf } from './exit-status.js';
 import { failedCheckOutput, summaryOf } from './summary.js';
@@ -111,7 +112,7 @@ export class LivePrinter {
     }
   }
 
-  async finish(argumentsFor: (id: string) => Promise<string>): Promise<void> {
+  async finish(connection: Connection | undefined): Promise<void> {
     const { task, answer, exitStatus, artifacts, answers } = this.view;
     this.endLine();
     if (exitStatus === EXIT.ok && (!process.stdout.isTTY || !this.draft.text || answers.length === 0)) {
@@ -124,7 +125,7 @@ export class LivePrinter {
       .map(({ name, artifactId }) => name ?? artifactId);
     if (others.length > 0) note(`Further artifacts (see --json): ${others.join(', ')}`);
     for (const line of failedCheckOutput(task)) note(line);
-    const summary = isTerminal(task.status.state) ? await summaryOf(task, argumentsFor) : [];
+    const summary = isTerminal(task.status.state) ? await summaryOf(task, connection) : [];
     if (summary.length > 0) note(table(summary));
     note(`[${stateName(task.status.state)}] task ${task.id}, context ${task.contextId}`);
   }
@@ -161,7 +162,7 @@ export async function follow(
   events: AsyncIterable<TaskEvent> | TaskEvent[],
   view: TaskView,
   quiet = false,
-  argumentsFor = (id: string) => Promise.resolve(id),
+  connection?: Connection,
 ): Promise<void> {
   const printer = quiet ? undefined : new LivePrinter(view);
   try {
@@ -170,6 +171,6 @@ export async function follow(
       printer?.show(event);
     }
   } finally {
-    await printer?.finish(argumentsFor);
+    await printer?.finish(connection);
   }
 }

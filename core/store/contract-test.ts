@@ -136,6 +136,18 @@ export const storageChecks: readonly StorageCheck[] = [
     },
   ),
 
+  check('a store that finds ids by their range finds new and old ones', async ({ store }, reopen) => {
+    const ids = idsOf([await add(store), await add(store), await add(store), await add(store)]).sort();
+    const [, first = '', , last = ''] = ids;
+    const findsThem = async (one: Store): Promise<void> => {
+      if (!one.taskIds) return;
+      assert.deepEqual(await one.taskIds(first, last, 5), ids.slice(1));
+      assert.deepEqual(await one.taskIds(first, last, 2), ids.slice(1, 3));
+    };
+    await findsThem(store);
+    await findsThem((await reopen()).store);
+  }),
+
   check('a store counts the queued and the waiting tasks of an agent', async ({ store }) => {
     const ask: Command = {
       type: 'ask',

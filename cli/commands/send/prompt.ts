@@ -15,16 +15,23 @@ export interface Prompt {
   lacksInput(): boolean;
 }
 
-async function readInput(): Promise<string> {
+export async function bytesOf(source: AsyncIterable<Buffer>, name: string): Promise<Buffer> {
   const chunks: Buffer[] = [];
   let size = 0;
-  for await (const chunk of process.stdin as AsyncIterable<Buffer>) {
+  for await (const chunk of source) {
     chunks.push(chunk);
     size += chunk.length;
     if (size > MAX_INPUT_MIB * 1024 * 1024)
-      throw new RouterError('REQUEST_TOO_LARGE', `stdin holds over ${MAX_INPUT_MIB} MiB. Nothing was sent.`);
+      throw new RouterError(
+        'REQUEST_TOO_LARGE',
+        `${name} holds over ${MAX_INPUT_MIB} MiB. Nothing was sent.`,
+      );
   }
-  const bytes = Buffer.concat(chunks);
+  return Buffer.concat(chunks);
+}
+
+async function readInput(): Promise<string> {
+  const bytes = await bytesOf(process.stdin, 'stdin');
   if (!isUtf8(bytes)) note('stdin is not UTF-8 text. Each byte that does not fit is sent as \uFFFD.');
   return new TextDecoder().decode(bytes);
 }

@@ -12,7 +12,7 @@ import {
   totalOf,
 } from '../../output/patch.js';
 import { describeParts } from '../../output/task-view.js';
-import { inert, note, print, table, visible } from '../../output/terminal.js';
+import { inert, note, print, printJson, table, visible } from '../../output/terminal.js';
 
 const COLOUR_OF_MARK: Partial<Record<string, number>> = { '+': 32, '-': 31, '@': 36 };
 const BOLD = 1;
@@ -49,6 +49,13 @@ function statOf(files: PatchedFile[]): string {
   return `${table(rows)}\n${totalOf(files)}`;
 }
 
+const countsOf = ({ name, added, removed, isBinary }: PatchedFile): object => ({
+  path: shownName(name),
+  added,
+  removed,
+  isBinary,
+});
+
 function printPatch(patch: Buffer): void {
   const { stdout } = process;
   if (!stdout.isTTY) stdout.write(patch);
@@ -58,11 +65,15 @@ function printPatch(patch: Buffer): void {
   }
 }
 
-export async function diff(given: string, options: Place & { stat?: boolean }): Promise<number> {
+export async function diff(
+  given: string,
+  options: Place & { stat?: boolean; json?: boolean },
+): Promise<number> {
   const { connection, id } = await reachTask(given, options);
   const task = await endedTask(connection, id);
   const patch = patchOf(task);
-  if (patch && options.stat) print(statOf(filesIn(patch)));
+  if (options.json) printJson({ taskId: id, files: patch ? filesIn(patch).map(countsOf) : [] });
+  else if (patch && options.stat) print(statOf(filesIn(patch)));
   else if (patch) printPatch(patch);
   noteCaveats(task);
   if (!patch && !isPartial(task)) note('The task has no patch.');

@@ -67,7 +67,10 @@ test('the exit status of send follows the task', async () => {
 
 test('send says what it does not know when the router dies, and Ctrl-C leaves the task running', async () => {
   const { begin, router } = await running();
-  const [interrupted, cutOff] = [begin(['send', 'codex', 'hold']), begin(['send', router.url, 'hold'])];
+  const [interrupted, cutOff] = [
+    begin(['send', 'codex', 'hold']),
+    begin(['send', router.url, 'hold', '--reconnect', '0']),
+  ];
   for (const sending of [interrupted, cutOff]) await expect.poll(() => sending.stderr).toContain('before');
 
   interrupted.child.kill('SIGINT');

@@ -64,7 +64,7 @@ export async function watch(given: string, options: Options): Promise<number> {
     }
   }
   const view = new TaskView();
-  await follow(events(), view, options.json, connection.argumentsFor);
+  await follow(events(), view, options.json, connection);
   return view.exitStatus;
 }
 

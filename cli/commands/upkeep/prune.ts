@@ -1,4 +1,5 @@
 import { RouterError } from '../../../core/control/index.js';
+import { millisecondsOf } from '../../duration.js';
 import { routersOf } from '../../lookup/routers.js';
 import { EXIT } from '../../output/exit-status.js';
 import { note, print, printJson } from '../../output/terminal.js';
@@ -9,12 +10,9 @@ interface Flags {
   olderThan: string;
 }
 
-const UNIT_MS: Record<string, number> = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
-
-function millisecondsOf(age: string): number {
-  const [, count, unit = ''] = /^(\d+(?:\.\d+)?) ?(s|m|h|d)(?:ays?|ours?)?$/.exec(age.trim()) ?? [];
-  const ms = Number(count) * (UNIT_MS[unit] ?? NaN);
-  if (Number.isNaN(ms))
+function ageOf(age: string): number {
+  const ms = millisecondsOf(age);
+  if (ms === undefined)
     throw new RouterError(
       'USAGE',
       `"${age}" is no age. Give a number and a unit, as in 30d, 12h, 90m or 0s.`,
@@ -29,7 +27,7 @@ async function pruneStopped(stateDir: string, before: number): Promise<number> {
 }
 
 export async function prune({ olderThan, config, json }: Flags): Promise<number> {
-  const before = Math.round(Date.now() - millisecondsOf(olderThan));
+  const before = Math.round(Date.now() - ageOf(olderThan));
   let pruned = 0;
   for (const { client, info } of await routersOf(config))
     pruned += await (info ? client.prune(before) : pruneStopped(client.stateDir, before));

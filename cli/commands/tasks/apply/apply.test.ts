@@ -190,6 +190,11 @@ test('another repository, no repository and no changes are errors', async () => 
   expect(await apply(idle)).toMatchObject({ status: 1, stderr: expect.stringMatching(/^NO_PATCH/) });
 });
 
+test('a change of mode alone, which names no version, applies to another clone', async () => {
+  const { send, apply, clone } = await shop();
+  expect((await apply(await send('chmod +x a.txt'), clone())).stdout).toMatch(/^M a.txt\n/);
+});
+
 test('a task that had no worktree is in its workspace already', async () => {
   const workspace = repository();
   const started = await shellRouter(workspace);

@@ -1,9 +1,9 @@
-import { stateName } from '../../../../core/control/index.js';
+import { isRecord, stateName } from '../../../../core/control/index.js';
 import type { Task } from '../../../../core/index.js';
 import { type Place, reachTask } from '../../../lookup/connection.js';
 import { EXIT } from '../../../output/exit-status.js';
 import { CommandError } from '../../../output/failure.js';
-import { counted, patchOf, shownName } from '../../../output/patch.js';
+import { artifactOf, counted, isPartial, patchOf, shownName } from '../../../output/patch.js';
 import { checkOf } from '../../../output/summary.js';
 import { note, print, printJson } from '../../../output/terminal.js';
 import { endedTask, noteCaveats } from '../diff.js';
@@ -81,15 +81,22 @@ async function applyToBranch(checkout: Checkout, task: Task, chain: Chain, name:
   return checkout.changes(committed, result);
 }
 
-function warningsAbout(task: Task): string[] {
-  const { state } = task.status;
-  const check = checkOf(task);
-  return [
-    ...(check && !check.passed ? [`The task failed its check, \`${check.command}\`.`] : []),
-    ...(state === 'TASK_STATE_COMPLETED'
-      ? []
-      : [`The task did not complete (${stateName(state)}), so its work may be unfinished.`]),
-  ];
+/** A task that changed nothing ran no check, so the one whose work it hands on counts too. */
+function warningsAbout({ tasks }: Chain): string[] {
+  const lastChange = tasks.findLastIndex((task) => artifactOf(task, 'diff') ?? isPartial(task));
+  return tasks.flatMap((task, at) => {
+    const { id, status } = task;
+    const check = checkOf(task);
+    const counts = at === lastChange || at === tasks.length - 1;
+    const leftOut = artifactOf(task, 'left-out')?.parts ?? [];
+    const problems = [
+      counts && check?.passed === false && `failed its check, \`${check.command}\``,
+      counts && status.state !== 'TASK_STATE_COMPLETED' && `did not complete (${stateName(status.state)})`,
+      leftOut.some(({ data }) => isRecord(data) && data.submodules) &&
+        'changed submodules, which stay as they are here',
+    ];
+    return problems.flatMap((problem) => (problem ? `The task ${id} ${problem}.` : []));
+  });
 }
 
 function describe(changes: Change[], branch: string | undefined): string {
@@ -117,7 +124,7 @@ export function apply(given: string, options: Options): Promise<number> {
         : await applyToBranch(checkout, task, chain, branch, await connection.titleOf(id));
 
     const files = changes.map(({ name, status }) => ({ path: shownName(name), status }));
-    const warnings = warningsAbout(task);
+    const warnings = warningsAbout(chain);
     if (json) printJson({ taskId: id, files, branch, warnings });
     else print(describe(changes, branch));
     if (task.metadata.commit === undefined && changes.length > 0)

@@ -57,17 +57,19 @@ function baseOf({ metadata }: Task): string | undefined {
 }
 
 /** For a checkout that has none of the versions that the patches start from. */
-async function assertRepository(checkout: Checkout, first: Task, edited: string[], files: Set<string>) {
-  const commit = textIn(first.metadata, 'commit');
-  if ((await commitIn(checkout, commit)) ?? (await commitIn(checkout, baseOf(first)))) return;
+async function assertRepository(
+  checkout: Checkout,
+  first: Task,
+  edited: Original[],
+  files: Set<string>,
+): Promise<void> {
+  const [commit, base] = [textIn(first.metadata, 'commit'), baseOf(first)];
+  if ((await commitIn(checkout, commit)) ?? (await commitIn(checkout, base))) return;
   // A shallow clone lacks old versions, and a task without a worktree may have begun from uncommitted ones.
-  const wouldHaveThem = commit !== undefined && !checkout.isShallow;
-  if (
-    edited.length > 0
-      ? wouldHaveThem || !edited.some((name) => files.has(name))
-      : wouldHaveThem && baseOf(first)
-  )
-    throw refusals.wrongRepository(checkout.cwd);
+  const isComplete = commit !== undefined && !checkout.isShallow;
+  const lacksHistory = base !== undefined || edited.some(({ blob, mode }) => blob && mode !== SUBMODULE);
+  const lacksFiles = edited.length > 0 && !edited.some(({ name }) => files.has(name));
+  if ((isComplete && lacksHistory) || lacksFiles) throw refusals.wrongRepository(checkout.cwd);
   if (edited.length === 0)
     note('The work only adds files, and nothing shows that it is meant for this repository.');
 }
@@ -90,7 +92,6 @@ export async function stepsOfPatches(checkout: Checkout, tasks: Task[], ours: st
   if (!first || patches.length === 0) throw refusals.noPatch();
   const originals = originalsIn(patches);
   const edited = [...originals.values()].flatMap((original) => original ?? []);
-  const names = edited.map(({ name }) => name);
   const [atHand, files] = await Promise.all([
     blobsAtHand(
       checkout,
@@ -98,9 +99,9 @@ export async function stepsOfPatches(checkout: Checkout, tasks: Task[], ours: st
     ),
     checkout.run(['ls-tree', '-r', '-z', '--name-only', ours]).then((output) => new Set(fieldsOf(output))),
   ]);
-  if (atHand.size === 0) await assertRepository(checkout, first, names, files);
+  if (atHand.size === 0) await assertRepository(checkout, first, edited, files);
 
-  const lost = names.filter((name) => !files.has(name));
+  const lost = edited.map(({ name }) => name).filter((name) => !files.has(name));
   const bench = await checkout.workbench((await beforeRemovalOf(checkout, lost)) ?? ours);
   const entries = [...originals].map(([name, original]) => {
     if (!original) return `0 ${'0'.repeat(ours.length)}\t${name}\0`;
