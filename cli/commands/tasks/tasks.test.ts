@@ -19,7 +19,7 @@ test.each(['codex', 'URL'])(
     const { begin, run, rig, router } = await running();
     const to = target === 'URL' ? router.url : target;
     const sending = begin(['send', to, 'hold', '--context', 'c']);
-    await expect.poll(() => sending.stderr).toBe('before ');
+    await expect.poll(() => sending.stderr).toMatch(/^Task \S+\nbefore $/);
     rig.release('hold');
     expect(await sending.exited).toMatchObject({ status: 0, stdout: 'before after\n' });
 
@@ -145,7 +145,7 @@ test('send shows a question with the way to answer it', async () => {
   const { status, stderr } = await run(['send', 'asker', 'go']);
   expect([status, stderr]).toEqual([
     3,
-    expect.stringMatching(/^Colour\?\n.*\nAnswer with: a2a-router send asker --task/),
+    expect.stringMatching(/^Task \S+\nColour\?\n.*\nAnswer with: a2a-router send asker --task/),
   ]);
   expect(await run(['send', 'asker', '--task', idIn(stderr), 'blue'])).toMatchObject({
     status: 0,
