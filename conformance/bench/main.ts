@@ -8,6 +8,7 @@ import { memory } from './memory.js';
 import { commands, relay } from './relay.js';
 import { pruning, scale } from './scale.js';
 import { sends, streams } from './sends.js';
+import { worktrees } from './worktrees.js';
 
 const PARTS = new Map<string, () => Promise<Figure[]>>(
   Object.entries({
@@ -21,6 +22,7 @@ const PARTS = new Map<string, () => Promise<Figure[]>>(
     memory,
     scale,
     pruning,
+    worktrees,
     cluster,
   }),
 );

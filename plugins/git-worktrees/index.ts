@@ -7,6 +7,7 @@ import { findingsOf } from './findings.js';
 import { offerContexts } from './listing.js';
 import { idOf } from './notes.js';
 import { IDLE_SECONDS, Options } from './options.js';
+import { reachInPlace } from './reach.js';
 import { Selection } from './selection.js';
 import { Tidier } from './tidy.js';
 
@@ -46,8 +47,15 @@ export const gitWorktrees = defineFactory(Options, (options): Plugin => {
 
       task.prepare.tapPromise(NAME, async (preparation) => {
         const { agent, backend } = preparation;
-        if (backend.workspace !== undefined && agentsOf(router).includes(agent))
+        if (backend.workspace === undefined) return;
+        if (agentsOf(router).includes(agent))
           await contexts.prepare(preparation, backend.workspace).catch(explain);
+        else
+          preparation.settings.reach = await reachInPlace(
+            { router, host, options, repositories },
+            preparation,
+            backend.workspace,
+          );
       });
       // A review costs every task of the router a commit.
       if ([options, ...Object.values(options.repositories ?? {})].some((settings) => settings.check))
