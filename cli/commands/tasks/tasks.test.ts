@@ -19,7 +19,7 @@ test.each(['codex', 'URL'])(
     const { begin, run, rig, router } = await running();
     const to = target === 'URL' ? router.url : target;
     const sending = begin(['send', to, 'hold', '--context', 'c']);
-    await expect.poll(() => sending.stderr).toBe('before ');
+    await expect.poll(() => sending.stderr).toMatch(/^Task \S+\nbefore $/);
     rig.release('hold');
     expect(await sending.exited).toMatchObject({ status: 0, stdout: 'before after\n' });
 
@@ -67,7 +67,10 @@ test('the exit status of send follows the task', async () => {
 
 test('send says what it does not know when the router dies, and Ctrl-C leaves the task running', async () => {
   const { begin, router } = await running();
-  const [interrupted, cutOff] = [begin(['send', 'codex', 'hold']), begin(['send', router.url, 'hold'])];
+  const [interrupted, cutOff] = [
+    begin(['send', 'codex', 'hold']),
+    begin(['send', router.url, 'hold', '--reconnect', '0']),
+  ];
   for (const sending of [interrupted, cutOff]) await expect.poll(() => sending.stderr).toContain('before');
 
   interrupted.child.kill('SIGINT');
@@ -142,7 +145,7 @@ test('send shows a question with the way to answer it', async () => {
   const { status, stderr } = await run(['send', 'asker', 'go']);
   expect([status, stderr]).toEqual([
     3,
-    expect.stringMatching(/^Colour\?\n.*\nAnswer with: a2a-router send asker --task/),
+    expect.stringMatching(/^Task \S+\nColour\?\n.*\nAnswer with: a2a-router send asker --task/),
   ]);
   expect(await run(['send', 'asker', '--task', idIn(stderr), 'blue'])).toMatchObject({
     status: 0,
