@@ -10,7 +10,7 @@ import {
   symlinkSync,
   writeFileSync,
 } from 'node:fs';
-import { readdir, rm } from 'node:fs/promises';
+import { chmod, readdir, rm } from 'node:fs/promises';
 import { dirname, extname, join } from 'node:path';
 import type { Host } from '../../../../core/index.js';
 import { watchMountPoints } from '../processes/mount-points.js';
@@ -35,10 +35,21 @@ const tempFoldersOf = ({ stateDir }: Host): string => join(stateDir, 'temp');
 
 const isFileName = (path: string): boolean => extname(path) !== '' || path.endsWith('.env');
 
+/** Only root can empty a read-only folder, as Go makes for its modules. Links are not followed. */
+async function makeRemovable(folder: string): Promise<void> {
+  await chmod(folder, 0o700);
+  for (const entry of await readdir(folder, { withFileTypes: true }))
+    if (entry.isDirectory()) await makeRemovable(join(folder, entry.name));
+}
+
 async function remove(host: Host, folder: string): Promise<void> {
-  await rm(folder, { recursive: true, force: true }).catch((err: unknown) =>
-    host.log.warn({ err, folder }, "an agent's folder could not be removed"),
-  );
+  try {
+    // What this fails over is gone already, or is reported by the removal.
+    await makeRemovable(folder).catch(() => undefined);
+    await rm(folder, { recursive: true, force: true });
+  } catch (err) {
+    host.log.warn({ err, folder }, "an agent's folder could not be removed");
+  }
 }
 
 /** Removes those of a router that was killed. */
