@@ -5,6 +5,7 @@ import {
   readdirSync,
   readFileSync,
   renameSync,
+  rmSync,
   symlinkSync,
   writeFileSync,
 } from 'node:fs';
@@ -124,6 +125,19 @@ test('a store that appears, or is replaced, is hidden from the next task on', as
   put(join(owner, '.ssh/id'));
   symlinkSync(put(join(owner, 'dotfiles/key')), join(owner, '.ssh/linked'));
   expect(await sh(`cat ${owner}/.ssh/id ${owner}/dotfiles/key`, mine)).not.toContain('SECRET');
+});
+
+test('so is one that is removed and written anew, which may give it the same inode', async () => {
+  const { sh, owner } = await confined({ before: ({ owner }) => void put(join(owner, '.npmrc')) });
+  rmSync(join(owner, '.npmrc'));
+  put(join(owner, '.npmrc'));
+  expect(await sh(`cat ${owner}/.npmrc`)).not.toContain('SECRET');
+});
+
+test('it cannot make its settings after `git clean` has removed the empty folder in their place', async () => {
+  const { canWrite, workspace } = await confined({ before: ({ workspace }) => makeRepository(workspace) });
+  execFileSync('git', ['clean', '-fdq'], { cwd: workspace });
+  expect(await canWrite(['.codex/config.toml', 'b'])).toEqual(['b']);
 });
 
 test('it can neither make a repository of its workspace nor change or move one within it, and leaves nothing there', async () => {

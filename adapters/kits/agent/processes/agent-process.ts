@@ -188,7 +188,7 @@ export class AgentProcess {
     }
   }
 
-  /** A file that its sandbox should guard has appeared or been replaced since it started. Start another before the next turn. */
+  /** A file that its sandbox should guard has appeared, been replaced or lost its guard. Start another before the next turn. */
   get isSandboxOutdated(): boolean {
     return this.sandbox?.isOutdated ?? false;
   }

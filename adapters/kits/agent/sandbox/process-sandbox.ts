@@ -92,16 +92,23 @@ function makeHome({ writable, readOnly = [] }: AgentHome): void {
   for (const folder of folders) registerAgentHome(folder);
 }
 
+/** The folders of the workspace that the process must not make. */
+function mountPointsOf({ sandbox, protectedNames = [] }: Confinement): string[] {
+  if (sandbox === 'read-only') return [];
+  return [...ALWAYS_PROTECTED, ...protectedNames].filter((name) => !isFileName(name));
+}
+
+function missingMountPoints(confinement: Confinement): string[] {
+  return mountPointsOf(confinement)
+    .map((name) => join(confinement.workspace, name))
+    .filter((path) => !existsSync(path));
+}
+
 /** Makes empty folders to mount over, which git does not show. Returns what removes them. */
-function makeMountPoints(
-  host: Host,
-  { workspace, sandbox, protectedNames = [] }: Confinement,
-): () => Promise<void> {
-  if (sandbox === 'read-only') return () => Promise.resolve();
-  const names = [...ALWAYS_PROTECTED, ...protectedNames].filter((name) => !isFileName(name));
-  const removeMountPoints = watchMountPoints(host, workspace, names);
-  for (const path of names.map((name) => join(workspace, name)))
-    if (!existsSync(path)) mkdirSync(path, { recursive: true });
+function makeMountPoints(host: Host, confinement: Confinement): () => Promise<void> {
+  if (confinement.sandbox === 'read-only') return () => Promise.resolve();
+  const removeMountPoints = watchMountPoints(host, confinement.workspace, mountPointsOf(confinement));
+  for (const path of missingMountPoints(confinement)) mkdirSync(path, { recursive: true });
   return removeMountPoints;
 }
 
@@ -136,9 +143,11 @@ function watchLinks(host: Host, { writable, readOnly = [] }: AgentHome): () => v
 
 /** A rule holds for the file that a path named when the sandbox was made, and not for one that has replaced it. */
 function filesOf({ writable, readOnly, hidden }: PathRules): string[] {
-  return [...writable, ...readOnly, ...hidden].map(
-    (path) => `${path} ${String(statSync(path, { throwIfNoEntry: false })?.ino)}`,
-  );
+  return [...writable, ...readOnly, ...hidden].map((path) => {
+    const stats = statSync(path, { throwIfNoEntry: false });
+    // A new file often gets the inode of the one that was just removed.
+    return `${path} ${String(stats?.ino)} ${String(stats?.birthtimeMs)}`;
+  });
 }
 
 /** The sandbox of one process, and what that needs on disk. */
@@ -183,6 +192,8 @@ export class ProcessSandbox {
   }
 
   get isOutdated(): boolean {
+    // `git clean` and `git stash -u` remove empty folders, which lifts their mounts.
+    if (missingMountPoints(this.confinement).length > 0) return true;
     return filesOf(this.rules()).some((file) => !this.files.has(file));
   }
 
