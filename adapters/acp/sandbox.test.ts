@@ -149,6 +149,13 @@ test('it can neither make a repository of its workspace nor change or move one w
   expect(readdirSync(workspace)).toEqual(['libs']);
 });
 
+test('a start that fails over a broken link leaves nothing in the workspace', async () => {
+  const { options, workspace } = scriptedAgent();
+  symlinkSync(join(tempFolder(), 'gone'), join(workspace, '.codex'));
+  await expect(routerOn(options)).rejects.toThrow('.codex');
+  expect(readdirSync(workspace)).toEqual(['.codex']);
+});
+
 test('a workspace may have any name', async () => {
   const workspace = dirname(put(join(tempFolder(), `it's [id] $(x) *`, 'a')));
   const { canWrite } = await confined({ options: { workspace } });

@@ -104,14 +104,6 @@ function missingMountPoints(confinement: Confinement): string[] {
     .filter((path) => !existsSync(path));
 }
 
-/** Makes empty folders to mount over, which git does not show. Returns what removes them. */
-function makeMountPoints(host: Host, confinement: Confinement): () => Promise<void> {
-  if (confinement.sandbox === 'read-only') return () => Promise.resolve();
-  const removeMountPoints = watchMountPoints(host, confinement.workspace, mountPointsOf(confinement));
-  for (const path of missingMountPoints(confinement)) mkdirSync(path, { recursive: true });
-  return removeMountPoints;
-}
-
 const linkAt = (path: string): string | undefined =>
   lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink() ? readlinkSync(path) : undefined;
 
@@ -175,7 +167,7 @@ export class ProcessSandbox {
     const { home = { writable: [] } } = confinement;
     makeHome(home);
     this.restoreLinks = watchLinks(host, home);
-    this.removeMountPoints = makeMountPoints(host, confinement);
+    this.makeMountPoints();
     this.guarded = protectedPaths(confinement);
     const rules = this.rules();
     this.files = new Set(filesOf(rules));
@@ -201,6 +193,14 @@ export class ProcessSandbox {
   async close(): Promise<void> {
     if (!this.closed) this.restoreLinks?.();
     await (this.closed ??= Promise.all([this.removeMountPoints?.(), remove(this.host, this.temp)]));
+  }
+
+  /** Makes empty folders to mount over, which git does not show. `close` removes them, also if one could not be made. */
+  private makeMountPoints(): void {
+    const { host, confinement } = this;
+    if (confinement.sandbox === 'read-only') return;
+    this.removeMountPoints = watchMountPoints(host, confinement.workspace, mountPointsOf(confinement));
+    for (const path of missingMountPoints(confinement)) mkdirSync(path, { recursive: true });
   }
 
   private rules(): PathRules {
