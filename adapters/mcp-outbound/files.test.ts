@@ -66,6 +66,7 @@ test.each([
   ['cluster.yaml', 'may hold credentials'],
   ['.env', 'may hold credentials'],
   ['api/.env.local', 'may hold credentials'],
+  ['.env.linked', 'may hold credentials'],
   ['secrets.env', 'may hold credentials'],
   ['.state/tasks.sqlite3', "other callers' work"],
   ['.state/files/task/a', "other callers' work"],
@@ -81,6 +82,8 @@ test.each([
   symlinkSync('../.ssh/id', at('link'));
   symlinkSync('../.ssh', at('linked-folder'));
   symlinkSync('.state/tasks.sqlite3', at('link-to-state'));
+  write(at('settings/production'));
+  symlinkSync('settings/production', at('.env.linked'));
   linkSync(at('../.ssh/id'), at('hard-link'));
   execFileSync('mkfifo', [at('pipe')]);
   await expect(read([name])).rejects.toThrow(cause);

@@ -58,7 +58,7 @@ async function isAt(file: FileHandle, path: string): Promise<boolean> {
 async function bytesOf(name: string, folder: string, hidden: string[], room: number): Promise<Buffer> {
   const path = await realpath(resolvePath(folder, name));
   if (!isWithin(path, folder)) throw fileErrors.outside(name, folder);
-  if (hidden.some((one) => isWithin(path, one)) || ENV_FILE.test(basename(path)))
+  if (hidden.some((one) => isWithin(path, one)) || [name, path].some((one) => ENV_FILE.test(basename(one))))
     throw fileErrors.hidden(name);
 
   const file = await open(path, OPEN_FLAGS);
