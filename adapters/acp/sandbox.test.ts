@@ -5,6 +5,7 @@ import {
   readdirSync,
   readFileSync,
   renameSync,
+  rmSync,
   symlinkSync,
   writeFileSync,
 } from 'node:fs';
@@ -126,6 +127,19 @@ test('a store that appears, or is replaced, is hidden from the next task on', as
   expect(await sh(`cat ${owner}/.ssh/id ${owner}/dotfiles/key`, mine)).not.toContain('SECRET');
 });
 
+test('so is one that is removed and written anew, which may give it the same inode', async () => {
+  const { sh, owner } = await confined({ before: ({ owner }) => void put(join(owner, '.npmrc')) });
+  rmSync(join(owner, '.npmrc'));
+  put(join(owner, '.npmrc'));
+  expect(await sh(`cat ${owner}/.npmrc`)).not.toContain('SECRET');
+});
+
+test('it cannot make its settings after `git clean` has removed the empty folder in their place', async () => {
+  const { canWrite, workspace } = await confined({ before: ({ workspace }) => makeRepository(workspace) });
+  execFileSync('git', ['clean', '-fdq'], { cwd: workspace });
+  expect(await canWrite(['.codex/config.toml', 'b'])).toEqual(['b']);
+});
+
 test('it can neither make a repository of its workspace nor change or move one within it, and leaves nothing there', async () => {
   const before = ({ workspace }) => makeRepository(join(workspace, 'libs/one'));
   const { sh, canWrite, workspace, router } = await confined({ before });
@@ -133,6 +147,13 @@ test('it can neither make a repository of its workspace nor change or move one w
   expect(await canWrite(['.git/config', 'libs/one/.git/config', 'libs/one/b'])).toEqual(['libs/one/b']);
   await router.stop();
   expect(readdirSync(workspace)).toEqual(['libs']);
+});
+
+test('a start that fails over a broken link leaves nothing in the workspace', async () => {
+  const { options, workspace } = scriptedAgent();
+  symlinkSync(join(tempFolder(), 'gone'), join(workspace, '.codex'));
+  await expect(routerOn(options)).rejects.toThrow('.codex');
+  expect(readdirSync(workspace)).toEqual(['.codex']);
 });
 
 test('a workspace may have any name', async () => {

@@ -10,7 +10,7 @@ import {
   symlinkSync,
   writeFileSync,
 } from 'node:fs';
-import { readdir, rm } from 'node:fs/promises';
+import { chmod, readdir, rm } from 'node:fs/promises';
 import { dirname, extname, join } from 'node:path';
 import type { Host } from '../../../../core/index.js';
 import { watchMountPoints } from '../processes/mount-points.js';
@@ -35,10 +35,21 @@ const tempFoldersOf = ({ stateDir }: Host): string => join(stateDir, 'temp');
 
 const isFileName = (path: string): boolean => extname(path) !== '' || path.endsWith('.env');
 
+/** Only root can empty a read-only folder, as Go makes for its modules. Links are not followed. */
+async function makeRemovable(folder: string): Promise<void> {
+  await chmod(folder, 0o700);
+  for (const entry of await readdir(folder, { withFileTypes: true }))
+    if (entry.isDirectory()) await makeRemovable(join(folder, entry.name));
+}
+
 async function remove(host: Host, folder: string): Promise<void> {
-  await rm(folder, { recursive: true, force: true }).catch((err: unknown) =>
-    host.log.warn({ err, folder }, "an agent's folder could not be removed"),
-  );
+  try {
+    // What this fails over is gone already, or is reported by the removal.
+    await makeRemovable(folder).catch(() => undefined);
+    await rm(folder, { recursive: true, force: true });
+  } catch (err) {
+    host.log.warn({ err, folder }, "an agent's folder could not be removed");
+  }
 }
 
 /** Removes those of a router that was killed. */
@@ -81,17 +92,16 @@ function makeHome({ writable, readOnly = [] }: AgentHome): void {
   for (const folder of folders) registerAgentHome(folder);
 }
 
-/** Makes empty folders to mount over, which git does not show. Returns what removes them. */
-function makeMountPoints(
-  host: Host,
-  { workspace, sandbox, protectedNames = [] }: Confinement,
-): () => Promise<void> {
-  if (sandbox === 'read-only') return () => Promise.resolve();
-  const names = [...ALWAYS_PROTECTED, ...protectedNames].filter((name) => !isFileName(name));
-  const removeMountPoints = watchMountPoints(host, workspace, names);
-  for (const path of names.map((name) => join(workspace, name)))
-    if (!existsSync(path)) mkdirSync(path, { recursive: true });
-  return removeMountPoints;
+/** The folders of the workspace that the process must not make. */
+function mountPointsOf({ sandbox, protectedNames = [] }: Confinement): string[] {
+  if (sandbox === 'read-only') return [];
+  return [...ALWAYS_PROTECTED, ...protectedNames].filter((name) => !isFileName(name));
+}
+
+function missingMountPoints(confinement: Confinement): string[] {
+  return mountPointsOf(confinement)
+    .map((name) => join(confinement.workspace, name))
+    .filter((path) => !existsSync(path));
 }
 
 const linkAt = (path: string): string | undefined =>
@@ -125,9 +135,11 @@ function watchLinks(host: Host, { writable, readOnly = [] }: AgentHome): () => v
 
 /** A rule holds for the file that a path named when the sandbox was made, and not for one that has replaced it. */
 function filesOf({ writable, readOnly, hidden }: PathRules): string[] {
-  return [...writable, ...readOnly, ...hidden].map(
-    (path) => `${path} ${String(statSync(path, { throwIfNoEntry: false })?.ino)}`,
-  );
+  return [...writable, ...readOnly, ...hidden].map((path) => {
+    const stats = statSync(path, { throwIfNoEntry: false });
+    // A new file often gets the inode of the one that was just removed.
+    return `${path} ${String(stats?.ino)} ${String(stats?.birthtimeMs)}`;
+  });
 }
 
 /** The sandbox of one process, and what that needs on disk. */
@@ -155,7 +167,7 @@ export class ProcessSandbox {
     const { home = { writable: [] } } = confinement;
     makeHome(home);
     this.restoreLinks = watchLinks(host, home);
-    this.removeMountPoints = makeMountPoints(host, confinement);
+    this.makeMountPoints();
     this.guarded = protectedPaths(confinement);
     const rules = this.rules();
     this.files = new Set(filesOf(rules));
@@ -172,6 +184,8 @@ export class ProcessSandbox {
   }
 
   get isOutdated(): boolean {
+    // `git clean` and `git stash -u` remove empty folders, which lifts their mounts.
+    if (missingMountPoints(this.confinement).length > 0) return true;
     return filesOf(this.rules()).some((file) => !this.files.has(file));
   }
 
@@ -179,6 +193,14 @@ export class ProcessSandbox {
   async close(): Promise<void> {
     if (!this.closed) this.restoreLinks?.();
     await (this.closed ??= Promise.all([this.removeMountPoints?.(), remove(this.host, this.temp)]));
+  }
+
+  /** Makes empty folders to mount over, which git does not show. `close` removes them, also if one could not be made. */
+  private makeMountPoints(): void {
+    const { host, confinement } = this;
+    if (confinement.sandbox === 'read-only') return;
+    this.removeMountPoints = watchMountPoints(host, confinement.workspace, mountPointsOf(confinement));
+    for (const path of missingMountPoints(confinement)) mkdirSync(path, { recursive: true });
   }
 
   private rules(): PathRules {
