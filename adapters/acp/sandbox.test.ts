@@ -149,6 +149,12 @@ test('it can neither make a repository of its workspace nor change or move one w
   expect(readdirSync(workspace)).toEqual(['libs']);
 });
 
+test('nor change a repository that has appeared in its workspace since it started', async () => {
+  const { canWrite, workspace } = await confined();
+  makeRepository(join(workspace, 'lib'));
+  expect(await canWrite(['lib/.git/config', 'lib/b'])).toEqual(['lib/b']);
+});
+
 test('a start that fails over a broken link leaves nothing in the workspace', async () => {
   const { options, workspace } = scriptedAgent();
   symlinkSync(join(tempFolder(), 'gone'), join(workspace, '.codex'));

@@ -80,8 +80,8 @@ function gitPathsIn(folder: string, depth = REPOSITORY_DEPTH): string[] {
   }
 }
 
-/** What a process must not change within what it may write. It walks the workspace, so ask once for each process. */
-export function protectedPaths({ workspace, sandbox, home, protectedNames = [] }: Confinement): string[] {
+/** What a process must not change within what it may write. */
+function protectedPaths({ workspace, sandbox, home, protectedNames = [] }: Confinement): string[] {
   const names = [...ALWAYS_PROTECTED, ...AGENT_SETTINGS, ...protectedNames];
   const inWorkspace =
     sandbox === 'read-only' ? [] : [...names.map((name) => join(workspace, name)), ...gitPathsIn(workspace)];
@@ -104,7 +104,7 @@ function secretsOfOthers({ home, allowRead = [] }: Confinement, env: NodeJS.Proc
 export function pathRules(
   host: Host,
   confinement: Confinement,
-  { env, temp, guarded }: { env: NodeJS.ProcessEnv; temp: string; guarded: string[] },
+  { env, temp }: { env: NodeJS.ProcessEnv; temp: string },
 ): PathRules {
   const { sandbox, home, allowRead = [], reach } = confinement;
   const [workspace = confinement.workspace] = realPaths([confinement.workspace]);
@@ -120,10 +120,13 @@ export function pathRules(
   const writable = realPaths(
     outermost([temp, ...(sandbox === 'read-only' ? [] : work), ...(home?.writable ?? [])]),
   );
-  const { readOnly } = writeRules([...guarded, ...routers.readOnly, ...(reach?.readOnly ?? [])], {
-    exact: writable,
-    coarse: [],
-  });
+  const { readOnly } = writeRules(
+    [...protectedPaths(confinement), ...routers.readOnly, ...(reach?.readOnly ?? [])],
+    {
+      exact: writable,
+      coarse: [],
+    },
+  );
   // A visible folder would cover a writable one within it, so it is named entry by entry around that.
   const tree = pathsToDeny([...work, ...(reach?.visible ?? [])], writable);
   const visible = realPaths([...tree, ...allowRead, ...installationPaths()]);

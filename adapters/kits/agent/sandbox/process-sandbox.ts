@@ -21,7 +21,6 @@ import {
   neededPaths,
   pathRules,
   type PathRules,
-  protectedPaths,
 } from './confinement.js';
 import { isWithin, realPaths } from './file-rules.js';
 import { registerAgentHome } from './guarded-paths.js';
@@ -145,7 +144,6 @@ function filesOf({ writable, readOnly, hidden }: PathRules): string[] {
 /** The sandbox of one process, and what that needs on disk. */
 export class ProcessSandbox {
   private readonly temp: string;
-  private guarded: string[] = [];
   private files = new Set<string>();
   private removeMountPoints: (() => Promise<void>) | undefined;
   private restoreLinks: (() => void) | undefined;
@@ -168,7 +166,6 @@ export class ProcessSandbox {
     makeHome(home);
     this.restoreLinks = watchLinks(host, home);
     this.makeMountPoints();
-    this.guarded = protectedPaths(confinement);
     const rules = this.rules();
     this.files = new Set(filesOf(rules));
     return sandboxCommand(
@@ -204,7 +201,7 @@ export class ProcessSandbox {
   }
 
   private rules(): PathRules {
-    const { env, temp, guarded } = this;
-    return pathRules(this.host, this.confinement, { env, temp, guarded });
+    const { env, temp } = this;
+    return pathRules(this.host, this.confinement, { env, temp });
   }
 }
