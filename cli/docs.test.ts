@@ -1,9 +1,10 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import ts from 'typescript';
 import { describe, expect, test } from 'vitest';
 import { loadFile } from '../config-schema/index.js';
+import { repository } from '../adapters/kits/agent/diffs/git.fixture.js';
 import { offlineCodex } from '../conformance/codex/codex.fixture.js';
 import { scriptedHermes } from '../conformance/hermes/hermes.fixture.js';
 import { createHooks } from '../core/api/hooks.js';
@@ -25,10 +26,10 @@ const section = (title) =>
     .split(/^## /m)
     .find((text) => text.startsWith(`${title}\n`));
 
-/** Runs a section's commands in order, as its reader would, and gives all that they print. */
-async function follow(title, prepare = () => {}) {
+/** Runs these sections' commands in order, as its reader would, and gives all that they print. */
+async function follow(...titles) {
   const [rig, hermes, port] = [await offlineCodex(), await scriptedHermes(), await freePortPair()];
-  mkdirSync(join(rig.root, 'code/shop'), { recursive: true });
+  const cwd = repository(`echo '{ "scripts": { "compile": "true" } }' > package.json`, rig.workspace);
   symlinkSync(MAIN, join(rig.root, 'a2a-router'));
   const env = {
     ...rig.env,
@@ -36,14 +37,15 @@ async function follow(title, prepare = () => {}) {
     PATH: `${rig.root}:${PATH}`,
   };
   const local = (text) => text.replaceAll('9910', String(port));
-  prepare(rig.root, local);
 
   let printed = '';
-  for (const command of blocksIn(section(title), 'sh').flatMap((block) => block.split(/\n(?=[a-z])/))) {
+  for (const command of blocksIn(titles.map(section).join(''), 'sh').flatMap((block) =>
+    block.split(/\n(?=[a-z])/),
+  )) {
     const line = local(
       command.replace(/^a2a-router init --workspace/, 'a2a-router init --port 9910 --workspace'),
     );
-    const run = launch('sh', ['-c', `exec ${line}`], { env, cwd: rig.root });
+    const run = launch('sh', ['-c', `exec ${line}`], { env, cwd });
     if (line.startsWith('a2a-router start'))
       await expect.poll(() => run.stdout + run.stderr).toContain('is running');
     else expect({ line, ...(await run.exited) }).toMatchObject({ status: 0 });
@@ -53,9 +55,9 @@ async function follow(title, prepare = () => {}) {
 }
 
 test("the README's quick start serves Codex", async () => {
-  const printed = await follow('Serve Codex');
+  const printed = await follow('Hand over a job', 'Call it over A2A');
   expect(printed).toMatch(
-    /No problem found.*TASK_STATE_COMPLETED.*Add a test for the cart \| Now run it.*Stopped the router/s,
+    /`npm run compile` checks them.*No problem found.*TASK_STATE_COMPLETED.*Add a test for the cart \| Now run it.*Stopped the router/s,
   );
 });
 

@@ -26,7 +26,7 @@ const CODEX_ACP: Preset = {
   login: 'Run `codex login`.',
   modes: { 'read-only': undefined, 'workspace-write': undefined, 'danger-full-access': undefined },
   home({ CODEX_HOME, HOME = homedir() }) {
-    const home = CODEX_HOME ?? join(HOME, '.codex');
+    const home = CODEX_HOME?.length ? CODEX_HOME : join(HOME, '.codex');
     return { writable: [home], readOnly: SETTINGS.map((name) => join(home, name)) };
   },
   authVariables: () => ({ 'api-key': ['CODEX_API_KEY', 'OPENAI_API_KEY'] }),

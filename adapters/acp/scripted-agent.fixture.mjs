@@ -130,7 +130,9 @@ async function prompt({ params: { sessionId, prompt: blocks }, client }) {
   const update = (update) => client.notify('session/update', { sessionId, update });
   const say = (text) => update(chunk(text));
   const canceled = new Promise((resolve) => (session.cancel = resolve));
-  const steps = text.split('\n').map((line) => /^(\S*) ?(.*)$/.exec(line));
+  // Of a request to fix a check, it follows the last line of the check's output.
+  const lines = text.startsWith('Your changes') ? text.split('\n').slice(-1) : text.split('\n');
+  const steps = lines.map((line) => /^(\S*) ?(.*)$/.exec(line));
   if (!Object.hasOwn(STEPS, steps[0][1])) {
     for (const word of prompts.join(' | ').split(/(?= )/)) await say(word);
     return { stopReason: 'end_turn' };

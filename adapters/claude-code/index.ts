@@ -35,13 +35,14 @@ export const claudeCode = acpPreset({
     'The sandbox keeps it from renewing a login, so for one that lasts set CLAUDE_CODE_OAUTH_TOKEN to what `claude-agent-acp --cli setup-token` prints.',
   modes: { 'read-only': 'default', 'workspace-write': 'acceptEdits', 'danger-full-access': 'acceptEdits' },
   home({ HOME = homedir(), CLAUDE_CONFIG_DIR }) {
-    const folder = CLAUDE_CONFIG_DIR ?? join(HOME, '.claude');
+    const moved = CLAUDE_CONFIG_DIR?.length ? CLAUDE_CONFIG_DIR : undefined;
+    const folder = moved ?? join(HOME, '.claude');
     // Nearly all else in the folder is obeyed or run, down to the snapshots of the shell, and each release adds to it.
     return {
       writable: [join(folder, 'projects')],
       sessions: [join(folder, 'projects')],
       hidden: HISTORY.map((name) => join(folder, name)),
-      readOnly: [folder, join(CLAUDE_CONFIG_DIR ?? HOME, '.claude.json')],
+      readOnly: [folder, join(moved ?? HOME, '.claude.json')],
     };
   },
   env: (_sandbox, { IS_SANDBOX }) => ({
