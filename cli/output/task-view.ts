@@ -4,7 +4,7 @@ import type { Connection } from '../lookup/connection.js';
 import { describeActivity, isNews } from './activity.js';
 import { EXIT, exitStatusOf } from './exit-status.js';
 import { failedCheckOutput, summaryOf } from './summary.js';
-import { inert, note, table } from './terminal.js';
+import { endLine, inert, note, printLive, table } from './terminal.js';
 
 /** The artifacts that the router adds to a coding task. */
 const ABOUT_CHANGES = ['diff', 'left-out', 'check', 'conflicts'];
@@ -70,15 +70,10 @@ export class TaskView {
   }
 }
 
-/**
- * Shows a task as it runs. Streamed text can be taken back, so a pipe on stdout gets only the final answer,
- * and the live text goes to stderr along with the progress.
- */
+/** Shows a task as it runs. A pipe on stdout gets only the final answer. */
 export class LivePrinter {
-  private readonly live = process.stdout.isTTY ? process.stdout : process.stderr;
   /** What has been shown of the newest answer. */
   private draft = { artifactId: '', text: '' };
-  private midLine = false;
 
   constructor(private readonly view: TaskView) {}
 
@@ -87,12 +82,12 @@ export class LivePrinter {
     if ('activityUpdate' in event) {
       const { activity } = event.activityUpdate;
       const line = isNews(activity) && describeActivity(activity);
-      if (line) this.note(`· ${line}`);
+      if (line) note(`· ${line}`);
       return;
     }
     const answer = this.view.answerArtifact;
     if (answer && answer.artifactId !== this.draft.artifactId) {
-      this.endLine();
+      endLine();
       this.draft = { artifactId: answer.artifactId, text: '' };
     }
     if ('task' in event && answer && (this.draft.text || !isSettled(event.task.status.state)))
@@ -108,13 +103,13 @@ export class LivePrinter {
       const text = isAsking(status.state)
         ? textOf(status.message.parts)
         : describeParts(status.message.parts);
-      this.note(isSettled(status.state) ? text : `· ${text}`);
+      note(isSettled(status.state) ? text : `· ${text}`);
     }
   }
 
   async finish(connection: Connection | undefined): Promise<void> {
     const { task, answer, exitStatus, artifacts, answers } = this.view;
-    this.endLine();
+    endLine();
     if (exitStatus === EXIT.ok && (!process.stdout.isTTY || !this.draft.text || answers.length === 0)) {
       const text = process.stdout.isTTY ? inert(answer) : answer;
       process.stdout.write(text.endsWith('\n') ? text : `${text}\n`);
@@ -133,27 +128,15 @@ export class LivePrinter {
   /** Takes the whole answer so far. */
   private catchUp(text: string): void {
     if (!text.startsWith(this.draft.text)) {
-      this.note('(The agent starts its answer again.)');
+      note('(The agent starts its answer again.)');
       this.draft.text = '';
     }
     this.write(text.slice(this.draft.text.length));
   }
 
   private write(text: string): void {
-    if (text === '') return;
-    this.live.write(inert(text));
+    printLive(text);
     this.draft.text += text;
-    this.midLine = !text.endsWith('\n');
-  }
-
-  private note(text: string): void {
-    this.endLine();
-    note(text);
-  }
-
-  private endLine(): void {
-    if (this.midLine) this.live.write('\n');
-    this.midLine = false;
   }
 }
 

@@ -25,8 +25,25 @@ export function print(text: string): void {
   process.stdout.write(`${inert(text)}\n`);
 }
 
+/** Where streamed text has stopped in the middle of a line. */
+let openLine: NodeJS.WriteStream | undefined;
+
+/** Streamed text can be taken back, so it goes to stdout only if that is a terminal. */
+export function printLive(text: string): void {
+  if (text === '') return;
+  const stream = process.stdout.isTTY ? process.stdout : process.stderr;
+  stream.write(inert(text));
+  openLine = text.endsWith('\n') ? undefined : stream;
+}
+
+export function endLine(): void {
+  openLine?.write('\n');
+  openLine = undefined;
+}
+
 /** For all that is not the command's result. */
 export function note(text: string): void {
+  endLine();
   process.stderr.write(`${inert(text)}\n`);
 }
 
