@@ -111,27 +111,24 @@ function describe(changes: Change[], branch: string | undefined): string {
   ].join('\n');
 }
 
-export function apply(given: string, options: Options): Promise<number> {
+export async function apply(given: string, options: Options): Promise<number> {
   const { branch, json } = options;
-  return Checkout.use(process.cwd(), async (checkout) => {
-    const { connection, id } = await reachTask(given, options);
-    const task = await endedTask(connection, id);
-    const chain = await chainOf(task, connection);
-    chain.tasks.forEach(noteCaveats);
-    const changes =
-      branch === undefined
-        ? await applyToFiles(checkout, task, chain)
-        : await applyToBranch(checkout, task, chain, branch, await connection.titleOf(id));
+  const { connection, id } = await reachTask(given, options);
+  const task = await endedTask(connection, id);
+  const chain = await chainOf(task, connection);
+  chain.tasks.forEach(noteCaveats);
+  const changes = await Checkout.use(process.cwd(), async (checkout) =>
+    branch === undefined
+      ? applyToFiles(checkout, task, chain)
+      : applyToBranch(checkout, task, chain, branch, await connection.titleOf(id)),
+  );
 
-    const files = changes.map(({ name, status }) => ({ path: shownName(name), status }));
-    const warnings = warningsAbout(chain);
-    if (json) printJson({ taskId: id, files, branch, warnings });
-    else print(describe(changes, branch));
-    if (task.metadata.commit === undefined && changes.length > 0)
-      note(
-        "The task had no worktree, so this is its own patch, without those of its context's earlier tasks.",
-      );
-    for (const warning of warnings) note(`Warning: ${warning}`);
-    return EXIT.ok;
-  });
+  const files = changes.map(({ name, status }) => ({ path: shownName(name), status }));
+  const warnings = warningsAbout(chain);
+  if (json) printJson({ taskId: id, files, branch, warnings });
+  else print(describe(changes, branch));
+  if (task.metadata.commit === undefined && changes.length > 0)
+    note("The task had no worktree, so this is its own patch, without those of its context's earlier tasks.");
+  for (const warning of warnings) note(`Warning: ${warning}`);
+  return EXIT.ok;
 }

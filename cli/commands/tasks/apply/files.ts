@@ -107,8 +107,9 @@ export async function updateFiles(checkout: Checkout, staged: string, result: st
   if (inTheWay.length > 0) throw refusals.uncommitted(inTheWay);
 
   const update = ['read-tree', '-m', '-u', staged, result];
-  await checkout.run([...update, '--dry-run']);
   const restore = backUp(checkout, changes);
+  // What git itself refuses, such as a file that has just been edited, must not be put back.
+  await checkout.run([...update, '--dry-run']);
   // Ctrl-C ends git, and this process stays to put the files back.
   const stay = (): void => undefined;
   process.on('SIGINT', stay).on('SIGTERM', stay);
