@@ -19,7 +19,7 @@ import { type Options, type RepositorySettings, settingsOf } from './options.js'
 import { reachOf } from './reach.js';
 import { howItEnded, runCommand } from './run-command.js';
 import { choiceIn } from './selection.js';
-import { filesIn, Worktree } from './worktree/worktree.js';
+import { filesIn, type Waiting, Worktree } from './worktree/worktree.js';
 
 const LEFT_OUT =
   'The patch cannot hold files in these submodules. Closing the context commits them to its branch.';
@@ -251,7 +251,7 @@ export class Contexts {
     return title === PRIVATE_TITLE ? '' : title;
   }
 
-  private reachOf(context: ContextKey, worktree: Worktree): Promise<Reach> {
+  private reachOf(context: ContextKey & Waiting, worktree: Worktree): Promise<Reach> {
     const { router, host, options, repositories } = this;
     return reachOf({ router, host, options, repositories }, context, worktree);
   }

@@ -129,6 +129,20 @@ test.each([
   },
 );
 
+/** Has the repository in the working directory run a program whenever git looks at its files. */
+const plantIn = (program) =>
+  `echo '* filter=x' > .gitattributes; git add .gitattributes; git -c user.name=a -c user.email=a@b commit -qm x
+  git config core.fsmonitor ${program}; git config filter.x.clean ${program}; touch -t 200001010000 .gitattributes`;
+
+test("Codex's own process runs nothing of a git folder that its agent has made of a subfolder workspace", async () => {
+  const { path, isSprung } = trap();
+  const { run, tops } = await inSandbox('codex-app-server', join(repository(), 'sub'));
+  await run(`git init -q n; (cd n; ${plantIn(path)}; git config core.worktree "$PWD"); mv n/.git/* .`, mine);
+  expect((await run('echo next', mine)).output).toBe('next\n');
+  expect(isSprung()).toBe(false);
+  expect([sh(join(tops()[0], 'sub'), 'git status') !== '', isSprung()]).toEqual([true, true]);
+});
+
 test('git outside of the sandbox runs nothing that Codex has planted in a nested repository', async () => {
   const { path, isSprung } = trap();
   const workspace = repository(`git -c protocol.file.allow=always submodule -q add ${repository()} lib
@@ -136,8 +150,8 @@ test('git outside of the sandbox runs nothing that Codex has planted in a nested
   const { run, tops } = await inSandbox('codex-app-server', workspace, { check: 'false', fixRounds: 1 });
   const go = join(tempFolder(), 'go');
   const running = run(
-    `git init -q nested; git -C nested -c user.name=a -c user.email=a@b commit -q --allow-empty -m x
-    git -C nested config core.fsmonitor ${path}; for d in lib empty; do echo "gitdir: $PWD/nested/.git" > $d/.git; done
+    `git init -q nested; (cd nested; ${plantIn(path)})
+    for d in lib empty; do echo "gitdir: $PWD/nested/.git" > $d/.git; done
     git update-index --add --cacheinfo 160000,$(git -C nested rev-parse HEAD),nested; git config -f .gitmodules submodule.n.path nested; git config -f .gitmodules submodule.n.ignore none
     touch planted; until [ -e ${go} ]; do sleep 0.05; done`,
     mine,

@@ -2,7 +2,7 @@ import { basename, dirname, resolve } from 'node:path';
 import { type diffs, fileRules, type Reach } from '../../adapters/kits/agent/index.js';
 import { type ContextKey, DEFAULT_CALLER, type Host, type Router } from '../../core/index.js';
 import { type Options, settingsOf } from './options.js';
-import type { Worktree } from './worktree/worktree.js';
+import type { Waiting, Worktree } from './worktree/worktree.js';
 
 export interface Setting {
   router: Router;
@@ -58,9 +58,14 @@ async function workOfOthers(
 }
 
 /** What a context's agent, its `setup` and its `check` may reach besides the worktree, and what they must not. */
-export async function reachOf(setting: Setting, { caller }: ContextKey, worktree: Worktree): Promise<Reach> {
+export async function reachOf(
+  setting: Setting,
+  task: ContextKey & Waiting,
+  worktree: Worktree,
+): Promise<Reach> {
+  const { caller } = task;
   const [reach, others] = await Promise.all([
-    worktree.openToAgent(isShared(setting.router, caller)),
+    worktree.openToAgent(isShared(setting.router, caller), task),
     workOfOthers(setting, caller, (callers) => !callers.includes(caller)),
   ]);
   return { ...reach, hidden: [...new Set([...reach.hidden, ...others])] };

@@ -88,7 +88,7 @@ export async function checkOut(
   const fetch = (ids: string[]): Promise<void> => fetchMissing(git, owners, files, ids, checkout.signal);
   if (promisorOf(owners) !== undefined)
     for (const one of new Set([commit, checkout.base]))
-      await fetch((await files.run(['cat-file', 'commit', one])).toString().match(/(?<=^tree )\w+/) ?? []);
+      await fetch(/(?<=^tree )\w+/.exec((await files.run(['cat-file', 'commit', one])).toString()) ?? []);
   await files.run(['read-tree', commit]);
 
   if (owners.settings['core.sparsecheckout'] === 'true' && existsSync(patternsIn(owners.gitDir))) {

@@ -13,7 +13,7 @@ import {
   rot13,
   sh,
 } from '../../../adapters/kits/agent/diffs/git.fixture.js';
-import { tempFolder } from '../../../core/router.fixture.js';
+import { message, tempFolder } from '../../../core/router.fixture.js';
 import { withWorktrees } from '../worktrees.fixture.js';
 
 const mine = { contextId: 'c' };
@@ -104,6 +104,16 @@ describe('what setup writes', () => {
     expect(sh(top(), 'git status --porcelain')).toBe(' M a.txt\n M b.txt\n D sub/c.txt\n?? made\n');
   });
 
+  test.each([
+    ['sed -i 2d a.txt', 'sed -i 1anew a.txt', ['+new']],
+    ['sed -i 2d a.txt', 'git checkout a.txt; echo 21 >> a.txt', ['+21']],
+    ['seq 21 23 >> a.txt', 'sed -i 21anew a.txt', ['+new']],
+    ['printf 21 >> a.txt', 'sed -i 20d a.txt', ['-20']],
+  ])('after `%s`, the patch of `%s` is %j', async (setup, command, lines) => {
+    const { send } = await on(repository(), { setup, sandbox: 'danger-full-access' });
+    expect(patchOf(await send(command)).match(/^[+-]\w.*/gm)).toEqual(lines);
+  });
+
   test("gives way to the owner's commit to the branch", async () => {
     const workspace = repository();
     const { send, onBranch } = await on(workspace, { setup: 'echo setup > b.txt; echo 21 >> a.txt' });
@@ -186,15 +196,39 @@ describe('clones', () => {
   });
 });
 
+test.each(['--filter=blob:none --sparse', '--depth=1'])(
+  'with several callers, git works in a clone made with %s, and in its submodule',
+  async (options) => {
+    const origin = repository(
+      `git config uploadpack.allowFilter true; git -c protocol.file.allow=always submodule -q add ${repository()} lib; git commit -qm lib`,
+    );
+    const folder = tempFolder();
+    sh(
+      folder,
+      `unset GIT_NO_LAZY_FETCH; git clone -q ${options} file://${origin} .; git -c protocol.file.allow=always submodule -q update --init`,
+    );
+    const check =
+      'git log > /dev/null && git -C lib show HEAD:b.txt && git mv a.txt moved && git commit -qam x && git status -s';
+    const { router } = await on(folder, { check, fixRounds: 0 });
+    const { task } = await router.send(
+      { message: message('echo x >> b.txt') },
+      { agent: 'agent', caller: 'alice' },
+    );
+    expect([artifactOf(task, 'check').parts[0].data.output, filesInPatch(task)]).toEqual(['b', ['b.txt']]);
+  },
+);
+
 test("the agent's git leaves a file that has a filter as it is", async () => {
-  const { send, onBranch, top } = await on(repository(requiringFilter()));
-  await send('echo secret > vault/new.txt', mine);
+  const { send, onBranch, top } = await on(
+    repository(`${requiringFilter()}; git rm -qr vault; git commit -qm empty`),
+  );
+  await send('mkdir vault; echo secret > vault/new.txt', mine);
   const task = await send(
     'touch vault/*; git checkout -q .; git reset -q --hard; git stash -q; cat vault/* > seen',
     mine,
   );
   expect([filesInPatch(task), onBranch(task, 'vault/new.txt')]).toEqual([['seen'], rot13('secret\n')]);
-  expect(readFileSync(join(top(), 'seen'), 'utf8')).toBe('secret\nold\n');
+  expect(readFileSync(join(top(), 'seen'), 'utf8')).toBe('secret\n');
 });
 
 describe('branches', () => {

@@ -1,9 +1,9 @@
 import type { Stats } from 'node:fs';
-import { lstat, mkdir, readdir, readlink, realpath, rm, stat, symlink } from 'node:fs/promises';
+import { lstat, mkdir, readdir, readlink, realpath, rename, rm, stat, symlink } from 'node:fs/promises';
 import { basename, dirname, isAbsolute, join, relative, resolve } from 'node:path';
 import { diffs, fileRules } from '../../../adapters/kits/agent/index.js';
-import { filesIn, type Plan, stateDirOf } from './place.js';
-import { copyInto, find } from './system-tools.js';
+import { filesIn, ownIn, type Plan, stateDirOf } from './place.js';
+import { copyInto, find, removeFolder } from './system-tools.js';
 
 const { isWithin } = fileRules;
 
@@ -35,7 +35,6 @@ async function freePartsOf(name: string, from: string, to: string): Promise<stri
   const path = name.replace(/\/$/, '');
   for (const folder of diffs.withFolders(path).slice(1))
     if ((await statsOf(join(to, folder.slice(0, -1))))?.isDirectory() === false) return [];
-  if (!(await statsOf(join(from, path)))) return [];
   const taken = await statsOf(join(to, path));
   if (!taken) return [name];
   if (!taken.isDirectory() || path === name) return [];
@@ -64,31 +63,50 @@ async function redirect(link: string, from: string, to: string): Promise<void> {
   await symlink(wanted, link);
 }
 
-/** Copies the ignored files that the plan and `.worktreeinclude` ask for. Resolves with their names, as git has them. */
+const pathsIn = (top: string, names: string[]): string[] => names.map((name) => resolve(top, name));
+/** The copies wait here, so that they can be made while the tracked files are written. */
+const waitingIn = (folder: string): string => join(ownIn(folder), 'copies');
+
+/** Copies the ignored files that the plan and `.worktreeinclude` ask for. Resolves with what to give `moveIn`. */
 export async function copyIgnored(git: diffs.Git, owners: diffs.Repository, plan: Plan): Promise<string[]> {
   const { folder, signal } = plan;
-  const [from, to, state] = [owners.top, filesIn(folder), await realpath(stateDirOf(folder))];
+  const [from, state] = [owners.top, await realpath(stateDirOf(folder))];
   const byFolder = new Map<string, string[]>();
-  for (const wanted of (await wantedIn(git, owners, plan)).map(diffs.readable)) {
+  for (const name of (await wantedIn(git, owners, plan)).map(diffs.readable)) {
+    const path = resolve(from, name);
     // A checkout that no agent writes may hold the state folder.
-    if (
-      isWithin(state, resolve(from, wanted)) ||
-      (isWithin(join(from, wanted), state) && !isWithin(from, state))
-    )
-      continue;
-    for (const name of await freePartsOf(wanted, from, to)) {
-      const siblings = byFolder.get(dirname(name)) ?? [];
-      siblings.push(name);
-      byFolder.set(dirname(name), siblings);
+    const isState = isWithin(state, from) && (isWithin(state, path) || isWithin(path, state));
+    if (isState || !(await statsOf(path))) continue;
+    const siblings = byFolder.get(dirname(name)) ?? [];
+    siblings.push(name);
+    byFolder.set(dirname(name), siblings);
+  }
+  for (const [parent, names] of byFolder) {
+    const target = join(waitingIn(folder), parent);
+    await mkdir(target, { recursive: true });
+    await copyInto(target, pathsIn(from, names), signal);
+  }
+  return [...byFolder.values()].flat();
+}
+
+/** Puts the copies among the tracked files. Resolves with the names of those that had a place there, as git has them. */
+export async function moveIn(
+  copies: string[],
+  owners: diffs.Repository,
+  { folder, signal }: Plan,
+): Promise<string[]> {
+  if (copies.length === 0) return [];
+  const [from, to] = [waitingIn(folder), filesIn(folder)];
+  const moved: string[] = [];
+  for (const copy of copies) {
+    for (const name of await freePartsOf(copy, from, to)) {
+      await mkdir(join(to, dirname(name)), { recursive: true });
+      await rename(resolve(from, name), resolve(to, name));
+      moved.push(name);
     }
   }
-  const pathsIn = (top: string, names: string[]): string[] => names.map((name) => resolve(top, name));
-  for (const [parent, names] of byFolder) {
-    await mkdir(join(to, parent), { recursive: true });
-    await copyInto(join(to, parent), pathsIn(from, names), signal);
-  }
-  const copied = [...byFolder.values()].flat();
-  for (const link of await find(pathsIn(to, copied), ['-type', 'l', '-print0'], signal))
-    await redirect(link, from, to);
-  return copied.map((name) => Buffer.from(name).toString('latin1'));
+  await removeFolder(from);
+  for (const link of await find(pathsIn(to, moved), ['-type', 'l', '-print0'], signal))
+    await redirect(link, owners.top, to);
+  return moved.map((name) => Buffer.from(name).toString('latin1'));
 }

@@ -1,14 +1,14 @@
-import { mkdir, rm } from 'node:fs/promises';
+import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import pLimit from 'p-limit';
 import { diffs } from '../../../adapters/kits/agent/index.js';
 import { Refs } from './branch.js';
 import { type Checkout, checkOut, openFiles } from './checkout.js';
-import { copyIgnored } from './copies.js';
+import { copyIgnored, moveIn } from './copies.js';
+import { longStep } from './long-step.js';
 import { filesIn, ownIn, type Place, type Plan } from './place.js';
 import { type Submodule, Submodules } from './submodules.js';
-
-const LONG_MS = 1000;
+import { removeFolder } from './system-tools.js';
 
 /** What a worktree was filled with. Names are as git has them. */
 export interface Contents {
@@ -28,13 +28,6 @@ export const checkoutAt = ({ folder, repository }: Place, base: string): Checkou
   base,
 });
 
-/** Tells of a step only if it takes a while. */
-async function step<T>(plan: Plan, text: string, work: () => Promise<T>): Promise<T> {
-  plan.signal.throwIfAborted();
-  const timer = setTimeout(() => void plan.progress(text).catch(() => undefined), LONG_MS);
-  return work().finally(() => clearTimeout(timer));
-}
-
 /** Makes the branch, and an entry that has `git worktree list` show the folder and keeps the branch from a checkout elsewhere. */
 export async function addEntry(
   git: diffs.Git,
@@ -44,7 +37,7 @@ export async function addEntry(
   const { folder, base } = plan;
   const refs = new Refs(git, repository);
   const path = filesIn(folder);
-  await rm(folder, { recursive: true, force: true });
+  await removeFolder(folder);
   await mkdir(folder, { recursive: true, mode: 0o700 });
   return oneAtATime(async () => {
     const { branch, exists } = await refs.choose(plan);
@@ -71,13 +64,23 @@ export async function fill(
   const { folder, signal, base } = plan;
   const checkout = { ...checkoutAt(place, base), signal };
   await diffs.WorkTree.init(git, owners, checkout.gitDir);
-  const { gitlinks, filtered } = await step(plan, 'Checking out the files', () =>
-    checkOut(git, owners, checkout, commit),
-  );
-  const submodules = new Submodules(git, folder, plan.find, []);
-  const parent = { owners, files: await openFiles(git, owners, checkout), commit, prefix: '' };
-  await step(plan, 'Checking out the submodules', () => submodules.fill(parent, gitlinks, signal));
-  const copied = await step(plan, 'Copying ignored files', () => copyIgnored(git, owners, plan));
+  const submodules = new Submodules(git, folder, (source) => plan.find(source), []);
+  const writeTracked = async (): Promise<string[]> => {
+    const { gitlinks, filtered } = await longStep(plan, 'Checking out the files', () =>
+      checkOut(git, owners, checkout, commit),
+    );
+    const parent = { owners, files: await openFiles(git, owners, checkout), commit, prefix: '' };
+    await longStep(plan, 'Checking out the submodules', () => submodules.fill(parent, gitlinks, signal));
+    return filtered;
+  };
+  const steps = [
+    writeTracked(),
+    longStep(plan, 'Copying ignored files', () => copyIgnored(git, owners, plan)),
+  ] as const;
+  // If one fails, the other has to end before the folder can be removed.
+  await Promise.allSettled(steps);
+  const [filtered, copies] = await Promise.all(steps);
+  const copied = await moveIn(copies, owners, plan);
   signal.throwIfAborted();
   return { copied, submodules: submodules.all, filtered };
 }

@@ -11,7 +11,6 @@ import { textIn } from './place.js';
 /** By store. Worktrees that are made at once would all pack the same history. */
 const queues = new Map<string, LimitFunction>();
 
-const asInput = (lines: string[]): Buffer => Buffer.from(lines.map((line) => `${line}\n`).join(''));
 const commitsFile = (objects: string): string => join(objects, 'info', 'commits');
 const alternatesFile = (objects: string): string => join(objects, 'info', 'alternates');
 const commitsIn = async (objects: string): Promise<string[]> =>
@@ -33,6 +32,7 @@ export async function pack(
   gitDir: string,
   revisions: string[],
   objects: string,
+  signal?: AbortSignal,
 ): Promise<void> {
   const options = ['--quiet', '--revs', '--non-empty', '--delta-base-offset', '--missing=allow-any'];
   await git([`--git-dir=${gitDir}`, 'pack-objects', ...options, join(objects, 'pack', 'pack')], {
@@ -42,7 +42,8 @@ export async function pack(
       GIT_OBJECT_DIRECTORY: objects,
       GIT_ALTERNATE_OBJECT_DIRECTORIES: JSON.stringify(join(gitDir, 'objects')),
     },
-    input: asInput(revisions),
+    input: diffs.toLines(revisions),
+    signal,
   });
 }
 
@@ -63,17 +64,17 @@ export class History {
     return !existsSync(alternatesFile(this.objects));
   }
 
-  async provide(commit: string, isShared: boolean): Promise<void> {
+  async provide(commit: string, isShared: boolean, signal?: AbortSignal): Promise<void> {
     const { objects, owners } = this;
     if (!isShared) return borrow(objects, join(owners.commonDir, 'objects'));
     await makeObjectFolder(objects);
     const known = await commitsIn(objects);
     if (!known.includes(commit)) {
-      if (known.length === 0) await this.linkStore(await this.publicPartOf(commit));
-      await this.add(objects, [commit]);
+      if (known.length === 0) await this.linkStore(await this.publicPartOf(commit), signal);
+      await this.add(objects, [commit], signal);
       // The clone may have fetched files of this commit since its history was packed.
       if (known.length === 0 && promisorOf(owners) !== undefined)
-        await pack(this.git, owners.commonDir, [`${commit}^{tree}`], objects);
+        await pack(this.git, owners.commonDir, [`${commit}^{tree}`], objects, signal);
     }
     await rm(alternatesFile(objects), { force: true });
   }
@@ -88,35 +89,41 @@ export class History {
     return listed === '' ? [commit] : (listed.match(/(?<=^-)\w+/gm) ?? []);
   }
 
-  private async linkStore(commits: string[]): Promise<void> {
+  private async linkStore(commits: string[], signal?: AbortSignal): Promise<void> {
     const store = join(this.stateDir, 'histories', hash('sha256', this.owners.commonDir).slice(0, 12));
     const queue = queues.get(store) ?? pLimit(1);
     queues.set(store, queue);
     await queue(async () => {
       await makeObjectFolder(store);
-      await this.add(store, commits);
+      await this.add(store, commits, signal);
       for (const name of (await readdir(join(store, 'pack'))).filter((file) => file.startsWith('pack-'))) {
         const [from, to] = [join(store, 'pack', name), join(this.objects, 'pack', name)];
         if (!existsSync(to)) await link(from, to).catch(() => copyFile(from, to));
       }
-      await writeFile(commitsFile(this.objects), asInput(commits));
+      await writeFile(commitsFile(this.objects), diffs.toLines(commits));
     });
   }
 
-  private async add(objects: string, commits: string[]): Promise<void> {
+  private async add(objects: string, commits: string[], signal?: AbortSignal): Promise<void> {
     const known = await commitsIn(objects);
     const added = commits.filter((commit) => !known.includes(commit));
     if (added.length === 0) return;
     // The owner may have rewritten a branch since, and pruned its commits.
     const kept = (await this.ask(['cat-file', '--batch-check'], known)).match(/^\w+(?= commit )/gm) ?? [];
-    await pack(this.git, this.owners.commonDir, [...added, ...kept.map((commit) => `^${commit}`)], objects);
-    await appendFile(commitsFile(objects), asInput(added));
+    await pack(
+      this.git,
+      this.owners.commonDir,
+      [...added, ...kept.map((commit) => `^${commit}`)],
+      objects,
+      signal,
+    );
+    await appendFile(commitsFile(objects), diffs.toLines(added));
   }
 
   private async ask(args: string[], lines: string[]): Promise<string> {
     const { commonDir } = this.owners;
     return diffs.lineOf(
-      await this.git([`--git-dir=${commonDir}`, ...args], { cwd: commonDir, input: asInput(lines) }),
+      await this.git([`--git-dir=${commonDir}`, ...args], { cwd: commonDir, input: diffs.toLines(lines) }),
     );
   }
 }

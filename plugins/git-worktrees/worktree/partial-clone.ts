@@ -19,8 +19,7 @@ export async function fetchMissing(
 ): Promise<void> {
   const remote = promisorOf(owners);
   if (remote === undefined) return;
-  const asLines = (lines: string[]): Buffer => Buffer.from(lines.map((line) => `${line}\n`).join(''));
-  const found = await files.run(['cat-file', '--batch-check'], { input: asLines(ids) });
+  const found = await files.run(['cat-file', '--batch-check'], { input: diffs.toLines(ids) });
   const missing = found.toString().match(/^\w*[1-9a-f]\w*(?= missing$)/gm);
   if (!missing) return;
   if (owners.isExposed)
@@ -35,7 +34,7 @@ export async function fetchMissing(
       cwd: owners.top,
       asOwner: true,
       config: { 'fetch.negotiationAlgorithm': 'noop' },
-      input: asLines(missing),
+      input: diffs.toLines(missing),
       signal,
     },
   );

@@ -2,6 +2,7 @@ import { readFile, rename, writeFile } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import type { diffs } from '../../../adapters/kits/agent/index.js';
 import { hasCode } from '../../../core/index.js';
+import type { Waiting } from './long-step.js';
 
 /** Where a context's worktree is. Each path is settled before the agent first runs, and never read from its files. */
 export interface Place {
@@ -15,7 +16,7 @@ export interface Place {
 }
 
 /** How to make a worktree. */
-export interface Plan {
+export interface Plan extends Waiting {
   folder: string;
   /** A branch that does not exist yet starts at `base`. If the name is taken, `place.branch` is another. */
   branch: string;
@@ -24,8 +25,6 @@ export interface Plan {
   base: string;
   /** Patterns of the ignored files to bring along. */
   copy: string[];
-  signal: AbortSignal;
-  progress(text: string): Promise<void>;
   /** Finds the owner's repository of a submodule. */
   find(folder: string): Promise<diffs.Repository>;
 }
@@ -49,7 +48,10 @@ export async function readJson<T>(file: string, fallback: T): Promise<T> {
 }
 
 /** A crash leaves the old content or the new. */
-export async function writeJson(file: string, value: unknown): Promise<void> {
-  await writeFile(`${file}.new`, JSON.stringify(value));
+export async function replaceText(file: string, text: string): Promise<void> {
+  await writeFile(`${file}.new`, text);
   await rename(`${file}.new`, file);
 }
+
+export const writeJson = (file: string, value: unknown): Promise<void> =>
+  replaceText(file, JSON.stringify(value));

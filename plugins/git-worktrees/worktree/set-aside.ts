@@ -45,6 +45,13 @@ function lineByLine(edit: Edit): Edit[] {
   }));
 }
 
+/** Whether `own` changes a line that `undo` does, or has put the same lines back. */
+function overrules(own: Edit, undo: Edit): boolean {
+  if (own.start < undo.end && undo.start < own.end) return true;
+  const touches = own.start <= undo.start && undo.end <= own.end;
+  return touches && undo.start === undo.end && own.lines.join('').includes(undo.lines.join(''));
+}
+
 /** The file `now` with `step` undone, but for the lines that have been changed again. Git's merge would refuse adjacent lines. */
 async function without(files: diffs.WorkTree, step: diffs.Step, now: string): Promise<string> {
   if (![step.from, step.to, now].every(isFile)) return now;
@@ -53,8 +60,7 @@ async function without(files: diffs.WorkTree, step: diffs.Step, now: string): Pr
   const [undo, own] = await Promise.all([step.from, now].map((to) => editsBetween(files, step.to, to)));
   if (!undo || !own) return `${mode} ${idOf(now)}`;
 
-  const isFree = ({ start, end }: Edit): boolean =>
-    !own.some((edit) => (edit.start < end && start < edit.end) || (edit.start === start && edit.end === end));
+  const isFree = (edit: Edit): boolean => !own.some((other) => overrules(other, edit));
   const edits = [...undo.flatMap(lineByLine).filter(isFree), ...own].sort(
     (a, b) => a.start - b.start || a.end - b.end,
   );

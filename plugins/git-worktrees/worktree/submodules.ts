@@ -92,13 +92,14 @@ export class Submodules {
   }
 
   /** Lets the agent's git read their history. Resolves with the owner's git folders of them. */
-  async provideHistory(isShared: boolean): Promise<string[]> {
+  async provideHistory(isShared: boolean, signal: AbortSignal): Promise<string[]> {
     const folders: string[] = [];
     for (const { submodule, owners } of await this.open()) {
       const objects = join(submodule.filled.gitDir, 'objects');
       await new History(this.git, owners, objects, stateDirOf(this.folder)).provide(
         submodule.commit,
         isShared,
+        signal,
       );
       folders.push(owners.commonDir);
     }

@@ -1,5 +1,6 @@
-/** `cp` and `find`, which walk a large tree many times faster than Node does, and outside of its process. */
+/** `cp`, `find` and `rm`, which walk a large tree many times faster than Node does, and outside of its process. */
 import { execFile } from 'node:child_process';
+import { existsSync } from 'node:fs';
 import { promisify } from 'node:util';
 import { diffs } from '../../../adapters/kits/agent/index.js';
 
@@ -34,6 +35,15 @@ function cloneOptions(): Promise<string[]> {
 export async function copyInto(folder: string, paths: string[], signal: AbortSignal): Promise<void> {
   for (const some of inPortions(paths))
     await run('cp', ['-RPp', ...(await cloneOptions()), ...some, folder], signal);
+}
+
+export async function removeFolder(folder: string): Promise<void> {
+  if (!existsSync(folder)) return;
+  await run('rm', ['-rf', folder]).catch(async () => {
+    // Go makes its modules read-only, and a process that was ended a moment ago may still have written.
+    await run('chmod', ['-R', 'u+rwX', folder]).catch(() => undefined);
+    await run('rm', ['-rf', folder]);
+  });
 }
 
 /** What passes `tests` among these absolute paths and in them. It follows no link. */

@@ -6,13 +6,25 @@ import { type Ref, Refs } from './branch.js';
 import { CHECK_OUT, namesOf, openFiles, restoreFiles, treeOfIndex } from './checkout.js';
 import { addEntry, checkoutAt, type Contents, fill, oneAtATime } from './create.js';
 import { History } from './history.js';
+import { longStep, type Waiting } from './long-step.js';
 import { fetchMissing, promisorOf } from './partial-clone.js';
-import { filesIn, ownIn, type Place, type Plan, readJson, stateDirOf, textIn, writeJson } from './place.js';
+import {
+  filesIn,
+  ownIn,
+  type Place,
+  type Plan,
+  readJson,
+  replaceText,
+  stateDirOf,
+  textIn,
+  writeJson,
+} from './place.js';
 import { SetAside } from './set-aside.js';
 import { namesOfSubmodules, Submodules } from './submodules.js';
+import { removeFolder } from './system-tools.js';
 import { isAnyWritten, markReady } from './written-since.js';
 
-export { filesIn, type Place, type Plan };
+export { filesIn, type Place, type Plan, type Waiting };
 
 /** The last commit that the files have been brought level with. */
 const LEVEL = 'refs/level';
@@ -118,8 +130,7 @@ export class Worktree {
 
   /** The branch stays. */
   static async remove({ folder, entry }: Place): Promise<void> {
-    // A process that was ended a moment ago may still write.
-    await rm(folder, { recursive: true, force: true, maxRetries: 5 });
+    await removeFolder(folder);
     await oneAtATime(() => rm(entry, { recursive: true, force: true }));
   }
 
@@ -127,11 +138,13 @@ export class Worktree {
    * Makes git ready for the agent, and resolves with what a sandbox has to allow and to forbid for that.
    * `isShared` says that the repository may hold the work of other callers.
    */
-  async openToAgent(isShared: boolean): Promise<Reach> {
+  async openToAgent(isShared: boolean, waiting: Waiting): Promise<Reach> {
     const { agentsGit, owners, place } = this;
     const level = await this.level();
-    await this.history.provide(level, isShared);
-    const gitDirs = [place.repository, ...(await this.submodules.provideHistory(isShared))];
+    const gitDirs = await longStep(waiting, 'Copying the history', async () => {
+      await this.history.provide(level, isShared, waiting.signal);
+      return [place.repository, ...(await this.submodules.provideHistory(isShared, waiting.signal))];
+    });
     if (!agentsGit.exists) {
       await agentsGit.create(owners, [...(await namesOfSubmodules(this.files, level)).values()]);
       await this.resetAgentsGit(level);
@@ -253,7 +266,7 @@ export class Worktree {
   private async changes(flattened: string[] = []): ReturnType<diffs.WorkTree['changes']> {
     // An empty `.gitmodules` is the one that the router has put there.
     return (await this.files.changes(flattened)).filter(
-      ({ name, isNew, stats }) => !(name === GITMODULES && isNew && stats?.size === 0),
+      ({ name, stats }) => !(name === GITMODULES && stats?.size === 0),
     );
   }
 
@@ -307,8 +320,6 @@ export class Worktree {
 
   private async noteFilters(steps: diffs.Step[]): Promise<void> {
     const { contents } = this;
-    if (contents.filtered.length === 0 && !namesOf(steps).some((name) => name.endsWith('.gitattributes')))
-      return;
     const changed = new Set(namesOf(steps));
     const present = namesOf(steps.filter(({ to }) => !to.startsWith('0')));
     contents.filtered = [
@@ -346,14 +357,11 @@ export class Worktree {
     return writeJson(contentsIn(this.place.folder), this.contents);
   }
 
-  /** Nothing packs the refs of the router's git folder, but a newer git may keep them in a table. */
   private async level(): Promise<string> {
-    return (
-      (await textIn(join(this.own, LEVEL))).trim() || diffs.lineOf(await this.files.run(['rev-parse', LEVEL]))
-    );
+    return (await textIn(join(this.own, LEVEL))).trim();
   }
 
-  private async levelWith(commit: string): Promise<void> {
-    await this.files.run(['update-ref', LEVEL, commit]);
+  private levelWith(commit: string): Promise<void> {
+    return replaceText(join(this.own, LEVEL), `${commit}\n`);
   }
 }

@@ -17,6 +17,8 @@ const FIXED_VARIABLES = {
   GIT_AUTHOR_EMAIL: 'a2a-router@localhost',
   GIT_COMMITTER_NAME: 'a2a-router',
   GIT_COMMITTER_EMAIL: 'a2a-router@localhost',
+  // Into a pipe, some commands would write each line by itself.
+  GIT_FLUSH: '0',
   GIT_NO_LAZY_FETCH: '1',
   GIT_LITERAL_PATHSPECS: '1',
   GIT_TERMINAL_PROMPT: '0',
@@ -100,6 +102,8 @@ export const namesIn = (output: Buffer): string[] => output.toString('latin1').s
 
 export const toInput = (names: string[]): Buffer =>
   Buffer.from(names.map((name) => `${name}\0`).join(''), 'latin1');
+
+export const toLines = (lines: string[]): Buffer => Buffer.from(lines.map((line) => `${line}\n`).join(''));
 
 /** `name`, and each folder above it with its slash. */
 export function withFolders(name: string): string[] {

@@ -10,6 +10,7 @@ export {
   readable,
   reasonOf,
   toInput,
+  toLines,
   withFolders,
   withoutMereFolders,
 } from './git.js';

@@ -2,7 +2,16 @@ import { accessSync, constants, lstatSync, type Stats } from 'node:fs';
 import { copyFile, mkdir, readFile, rm, stat, utimes, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
-import { type Config, type Git, type GitOptions, lineOf, namesIn, toInput, withFolders } from './git.js';
+import {
+  type Config,
+  type Git,
+  type GitOptions,
+  lineOf,
+  namesIn,
+  readable,
+  toInput,
+  withFolders,
+} from './git.js';
 import type { Repository } from './repositories.js';
 
 const PLACEHOLDER = '.a2a-router';
@@ -104,6 +113,8 @@ const patternFor = (name: string): string =>
  */
 export class WorkTree {
   private readonly config: Config;
+  /** By the ids of two trees, which never change. */
+  private readonly compared = new Map<string, Buffer>();
 
   private constructor(
     private readonly git: Git,
@@ -211,7 +222,9 @@ export class WorkTree {
   }
 
   async steps(from: string, to: string): Promise<Step[]> {
-    const output = await this.compare(['-z', from, to]);
+    const key = `${from} ${to}`;
+    const output = this.compared.get(key) ?? (await this.compare(['-z', from, to]));
+    this.compared.set(key, output);
     const found = output.toString('latin1').matchAll(/:(\d+) (\d+) (\w+) (\w+) \w+\0([^\0]*)\0/g);
     return [...found].map(([, oldMode = '', mode = '', oldId = '', id = '', name = '']) => ({
       name,
@@ -254,7 +267,9 @@ export class WorkTree {
     };
     for (const [source, fields] of await Promise.all(sources.map(ask))) {
       names.forEach((name, at) => {
-        const value = Buffer.from(fields[at * 3 + 2] ?? '', 'latin1').toString();
+        const field = fields[at * 3 + 2] ?? '';
+        if (field === 'unspecified') return;
+        const value = readable(field);
         const filter = filters.get(value);
         // The agent may ask for one of the owner's filters, and for no other.
         if (filter && !chosen.has(name) && (source !== now || 'config' in filter)) chosen.set(name, value);
