@@ -38,7 +38,7 @@ test('files become parts with their bytes, names and media types', async () => {
   const { at, read } = project();
   const files = [
     ['src/cart.ts', Buffer.from('\ufeffé\r\n'), 'text/plain'],
-    ['a b.json', Buffer.from('{}'), 'application/json'],
+    ['a b.json', Buffer.from('{}'), 'text/plain'],
     ['logo.png', Buffer.from([137, 80, 0]), 'image/png'],
     ['latin.txt', Buffer.from([233]), 'application/octet-stream'],
     ['.env.example', Buffer.alloc(0), 'text/plain'],

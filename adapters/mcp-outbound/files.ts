@@ -1,12 +1,10 @@
-import { isUtf8 } from 'node:buffer';
 import { constants } from 'node:fs';
 import { type FileHandle, open, readlink, realpath } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { basename, dirname, join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
-import mime from 'mime';
 import { hasCode, type Host, type Part, RouterError } from '../../core/index.js';
-import { fileRules, resolvePath } from '../kits/agent/index.js';
+import { fileRules, mediaTypeOf, resolvePath } from '../kits/agent/index.js';
 import { fileErrors } from './errors.js';
 
 /**
@@ -81,14 +79,6 @@ function explain(error: unknown, name: string, folder: string): RouterError {
   return fileErrors.unreadable(name, why);
 }
 
-/** Source files have extensions that also name other things, as `.ts` does a video. */
-function mediaTypeFor(name: string, bytes: Buffer): string {
-  const named = mime.getType(name) ?? 'application/octet-stream';
-  if (!isUtf8(bytes) || bytes.includes(0))
-    return named.startsWith('text/') ? 'application/octet-stream' : named;
-  return /^text\/|^application\/(json|pdf)$/.test(named) ? named : 'text/plain';
-}
-
 /** The files that a model has named, as parts. `folder` is the real path of its client's working folder. */
 export async function fileParts(
   names: string[],
@@ -115,7 +105,7 @@ export async function fileParts(
     parts.push({
       raw: bytes.toString('base64'),
       filename: basename(name),
-      mediaType: mediaTypeFor(name, bytes),
+      mediaType: mediaTypeOf(name, bytes),
     });
   }
   return parts;

@@ -133,7 +133,11 @@ export class Contexts {
         usedAt: Date.now(),
       });
 
-      Object.assign(finish.metadata, { commit: tip, previousTask: task.previous });
+      Object.assign(finish.metadata, {
+        commit: tip,
+        baseCommit: note.origin?.base,
+        previousTask: task.previous,
+      });
       if (tip === note.origin?.base) finish.metadata.branch = undefined;
       const submodules = (await worktree.filledSubmodules()).map(diffs.readable);
       await diffs.addChanges(finish, {
@@ -167,8 +171,8 @@ export class Contexts {
         note.returned === note.origin?.base &&
         (note.awaitsSetup ?? (await (await this.open(note)).worktree.isUntouched()));
       if (!(await isDue(note, isUntouched))) return;
-      const hasWork = await this.removeFiles(note, 'Work that was left when the worktree was removed');
-      if (!hasWork) await this.save(id, undefined);
+      const left = await this.removeFiles(note, 'Work that was left when the worktree was removed');
+      await this.save(id, left === undefined ? undefined : { ...note, left });
     });
   }
 
@@ -183,13 +187,16 @@ export class Contexts {
     );
   }
 
-  /** Resolves with whether the branch stays. */
-  private async removeFiles(note: Note, message: string): Promise<boolean> {
+  /** Resolves with the commit that holds the files, if the branch stays. */
+  private async removeFiles(note: Note, message: string): Promise<string | undefined> {
     // What an unfinished `setup` has written is no work.
-    if (hasFiles(note) && !note.awaitsSetup)
-      await commitAll((await this.open(note)).worktree, message, { flatten: true });
+    const isWork = hasFiles(note) && !note.awaitsSetup;
+    const tip = isWork
+      ? await commitAll((await this.open(note)).worktree, message, { flatten: true })
+      : note.left;
     await Worktree.remove(note.place);
-    return !(note.origin && (await Worktree.removeBranch(this.git, note.place, note.origin.base)));
+    const isGone = note.origin && (await Worktree.removeBranch(this.git, note.place, note.origin.base));
+    return isGone ? undefined : (tip ?? note.returned);
   }
 
   /** A worktree that has been removed is made again from its branch. */
@@ -218,8 +225,19 @@ export class Contexts {
       known && (await worktree.holds(known.returned))
         ? known
         : { returned: await worktree.tip(), origin, repository, changedBy: from };
+    // What the owner has committed since the worktree was removed is in no patch.
+    const tip = await worktree.tip();
+    const returned = known?.left !== undefined && known.left !== tip ? tip : earlier.returned;
     const hasSetup = Boolean(settings.setup) || undefined;
-    return { ...earlier, place: worktree.place, prefix: owners.prefix, hasSetup, awaitsSetup: hasSetup };
+    return {
+      ...earlier,
+      returned,
+      left: undefined,
+      place: worktree.place,
+      prefix: owners.prefix,
+      hasSetup,
+      awaitsSetup: hasSetup,
+    };
   }
 
   private async setUp(

@@ -18,6 +18,8 @@ export interface Note {
   task?: { id: string; from: string; to?: string; previous?: string };
   /** The newest task that has changed something, or the one that the context began from. */
   changedBy?: string;
+  /** While its worktree is removed, the commit that the router left the branch at. */
+  left?: string;
   /** `setup` has not passed in this worktree. */
   awaitsSetup?: boolean;
   hasSetup?: boolean;

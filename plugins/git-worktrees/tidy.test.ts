@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { patchOf, sh } from '../../adapters/kits/agent/diffs/git.fixture.js';
+import { filesInPatch, patchOf, sh } from '../../adapters/kits/agent/diffs/git.fixture.js';
 import { ControlClient } from '../../core/index.js';
 import { contextsCommand } from './commands.js';
 import { branchFor, commitMessageFor } from './names.js';
@@ -45,6 +45,21 @@ test('an idle worktree is removed, and made again from its branch with its setup
   expect(patchOf(second)).toMatch(/ one\n\+ready\n$/);
   expect(second.metadata).toMatchObject({ branch: first.metadata.branch, previousTask: first.id });
   expect(patchOf(await rig.send('yes', { taskId: asked.id }))).toContain('+kept');
+});
+
+test('what the owner commits to the branch of a removed worktree is in no patch', async () => {
+  const rig = await withWorktrees({ idleSeconds: 0.2 });
+  const { branch, baseCommit } = (await rig.send('echo one > b.txt', mine)).metadata;
+  await expect
+    .poll(async () => (await contexts(rig)).contexts[0].worktree ?? rig.worktrees()[0])
+    .toBeUndefined();
+  await expect.poll(() => sh(rig.workspace, 'git worktree list')).not.toContain(branch);
+  expect(sh(rig.workspace, 'git rev-parse HEAD').trim()).toBe(baseCommit);
+  sh(
+    rig.workspace,
+    `git switch -q ${branch}; touch owners; git add owners; git commit -qm mine; git switch -q -`,
+  );
+  expect(filesInPatch(await rig.send('cp owners seen', mine))).toEqual(['seen']);
 });
 
 test('after a prune, `contexts` still lists and closes a context, and deletes its work only if asked to', async () => {

@@ -8,6 +8,7 @@ export { type Lease, type ReusableAgent, WarmAgent } from './processes/warm-agen
 export * as processes from './processes/index.js';
 
 // Its turn
+export { mediaTypeOf } from './media-type.js';
 export { progress } from './progress.js';
 export { choicesOf, isFolder, NOTE_ON_LOST_HISTORY, type Reach, type TurnChoices } from './turn.js';
 export { isPeer, pickIn, pickUnsupported, WORKSPACE_URI, type WorkspacesService } from './workspace-pick.js';

@@ -1,7 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import { createReadStream } from 'node:fs';
 import { basename } from 'node:path';
-import mime from 'mime';
+import { mediaTypeOf } from '../../../adapters/kits/agent/media-type.js';
 import { hasCode, isRecord, messageOf, RouterError } from '../../../core/control/index.js';
 import type { Metadata, Part } from '../../../core/index.js';
 import { bytesOf } from './prompt.js';
@@ -18,13 +18,6 @@ async function read(flag: string, path: string): Promise<Buffer> {
         : `cannot be read (${messageOf(error)})`;
     throw new RouterError('FILE_UNREADABLE', `${flag} ${path} ${why}. Nothing was sent.`);
   }
-}
-
-/** Any text goes as plain text, which every agent takes. By its name, a `.ts` file would be a video. */
-function mediaTypeOf(path: string, bytes: Buffer): string {
-  const named = mime.getType(path) ?? 'application/octet-stream';
-  if (isUtf8(bytes) && !bytes.includes(0)) return named === 'application/pdf' ? named : 'text/plain';
-  return /^text\/|json$/.test(named) ? 'application/octet-stream' : named;
 }
 
 export async function filePart(path: string): Promise<Part> {
