@@ -246,14 +246,12 @@ export class Worktree {
     const overwritten = parent === level ? [] : await this.takeChangesOf(parent);
 
     const tree = this.staged ?? (await this.aside.takeFrom(await treeOfIndex(files), parent));
-    const changed = await files.steps(parent, tree);
-    let tip = parent;
-    if (changed.length > 0) {
-      tip = diffs.lineOf(await files.run(['commit-tree', '-p', parent, '-m', message, tree]));
-      await this.refs.run('update-ref', `refs/heads/${this.place.branch}`, tip, parent);
-    }
+    const hasChanged = (await files.steps(parent, tree)).length > 0;
+    const [tip] = await Promise.all([
+      hasChanged ? this.addCommit(parent, tree, message) : parent,
+      files.steps(level, tree).then((steps) => this.noteFilters(steps)),
+    ]);
     await this.levelWith(tip);
-    await this.noteFilters(parent === level ? changed : await files.steps(level, tip));
     await this.resetAgentsGit(tip);
     return { tip, overwritten };
   }
@@ -261,6 +259,12 @@ export class Worktree {
   /** The submodules that had changes when the files were last staged. No commit or patch of this repository holds those. */
   async filledSubmodules(): Promise<string[]> {
     return (await this.submodules.changed()).map(({ name }) => name);
+  }
+
+  private async addCommit(parent: string, tree: string, message: string): Promise<string> {
+    const commit = diffs.lineOf(await this.files.run(['commit-tree', '-p', parent, '-m', message, tree]));
+    await this.refs.run('update-ref', `refs/heads/${this.place.branch}`, commit, parent);
+    return commit;
   }
 
   private async changes(flattened: string[] = []): ReturnType<diffs.WorkTree['changes']> {

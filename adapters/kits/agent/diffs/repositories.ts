@@ -107,15 +107,15 @@ export class Repositories {
       '--absolute-git-dir',
       '--git-common-dir',
     ];
-    const place = await this.git(['rev-parse', ...questions, '--show-prefix'], { cwd });
+    const [place, config] = await Promise.all([
+      this.git(['rev-parse', ...questions, '--show-prefix'], { cwd }),
+      this.git(['config', '-z', '--list', '--show-origin'], { cwd, asOwner: true }),
+    ]);
     const [inside, objectFormat = '', gitDir = '', common = '', prefix = ''] = place.toString().split('\n');
     const top = resolve(cwd, prefix.replaceAll(/[^/]+/g, '..'));
     const commonDir = resolve(cwd, common);
 
-    const entries = entriesIn(
-      await this.git(['config', '-z', '--list', '--show-origin'], { cwd, asOwner: true }),
-      top,
-    );
+    const entries = entriesIn(config, top);
     const settings = Object.fromEntries(entries.map(({ key, value }) => [key, value]));
     for (const key of ['core.excludesfile', 'core.attributesfile'])
       if (settings[key]) settings[key] = resolvePath(top, settings[key]);
