@@ -9,6 +9,8 @@ export interface Survey {
   parents: Map<number, number>;
   /** The processes under which this user's routers run agents in sandboxes. */
   sandboxes: Set<number>;
+  /** By process, its open files that have not been looked at yet, the newest last, and what the others are. */
+  files: Map<number, { unread: string[]; found: Set<string | undefined> }>;
 }
 
 let nextSurvey: Promise<Survey> | undefined;
@@ -21,6 +23,7 @@ export function surveyProcesses(): Promise<Survey> {
     nextSurvey = undefined;
     const running = runningProcesses().sort((a, b) => b.started - a.started);
     return {
+      files: new Map(),
       parents: new Map(running.map(({ pid, parent }) => [pid, parent])),
       sandboxes: new Set((await sandboxesAmong(running)).map(({ pid }) => pid)),
     };
@@ -39,9 +42,16 @@ function orNothing<T>(read: () => T): T | undefined {
 const linkOf = (pid: number, path: string): string | undefined =>
   orNothing(() => readlinkSync(`/proc/${pid}/${path}`));
 
-function holds(pid: number, { inode }: Peer): boolean {
-  const files = orNothing(() => readdirSync(`/proc/${pid}/fd`)) ?? [];
-  return files.findLast((file) => linkOf(pid, `fd/${file}`) === `socket:[${inode}]`) !== undefined;
+/** Each file is looked at once for all connections of a survey, since one client may open thousands at a time. */
+function holds(pid: number, { inode }: Peer, survey: Survey): boolean {
+  const list = (): string[] =>
+    (orNothing(() => readdirSync(`/proc/${pid}/fd`)) ?? []).sort((a, b) => Number(a) - Number(b));
+  const files = survey.files.get(pid) ?? { unread: list(), found: new Set() };
+  survey.files.set(pid, files);
+  const socket = `socket:[${inode}]`;
+  while (!files.found.has(socket) && files.unread.length > 0)
+    files.found.add(linkOf(pid, `fd/${files.unread.pop() ?? ''}`));
+  return files.found.has(socket);
 }
 
 /** A sandbox has process ids of its own. So has a container, which is told from one by its ancestors. */
@@ -55,7 +65,7 @@ function isOutside(pid: number, survey: Survey): boolean {
 /** Whether the socket may be an agent's. One could hide that it holds it, so the proof is that another process does. */
 export function mayBeSandboxed(peer: Peer, survey: Survey): boolean {
   if (survey.sandboxes.size === 0) return false;
-  const holder = [lastHolder, ...survey.parents.keys(), process.pid].find((pid) => holds(pid, peer));
+  const holder = [lastHolder, ...survey.parents.keys(), process.pid].find((pid) => holds(pid, peer, survey));
   if (holder === undefined || !isOutside(holder, survey)) return true;
   lastHolder = holder;
   return false;
