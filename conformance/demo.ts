@@ -105,9 +105,10 @@ async function demonstrate(folder: string, modelUrl: string): Promise<void> {
   });
   const exited = once(router, 'exit');
   try {
-    for await (const line of linesOf(router.stdout))
-      if (line.includes('http://')) return await handOver(shop);
-    throw new Error('The router did not start.');
+    let hasStarted = false;
+    for await (const line of linesOf(router.stdout)) if ((hasStarted = line.includes('http://'))) break;
+    if (!hasStarted) throw new Error('The router did not start.');
+    await handOver(shop);
   } finally {
     router.kill();
     await exited;

@@ -30,6 +30,17 @@ test('work that changed nothing leaves nothing, and its context goes on', async 
   expect(patchOf(await rig.send('echo x > b.txt', mine))).toContain('+x');
 });
 
+test.each([[{}], [{ setup: 'echo ready > .env' }]])(
+  'with %j, a router that stops at once leaves nothing of it',
+  async (options) => {
+    const rig = await withWorktrees(options);
+    await rig.send('true');
+    await rig.router.stop();
+    expect([rig.worktrees(), rig.branches()]).toEqual([[], []]);
+    expect(rig.logLines.join()).not.toContain('hook failed');
+  },
+);
+
 test('a file that git ignores is kept for the next task', async () => {
   const { send } = await withWorktrees();
   await send('echo built > .env', mine);

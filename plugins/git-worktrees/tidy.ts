@@ -10,6 +10,8 @@ const AFTER_SETUP_MS = 10 * 60_000;
 export class Tidier {
   private timer: NodeJS.Timeout | undefined;
   private sweeping: Promise<void> = Promise.resolve();
+  /** The contexts whose task has ended, and whose worktree may hold no work. */
+  private readonly maybeEmpty = new Set<string>();
 
   constructor(
     private readonly router: Router,
@@ -20,34 +22,47 @@ export class Tidier {
 
   start(): void {
     const again = (): void => {
-      this.sweeping = this.sweep().then(() => void this.timer?.refresh());
+      this.sweeping = this.contexts
+        .onDisk()
+        .then((ids) => this.sweep(ids))
+        .then(() => void this.timer?.refresh());
     };
     this.timer = setTimeout(again, Math.min(SWEEP_MS, this.idleMs)).unref();
   }
 
+  /** A command that runs a router only for a moment, as `smoke` does, leaves no empty worktree either. */
   async stop(): Promise<void> {
     if (!this.timer) return;
     clearTimeout(this.timer);
     this.timer = undefined;
     await this.sweeping;
+    await this.sweep([...this.maybeEmpty]);
   }
 
   /** Call once a task of this context has ended. */
-  tidy(id: string): Promise<void> {
-    return this.contexts.putAway(id, async (note, isUntouched) => {
-      const idleFor = await this.idleFor(note);
-      if (idleFor === undefined) return false;
-      const isWorthKeeping = note.hasSetup === true && !note.awaitsSetup && idleFor < AFTER_SETUP_MS;
-      return idleFor >= this.idleMs || (!isWorthKeeping && (await isUntouched()));
-    });
+  async tidy(id: string): Promise<void> {
+    this.maybeEmpty.add(id);
+    if (this.timer) await this.putAway(id);
   }
 
-  private async sweep(): Promise<void> {
-    for (const id of await this.contexts.onDisk())
-      if (this.timer)
-        await this.tidy(id).catch((err: unknown) =>
-          this.host.log.warn({ err, id }, 'an idle worktree could not be removed'),
-        );
+  private async putAway(id: string): Promise<void> {
+    const outcome = { isKeptForNow: false };
+    await this.contexts.putAway(id, async (note, isUntouched) => {
+      const idleFor = await this.idleFor(note);
+      if (idleFor === undefined) return false;
+      if (idleFor >= this.idleMs) return true;
+      outcome.isKeptForNow =
+        this.timer !== undefined && note.hasSetup === true && !note.awaitsSetup && idleFor < AFTER_SETUP_MS;
+      return !outcome.isKeptForNow && isUntouched();
+    });
+    if (!outcome.isKeptForNow) this.maybeEmpty.delete(id);
+  }
+
+  private async sweep(ids: string[]): Promise<void> {
+    for (const id of ids)
+      await this.putAway(id).catch((err: unknown) =>
+        this.host.log.warn({ err, id }, 'an idle worktree could not be removed'),
+      );
   }
 
   /** `undefined` while a task is open. */

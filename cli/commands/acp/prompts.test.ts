@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { a2aPeer } from '../../../adapters/a2a-peer/index.js';
 import { stockPeer } from '../../../adapters/a2a-peer/peers.fixture.js';
-import { repository } from '../../../adapters/kits/agent/diffs/git.fixture.js';
+import { repository, shellBackend } from '../../../adapters/kits/agent/diffs/git.fixture.js';
 import { tempFolder } from '../../../core/router.fixture.js';
 import { gitWorktrees } from '../../../plugins/git-worktrees/index.js';
 import { scriptedBackend, served, textIn, toolCallsIn } from './acp.fixture.js';
@@ -127,10 +127,11 @@ test("the user is told once that the agent's workspace is another folder, by a n
 
 test('the user is told once of the branch that a session with a worktree works on', async () => {
   const workspace = repository();
-  const backend = scriptedBackend({ workspace, settings: ['workspace'] });
-  const editor = await (await served(backend, { plugins: [gitWorktrees({})] })).open({ cwd: workspace });
-  expect((await editor.prompt('a')).text).toMatch(/^Re: a\n\n.*worktree.* on the branch a2a\//);
-  expect((await editor.prompt('b')).text).toBe('Re: b');
+  const editor = await (
+    await served(shellBackend(workspace), { plugins: [gitWorktrees({})] })
+  ).open({ cwd: workspace });
+  expect((await editor.prompt('touch a')).text).toMatch(/worktree.* on the branch a2a\//);
+  expect((await editor.prompt('true')).text).toBe('done');
 });
 
 test("a plugin's direct reply is the answer", async () => {

@@ -15,7 +15,15 @@ export function isWithin(path: string, folder: string): boolean {
  * would make a mount point.
  */
 export function realPaths(paths: string[]): string[] {
-  return [...new Set(paths.filter((path) => existsSync(path)).map((path) => realpathSync(path)))];
+  const real = (path: string): string[] => {
+    try {
+      return existsSync(path) ? [realpathSync(path)] : [];
+    } catch {
+      // It has just vanished, as a socket or a journal does.
+      return [];
+    }
+  };
+  return [...new Set(paths.flatMap(real))];
 }
 
 /** Nothing, if it is not a folder that this user may list. */
