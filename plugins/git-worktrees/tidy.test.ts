@@ -1,9 +1,10 @@
+import { existsSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { filesInPatch, patchOf, sh } from '../../adapters/kits/agent/diffs/git.fixture.js';
-import { ControlClient } from '../../core/index.js';
+import { filesInPatch, patchOf, repository, sh } from '../../adapters/kits/agent/diffs/git.fixture.js';
+import { ControlClient, errors } from '../../core/index.js';
 import { contextsCommand } from './commands.js';
 import { branchFor, commitMessageFor } from './names.js';
-import { withWorktrees } from './worktrees.fixture.js';
+import { fixingBackend, withWorktrees } from './worktrees.fixture.js';
 
 const mine = { contextId: 'cart' };
 
@@ -40,6 +41,23 @@ test.each([[{}], [{ setup: 'echo ready > .env' }]])(
     expect(rig.logLines.join()).not.toContain('hook failed');
   },
 );
+
+test('the worktree of an agent that may still run stays, and the next task has what it writes', async () => {
+  const workspace = repository();
+  const shell = fixingBackend(workspace);
+  const folders = [];
+  const run = (turn) => {
+    if (folders.push(turn.settings.workspace) === 1) throw errors.stopUnconfirmed();
+    return shell.run(turn);
+  };
+  const { send } = await withWorktrees({}, { workspace, backend: { ...shell, run } });
+  await send('true', mine);
+  // Tidying has had its turn once a later context's worktree is gone.
+  await send('true');
+  await expect.poll(() => existsSync(folders[1])).toBe(false);
+  sh(folders[0], 'echo late > late.txt');
+  expect(patchOf(await send('true', mine))).toContain('+late');
+});
 
 test('a file that git ignores is kept for the next task', async () => {
   const { send } = await withWorktrees();

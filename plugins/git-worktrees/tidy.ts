@@ -1,4 +1,12 @@
-import { hasCode, type Host, isTerminal, OPERATOR, type Router } from '../../core/index.js';
+import {
+  hasCode,
+  type Host,
+  isTerminal,
+  OPERATOR,
+  outcomeOf,
+  type Router,
+  type Task,
+} from '../../core/index.js';
 import type { Contexts } from './contexts.js';
 import type { Note } from './notes.js';
 
@@ -48,9 +56,12 @@ export class Tidier {
   private async putAway(id: string): Promise<void> {
     const outcome = { isKeptForNow: false };
     await this.contexts.putAway(id, async (note, isUntouched) => {
-      const idleFor = await this.idleFor(note);
-      if (idleFor === undefined) return false;
+      const last = await this.lastTaskOf(note);
+      if (last && !isTerminal(last.status.state)) return false;
+      const idleFor = Date.now() - Math.max(note.usedAt ?? 0, last ? Date.parse(last.status.timestamp) : 0);
       if (idleFor >= this.idleMs) return true;
+      // An agent that has not confirmed its end may yet write.
+      if (last && (outcomeOf(last).isUnknown || outcomeOf(last).mayStillRun)) return false;
       outcome.isKeptForNow =
         this.timer !== undefined && note.hasSetup === true && !note.awaitsSetup && idleFor < AFTER_SETUP_MS;
       return !outcome.isKeptForNow && isUntouched();
@@ -65,18 +76,14 @@ export class Tidier {
       );
   }
 
-  /** `undefined` while a task is open. */
-  private async idleFor({ task, usedAt = 0 }: Note): Promise<number | undefined> {
-    const last =
-      task &&
-      (await this.router
-        .getTask({ id: task.id, historyLength: 0, includeArtifacts: false }, { caller: OPERATOR })
-        .catch((error: unknown) => {
-          if (!hasCode(error, 'TASK_NOT_FOUND')) throw error;
-        }));
-    if (!last) return Date.now() - usedAt;
-    return isTerminal(last.status.state)
-      ? Date.now() - Math.max(usedAt, Date.parse(last.status.timestamp))
-      : undefined;
+  /** `undefined` if it has been pruned. */
+  private async lastTaskOf({ task }: Note): Promise<Task | undefined> {
+    if (!task) return undefined;
+    return this.router
+      .getTask({ id: task.id, historyLength: 0, includeArtifacts: false }, { caller: OPERATOR })
+      .catch((error: unknown) => {
+        if (!hasCode(error, 'TASK_NOT_FOUND')) throw error;
+        return undefined;
+      });
   }
 }
