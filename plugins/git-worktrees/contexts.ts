@@ -75,6 +75,8 @@ export class Contexts {
         known && hasFiles(known) && !known.awaitsSetup
           ? known
           : await this.create(id, preparation, settings, known);
+      // Version 0.1.0 did not note which task changed something, so its newest one stands for all.
+      if (!note.origin && note.task?.id !== taskId) note = { ...note, changedBy: note.task?.id };
       const origin = note.origin ?? { workspace: settings.path, base: await this.commitOf(settings.path) };
       note = { ...note, origin, context: keyOf(preparation), usedAt: Date.now() };
       const { worktree, owners } = await this.open(note);

@@ -7,9 +7,11 @@ import {
   requiringFilter,
   rot13,
   sh,
+  shellBackend,
   shellRouter,
 } from '../../../../adapters/kits/agent/diffs/git.fixture.js';
 import { promptOf, startRouter, tempFolder } from '../../../../core/router.fixture.js';
+import { gitWorktrees } from '../../../../plugins/git-worktrees/index.js';
 import { commandOf, shop, stateOf } from './apply.fixture.js';
 
 const read = (folder, name) => readFileSync(join(folder, name), 'utf8');
@@ -123,6 +125,35 @@ test("a context's work applies whole, or after an earlier task of it", async () 
   expect(read(whole, 'a.txt')).toMatch(/^1\nsecond\n/);
   expect(contentsOf(stepwise)).toEqual(contentsOf(whole));
   expect(await apply(last, stepwise)).toMatchObject(ALREADY);
+});
+
+test('a context that version 0.1.0 began applies whole', async () => {
+  let host;
+  let isOld = true;
+  const workspace = repository();
+  const asOld = {
+    name: 'as-old',
+    setup({ hooks }, given) {
+      host = given;
+      hooks.task.finish.tap('as-old', ({ metadata }) => {
+        if (isOld) Object.assign(metadata, { commit: undefined, previousTask: undefined });
+      });
+    },
+  };
+  const started = await startRouter(
+    { backend: shellBackend(workspace) },
+    { plugins: [gitWorktrees(), asOld] },
+  );
+  const inContext = (text) => started.send(text, { contextId: 'c' });
+  await inContext('echo 1 > first.txt');
+  await inContext('echo 2 > second.txt');
+  const notes = host.records('git-worktrees');
+  const [[id, { place, prefix, returned, task }]] = await notes.list();
+  await notes.update(id, () => ({ place, prefix, returned, task: { id: task.id, from: task.from } }));
+  isOld = false;
+  const last = await inContext('echo 3 > third.txt');
+  await commandOf(started).run(['tasks', 'apply', last.id, '-c', 'any'], { cwd: workspace });
+  expect(sh(workspace, 'git status --short')).toBe('A  first.txt\nA  second.txt\nA  third.txt\n');
 });
 
 test('with a link pruned or a patch left out, the commits are used, or else nothing', async () => {

@@ -20,6 +20,8 @@ export async function chainOf(last: Task, connection: Connection): Promise<Chain
   const tasks = [last];
   for (let task = last; ; tasks.unshift(task)) {
     if (isPartial(task)) return { tasks, gap: `the patch of the task ${task.id} leaves changes out` };
+    if (task !== last && task.metadata.commit === undefined)
+      return { tasks, gap: `the earlier task ${task.id} does not say what it builds on` };
     const id = textIn(task.metadata, 'previousTask');
     if (id === undefined) return { tasks };
     if (tasks.some((later) => later.id === id)) return { tasks, gap: `the task ${id} builds on itself` };
