@@ -222,13 +222,14 @@ export class Contexts {
       progress: (text) => preparation.progress(text),
     });
     const origin = { workspace: settings.path, base };
-    // On another machine, or with its branch deleted too, the context starts anew.
+    const tip = await worktree.tip();
+    // On another machine, or with its branch deleted too, the context starts anew. A rewritten branch still has its work.
+    const changedBy = known && tip !== base ? known.changedBy : from;
     const earlier =
       known && (await worktree.holds(known.returned))
         ? known
-        : { returned: await worktree.tip(), origin, repository, changedBy: from };
+        : { returned: tip, origin, repository, changedBy };
     // What the owner has committed since the worktree was removed is in no patch.
-    const tip = await worktree.tip();
     const returned = known?.left !== undefined && known.left !== tip ? tip : earlier.returned;
     const hasSetup = Boolean(settings.setup) || undefined;
     return {

@@ -127,6 +127,15 @@ test("a context's work applies whole, or after an earlier task of it", async () 
   expect(await apply(last, stepwise)).toMatchObject(ALREADY);
 });
 
+test('a context applies whole after the owner has reworded a commit of its idle branch', async () => {
+  const { send, apply, workspace } = await shop('', { idleSeconds: 0.2 });
+  const { branch } = (await send('echo 1 > first.txt', { contextId: 'c' })).metadata;
+  await expect.poll(() => sh(workspace, 'git worktree list').trim().split('\n')).toHaveLength(1);
+  sh(workspace, `git switch -q ${branch}; git commit -q --amend -m Better; git switch -q -`);
+  await apply(await send('echo 2 > second.txt', { contextId: 'c' }));
+  expect(sh(workspace, 'git status --short')).toBe('A  first.txt\nA  second.txt\n');
+});
+
 test('a context that version 0.1.0 began applies whole', async () => {
   let host;
   let isOld = true;
