@@ -29,6 +29,13 @@ test('a check that passes is on the task, and what it writes is not in the patch
   ]);
 });
 
+test('nor is what a check writes beside an ignore file of its own', async () => {
+  const { send } = await withWorktrees({
+    check: 'mkdir out; printf "*\\n!.gitignore\\n" > out/.gitignore; echo x > out/report',
+  });
+  expect(filesOf(await send('echo good > b.txt'))).toEqual(['b.txt']);
+});
+
 test("a failing check's output goes back to the agent, and the patch is that of both rounds", async () => {
   const { send, backend } = await withWorktrees({ check: CHECK }, { fixes: ['echo good > b.txt'] });
   const task = await send('echo bad > b.txt; echo new > new.txt');

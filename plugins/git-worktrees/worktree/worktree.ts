@@ -212,7 +212,14 @@ export class Worktree {
   async restore(tree: string): Promise<void> {
     const { files } = this;
     const onDisk = await this.aside.onDiskAt(tree);
-    await restoreFiles(files, onDisk, namesOf(await files.steps(onDisk, await this.stageAsItIs())));
+    const ignoreFiles = new Set<string>();
+    // Putting an ignore file back brings to light what it hid.
+    for (let known = -1; known < ignoreFiles.size;) {
+      known = ignoreFiles.size;
+      const names = namesOf(await files.steps(onDisk, await this.stageAsItIs()));
+      await restoreFiles(files, onDisk, names);
+      for (const name of names) if (/(^|\/)\.gitignore$/.test(name)) ignoreFiles.add(name);
+    }
     await this.submodules.restore();
   }
 
