@@ -59,6 +59,19 @@ test('the worktree of an agent that may still run stays, and the next task has w
   expect(patchOf(await send('true', mine))).toContain('+late');
 });
 
+test('a branch that the owner has checked out since its worktree was removed is not moved', async () => {
+  const { send, workspace } = await withWorktrees({ idleSeconds: 0.2 });
+  const { branch, commit } = (await send('echo one > b.txt', mine)).metadata;
+  await expect.poll(() => sh(workspace, 'git worktree list').trim().split('\n')).toHaveLength(1);
+  sh(workspace, `git switch -q ${branch}`);
+  const next = await send('cp b.txt two', mine);
+  expect(sh(workspace, 'git rev-parse HEAD; git status --short')).toBe(`${commit}\n`);
+  expect([filesInPatch(next), sh(workspace, `git show ${next.metadata.branch}:two`)]).toEqual([
+    ['two'],
+    'one\n',
+  ]);
+});
+
 test('a file that git ignores is kept for the next task', async () => {
   const { send } = await withWorktrees();
   await send('echo built > .env', mine);

@@ -1,3 +1,4 @@
+import { basename } from 'node:path';
 import { diffs } from '../../../adapters/kits/agent/index.js';
 import type { Plan } from './place.js';
 
@@ -28,13 +29,18 @@ export class Refs {
     return all.filter(([name]) => !ROUTERS_BRANCH.test(name));
   }
 
-  /** The name for a worktree's branch, and whether that exists. */
-  async choose({ branch, base, isOwnBranch }: Plan): Promise<{ branch: string; exists: boolean }> {
+  /** The name for a worktree's branch, and the commit to start it at unless it exists. */
+  async choose({ branch, base, isOwnBranch, folder }: Plan): Promise<{ branch: string; start?: string }> {
     const tips = new Map(
       (await this.list('refs/heads')).map(([name, id]) => [name.slice('refs/heads/'.length), id]),
     );
     // A branch at the base holds no work. A crash may have left it.
-    if (tips.has(branch) && (isOwnBranch || tips.get(branch) === base)) return { branch, exists: true };
+    const own = isOwnBranch || tips.get(branch) === base ? tips.get(branch) : undefined;
+    if (own) {
+      // A commit to a branch that the owner has checked out would show there as a staged change that undoes it.
+      const checkout = await this.checkoutOf(branch);
+      if (checkout === '' || basename(checkout) === basename(folder)) return { branch };
+    }
 
     // A ref is a file, on a disk that may not tell upper from lower case.
     const taken = [...tips.keys()].map((name) => `${name.toLowerCase()}/`);
@@ -44,17 +50,21 @@ export class Refs {
     };
     let free = branch;
     for (let count = 2; !isFree(free); count++) free = branch.replace(/^[^/]+/, `$&-${count}`);
-    return { branch: free, exists: false };
+    return { branch: free, start: own ?? base };
   }
 
   /** Deletes the branch if it is still at `base`, and checked out nowhere. Resolves with whether it is gone. */
   async remove(branch: string, base: string): Promise<boolean> {
     const tip = await this.tipOf(branch);
     if (tip !== base) return tip === undefined;
-    const ref = `refs/heads/${branch}`;
-    if ((await this.run('for-each-ref', '--format=%(worktreepath)', ref)) !== '') return false;
-    await this.run('update-ref', '-d', ref, base);
+    if ((await this.checkoutOf(branch)) !== '') return false;
+    await this.run('update-ref', '-d', `refs/heads/${branch}`, base);
     return true;
+  }
+
+  /** The folder in which the branch is checked out, or nothing. */
+  private checkoutOf(branch: string): Promise<string> {
+    return this.run('for-each-ref', '--format=%(worktreepath)', `refs/heads/${branch}`);
   }
 
   private async list(...args: string[]): Promise<Ref[]> {

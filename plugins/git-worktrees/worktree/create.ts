@@ -34,22 +34,22 @@ export async function addEntry(
   { commonDir: repository }: diffs.Repository,
   plan: Plan,
 ): Promise<{ place: Place; isNewBranch: boolean }> {
-  const { folder, base } = plan;
+  const { folder } = plan;
   const refs = new Refs(git, repository);
   const path = filesIn(folder);
   await removeFolder(folder);
   await mkdir(folder, { recursive: true, mode: 0o700 });
   return oneAtATime(async () => {
-    const { branch, exists } = await refs.choose(plan);
+    const { branch, start } = await refs.choose(plan);
     await refs.run(
       'worktree',
       'add',
       '--force',
       '--no-checkout',
-      ...(exists ? [path, branch] : ['-b', branch, path, base]),
+      ...(start ? ['-b', branch, path, start] : [path, branch]),
     );
     const entry = diffs.lineOf(await git(['rev-parse', '--absolute-git-dir'], { cwd: path }));
-    return { place: { repository, branch, folder, entry }, isNewBranch: !exists };
+    return { place: { repository, branch, folder, entry }, isNewBranch: start !== undefined };
   });
 }
 
