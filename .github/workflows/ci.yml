@@ -23,9 +23,9 @@ jobs:
         with:
           node-version: ${{ matrix.node }}
           cache: npm
-      - name: Let Codex's sandbox make user namespaces
+      - name: Install bubblewrap, and let sandboxes make user namespaces
         if: runner.os == 'Linux'
-        run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+        run: sudo apt-get install -y bubblewrap && sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: npm ci
       # The tests call without a token, which needs Linux to tell whose a connection is.
       - run: npm test

@@ -86,7 +86,11 @@ async function sandboxFinding({ host }: Setting, { settings }: Subject): Promise
 export async function findingsOf(setting: Setting, agents: string[]): Promise<Finding[]> {
   const subjects = subjectsOf(setting, agents);
   const findings: Finding[] = [];
-  for (const subject of subjects) findings.push(await repositoryFinding(setting, subject));
+  for (const subject of subjects) {
+    const finding = await repositoryFinding(setting, subject);
+    // Agents may share a workspace.
+    if (!findings.some(({ message }) => message === finding.message)) findings.push(finding);
+  }
   for (const subject of subjects) if (subject.path) await assertApartFromState(setting, subject);
   const confined = subjects.find(({ settings: { setup, check, sandbox } }) =>
     Boolean(setup) || Boolean(check) ? sandbox !== 'danger-full-access' : false,

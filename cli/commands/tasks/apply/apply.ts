@@ -128,7 +128,9 @@ export async function apply(given: string, options: Options): Promise<number> {
   if (json) printJson({ taskId: id, files, branch, warnings });
   else print(describe(changes, branch));
   if (task.metadata.commit === undefined && changes.length > 0)
-    note("The task had no worktree, so this is its own patch, without those of its context's earlier tasks.");
+    note(
+      "The task names no commit of a worktree, so this is its own patch, without those of its context's earlier tasks.",
+    );
   for (const warning of warnings) note(`Warning: ${warning}`);
   return EXIT.ok;
 }

@@ -1,5 +1,5 @@
-import { execFileSync } from 'node:child_process';
-import { existsSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { execFileSync, spawnSync } from 'node:child_process';
+import { existsSync, mkdtempSync, readdirSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -68,18 +68,20 @@ test('a refused command does not run', async () => {
   expect(existsSync(join(workspace, 'new.txt'))).toBe(false);
 });
 
+const commandLines = () =>
+  readdirSync('/proc').flatMap((name) => (/^\d+$/.test(name) ? `/proc/${name}/cmdline` : []));
+
 // Only Linux lets the router find a process that has left the agent's group.
 test.runIf(process.platform === 'linux')(
   'a cancel ends even a command that has detached itself',
   async () => {
-    const { router, id, workspace } = await decide('approve', "setsid sh -c 'echo $$ >pid; exec sleep 600'");
-    const pid = () => readFileSync(join(workspace, 'pid'), 'utf8').trim();
-    await expect.poll(pid, { timeout: 30_000 }).not.toBe('');
-    // A process that has ended has no command line, even before it is reaped.
-    const commandLine = () =>
-      existsSync(`/proc/${pid()}`) ? readFileSync(`/proc/${pid()}/cmdline`, 'utf8') : '';
-    expect(commandLine()).toContain('sleep');
+    // A sandbox has process ids of its own, so the command is known by its words.
+    const seconds = `600.${process.pid}`;
+    const isRunning = () =>
+      spawnSync('grep', ['-qsxz', seconds.replace('.', '[.]'), ...commandLines()]).status === 0;
+    const { router, id } = await decide('approve', `setsid sleep ${seconds}`);
+    await expect.poll(isRunning, { timeout: 30_000 }).toBe(true);
     expect((await router.cancelTask({ id })).status.state).toBe('TASK_STATE_CANCELED');
-    expect(commandLine()).toBe('');
+    expect(isRunning()).toBe(false);
   },
 );
