@@ -110,7 +110,7 @@ export class Job {
     const { connection, sessions, processes } = agent;
     const { usedTools } = this.transcript;
     if (usedTools && sessions.canResume) await sessions.close(session.id);
-    const leftProcesses = await processes.end(claim);
+    const leftProcesses = await processes.end(claim, usedTools);
     const isSpent = (usedTools || leftProcesses) && sessions.canResume;
     connection.stale ||= isSpent;
     if (isSpent && processes.isIdle) await sessions.closeAll();

@@ -27,6 +27,8 @@ export class StartedProcesses {
   private readonly claims = new Set<Claim>();
   /** When the agent was last without a prompt. */
   private busySince = 0;
+  /** The machine's processes at that time. */
+  private older = new Set<number>();
   /** What it has started to open sessions, such as MCP servers. */
   private readonly helpers = new Set<number>();
 
@@ -56,6 +58,7 @@ export class StartedProcesses {
     const claim = { since: processes.processClock(), workspace, waitingSince };
     if (this.isIdle) {
       this.busySince = claim.since;
+      this.older = new Set(processes.processIds());
       this.helpers.clear();
     }
     this.claims.add(claim);
@@ -65,14 +68,16 @@ export class StartedProcesses {
   /** Call once the session is open, before the prompt is sent. */
   async spareHelpers({ since }: Claim): Promise<void> {
     // Another prompt's command may have started meanwhile. Agents mostly give a command a session of its own.
-    for (const { pid, session } of await this.startedSince(since))
+    for (const { pid, session } of await this.startedSince(since, this.newer()))
       if (this.claims.size === 1 || this.sessions.includes(session)) this.helpers.add(pid);
   }
 
   /** Ends what the prompt has left running. Resolves with whether anything was. */
-  async end(claim: Claim): Promise<boolean> {
+  async end(claim: Claim, usedTools = false): Promise<boolean> {
     const since = this.busySince;
-    const found = new Map((await this.startedSince(since)).map((one) => [one.pid, one]));
+    // Commands may start so many processes that an old one's id is given out again.
+    const ids = usedTools ? undefined : this.newer();
+    const found = new Map((await this.startedSince(since, ids)).map((one) => [one.pid, one]));
     const isOthers = (one: processes.Tagged): boolean => {
       const parent = found.get(one.parent);
       if (parent) return isOthers(parent);
@@ -89,8 +94,12 @@ export class StartedProcesses {
     return found.size > 0;
   }
 
-  private async startedSince(since: number): Promise<processes.Tagged[]> {
-    return (await processes.taggedProcesses(since)).filter((one) => this.isStarted(one));
+  private newer(): number[] {
+    return processes.processIds().filter((pid) => !this.older.has(pid));
+  }
+
+  private async startedSince(since: number, ids?: number[]): Promise<processes.Tagged[]> {
+    return (await processes.taggedProcesses(since, ids)).filter((one) => this.isStarted(one));
   }
 
   private isStarted({ tag, pid }: processes.Tagged): boolean {

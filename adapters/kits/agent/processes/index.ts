@@ -3,6 +3,7 @@ export {
   endProcesses,
   kill,
   processClock,
+  processIds,
   procFile,
   TAG_VARIABLE,
   type Tagged,

@@ -56,10 +56,16 @@ export function procFile(pid: number, file: string): string {
   }
 }
 
-/** Every other process of the machine. */
-export function runningProcesses(): Running[] {
-  return (IS_LINUX ? readdirSync('/proc') : []).map(Number).flatMap((pid) => {
-    const stat = Number.isInteger(pid) && pid !== process.pid ? procFile(pid, 'stat') : '';
+/** The ids of the machine's other processes. Listing them costs far less than reading each. */
+export function processIds(): number[] {
+  return (IS_LINUX ? readdirSync('/proc') : [])
+    .map(Number)
+    .filter((pid) => Number.isInteger(pid) && pid !== process.pid);
+}
+
+export function runningProcesses(ids = processIds()): Running[] {
+  return ids.flatMap((pid) => {
+    const stat = procFile(pid, 'stat');
     const [, name, rest] = /\((.*)\) (.*)/s.exec(stat) ?? [];
     if (name === undefined || rest === undefined) return [];
     const fields = rest.split(' ');
@@ -81,9 +87,9 @@ export async function sandboxesAmong(running: Running[]): Promise<Tagged[]> {
   return (await reading.map(wrappers, withTag)).filter((one) => one !== undefined);
 }
 
-/** The tagged processes that have started `since`. */
-export async function taggedProcesses(since: number): Promise<Tagged[]> {
-  const recent = runningProcesses().filter(({ started }) => started >= since);
+/** The tagged processes that have started `since`, of all or of those with these ids. */
+export async function taggedProcesses(since: number, ids?: number[]): Promise<Tagged[]> {
+  const recent = runningProcesses(ids).filter(({ started }) => started >= since);
   return (await reading.map(recent, withTag)).filter((one) => one !== undefined);
 }
 

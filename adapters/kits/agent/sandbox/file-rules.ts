@@ -17,7 +17,7 @@ export function isWithin(path: string, folder: string): boolean {
 export function realPaths(paths: string[]): string[] {
   const real = (path: string): string[] => {
     try {
-      return existsSync(path) ? [realpathSync(path)] : [];
+      return existsSync(path) ? [realpathSync.native(path)] : [];
     } catch {
       // It has just vanished, as a socket or a journal does.
       return [];
