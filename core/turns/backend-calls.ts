@@ -28,6 +28,14 @@ interface Loaded extends Omit<Attempt, 'message'> {
   backend: Backend;
 }
 
+/** The end's own metadata outranks what plugins add. A key that is `undefined` stays so, and is removed. */
+function withMetadata(end: End, added: Metadata): End {
+  return {
+    ...end,
+    metadata: { ...without({ ...added, ...asStored(added).copy }, ROUTER_KEYS), ...end.metadata },
+  };
+}
+
 /** Performs the effects that call a turn's backend, and the hooks around those calls. */
 export class BackendCalls {
   wasCalled = false;
@@ -205,10 +213,7 @@ export class BackendCalls {
       });
       return [
         ...artifacts.flatMap((artifact) => this.output.commandsFor({ artifact, lastChunk: true })),
-        {
-          ...end,
-          metadata: { ...without({ ...metadata, ...asStored(metadata).copy }, ROUTER_KEYS), ...end.metadata },
-        },
+        Object.keys(metadata).length === 0 ? end : withMetadata(end, metadata),
       ];
     } catch (error) {
       const shown = publicError(error, control.log);
@@ -252,7 +257,9 @@ export class BackendCalls {
     const { task } = writer;
     const { control } = this;
     const preparation = {
-      ...contextKeyOf(task),
+      caller: task.caller,
+      agent: task.agent,
+      contextId: task.contextId,
       taskId: task.id,
       runsOn: agent.name,
       message: this.loaded.message.get(),

@@ -107,7 +107,16 @@ export function initialState(
   given: Pick<TurnState, 'found' | 'deadlineSeconds' | 'recheckSeconds'>,
 ): TurnState {
   const { found, deadlineSeconds, recheckSeconds } = given;
-  return { found, deadlineSeconds, recheckSeconds, phase: { name: 'loading' }, question: { name: 'none' } };
+  // A copy of a state is far quicker if it adds no key.
+  return {
+    found,
+    deadlineSeconds,
+    recheckSeconds,
+    phase: { name: 'loading' },
+    question: { name: 'none' },
+    isReviewed: false,
+    isFollowUp: false,
+  };
 }
 
 export function next(state: TurnState, event: TurnEvent): Transition {
