@@ -1,8 +1,9 @@
-import { diffs } from '../../adapters/kits/agent/index.js';
+import type { diffs } from '../../adapters/kits/agent/index.js';
 import { hasCode, type Host, isRecord, type Router, RouterError } from '../../core/index.js';
 import { type Contexts, hasFiles } from './contexts.js';
 import { explain } from './errors.js';
 import type { Note } from './notes.js';
+import { Refs } from './worktree/branch.js';
 import { filesIn } from './worktree/worktree.js';
 
 /** A context that has a worktree or a branch, as `a2a-router contexts` shows it. */
@@ -46,13 +47,11 @@ export function offerContexts(router: Router, host: Host, contexts: Contexts, gi
       });
     await contexts.close(id).catch(explain);
 
-    const inRepository = async (...args: string[]): Promise<string> =>
-      diffs.lineOf(
-        await git([`--git-dir=${place.repository}`, ...args], { cwd: place.repository }).catch(explain),
-      );
-    const tip = await inRepository('for-each-ref', '--format=%(objectname)', `refs/heads/${place.branch}`);
+    const refs = new Refs(git, place.repository);
+    const tip = await refs.tipOf(place.branch).catch(explain);
     // Unlike `update-ref`, this refuses a branch that the owner has checked out.
-    if (tip !== '' && deleteBranch === true) await inRepository('branch', '-D', place.branch);
-    return { tip: tip || undefined };
+    if (tip !== undefined && deleteBranch === true)
+      await refs.run('branch', '-D', place.branch).catch(explain);
+    return { tip };
   });
 }

@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { isInside, resolvePath } from '../../../../core/model/paths.js';
+import { quoted } from '../shell-word.js';
 import type { Config } from './git.js';
 
 /** A filter of the repository's config: how to have git run it, or why it must not run. */
@@ -17,8 +18,6 @@ export interface FilterSetting {
 
 /** Options, pieces of a pattern and the words of the usual filters, which a file may be called by chance. */
 const NO_PATH = /^([-%].*|[./]+|git(-\w+)?|lfs|clean|smudge|filter-process)$/;
-
-const quoted = (text: string): string => `'${text.replaceAll("'", "'\\''")}'`;
 
 /** Whether a command, run in `top`, names something in `folder`, or builds a path that only the shell can tell. */
 function mayUse(folder: string, command: string, top: string): boolean {

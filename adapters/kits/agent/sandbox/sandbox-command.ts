@@ -11,6 +11,7 @@ import type { MacOSSandboxParams } from '@anthropic-ai/sandbox-runtime/dist/sand
 import { linesOf } from '../../../../core/control/lines.js';
 import { messageOf, RouterError } from '../../../../core/index.js';
 import { registered } from '../registry.js';
+import { quoted } from '../shell-word.js';
 import type { PathRules } from './confinement.js';
 import { foldersAbove, isWithin, realPaths } from './file-rules.js';
 import { socketPlaces } from './open-sockets.js';
@@ -60,8 +61,6 @@ export function noSandbox(cause: unknown, fix = ALLOW_NAMESPACES): RouterError {
     cause,
   });
 }
-
-const quoted = (word: string): string => `'${word.replaceAll("'", "'\\''")}'`;
 
 /** Runs inside the sandbox, so its report proves that there is one. */
 function scriptFor([program = '', ...args]: string[], temp: string): string {
