@@ -21,15 +21,19 @@ export type { ArtifactEvent, BackendEvent, StatusEvent } from './api/events.js';
 export { defineFactory, type Factory, type Misconfigured, VariableName } from './api/factory.js';
 export type {
   AdmitRequest,
+  Ask,
   Card,
+  Commit,
   Credentials,
   Finish,
   Hooks,
   Identity,
   Pending,
+  PluginAnswer,
   Preparation,
   Review,
   Settled,
+  TaskFacts,
   TaskRequest,
   TraceContext,
 } from './api/hooks.js';

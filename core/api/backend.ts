@@ -25,6 +25,11 @@ export interface Backend<TaskState = unknown, ContextState = unknown> {
   validate?(message: Message): void;
   /** Does the work. Returning completes the task and throwing fails it; see `RouterError`'s `outcome`. */
   run(turn: Turn<TaskState, ContextState>): Events;
+  /**
+   * Passes a further message into the `run` or `recover` that has this `turn`. Resolves with whether the agent has it:
+   * after `false`, it comes to `run` when this turn has completed. After a throw it is not given again.
+   */
+  steer?(turn: Turn<TaskState, ContextState>, message: Message): Promise<boolean> | boolean;
   /** Re-attaches to a turn that has begun, or reads the evidence of its end. It never starts work. */
   recover?(turn: Turn<TaskState, ContextState>): Events;
   /**

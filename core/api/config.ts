@@ -11,6 +11,7 @@ export const MAX_SECONDS = 2_000_000;
 
 const DEFAULT_STATE_DIR = '.state';
 export const DEFAULT_CONCURRENCY = 4;
+export const DEFAULT_STALL_SECONDS = 30 * 60;
 export const MAX_OPEN_STREAMS = 10_000;
 
 const AGENT_DEFAULTS = {
@@ -56,7 +57,21 @@ export const AgentSchema = Type.Object(
         exclusiveMinimum: 0,
         maximum: MAX_SECONDS,
         default: AGENT_DEFAULTS.deadlineSeconds,
-        description: 'Time a task may spend working. Waiting in the queue or for an answer does not count.',
+        description:
+          'Time a task may spend working. Waiting in the queue, for an answer or at a limit does not count.',
+      }),
+    ),
+    stallSeconds: Type.Optional(
+      Type.Number({
+        exclusiveMinimum: 0,
+        maximum: MAX_SECONDS,
+        description: `A turn fails after this time with no sign of life. By default ${DEFAULT_STALL_SECONDS} for a coding agent, and never for others.`,
+      }),
+    ),
+    onLimit: Type.Optional(
+      Type.Enum(['wait', 'fail'], {
+        default: 'fail',
+        description: "What a task does at a usage or rate limit of the agent's provider.",
       }),
     ),
     recheckSeconds: Type.Optional(

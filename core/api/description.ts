@@ -36,6 +36,8 @@ export interface BackendDescription {
   endpoint?: string;
   /** Whatever the agent delegates carries `turn.baggage`, for certain. */
   passesBaggage?: boolean;
+  /** While its agent works, it yields events or calls `turn.alive`. Only then has `stallSeconds` a default. */
+  showsLife?: boolean;
   /** Shown to the operator at start, such as `{ Workspace: '/srv/shop' }`. */
   facts?: Record<string, string>;
 }

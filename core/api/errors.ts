@@ -15,6 +15,8 @@ export interface RouterErrorOptions {
    * `unknown`: the work may have run or may still be running, so `recover` is asked.
    */
   outcome?: 'not-started' | 'unknown';
+  /** For a backend's errors: the agent has stopped at a usage or rate limit, which `onLimit: 'wait'` waits out. */
+  limit?: { resetsAt?: Date };
   /** On an error that ends the search for proof: the code of what left the outcome unknown. */
   unknownCause?: string;
   /** The request field at fault. */
@@ -29,6 +31,7 @@ export class RouterError extends Error {
   readonly retryable: boolean;
   readonly retryAfterSeconds: number | undefined;
   readonly outcome: RouterErrorOptions['outcome'];
+  readonly limit: RouterErrorOptions['limit'];
   readonly unknownCause: string | undefined;
   readonly field: string | undefined;
 
@@ -41,6 +44,7 @@ export class RouterError extends Error {
     this.retryable = options.retryable ?? false;
     this.retryAfterSeconds = options.retryAfterSeconds;
     this.outcome = options.outcome;
+    this.limit = options.limit;
     this.unknownCause = options.unknownCause;
     this.field = options.field;
   }
@@ -131,6 +135,17 @@ export const errors = {
     new RouterError(
       'TASK_NOT_ASKING',
       `The task is ${stateName(state)} and takes no answer. To go on, send the message with the contextId only.`,
+    ),
+  taskEnding: () =>
+    new RouterError(
+      'TASK_NOT_ASKING',
+      'The task is ending and takes no more messages. To go on, send the message with the contextId only.',
+    ),
+  tooMuchSteering: (limit: number) =>
+    new RouterError(
+      'SERVER_OVERLOADED',
+      `${limit} messages to this task have yet to reach its agent, which is the limit. Send this one again later.`,
+      { retryable: true },
     ),
   questionMoved: () =>
     new RouterError(
@@ -237,6 +252,12 @@ export const errors = {
       'TURN_DEADLINE',
       `The turn passed its deadline of ${seconds} seconds and ${stopped ? 'was stopped' : 'may still be running'}. ` +
         "Send a follow-up to go on, or raise the agent's deadlineSeconds.",
+    ),
+  turnStalled: (seconds: number) =>
+    new RouterError(
+      'TURN_STALLED',
+      `The agent gave no sign of life for ${seconds} seconds, so it was told to stop. ` +
+        "Send a follow-up to go on, or raise the agent's stallSeconds.",
     ),
   routerRestarted: () =>
     new RouterError('ROUTER_RESTARTED', 'The router stopped while the turn was running.', {

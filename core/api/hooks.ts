@@ -9,10 +9,20 @@ import {
 } from 'tapable';
 import type { Baggage, ContextKey, ContextView } from '../model/context.js';
 import type { TerminalState } from '../model/states.js';
-import type { Artifact, Content, Message, Metadata, Task, TaskState } from '../model/wire.js';
+import type {
+  Artifact,
+  Content,
+  Message,
+  Metadata,
+  Part,
+  Task,
+  TaskState,
+  TaskStatus,
+} from '../model/wire.js';
 import type { BackendDescription, Extension } from './description.js';
 import { errors, RouterError } from './errors.js';
 import type { ArtifactEvent, StatusEvent } from './events.js';
+import type { RecordChange } from './records.js';
 import type { Turn } from './turn.js';
 
 export interface TraceContext {
@@ -44,6 +54,8 @@ export interface AdmitRequest extends TaskRequest, ContextKey {
   readonly context: ContextView | undefined;
   /** The context's task waits for an answer, which this message is. */
   readonly isAnswer: boolean;
+  /** It names a task that is queued or at work, and joins that. */
+  readonly isSteering: boolean;
 }
 
 /** A task that waits for a turn or for an answer. */
@@ -71,6 +83,41 @@ export interface Preparation extends ContextKey {
   readonly signal: AbortSignal;
   /** Tells the caller of such a step. */
   progress(text: string): Promise<void>;
+}
+
+/** A backend's question that nobody has been shown yet. */
+export interface Ask {
+  readonly turn: Turn;
+  readonly parts: Part[];
+}
+
+/** A plugin's answer to it. `by` says what has decided, and reaches the backend as the answer's `metadata.by`. */
+export interface PluginAnswer {
+  content: Content;
+  by: string;
+}
+
+/** A task on one side of a commit. Nothing in it may be changed. */
+export interface TaskFacts {
+  readonly status: TaskStatus;
+  readonly metadata: Metadata;
+  /** How long it had been WORKING when it got this status. */
+  readonly workedMs: number;
+  /** While it is parked at a limit: how often in a row that has happened. Otherwise 0. */
+  readonly parks: number;
+}
+
+/** A change to a task that is about to be stored. */
+export interface Commit extends ContextKey {
+  readonly taskId: string;
+  /** The agent whose backend runs it. */
+  readonly runsOn: string;
+  readonly before: TaskFacts;
+  readonly after: TaskFacts;
+  /** What plugins put here is stored in the same commit, each change to another record. */
+  readonly records: RecordChange[];
+  /** What plugins put here is called once the commit is on disk. */
+  readonly afterwards: (() => void)[];
 }
 
 /** A task that its backend has completed. */
@@ -165,9 +212,11 @@ export function createHooks() {
       prepare: new AsyncSeriesHook<[Preparation]>(['preparation']),
       /** Before a backend's event is stored. Return an event to replace it. A throw stops the turn and fails the task. */
       event: new AsyncSeriesWaterfallHook<[ArtifactEvent | StatusEvent, Turn]>(['event', 'turn']),
-      /** Before a turn that asks gives way to others. A throw stops the turn and fails the task. */
+      /** Before a question is shown. Return an answer, and nobody is asked. A throw stops the turn and fails the task. */
+      ask: new AsyncSeriesBailHook<[Ask], PluginAnswer | undefined>(['ask']),
+      /** Before a turn that asks or is parked gives way to others. A throw stops the turn and fails the task. */
       pause: new AsyncSeriesHook<[Turn]>(['turn']),
-      /** Before a turn that has given way goes on. After a restart, `prepare` runs instead. A throw stops the turn and fails the task. */
+      /** Before a turn that has given way goes on. After a restart or a limit, `prepare` runs instead. A throw stops the turn and fails the task. */
       resume: new AsyncSeriesHook<[Turn]>(['turn']),
       /** When a backend has completed its task; after a crash, again. Return content to have it work on. A throw fails the task. */
       review: new AsyncSeriesBailHook<[Review], Content | undefined>(['review']),
@@ -186,11 +235,13 @@ export function createHooks() {
   })) {
     hook.intercept({ register: (tap) => blamePlugin(name, tap) });
   }
-  // These two are synchronous, since they run often.
+  // These are synchronous, since they run often.
   return {
     ...hooks,
     /** Whenever a task waits for a turn or an answer. Return an error to end it as REJECTED. It must not throw. */
     reject: new SyncBailHook<[Pending], RouterError | undefined>(['pending']),
+    /** Within each commit of a turn's, and each that ends a task. The commit may fail, so it changes nothing else. It must not throw. */
+    commit: new SyncHook<[Commit]>(['commit']),
     /** Before a copy of a task's metadata, or of a status update's, is shown. Change it in place. It must not throw. */
     show: new SyncHook<[Metadata, TaskState]>(['metadata', 'state']),
   };

@@ -29,7 +29,7 @@ export interface AskOptions {
 /** One stretch of a backend's work on a task. */
 export interface Turn<TaskState = unknown, ContextState = unknown> extends ContextKey {
   readonly taskId: string;
-  /** The caller's message, as A2A wire JSON. */
+  /** What the agent is to do, as A2A wire JSON: the caller's message, or in a further turn of the task what follows it. */
   readonly message: Message;
   /** 1 for the task's first message, and one more for each answer. */
   readonly attempt: number;
@@ -47,6 +47,8 @@ export interface Turn<TaskState = unknown, ContextState = unknown> extends Conte
   readonly log: Logger;
   /** Resolves once the values are on disk. A key that is left out keeps its value. */
   save(values: Saved<TaskState, ContextState>): Promise<void>;
+  /** Says that the agent is at work, though there is no event to yield, so that the turn has not stalled. */
+  alive(): void;
   /** Stores an activity, for code that cannot yield one. */
   report(activity: Activity): Promise<void>;
   /** Shows a question to the caller, frees the agent's slot, and resolves with the answer. */

@@ -37,9 +37,33 @@ export interface Claim {
   reserved?: string[];
   /** How often the `review` hook has sent the backend back to work. */
   followUps?: number;
-  /** What the backend completed the task with, while the `review` hook runs. */
+  /** How often the backend has been sent back to work with new artifacts, by that hook or otherwise. */
+  rounds?: number;
+  /** What the backend completed the task with, while the `review` hook runs or a further turn is due. */
   completed?: { parts?: Part[]; metadata?: Metadata };
 }
+
+/** A message to a task that was not asking, until its agent has it. */
+export interface Steering {
+  /** The entry that holds it. */
+  seq: number;
+  messageId: string;
+  /** It has been given to the backend, which has not said what became of it. */
+  isOffered: boolean;
+}
+
+/** What a task keeps from a limit at which it has stopped, until its next answer. */
+export interface Park {
+  /** When it goes on. Absent once a message has woken it. */
+  until?: string;
+  /** How often it has been parked with no progress in between. */
+  count: number;
+  /** The agent has had the task's message, and is asked to continue in its place. */
+  continues: boolean;
+}
+
+/** How far steering has got. After the last two, a private message's parts are erased. */
+export type Delivery = 'waiting' | 'offered' | 'delivered' | 'dropped';
 
 /** A task's current state: the fold of its log, kept beside it. Its size does not depend on the number of events. */
 export interface TaskRecord extends ContextKey {
@@ -61,6 +85,11 @@ export interface TaskRecord extends ContextKey {
   claim?: Claim;
   /** The open question. */
   question?: Question;
+  /** Oldest first. */
+  steering?: Steering[];
+  /** Its turn has completed it, and it takes no more steering. */
+  isSealed?: boolean;
+  park?: Park;
   /** What the backend keeps for the task. */
   saved?: unknown;
   cancelRequested: boolean;
@@ -75,7 +104,7 @@ export interface Arrival {
   message: Message;
   /** @default 'caller' */
   sender?: Sender;
-  /** The message's true parts are kept outside the log, and only until its attempt begins. */
+  /** The message's true parts are kept outside the log, and only until its agent is given them. */
   isPrivate?: boolean;
   baggage?: Baggage;
 }
@@ -90,7 +119,10 @@ export interface MetadataChange {
 /** A fact about a task. */
 export type Entry =
   | ({ kind: 'message'; answers?: Question } & Arrival)
-  | ({ kind: 'status'; status: TaskStatus; question?: Question } & MetadataChange)
+  | ({ kind: 'steer' } & Arrival)
+  | { kind: 'delivery'; messages: number[]; state: Delivery }
+  | { kind: 'seal' }
+  | ({ kind: 'status'; status: TaskStatus; question?: Question; park?: Park } & MetadataChange)
   | ({ kind: 'metadata' } & MetadataChange)
   | { kind: 'artifact'; artifact: Artifact; append: boolean; lastChunk: boolean }
   | { kind: 'activity'; activity: Activity; timestamp: string }

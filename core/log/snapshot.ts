@@ -43,7 +43,7 @@ export class Snapshot {
   constructor(private readonly record: TaskRecord) {}
 
   add(entry: LogEntry): void {
-    if (entry.kind === 'message') {
+    if (entry.kind === 'message' || entry.kind === 'steer') {
       this.history.push(
         Object.assign({}, entry.message, { taskId: this.record.id, contextId: this.record.contextId }),
       );

@@ -7,7 +7,10 @@ import { titleOf } from '../model/parts.js';
 import { type AskingState, isAsking, isSettled, isTerminal, type TerminalState } from '../model/states.js';
 import type { Artifact, Message, Metadata, Part, TaskState } from '../model/wire.js';
 import { changeOf, metadataAfter, ROUTER_KEYS } from './metadata.js';
-import type { Arrival, Claim, Entry, LogEntry, TaskRecord } from './records.js';
+import type { Arrival, Claim, Delivery, Entry, LogEntry, Park, TaskRecord } from './records.js';
+import { steeringAfter, undeliveredReport, waitingSteering } from './steering.js';
+
+const MAX_STEERING = 100;
 
 /** What a status says. In `metadata`, `undefined` removes a key. */
 export interface Report {
@@ -18,10 +21,15 @@ export interface Report {
 /** Something that a caller or a runner wants to happen to a task. */
 export type Command =
   | { type: 'answer'; arrival: Arrival; metadata?: Metadata; inReplyTo?: unknown }
+  | { type: 'steer'; arrival: Arrival }
+  | { type: 'delivery'; messages: number[]; state: Delivery }
+  /** Has the task take no more steering, unless some waits. */
+  | { type: 'seal' }
   | { type: 'cancel' }
   | ({ type: 'claim'; owner: string } & Partial<Omit<Claim, 'epoch'>>)
   /** Says why a task has not begun, unless it says something already that this does not `replace`. */
-  | { type: 'wait'; parts: Part[]; replaces?: boolean }
+  | ({ type: 'wait'; replaces?: boolean } & Report)
+  | ({ type: 'park'; park: Park } & Report)
   | ({ type: 'begin' } & Report)
   | { type: 'requeue' }
   | { type: 'save'; saved: unknown }
@@ -32,6 +40,7 @@ export type Command =
   | { type: 'withdraw'; questionId: string }
   | End;
 
+/** A task for which steering waits is not completed: its claim keeps this end, and it has a further turn. */
 export type End = { type: 'end'; state: TerminalState; mayStillRun?: boolean } & Report;
 
 /** The end of a task that fails with this error. One whose outcome is unknown says so, and why. */
@@ -39,12 +48,15 @@ export function failure(error: RouterError): End {
   const shown = error.outcome === 'unknown' ? errors.outcomeUnknown(error) : error;
   const { code: errorCode, retryable, unknownCause } = shown;
   const metadata = outcomeMetadata({ errorCode, retryable, unknownCause });
-  return { type: 'end', state: 'TASK_STATE_FAILED', parts: [{ text: String(shown) }], metadata };
+  const resetsAt = shown.limit?.resetsAt?.toISOString();
+  if (resetsAt) metadata.resetsAt = resetsAt;
+  const text = String(shown) + (resetsAt ? ` The limit resets at ${resetsAt}.` : '');
+  return { type: 'end', state: 'TASK_STATE_FAILED', parts: [{ text }], metadata };
 }
 
 /** An answer in the caller's place. `inReplyTo` is the id of the status message that asks. */
 export function answerOnBehalf(
-  sender: Exclude<Sender, 'caller'>,
+  sender: Extract<Sender, 'operator' | 'expiry'>,
   taskId: string,
   parts: Part[],
   inReplyTo: string | undefined,
@@ -76,6 +88,18 @@ export function workedMs(task: TaskRecord, now: number): number {
   return task.workedMs + (working ? now - Date.parse(task.status.timestamp) : 0);
 }
 
+/** The task is queued, and its backend has had it before. */
+export function hasHadTurn({ attempt, park }: TaskRecord): boolean {
+  return attempt.number > 1 || park !== undefined;
+}
+
+/** The limit that the task waits out, if it does. */
+export function parkOf({ status, park }: TaskRecord): Required<Park> | undefined {
+  return park?.until !== undefined && status.state === 'TASK_STATE_SUBMITTED'
+    ? { ...park, until: park.until }
+    : undefined;
+}
+
 /** Brings `task` up to one more entry. It changes the record itself, and none of the values that the record holds. */
 export function apply(task: TaskRecord, entry: LogEntry): void {
   task.seq = entry.seq;
@@ -92,13 +116,28 @@ export function apply(task: TaskRecord, entry: LogEntry): void {
         sender,
       };
       task.history = [...task.history, seq];
+      task.park = undefined;
       break;
     }
+    case 'steer': {
+      const { seq, message } = entry;
+      task.steering = [...(task.steering ?? []), { seq, messageId: message.messageId, isOffered: false }];
+      task.history = [...task.history, seq];
+      task.park &&= { ...task.park, until: undefined };
+      break;
+    }
+    case 'delivery':
+      task.steering = steeringAfter(task.steering ?? [], entry);
+      break;
+    case 'seal':
+      task.isSealed = true;
+      break;
     case 'status':
       task.workedMs = workedMs(task, Date.parse(entry.status.timestamp));
       ({ status: task.status, question: task.question } = entry);
       task.metadata = metadataAfter(task.metadata, entry);
       task.changedKeys = undefined;
+      if (entry.park) task.park = entry.park;
       if (entry.question) task.history = [...task.history, entry.seq];
       break;
     case 'metadata':
@@ -117,6 +156,7 @@ export function apply(task: TaskRecord, entry: LogEntry): void {
     }
     case 'claim':
       task.claim = entry.claim;
+      task.isSealed = undefined;
       break;
     case 'save':
       task.saved = entry.saved;
@@ -144,8 +184,9 @@ function statusEntry(task: TaskRecord, state: TaskState, now: string, report: Re
   const values: Metadata = {};
   for (const key of ROUTER_KEYS) if (key in task.metadata) values[key] = task.metadata[key];
   for (const key of task.changedKeys ?? []) values[key] = task.metadata[key];
-  // It describes one status, so it does not carry over to the next.
+  // These describe one status, so they do not carry over to the next.
   if ('unknownCause' in task.metadata) values.unknownCause = undefined;
+  if ('resumeAt' in task.metadata) values.resumeAt = undefined;
   const resultId = isSettled(state) ? resultIdOf(task, state) : null;
   const change = changeOf(Object.assign(values, report.metadata, { resultId }));
   const status = message ? { state, timestamp: now, message } : { state, timestamp: now };
@@ -172,11 +213,47 @@ function messageEntries(
   ];
 }
 
+function steerEntries(task: TaskRecord, arrival: Arrival, now: string): Entry[] {
+  const { state } = task.status;
+  if (isSettled(state)) throw errors.taskNotAsking(state);
+  if (task.cancelRequested || task.isSealed) throw errors.taskEnding();
+  if ((task.steering?.length ?? 0) >= MAX_STEERING) throw errors.tooMuchSteering(MAX_STEERING);
+  const metadata = { requestMessageId: arrival.message.messageId };
+  return [
+    { kind: 'steer', ...arrival },
+    parkOf(task) ? statusEntry(task, state, now, { metadata }) : { kind: 'metadata', ...changeOf(metadata) },
+  ];
+}
+
+function claimEntry({ claim: before }: TaskRecord, change: Partial<Claim> & Pick<Claim, 'owner'>): Entry {
+  const { owner, settings = before?.settings ?? {}, backend = before?.backend, completed } = change;
+  const { reserved = before?.reserved, followUps = before?.followUps, rounds = before?.rounds } = change;
+  const epoch = (before?.epoch ?? 0) + 1;
+  return {
+    kind: 'claim',
+    claim: { owner, epoch, settings, backend, reserved, followUps, rounds, completed },
+  };
+}
+
+function endEntries(task: TaskRecord, end: End, now: string): Entry[] {
+  const { steering, claim } = task;
+  if (!steering?.length) return [statusEntry(task, end.state, now, end)];
+  const { state, parts, metadata } = end;
+  if (state === 'TASK_STATE_COMPLETED' && claim && waitingSteering(task).length > 0)
+    return [claimEntry(task, { owner: claim.owner, completed: { parts, metadata } })];
+  const left = undeliveredReport(steering);
+  const report = { parts: [...(parts ?? []), ...left.parts], metadata: { ...metadata, ...left.metadata } };
+  return [
+    { kind: 'delivery', messages: steering.map(({ seq }) => seq), state: 'dropped' },
+    statusEntry(task, state, now, report),
+  ];
+}
+
 function cancelEntries(task: TaskRecord, now: string): Entry[] {
   if (task.cancelRequested) return [];
-  if (task.status.state !== 'TASK_STATE_SUBMITTED' || task.attempt.number > 1) return [{ kind: 'cancel' }];
+  if (task.status.state !== 'TASK_STATE_SUBMITTED' || hasHadTurn(task)) return [{ kind: 'cancel' }];
   const parts = [{ text: 'The task was canceled before it started.' }];
-  return [{ kind: 'cancel' }, statusEntry(task, 'TASK_STATE_CANCELED', now, { parts })];
+  return [{ kind: 'cancel' }, ...endEntries(task, { type: 'end', state: 'TASK_STATE_CANCELED', parts }, now)];
 }
 
 function progressEntries(task: TaskRecord, report: Report, now: string): Entry[] {
@@ -197,22 +274,29 @@ function entriesFor(task: TaskRecord, command: Command, now: string): Entry[] {
       throw errors.questionMoved();
     return messageEntries(task, command.arrival, command.metadata, now);
   }
+  if (command.type === 'steer') return steerEntries(task, command.arrival, now);
   if (isTerminal(state)) return [];
 
   switch (command.type) {
     case 'cancel':
       return cancelEntries(task, now);
-    case 'claim': {
-      const { claim: before } = task;
-      const { owner, settings = before?.settings ?? {}, backend = before?.backend } = command;
-      const { reserved = before?.reserved, followUps = before?.followUps, completed } = command;
-      const epoch = (before?.epoch ?? 0) + 1;
-      return [{ kind: 'claim', claim: { owner, epoch, settings, backend, reserved, followUps, completed } }];
-    }
+    case 'claim':
+      return [claimEntry(task, command)];
+    case 'delivery':
+      return [{ kind: 'delivery', messages: command.messages, state: command.state }];
+    case 'seal':
+      return waitingSteering(task).length > 0 ? [] : [{ kind: 'seal' }];
     case 'wait':
       return state === 'TASK_STATE_SUBMITTED' && (command.replaces ?? !task.status.message)
         ? [statusEntry(task, state, now, command)]
         : [];
+    case 'park': {
+      // An answer that is queued has yet to reach the agent.
+      const continues = command.park.continues && state !== 'TASK_STATE_SUBMITTED';
+      return [
+        { ...statusEntry(task, 'TASK_STATE_SUBMITTED', now, command), park: { ...command.park, continues } },
+      ];
+    }
     case 'begin':
       return isAsking(state) ? [] : [statusEntry(task, 'TASK_STATE_WORKING', now, command)];
     case 'requeue':
@@ -236,7 +320,7 @@ function entriesFor(task: TaskRecord, command: Command, now: string): Entry[] {
     case 'withdraw':
       return task.question?.id === command.questionId ? [statusEntry(task, 'TASK_STATE_WORKING', now)] : [];
     case 'end':
-      return [statusEntry(task, command.state, now, command)];
+      return endEntries(task, command, now);
   }
 }
 
@@ -266,6 +350,9 @@ export function emptyTask({ id, caller, agent, contextId, runsOn }: NewTask, cre
     history: [],
     claim: undefined,
     question: undefined,
+    steering: undefined,
+    isSealed: undefined,
+    park: undefined,
     saved: undefined,
     cancelRequested: false,
     workedMs: 0,

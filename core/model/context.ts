@@ -36,8 +36,8 @@ export function baggageOf(metadata: Record<string, unknown> = {}): Baggage {
   return Object.fromEntries(Object.entries(metadata).filter(isBaggage).slice(0, MAX_BAGGAGE));
 }
 
-/** Who gave a message: the task's caller, the router's operator, or the clock when a question expired. */
-export type Sender = 'caller' | 'operator' | 'expiry';
+/** Who gave a message: the task's caller, the router's operator, the clock when a question expired, or an `ask` hook. */
+export type Sender = 'caller' | 'operator' | 'expiry' | 'plugin';
 
 /** A durable question of a backend. */
 export interface Question {

@@ -91,12 +91,14 @@ test.each([
   expect((await router.listTasks()).totalSize).toBe(0);
 });
 
-test('a message to a task is refused unless the task asks, and if it names another context', async () => {
+test('a message is refused if its task has ended, if it replies to no open question, and if it names another context', async () => {
   const { send, submit } = await startRouter({ backend: echoBackend() });
   const done = await send('a');
   const running = await submit('hold');
   await expect(send('b', { taskId: done.id })).rejects.toMatchObject({ code: 'TASK_NOT_ASKING' });
-  await expect(send('b', { taskId: running.id })).rejects.toMatchObject({ code: 'TASK_NOT_ASKING' });
+  await expect(
+    send('b', { taskId: running.id, metadata: { inReplyTo: 'a-question' } }),
+  ).rejects.toMatchObject({ code: 'TASK_NOT_ASKING' });
   await expect(send('b', { taskId: done.id, contextId: 'other' })).rejects.toMatchObject({
     code: 'TASK_CONTEXT_MISMATCH',
   });

@@ -9,7 +9,7 @@ import type { Arrival, ContextRecord, TaskRecord } from '../log/records.js';
 import { advance, create, type Step } from '../log/state-machine.js';
 import { newId } from '../model/ids.js';
 import { acceptsMediaType, mediaTypeOf, partsOf } from '../model/parts.js';
-import { isAsking } from '../model/states.js';
+import { isAsking, isSettled } from '../model/states.js';
 import type { Message, Metadata } from '../model/wire.js';
 import type { AdmissionFacts, Change } from '../store/contract.js';
 import type { Dependencies } from '../turns/dependencies.js';
@@ -18,9 +18,9 @@ import { viewOf } from './contexts.js';
 /** A stored task, or a plugin's direct reply. */
 export type Admission = { task: TaskRecord; repeated: boolean } | { message: Message };
 
-export const admittedOf = ({ id, attempt }: TaskRecord, repeated: boolean): Admitted => ({
+export const admittedOf = ({ id, attempt, steering }: TaskRecord, repeated: boolean): Admitted => ({
   taskId: id,
-  seq: attempt.seq,
+  seq: Math.max(attempt.seq, steering?.at(-1)?.seq ?? 0),
   repeated,
 });
 
@@ -121,7 +121,15 @@ function asFirstSent(message: Message): Message {
   return message.metadata?.answeredByContext === true ? { ...message, taskId: undefined } : message;
 }
 
-/** What a message does: it answers the task that asks, or else makes a new one. */
+/** Whether a message joins the task. What looks like a reply does not: it was meant for a question that has closed. */
+function steers({ taskId, metadata }: Message, task: TaskRecord | undefined): boolean {
+  if (task === undefined || taskId !== task.id || isSettled(task.status.state)) return false;
+  const isJustAnswered =
+    task.status.state === 'TASK_STATE_SUBMITTED' && task.attempt.number > 1 && !task.park;
+  return !isJustAnswered && metadata?.inReplyTo === undefined && metadata?.answeredByContext !== true;
+}
+
+/** What a message does: it answers the task that asks, joins the open task that it names, or else makes a new one. */
 function stepFor(request: AdmitRequest, scope: SendScope, runsOn: Agent, facts: AdmissionFacts): Step {
   const { message, baggage } = request;
   const metadata = storedMetadataOf(request);
@@ -133,6 +141,8 @@ function stepFor(request: AdmitRequest, scope: SendScope, runsOn: Agent, facts: 
   if (Object.keys(baggage).length > 0) arrival.baggage = { ...baggage };
 
   if (addressed) {
+    if (request.isSteering && steers(message, addressed))
+      return advance(addressed, [{ type: 'steer', arrival }], now);
     const waits = isAsking(addressed.status.state) && !addressed.cancelRequested;
     if (message.taskId !== undefined || (waits && !scope.exclusive))
       return advance(
@@ -202,10 +212,12 @@ export async function admit(
   const key = { caller, agent, contextId };
   const context = named === undefined ? undefined : await store.context(key);
   const head = context && (await store.head(key));
+  const addressed = message.taskId === undefined ? head : await store.task(message.taskId);
   const request = Object.assign(arriving, {
     contextId,
     context: context && viewOf(context),
-    isAnswer: isAsking(head?.status.state),
+    isAnswer: isAsking(addressed?.status.state),
+    isSteering: steers(message, addressed),
   });
   const runsOn = agentNamed(
     dependencies,
@@ -220,7 +232,7 @@ export async function admit(
 
   checkMediaTypes(runsOn, message);
   runsOn.backend.validate?.(message);
-  if (head && request.isAnswer) await scope.participant?.check(head.id);
+  if (addressed && (request.isAnswer || request.isSteering)) await scope.participant?.check(addressed.id);
   const query = {
     caller,
     agent,

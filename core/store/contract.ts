@@ -20,7 +20,10 @@ export interface Change extends Step {
   context?: Partial<ContextRecord>;
   receipt?: Receipt;
   records?: RecordChange[];
-  /** The parts of a private message. They are erased when the task next leaves SUBMITTED. */
+  /**
+   * The parts of the private message among the entries. They are erased when the task next leaves SUBMITTED; those of a
+   * `steer` entry, when `finishedSteering` names it.
+   */
   privateParts?: Part[];
 }
 
@@ -108,8 +111,8 @@ export interface Store {
   /** Most recently used first. */
   contexts(filter: ContextFilter, limit: number): Promise<ContextRecord[]>;
   countContexts(filter: ContextFilter): Promise<number>;
-  /** The parts of the task's newest message, if it is private and they have not been erased. */
-  privateParts(task: TaskRecord): Promise<Part[] | undefined>;
+  /** The parts of the message of the task's attempt, or of this `steer` entry, if it is private and they have not been erased. */
+  privateParts(task: TaskRecord, steer?: number): Promise<Part[] | undefined>;
   /** The context's head: its oldest task that has not ended. */
   head(key: ContextKey): Promise<TaskRecord | undefined>;
   /** The head of every context, oldest first. */

@@ -2,7 +2,8 @@
 export type { RecordChange } from '../api/records.js';
 export { type HandOver, handOver } from '../control/stored-tasks.js';
 export type { ContextRecord, LogEntry, TaskRecord } from '../log/records.js';
-export { advance, type Command, failure } from '../log/state-machine.js';
+export { advance, type Command, failure, hasHadTurn } from '../log/state-machine.js';
+export { finishedSteering } from '../log/steering.js';
 export {
   type AdmissionFacts,
   type AdmissionQuery,

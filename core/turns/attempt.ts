@@ -19,14 +19,16 @@ export interface Attempt {
   isErased: boolean;
 }
 
-export async function readAttempt(store: Store, task: TaskRecord): Promise<Attempt> {
-  const { seq, isPrivate } = task.attempt;
-  const [entry] = await store.entries(task.id, seq - 1, 1);
-  if (entry?.kind !== 'message') throw errors.taskNotFound();
-  const parts = isPrivate ? await store.privateParts(task) : entry.message.parts;
+/** With `steer`, it reads the steering message in that entry instead. */
+export async function readAttempt(store: Store, task: TaskRecord, steer?: number): Promise<Attempt> {
+  const [entry] = await store.entries(task.id, (steer ?? task.attempt.seq) - 1, 1);
+  if (entry?.kind !== 'message' && entry?.kind !== 'steer') throw errors.taskNotFound();
+  const { isPrivate } = entry;
+  const parts = isPrivate ? await store.privateParts(task, steer) : entry.message.parts;
   const message = copyOf(entry.message);
   if (isPrivate && parts) message.parts = parts;
-  return { message, question: copyOf(entry.answers), isErased: parts === undefined };
+  const question = entry.kind === 'message' ? copyOf(entry.answers) : undefined;
+  return { message, question, isErased: parts === undefined };
 }
 
 /**

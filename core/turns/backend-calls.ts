@@ -1,12 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { type Backend, describe } from '../api/backend.js';
+import { DEFAULT_STALL_SECONDS } from '../api/config.js';
 import { errors, publicError, RouterError } from '../api/errors.js';
 import type { Finish } from '../api/hooks.js';
 import type { Saved, Turn } from '../api/turn.js';
 import { ROUTER_KEYS, without } from '../log/metadata.js';
 import { type ContextRecord, savedFor } from '../log/records.js';
-import { type Command, type End, failure } from '../log/state-machine.js';
+import { type Command, type End, failure, hasHadTurn } from '../log/state-machine.js';
 import { contextKeyOf } from '../model/context.js';
 import { copyOf } from '../model/json.js';
 import { outcomeMetadata, outcomeOf } from '../model/outcome.js';
@@ -14,9 +15,14 @@ import { partsOf } from '../model/parts.js';
 import type { Content, Metadata } from '../model/wire.js';
 import { type Attempt, HeldMessage, readAttempt } from './attempt.js';
 import type { TurnControl } from './control.js';
+import { CONTINUE, parkCommand } from './limits.js';
 import type { Effect, Progress, Result, TurnEvent } from './machine.js';
-import { asStored, Output } from './output.js';
+import { asStored, Output, suffixOf } from './output.js';
 import type { Questions } from './questions.js';
+import type { SteeringDelivery } from './steering.js';
+import { Watchdog } from './watchdog.js';
+
+type CallEnded = Extract<TurnEvent, { type: 'callEnded' }>;
 
 const BACKEND_CHANGED = 'This context was begun by another backend, so this turn began without its history.';
 
@@ -50,6 +56,7 @@ export class BackendCalls {
   constructor(
     private readonly control: TurnControl,
     private readonly questions: Questions,
+    private readonly steering: SteeringDelivery,
   ) {
     this.output = new Output(control);
   }
@@ -64,10 +71,11 @@ export class BackendCalls {
     if (!backend) throw errors.agentRemoved(agent.name, state.found === 'interrupted');
 
     this.loadedParts = { context, message: new HeldMessage(message), question, isErased, backend };
+    if (task.park?.continues) this.replaceMessage(`continue-${task.seq}`, CONTINUE);
     const begunBy = task.claim?.backend;
     this.saved.task = (begunBy ?? backend.name) === backend.name ? copyOf(task.saved) : undefined;
     this.saved.context = savedFor(backend.name, context);
-    const { completed, followUps } = state.found === 'interrupted' ? { ...task.claim } : {};
+    const { completed, rounds } = state.found === 'interrupted' ? { ...task.claim } : {};
     return {
       type: 'loaded',
       backend: backend.name,
@@ -75,7 +83,7 @@ export class BackendCalls {
       now: Date.now(),
       completed: completed && { ...completed, type: 'end', state: 'TASK_STATE_COMPLETED' },
       isReviewed: dependencies.hooks.task.review.taps.length > 0,
-      isFollowUp: followUps !== undefined,
+      isFollowUp: rounds !== undefined,
     };
   }
 
@@ -108,18 +116,18 @@ export class BackendCalls {
     });
 
     const begun = await writer.write(commands, Object.keys(change).length > 0 ? change : undefined);
-    const { cancelRequested, attempt } = begun;
     return {
       type: 'begun',
-      cancelRequested,
-      isAnswer: attempt.number > 1,
+      cancelRequested: begun.cancelRequested,
+      isAnswer: hasHadTurn(begun),
       canRecover: backend.recover !== undefined,
     };
   }
 
   run(): Promise<TurnEvent> {
     this.turn = undefined;
-    return this.call('run');
+    // An answer goes to the backend as it is.
+    return this.steering.isWaiting && !this.loaded.question ? this.runWithSteering() : this.call('run');
   }
 
   async recover({ cause, afterMs, reclaim }: Extract<Effect, { type: 'recover' }>): Promise<TurnEvent> {
@@ -157,16 +165,18 @@ export class BackendCalls {
   }
 
   async review(end: End): Promise<TurnEvent> {
-    const { control, loaded } = this;
+    const { control } = this;
     const { writer, dependencies } = control;
     const { owner, hooks } = dependencies;
-    const { claim, id } = await writer.write([
+    const { claim } = await writer.write([
       { type: 'claim', owner, completed: { parts: end.parts, metadata: end.metadata } },
     ]);
     const followUps = claim?.followUps ?? 0;
     const progress = async (text: string): Promise<void> => {
       await writer.write([{ type: 'progress', parts: [{ text }] }]);
     };
+    // What the hook would review is about to change.
+    if (this.steering.isWaiting) return this.followUp(end, { parts: [] }, claim?.followUps);
     let content: Content | undefined;
     try {
       content = await writer.retry(() =>
@@ -177,19 +187,28 @@ export class BackendCalls {
       return { type: 'reviewed', result: { kind: 'stopped' } };
     }
     if (content === undefined) return { type: 'reviewed', result: { kind: 'yieldedEnd', end } };
-    if (control.state.stop) return { type: 'reviewed', result: { kind: 'stopped' } };
+    return this.followUp(end, content, followUps + 1);
+  }
 
-    await writer.write([
-      { type: 'progress', metadata: end.metadata },
-      { type: 'claim', owner, followUps: followUps + 1 },
-    ]);
-    const message = {
-      ...loaded.message.get(),
-      messageId: `${id}-follow-up-${followUps + 1}`,
-      parts: partsOf(content),
-    };
-    Object.assign(loaded, { message: new HeldMessage(message), question: undefined });
-    return { type: 'followedUp', canRecover: loaded.backend.recover !== undefined };
+  async park({ error, hasBegun }: Extract<Effect, { type: 'park' }>): Promise<TurnEvent> {
+    const { writer, dependencies } = this.control;
+    const { attempt, park } = writer.task;
+    const continues = hasBegun || park?.continues === true;
+    // A private message is not kept for another try.
+    if (!continues && attempt.isPrivate) throw error;
+    await writer.retry(() => dependencies.hooks.task.pause.promise(this.backendTurn()));
+
+    // The next call writes over an artifact that was left unfinished, and beside one that is finished.
+    const { artifacts, claim } = await writer.write([]);
+    const rounds = claim?.rounds ?? 0;
+    if (artifacts.some(({ id, finished }) => finished && id.endsWith(suffixOf(rounds))))
+      await writer.write([{ type: 'claim', owner: dependencies.owner, rounds: rounds + 1 }]);
+    const count = this.output.hasProgressed ? 1 : (park?.count ?? 0) + 1;
+    return { type: 'parked', command: parkCommand(error, count, continues, Date.now()) };
+  }
+
+  alive(): void {
+    this.output.watchdog?.alive();
   }
 
   /** The task's last commands: what the `finish` hook adds, and then its end. */
@@ -236,6 +255,50 @@ export class BackendCalls {
   private get loaded(): Loaded {
     if (!this.loadedParts) throw new Error('A turn acts before it has loaded its task.');
     return this.loadedParts;
+  }
+
+  /** Gives the backend's next call these words of the router's or a plugin's, in place of the task's message. */
+  private replaceMessage(name: string, content: Content): void {
+    const { loaded } = this;
+    const messageId = `${this.control.writer.task.id}-${name}`;
+    const message = new HeldMessage({ ...loaded.message.get(), messageId, parts: partsOf(content) });
+    Object.assign(loaded, { message, question: undefined, isErased: false });
+  }
+
+  /** Sends the backend back to work on a task that it has completed. */
+  private async followUp(end: End, content: Content, followUps: number | undefined): Promise<TurnEvent> {
+    const { state, writer, dependencies } = this.control;
+    if (state.stop) return { type: 'reviewed', result: { kind: 'stopped' } };
+    const rounds = (writer.task.claim?.rounds ?? 0) + 1;
+    await writer.write([
+      { type: 'progress', metadata: end.metadata },
+      { type: 'claim', owner: dependencies.owner, followUps, rounds },
+    ]);
+    this.replaceMessage(`follow-up-${rounds}`, content);
+    return { type: 'followedUp', canRecover: this.loaded.backend.recover !== undefined };
+  }
+
+  /** Runs with the steering that waits, after the parts of the turn's own message. */
+  private async runWithSteering(): Promise<TurnEvent> {
+    const { loaded, steering, control } = this;
+    const offered = await steering.take();
+    const own = loaded.message;
+    const parts = [own.get(), ...offered.values()].flatMap((message) => message.parts);
+    if (parts.length === 0) return this.ended({ kind: 'returned' });
+    loaded.message = new HeldMessage({ ...own.get(), parts });
+    // From then on, a crash leaves no doubt that they have arrived.
+    this.output.onWork = () => void steering.settle(offered, 'delivered').catch(() => undefined);
+    const isStopped = control.state.stop !== undefined;
+    const event = isStopped
+      ? this.ended({ kind: 'threw', error: errors.stoppedBeforeStart() })
+      : await this.call('run');
+    this.output.onWork = undefined;
+    const { result } = event;
+    const outcome = result.kind === 'threw' ? result.error.outcome : undefined;
+    if (outcome === 'not-started') loaded.message = own;
+    if (outcome !== 'unknown' && result.kind !== 'stopped')
+      await steering.settle(offered, outcome ? 'waiting' : 'delivered');
+    return event;
   }
 
   /** Runs the `open` hook if that is due. Resolves with what the turn's beginning changes in the context. */
@@ -306,13 +369,17 @@ export class BackendCalls {
     return own.length > 0 ? [...new Set(own)] : undefined;
   }
 
-  private async call(method: 'run' | 'recover'): Promise<Extract<TurnEvent, { type: 'callEnded' }>> {
-    const { control } = this;
+  private async call(method: 'run' | 'recover'): Promise<CallEnded> {
+    const { control, output, steering } = this;
     const { backend } = this.loaded;
     const turn = this.backendTurn();
     this.wasCalled = true;
+    const stallSeconds =
+      control.agent.stallSeconds ?? (backend.describe?.().showsLife ? DEFAULT_STALL_SECONDS : undefined);
+    if (stallSeconds !== undefined) output.watchdog = new Watchdog(control, stallSeconds);
+    if (backend.steer) steering.open((message) => backend.steer?.(turn, message) ?? false);
     try {
-      const end = await this.output.store(backend[method]?.(turn) ?? [], turn, method === 'recover');
+      const end = await output.store(backend[method]?.(turn) ?? [], turn, method === 'recover');
       return this.ended(
         end ? { kind: 'yieldedEnd', end } : { kind: control.state.stop ? 'stopped' : 'returned' },
       );
@@ -325,10 +392,13 @@ export class BackendCalls {
         thrown instanceof RouterError ? thrown : errors.backendFailed(backend.name, thrown, outcome);
       control.log[error.cause === undefined ? 'debug' : 'error']({ err: error }, 'turn failed');
       return this.ended({ kind: 'threw', error });
+    } finally {
+      if (backend.steer) await steering.close();
+      output.watchdog?.stop();
     }
   }
 
-  private ended(result: Result): Extract<TurnEvent, { type: 'callEnded' }> {
+  private ended(result: Result): CallEnded {
     const isUntouched = !this.loaded.context.fallback && this.saved.context === undefined;
     return {
       type: 'callEnded',
@@ -341,7 +411,7 @@ export class BackendCalls {
   /** Its members are its own, since a backend that wraps another may spread it. */
   private backendTurn(): Turn {
     if (this.turn) return this.turn;
-    const { control, saved } = this;
+    const { control, saved, questions } = this;
     const { writer } = control;
     const { backend, message, question } = this.loaded;
     const { caller, agent, contextId, id, attempt, claim } = writer.task;
@@ -361,7 +431,7 @@ export class BackendCalls {
         return copyOf(writer.task.attempt.baggage ?? {});
       },
       get sender() {
-        return writer.task.attempt.sender ?? 'caller';
+        return questions.isAnsweredByPlugin ? 'plugin' : (writer.task.attempt.sender ?? 'caller');
       },
       get signal() {
         return control.signal;
@@ -369,7 +439,8 @@ export class BackendCalls {
       get log() {
         return control.log;
       },
-      ask: (content, options) => this.questions.ask(turn, content, options),
+      alive: () => this.alive(),
+      ask: (content, options) => questions.ask(turn, content, options),
       report: (activity) => this.output.report(activity, turn),
       async save(values) {
         const { task, context } = asStored(values).copy;

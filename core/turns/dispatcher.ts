@@ -8,6 +8,7 @@ import { deferred } from '../model/deferred.js';
 import { isSettled } from '../model/states.js';
 import type { Job } from '../store/contract.js';
 import type { Dependencies } from './dependencies.js';
+import { LimitHolds } from './limits.js';
 import { LiveTurn, type TurnListener } from './turn.js';
 
 const RETRY_MS = 1000;
@@ -28,8 +29,11 @@ export class Dispatcher implements TurnListener {
   private readonly expiries = new Map<string, NodeJS.Timeout>();
   /** Queued tasks whose workspace was free so far, and that workspace. */
   private readonly nextInLine = new Map<string, string>();
+  private readonly limits: LimitHolds;
 
-  constructor(private readonly dependencies: Dependencies) {}
+  constructor(private readonly dependencies: Dependencies) {
+    this.limits = new LimitHolds(dependencies.store, (context) => this.dispatch(context));
+  }
 
   /** Picks up whatever the last router left: first the turns that had begun, since their work may be running. */
   async start(): Promise<void> {
@@ -67,6 +71,7 @@ export class Dispatcher implements TurnListener {
   ended(task: TaskRecord, error?: unknown): void {
     this.turns.delete(task.id);
     this.clearExpiry(task.id);
+    if (task.park) this.limits.update(task);
     if (this.stopping && this.turns.size === 0) this.lastTurnEnded.resolve();
     if (error && !hasCode(error, 'STALE_TURN')) this.dispatchLater(task, error);
     else void this.dispatch(task);
@@ -77,6 +82,7 @@ export class Dispatcher implements TurnListener {
     workspaces.close();
     await queue.drain();
     this.stopping = true;
+    this.limits.close();
     for (const timer of this.expiries.values()) clearTimeout(timer);
     if (this.turns.size === 0) this.lastTurnEnded.resolve();
     for (const turn of this.turns.values()) turn.shutDown();
@@ -99,7 +105,7 @@ export class Dispatcher implements TurnListener {
     // Neither a cancel nor a rejection waits for a slot.
     if (rejection || head.cancelRequested) this.ensureTurn(agent, head).stop('cancel', rejection);
     else if (turn?.isAtWork) turn.takeAnswer(head);
-    else if (!isSettled(head.status.state)) {
+    else if (!isSettled(head.status.state) && (turn ?? !this.limits.holds(head))) {
       if (!isWorking(head) && !head.status.message && !turn?.hasSlot) this.noteWait(head);
       await queue.add(head);
     }
@@ -122,8 +128,9 @@ export class Dispatcher implements TurnListener {
       }
       if (!task || isSettled(task.status.state)) return;
       if ((sharing && (await sharing.forward(task))) || this.stopping) return;
-      const turn = this.ensureTurn(agent, task);
       const rejection = this.rejectionOf(task);
+      if (!rejection && !this.turns.has(taskId) && this.limits.holds(task)) return;
+      const turn = this.ensureTurn(agent, task);
       if (rejection) turn.stop('cancel', rejection);
       await turn.occupy(task);
     } catch (err) {

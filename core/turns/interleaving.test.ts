@@ -77,10 +77,11 @@ test.each(seeds)('one turn at a time works in a workspace, and all end (seed %i)
           .then(() => cancel(id))
           .catch(() => undefined);
       for (;;) {
-        const { state } = (await get(id)).status;
+        const { state, message: question } = (await get(id)).status;
+        const reply = { taskId: id, metadata: { inReplyTo: question?.messageId } };
         if (ENDED.test(state)) return state;
         if (state === 'TASK_STATE_INPUT_REQUIRED')
-          await router.submit({ message: message('yes', { taskId: id }) }, scope).catch(() => undefined);
+          await router.submit({ message: message('yes', reply) }, scope).catch(() => undefined);
         await (pick(2) ? tick() : dally().then(tick));
       }
     }),

@@ -11,7 +11,8 @@ import { outcomeMetadata } from '../model/outcome.js';
  *        │           ▲  └ the fallback ┘     │             ▲
  *        └─ after a restart: rechecking      └► canceling ─┘
  *
- * If a plugin reviews, a call that completes leads to `reviewing`, and from there to `concluding` or back to `running`.
+ * If a plugin reviews or steering waits, a call that completes leads to `reviewing`, and from there to `concluding` or
+ * back to `running`. One that stops at a limit may lead to `parking`, which concludes the turn and leaves the task open.
  *
  * While the backend is called, it may also ask:  
  *
@@ -22,6 +23,7 @@ export interface TurnState {
   readonly found: Progress;
   readonly deadlineSeconds: number;
   readonly recheckSeconds: number;
+  readonly onLimit?: 'wait' | 'fail';
   phase: Phase;
   question: QuestionPhase;
   /** Why the turn was told to stop. The first reason counts. To the backend, a `fault` is a `cancel` too. */
@@ -40,7 +42,7 @@ export interface TurnState {
 export type Progress = 'notBegun' | 'waiting' | 'interrupted';
 
 type Phase =
-  | { name: 'loading' | 'beginning' | 'reviewing' | 'concluding' }
+  | { name: 'loading' | 'beginning' | 'reviewing' | 'parking' | 'concluding' }
   | { name: 'running'; canRecover: boolean }
   /** `trustsNotStarted`: the backend that is asked is known to be the one that was given the turn. */
   | { name: 'rechecking'; cause: RouterError; until: number; delayMs: number; trustsNotStarted: boolean }
@@ -66,10 +68,14 @@ export type TurnEvent =
       TurnState,
       'isReviewed' | 'isFollowUp'
     >)
+  /** `isAnswer`: the backend has had the task before, and had asked or met a limit. */
   | { type: 'begun'; cancelRequested: boolean; isAnswer: boolean; canRecover: boolean }
   | { type: 'callEnded'; result: Result; canFallBack: boolean; now: number }
   | { type: 'reviewed'; result: Result }
   | { type: 'followedUp'; canRecover: boolean }
+  /** A message has come for a task that was about to complete with this end. */
+  | { type: 'steered'; end: End }
+  | { type: 'parked'; command: Command }
   /** A step of the router's own has failed, such as the `prepare` hook. */
   | { type: 'failed'; error: RouterError }
   | { type: 'stop'; reason: StopReason; fault?: End }
@@ -85,7 +91,9 @@ export type Effect =
   | { type: 'run' }
   | { type: 'recover'; cause: RouterError; afterMs: number; reclaim: boolean }
   | { type: 'cancel'; progress: Progress }
-  /** Commits the backend's end, and runs the `review` hook. Gives `reviewed`, or commits the follow-up and gives `followedUp`. */
+  /** Runs the `pause` hook, and gives `parked`. `hasBegun`: the agent has had the task's message. */
+  | { type: 'park'; error: RouterError; hasBegun: boolean }
+  /** Commits the backend's end, and looks for more to do: steering, or what the `review` hook says. Gives `reviewed` or `followedUp`. */
   | { type: 'review'; end: End }
   /** Aborts the turn's signal, and gives `gracePeriodOver` in time. */
   | { type: 'abort'; reason: StopReason }
@@ -104,14 +112,15 @@ const FIRST_RECHECK_MS = 250;
 const SLOWEST_RECHECK_MS = 10_000;
 
 export function initialState(
-  given: Pick<TurnState, 'found' | 'deadlineSeconds' | 'recheckSeconds'>,
+  given: Pick<TurnState, 'found' | 'deadlineSeconds' | 'recheckSeconds' | 'onLimit'>,
 ): TurnState {
-  const { found, deadlineSeconds, recheckSeconds } = given;
+  const { found, deadlineSeconds, recheckSeconds, onLimit } = given;
   // A copy of a state is far quicker if it adds no key.
   return {
     found,
     deadlineSeconds,
     recheckSeconds,
+    onLimit,
     phase: { name: 'loading' },
     question: { name: 'none' },
     isReviewed: false,
@@ -122,6 +131,7 @@ export function initialState(
 export function next(state: TurnState, event: TurnEvent): Transition {
   if (event.type === 'stop') return stop(state, event.reason, event.fault);
   if (event.type === 'routerStopping') return shutDown(state);
+  if (event.type === 'steered') return review(state, event.end);
   // What a backend does once it has been left behind changes nothing.
   if (state.phase.name === 'concluding') return [state];
   switch (event.type) {
@@ -135,6 +145,8 @@ export function next(state: TurnState, event: TurnEvent): Transition {
       return conclude(state, event.result);
     case 'followedUp':
       return followUp({ ...state, isFollowUp: true }, event);
+    case 'parked':
+      return state.fault ? conclude(state, { kind: 'stopped' }) : concludeWith(state, event.command);
     case 'failed':
       return conclude(state, threw(event.error));
     case 'gracePeriodOver':
@@ -229,7 +241,8 @@ function stop(state: TurnState, reason: StopReason, fault?: End): Transition {
 function shutDown(state: TurnState): Transition {
   const { phase, question } = state;
   const isUnrecoverable = phase.name === 'running' && !phase.canRecover && question.name === 'none';
-  const wouldBeLost = isUnrecoverable || question.name === 'showing' || phase.name === 'concluding';
+  const hasResult = phase.name === 'parking' || phase.name === 'concluding';
+  const wouldBeLost = isUnrecoverable || question.name === 'showing' || hasResult;
   return wouldBeLost ? [state, { type: 'shutDownSoon' }] : stop(state, 'shutdown');
 }
 
@@ -238,7 +251,7 @@ function cancel(state: TurnState, progress: Progress): Transition {
   return [...stop({ ...state, phase: { name: 'canceling' } }, 'cancel'), { type: 'cancel', progress }];
 }
 
-// Fall back, if the backend is known not to have started. Re-check, if its outcome is not known.
+// Fall back, if the backend is known not to have started. Re-check, if its outcome is not known. Park at a limit.
 
 function afterCall(state: TurnState, event: EventOf<'callEnded'>): Transition {
   const { phase } = state;
@@ -257,6 +270,12 @@ function afterCall(state: TurnState, event: EventOf<'callEnded'>): Transition {
     return [
       { ...state, phase: { name: 'beginning' }, primaryError: notStarted },
       { type: 'begin', onFallback: true },
+    ];
+  const mayWait = state.onLimit === 'wait' && (state.stop ?? 'shutdown') === 'shutdown' && !state.fault;
+  if (mayWait && result.kind === 'threw' && result.error.limit)
+    return [
+      { ...state, phase: { name: 'parking' } },
+      { type: 'park', error: result.error, hasBegun: !notStarted },
     ];
   return conclude(state, result);
 }
@@ -314,9 +333,13 @@ function conclude(state: TurnState, result: Result): Transition {
   // If the fallback has not started either, the first error is the one to tell.
   const neitherStarted = state.isFollowUp ? undefined : errorOf(result, 'not-started') && state.primaryError;
   const command = finalCommand(state, neitherStarted ? threw(neitherStarted) : result);
+  return concludeWith(state, command, neitherStarted !== undefined);
+}
+
+function concludeWith(state: TurnState, command: Command | undefined, leaveFallback = false): Transition {
   return [
     { ...state, phase: { name: 'concluding' } },
-    { type: 'conclude', command, leaveFallback: neitherStarted !== undefined },
+    { type: 'conclude', command, leaveFallback },
   ];
 }
 

@@ -1,7 +1,8 @@
 import type { Logger } from 'pino';
-import type { Hooks } from '../api/hooks.js';
+import type { Commit, Hooks, TaskFacts } from '../api/hooks.js';
 import type { RecordChange, Records } from '../api/records.js';
 import type { TaskRecord } from '../log/records.js';
+import { parkOf } from '../log/state-machine.js';
 import { copyOf } from '../model/json.js';
 import { isSettled, stateName } from '../model/states.js';
 import { recordsIn } from '../store/records.js';
@@ -13,6 +14,26 @@ const BATCH_MS = 200;
 const settles = ({ task, entries }: Change): boolean =>
   isSettled(task.status.state) && entries.some(({ kind }) => kind === 'status');
 const keyOf = ({ id, metadata }: TaskRecord): string => `${id}/${String(metadata.resultId)}`;
+
+function factsOf(task: TaskRecord): TaskFacts {
+  const { status, metadata, workedMs } = task;
+  return { status, metadata, workedMs, parks: (task.park && parkOf(task)?.count) ?? 0 };
+}
+
+function commitOf(before: TaskRecord, after: TaskRecord): Commit {
+  const { caller, agent, contextId, id: taskId, runsOn } = after;
+  return {
+    caller,
+    agent,
+    contextId,
+    taskId,
+    runsOn,
+    before: factsOf(before),
+    after: factsOf(after),
+    records: [],
+    afterwards: [],
+  };
+}
 
 /**
  * Tells the log and the `settled` hook that a task has ended or asks, at least once: a note is committed with the
@@ -34,19 +55,28 @@ export class Notifier {
     this.outbox = recordsIn(store, 'core/outbox');
   }
 
-  /** The store's `append`, for a change that may settle its task. */
+  /** The store's `append`, for a change that may settle its task. It runs the `commit` hook. */
   async append(taskId: string, decide: (task: TaskRecord) => Change): Promise<Change> {
+    const { hooks } = this;
+    const isAwaited = hooks.task.settled.taps.length > 0;
+    let commit: Commit | undefined;
     const change = await this.store.append(taskId, (task) => {
       const decided = decide(task);
-      if (settles(decided) && this.hooks.task.settled.taps.length > 0)
-        decided.records = [this.outbox.change(keyOf(decided.task), () => ({ router: this.name }))];
+      const isHooked = hooks.commit.taps.length > 0 && decided.entries.length > 0;
+      commit = isHooked ? commitOf(task, decided.task) : undefined;
+      if (commit) hooks.commit.call(commit);
+      const records = commit?.records ?? [];
+      if (isAwaited && settles(decided))
+        records.push(this.outbox.change(keyOf(decided.task), () => ({ router: this.name })));
+      if (records.length > 0) decided.records = records;
       return decided;
     });
+    for (const call of commit?.afterwards ?? []) call();
     if (settles(change)) {
       const { id, agent, status, metadata } = change.task;
       const state = stateName(status.state);
       this.log.info({ taskId: id, agent, state, errorCode: metadata.errorCode }, 'task settled');
-      if (change.records) this.notify(change.task);
+      if (isAwaited) this.notify(change.task);
     }
     return change;
   }

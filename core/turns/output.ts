@@ -6,11 +6,12 @@ import { ROUTER_KEYS, without } from '../log/metadata.js';
 import type { Command, End } from '../log/state-machine.js';
 import { type Activity, ACTIVITY_SCHEMAS } from '../model/activity.js';
 import { isRecord } from '../model/json.js';
-import { outcomeMetadata } from '../model/outcome.js';
+import { outcomeMetadata, usageOf } from '../model/outcome.js';
 import { partsOf } from '../model/parts.js';
 import { isTerminal } from '../model/states.js';
 import { joinPath, parser } from '../model/validation.js';
 import type { TurnControl } from './control.js';
+import type { Watchdog } from './watchdog.js';
 
 const MAX_ARTIFACTS = 1000;
 const OUTPUT_TAIL_CHARACTERS = 4000;
@@ -78,9 +79,24 @@ function statusCommands({ status, metadata: given = {}, activity, usage }: Statu
   return activity ? [{ type: 'activity', activity }, command] : [command];
 }
 
+/** What a stopped turn has used still counts. */
+function usageCommands(event: unknown): Command[] {
+  const usage = isRecord(event) ? usageOf({ metadata: { usage: event.usage } }) : {};
+  return Object.keys(usage).length > 0 ? [{ type: 'progress', metadata: { usage } }] : [];
+}
+
+/** What the artifacts of a round carry after their ids, so that they stand beside those of the rounds before. */
+export const suffixOf = (rounds = 0): string => (rounds > 0 ? `-${rounds + 1}` : '');
+
 /** Checks what one turn puts out against the rules and limits, and stores it. */
 export class Output {
   bytesLeft: number;
+  /** The backend has told of an activity or of tokens. */
+  hasProgressed = false;
+  /** Called at the next event which shows that the agent has its message: any but a mere status. */
+  onWork: (() => void) | undefined;
+  /** That of the call under way, if it has one. */
+  watchdog: Watchdog | undefined;
   /** Whether each artifact is finished. */
   private readonly artifacts = new Map<string, boolean>();
 
@@ -120,29 +136,38 @@ export class Output {
   }
 
   /** In a recovery, a backend may repeat an artifact that is finished; the task's state machine drops the repeat. */
-  commandsFor(given: unknown, isRecovery = false, followUps = 0): Command[] {
+  commandsFor(given: unknown, isRecovery = false, rounds = 0): Command[] {
     const { copy, bytes } = asStored(given);
     const event = checked(copy);
-    // What the backend puts out when it is sent back to work stands beside what it had put out before.
-    if ('artifact' in event && followUps > 0) event.artifact.artifactId += `-${followUps + 1}`;
+    if ('artifact' in event) event.artifact.artifactId += suffixOf(rounds);
+    this.note(event);
     this.bytesLeft -= bytes;
     if (this.bytesLeft < 0)
       throw errors.outputTooLarge(`${this.control.agent.maxOutputBytes} bytes (maxOutputBytes)`);
     return 'status' in event ? statusCommands(event) : [this.artifactCommand(event, isRecovery)];
   }
 
-  /** A bad event or a failing hook stops the turn, whose later events are dropped. */
+  private note(event: ArtifactEvent | StatusEvent): void {
+    const { activity, usage }: Partial<StatusEvent> = 'artifact' in event ? {} : event;
+    this.watchdog?.alive(activity);
+    if (activity ?? usage) this.hasProgressed = true;
+    else if (!('artifact' in event)) return;
+    this.onWork?.();
+    this.onWork = undefined;
+  }
+
+  /** A bad event or a failing hook stops the turn, whose later events are dropped but for their usage. */
   private async accept(given: unknown, turn: Turn, isRecovery: boolean): Promise<Command[]> {
     const { state, writer, dependencies } = this.control;
-    if (state.fault) return [];
+    if (state.fault) return usageCommands(given);
     try {
       const { event: hook } = dependencies.hooks.task;
       let event = ownPartOf(given, writer.task.claim?.reserved);
       if (hook.taps.length > 0) event = await writer.retry(() => hook.promise(checked(event), turn));
-      return this.commandsFor(event, isRecovery, writer.task.claim?.followUps);
+      return this.commandsFor(event, isRecovery, writer.task.claim?.rounds);
     } catch (error) {
       this.control.fail(error);
-      return [];
+      return usageCommands(given);
     }
   }
 

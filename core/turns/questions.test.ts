@@ -108,10 +108,12 @@ test('a withdrawn question takes no answer, and the turn goes on', async () => {
       },
     },
   });
-  const { id } = await send('go');
+  const { id, status } = await send('go');
   withdrawal.abort('moot');
   await reach(id, 'WORKING');
-  await expect(send('yes', { taskId: id })).rejects.toMatchObject({ code: 'TASK_NOT_ASKING' });
+  await expect(
+    send('yes', { taskId: id, metadata: { inReplyTo: status.message.messageId } }),
+  ).rejects.toMatchObject({ code: 'TASK_NOT_ASKING' });
   finish.resolve();
   expect(answerOf(await reach(id, 'COMPLETED'))).toBe('moot');
 });

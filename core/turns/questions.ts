@@ -5,9 +5,10 @@ import type { AskOptions, Turn } from '../api/turn.js';
 import type { TaskRecord } from '../log/records.js';
 import type { Question } from '../model/context.js';
 import { type Deferred, deferred } from '../model/deferred.js';
+import { copyOf } from '../model/json.js';
 import { partsOf } from '../model/parts.js';
 import { parser } from '../model/validation.js';
-import { Content, type Message } from '../model/wire.js';
+import { Content, type Message, type Part } from '../model/wire.js';
 import { readAttempt } from './attempt.js';
 import type { TurnControl } from './control.js';
 import { asStored } from './output.js';
@@ -26,6 +27,8 @@ interface Asking extends AskOptions {
 export class Questions {
   /** Resolves once the effects so far have been performed. */
   steps: Promise<void> | undefined;
+  /** The newest answer is that of the `ask` hook. */
+  isAnsweredByPlugin = false;
   private oneAtATime: LimitFunction | undefined;
   private current: Asking | undefined;
 
@@ -36,7 +39,10 @@ export class Questions {
     const saved = asStored(options.saved).copy;
     const question = { id: randomUUID(), parts, saved, expiresAt: options.expiresAt?.toISOString() };
     this.oneAtATime ??= pLimit(1);
-    return this.oneAtATime(() => {
+    return this.oneAtATime(async () => {
+      const answer = await this.askPlugins(turn, parts);
+      this.isAnsweredByPlugin = answer !== undefined;
+      if (answer) return answer;
       const attempt = this.control.writer.task.attempt.number;
       return this.waitForAnswer({ ...options, turn, question, attempt, answer: deferred() });
     });
@@ -79,6 +85,26 @@ export class Questions {
       control.send({ type: 'resumed' });
       asking.answer.reject(asking.signal?.reason);
     });
+  }
+
+  private async askPlugins(turn: Turn, parts: Part[]): Promise<Message | undefined> {
+    const { control } = this;
+    const { ask } = control.dependencies.hooks.task;
+    const answer = await control.writer
+      .retry(() => ask.promise({ turn, parts: copyOf(parts) }))
+      .catch((error: unknown) => control.fail(error));
+    control.signal.throwIfAborted();
+    if (!answer) return undefined;
+    const { taskId, contextId } = turn;
+    const metadata = { sender: 'plugin', by: answer.by };
+    return {
+      messageId: randomUUID(),
+      role: 'ROLE_USER',
+      parts: partsOf(answer.content),
+      taskId,
+      contextId,
+      metadata,
+    };
   }
 
   private async waitForAnswer(asking: Asking): Promise<Message> {

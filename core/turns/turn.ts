@@ -3,7 +3,7 @@ import type { Agent } from '../api/config.js';
 import { errors, hasCode, publicError } from '../api/errors.js';
 import type { StopReason } from '../api/turn.js';
 import type { TaskRecord } from '../log/records.js';
-import { type Command, type End, failure, workedMs } from '../log/state-machine.js';
+import { type Command, type End, failure, hasHadTurn, workedMs } from '../log/state-machine.js';
 import { type Deferred, deferred } from '../model/deferred.js';
 import { isTerminal } from '../model/states.js';
 import { BackendCalls } from './backend-calls.js';
@@ -19,6 +19,7 @@ import {
   type TurnState,
 } from './machine.js';
 import { Questions } from './questions.js';
+import { SteeringDelivery } from './steering.js';
 import { TurnWriter } from './writer.js';
 
 /** How long a backend has to wind down after its signal is aborted. */
@@ -33,9 +34,10 @@ export interface TurnListener {
   ended(task: TaskRecord, error?: unknown): void;
 }
 
-function progressOf({ status, attempt }: TaskRecord): Progress {
-  if (status.state === 'TASK_STATE_WORKING') return 'interrupted';
-  return status.state === 'TASK_STATE_SUBMITTED' && attempt.number === 1 ? 'notBegun' : 'waiting';
+function progressOf(task: TaskRecord): Progress {
+  const { state } = task.status;
+  if (state === 'TASK_STATE_WORKING') return 'interrupted';
+  return state === 'TASK_STATE_SUBMITTED' && !hasHadTurn(task) ? 'notBegun' : 'waiting';
 }
 
 /** A turn that this process runs. It feeds events to the machine, and performs the effects that come back. */
@@ -46,6 +48,7 @@ export class LiveTurn implements TurnControl {
   private controller: AbortController | undefined;
   private readonly backend: BackendCalls;
   private readonly questions: Questions;
+  private readonly steering: SteeringDelivery;
   private readonly unwatch: () => void;
   /** The task as of the newest message that this turn has been given. */
   private given: TaskRecord;
@@ -62,18 +65,19 @@ export class LiveTurn implements TurnControl {
     task: TaskRecord,
     private readonly listener: TurnListener,
   ) {
-    const { deadlineSeconds, recheckSeconds } = agent;
-    this.state = initialState({ found: progressOf(task), deadlineSeconds, recheckSeconds });
+    const { deadlineSeconds, recheckSeconds, onLimit } = agent;
+    this.state = initialState({ found: progressOf(task), deadlineSeconds, recheckSeconds, onLimit });
     this.given = task;
     this.writer = new TurnWriter(dependencies, task);
     this.questions = new Questions(this);
-    this.backend = new BackendCalls(this, this.questions);
-    this.unwatch = dependencies.store.watch(task.id, (changed) => this.lookForCancel(changed));
+    this.steering = new SteeringDelivery(this, task);
+    this.backend = new BackendCalls(this, this.questions, this.steering);
+    this.unwatch = dependencies.store.watch(task.id, (changed) => this.lookAt(changed));
   }
 
   start(): this {
     this.startClock(this.given);
-    this.lookForCancel(this.given);
+    this.lookAt(this.given);
     this.sendResultOf(this.backend.load());
     return this;
   }
@@ -144,6 +148,7 @@ export class LiveTurn implements TurnControl {
   }
 
   startClock(task: TaskRecord, now = Date.now()): void {
+    this.backend.alive();
     const { deadlineSeconds, recheckSeconds, found } = this.state;
     const left = deadlineSeconds * 1000 - workedMs(task, now);
     // After a restart there is always time to read the evidence, however long the router was away.
@@ -173,6 +178,8 @@ export class LiveTurn implements TurnControl {
         return this.sendResultOf(backend.recover(effect));
       case 'cancel':
         return this.sendResultOf(backend.cancel(effect.progress));
+      case 'park':
+        return this.sendResultOf(backend.park(effect));
       case 'review':
         return this.sendResultOf(backend.review(effect.end));
       case 'abort':
@@ -184,9 +191,8 @@ export class LiveTurn implements TurnControl {
       case 'shutDownSoon':
         return void setTimeout(() => this.stop('shutdown'), LAST_CHANCE_MS).unref();
       case 'conclude':
-        return void this.conclude(effect.command, effect.leaveFallback).then(
-          () => this.end(),
-          (error: unknown) => this.end(error),
+        return void this.conclude(effect.command, effect.leaveFallback).catch((error: unknown) =>
+          this.end(error),
         );
       case 'pause':
         return questions.pause();
@@ -225,11 +231,24 @@ export class LiveTurn implements TurnControl {
       this.startClock(this.writer.task);
       await this.withinGracePeriod(steps).catch(() => undefined);
     }
+    if (command?.type === 'end' && command.state === 'TASK_STATE_COMPLETED' && this.needsSeal) {
+      const { isSealed } = await this.writer.write([{ type: 'seal' }]);
+      if (!isSealed) return this.send({ type: 'steered', end: command });
+    }
     const commands = command?.type === 'end' ? await this.backend.finish(command) : command ? [command] : [];
     const written = this.writer.write(commands, leaveFallback ? { fallback: false } : undefined);
-    // The next turn's beginning can share this commit.
-    this.releaseSlot();
+    // The next turn's beginning can share this commit, unless it is to wait for the same limit.
+    if (command?.type !== 'park') this.releaseSlot();
     await written;
+    this.end();
+  }
+
+  /**
+   * No work may follow the `finish` hook, so steering is shut out first. Without that hook the end's own commit does it:
+   * a message that is just ahead of it leaves the task WORKING, for the dispatcher to take up again.
+   */
+  private get needsSeal(): boolean {
+    return this.steering.isWaiting || this.dependencies.hooks.task.finish.taps.length > 0;
   }
 
   private end(error?: unknown): void {
@@ -255,18 +274,18 @@ export class LiveTurn implements TurnControl {
     if (!this.hasEnded) this.timer = setTimeout(run, ms);
   }
 
-  /** A cancel request is an entry in the task's log, whichever process took it. So is an end that another has written. */
-  private lookForCancel(task: TaskRecord | undefined): void {
+  /** A cancel request or steering is an entry in the task's log, whichever process took it. So is an end that another has written. */
+  private lookAt(task: TaskRecord | undefined): void {
     if (task) {
       if (task.cancelRequested || (isTerminal(task.status.state) && this.state.phase.name !== 'concluding'))
         this.stop('cancel');
-      return;
+      return this.steering.changed(task);
     }
     this.writer
       .retry(() => this.dependencies.store.task(this.writer.task.id))
       .then(
-        (found) => (found ? this.lookForCancel(found) : this.stop('cancel')),
-        (err: unknown) => this.log.warn({ err }, 'could not look for a cancel request'),
+        (found) => (found ? this.lookAt(found) : this.stop('cancel')),
+        (err: unknown) => this.log.warn({ err }, 'could not look for a cancel request or a message'),
       );
   }
 }

@@ -3,6 +3,7 @@ import {
   advance,
   type Command,
   failure,
+  hasHadTurn,
   type LocalRouter,
   type Sharing,
   type Store,
@@ -83,7 +84,7 @@ export class Cluster implements Sharing {
     await this.local?.append(head.id, (current) => {
       // It has moved since it was seen, so the node is back or another has taken over.
       if (current.seq !== head.seq) return { task: current, entries: [] };
-      const hasBegun = !isQueued(current) || current.attempt.number > 1;
+      const hasBegun = !isQueued(current) || hasHadTurn(current);
       // A claim raises the epoch, which shuts out the node should it be about to begin. It binds the task to no other.
       const commands: Command[] = hasBegun ? unknownEnd(node) : [{ type: 'claim', owner: this.name }];
       return { ...advance(current, commands), context: leaving(context, node) };

@@ -30,7 +30,7 @@ async function put(query: Query, item: StoredItem): Promise<void> {
   if (item.kind === 'receipt') return writeReceipt(query, item, item.receipt);
   if (item.kind === 'record') return writeRecord(query, item, item.value);
   await writeTask(query, item.task, item.entries);
-  if (item.privateParts) await writePrompt(query, item.task, item.privateParts);
+  if (item.privateParts) await writePrompt(query, item.task.id, item.privateParts);
 }
 
 async function logOf(read: Pick<Store, 'entries'>, id: string): Promise<LogEntry[]> {

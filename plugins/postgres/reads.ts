@@ -26,6 +26,11 @@ const valuesOf = ({ caller, agent, contextId, state, since }: TaskFilter): unkno
   since,
 ];
 
+/** The key of a private message: that of the task's attempt, or the one in this `steer` entry. */
+export function promptKey({ id }: TaskRecord, steer?: number): string {
+  return steer === undefined ? id : `${id}.steer-${steer}`;
+}
+
 /** The store's reads, on the pool or within a transaction. */
 export function readsBy(query: Query): Omit<Store, Writes> {
   const parsed = async <T>(sql: string, ...values: unknown[]): Promise<T[]> =>
@@ -78,7 +83,8 @@ export function readsBy(query: Query): Omit<Store, Writes> {
       return parsed<ContextRecord>(sql, caller, agent, label, limit);
     },
     countContexts: ({ caller, agent }) => count('contexts WHERE caller = $1 AND agent = $2', caller, agent),
-    privateParts: ({ id }) => first<Part[]>('SELECT parts AS json FROM prompts WHERE task_id = $1', id),
+    privateParts: (task, steer) =>
+      first<Part[]>('SELECT parts AS json FROM prompts WHERE task_id = $1', promptKey(task, steer)),
     head: ({ caller, agent, contextId }) =>
       first(
         `SELECT ${RECORD} AS json FROM tasks WHERE open AND ${IN_CONTEXT} ORDER BY num LIMIT 1`,

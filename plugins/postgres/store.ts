@@ -1,9 +1,16 @@
-import type { AdmissionFacts, AdmissionQuery, Change, Store, Watchers } from '../../core/store/index.js';
+import {
+  type AdmissionFacts,
+  type AdmissionQuery,
+  type Change,
+  finishedSteering,
+  type Store,
+  type Watchers,
+} from '../../core/store/index.js';
 import { type ContextKey, errors, type RecordChange } from '../../core/index.js';
 import type { Database, Query } from './database.js';
 import { lock } from './migrations.js';
 import { arriving, type PlacedContext, seenFrom } from './placement.js';
-import { readsBy } from './reads.js';
+import { promptKey, readsBy } from './reads.js';
 import { writeContext, writePrompt, writeReceipt, writeRecord, writeTask } from './writes.js';
 
 const ALL = 1_000_000;
@@ -60,7 +67,10 @@ async function write(query: Query, change: Change): Promise<Change> {
   if (entries.length > 0) await writeTask(query, task, entries);
   const hasBegun =
     task.status.state !== 'TASK_STATE_SUBMITTED' && entries.some(({ kind }) => kind === 'status');
-  if (privateParts || (task.attempt.isPrivate && hasBegun)) await writePrompt(query, task, privateParts);
+  if (task.attempt.isPrivate && hasBegun) await writePrompt(query, promptKey(task), undefined);
+  for (const seq of finishedSteering(entries)) await writePrompt(query, promptKey(task, seq), undefined);
+  const steer = entries.find(({ kind }) => kind === 'steer')?.seq;
+  if (privateParts) await writePrompt(query, promptKey(task, steer), privateParts);
   if (receipt) await writeReceipt(query, task, receipt);
   if (newContext) await writeContext(query, newContext);
   const before = context && (await readsBy(query).context(task));

@@ -41,13 +41,9 @@ export async function writeTask(query: Query, task: TaskRecord, entries: LogEntr
   );
 }
 
-export async function writePrompt(
-  query: Query,
-  { id }: TaskRecord,
-  parts: Part[] | undefined,
-): Promise<void> {
-  await query('DELETE FROM prompts WHERE task_id = $1', id);
-  if (parts) await query('INSERT INTO prompts VALUES ($1, $2)', id, JSON.stringify(parts));
+export async function writePrompt(query: Query, key: string, parts: Part[] | undefined): Promise<void> {
+  await query('DELETE FROM prompts WHERE task_id = $1', key);
+  if (parts) await query('INSERT INTO prompts VALUES ($1, $2)', key, JSON.stringify(parts));
 }
 
 export async function writeReceipt(

@@ -14,11 +14,19 @@ import { join } from 'node:path';
 import { errors } from '../../api/errors.js';
 import type { TaskRecord } from '../../log/records.js';
 import type { Step } from '../../log/state-machine.js';
+import { finishedSteering } from '../../log/steering.js';
 import type { Part } from '../../model/wire.js';
 
-const nameOf = ({ id, attempt }: TaskRecord): string => `${id}.${attempt.number}`;
+const nameOf = ({ id, attempt }: TaskRecord, steer?: number): string =>
+  steer === undefined ? `${id}.${attempt.number}` : `${id}.steer-${steer}`;
 
 const isQueued = (task: TaskRecord): boolean => task.status.state === 'TASK_STATE_SUBMITTED';
+
+/** The files that a task may still need. */
+function namesOf(task: TaskRecord): string[] {
+  const steering = (task.steering ?? []).map(({ seq }) => nameOf(task, seq));
+  return isQueued(task) ? [nameOf(task), ...steering] : steering;
+}
 
 function syncFolder(folder: string): void {
   if (process.platform === 'win32') return;
@@ -35,23 +43,25 @@ export class PrivatePrompts {
   constructor(private readonly folder: string) {}
 
   /** On disk before the commit that refers to it. */
-  keep(task: TaskRecord, parts: Part[]): void {
+  keep({ task, entries }: Step, parts: Part[]): void {
+    const name = nameOf(task, entries.find(({ kind }) => kind === 'steer')?.seq);
     try {
-      writeFileSync(join(this.folder, nameOf(task)), JSON.stringify(parts), { mode: 0o600, flush: true });
+      writeFileSync(join(this.folder, name), JSON.stringify(parts), { mode: 0o600, flush: true });
       syncFolder(this.folder);
     } catch (error) {
       throw errors.storeUnavailable(error);
     }
   }
 
-  read(task: TaskRecord): Part[] | undefined {
-    const file = join(this.folder, nameOf(task));
+  read(task: TaskRecord, steer?: number): Part[] | undefined {
+    const file = join(this.folder, nameOf(task, steer));
     return existsSync(file) ? (JSON.parse(readFileSync(file, 'utf8')) as Part[]) : undefined;
   }
 
-  eraseIfBegun({ task, entries }: Step): void {
+  erasePassedOn({ task, entries }: Step): void {
     const moved = entries.some(({ kind }) => kind === 'status');
     if (task.attempt.isPrivate && moved && !isQueued(task)) this.erase(nameOf(task));
+    if (task.steering) for (const seq of finishedSteering(entries)) this.erase(nameOf(task, seq));
   }
 
   /** Makes the folder, or erases what a crash or a failed commit has left in it. */
@@ -59,7 +69,7 @@ export class PrivatePrompts {
     mkdirSync(this.folder, { recursive: true, mode: 0o700 });
     for (const name of readdirSync(this.folder)) {
       const task = taskWithId(name.split('.')[0] ?? '');
-      if (!task || !isQueued(task) || nameOf(task) !== name) this.erase(name);
+      if (!task || !namesOf(task).includes(name)) this.erase(name);
     }
   }
 

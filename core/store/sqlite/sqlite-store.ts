@@ -53,14 +53,14 @@ export function sqliteStore(database: Database.Database): Store {
 
   function store(change: Change): Change {
     const writeRecords = change.records && records.prepare(change.records);
-    if (change.privateParts) prompts.keep(change.task, change.privateParts);
+    if (change.privateParts) prompts.keep(change, change.privateParts);
     tables().write(change);
     writeRecords?.();
     return change;
   }
 
   function committed(change: Change): void {
-    prompts.eraseIfBegun(change);
+    prompts.erasePassedOn(change);
     if (change.entries.length > 0) watchers.wake(change.task.id, change.task);
   }
 
@@ -135,7 +135,7 @@ export function sqliteStore(database: Database.Database): Store {
     context: (key) => read(() => tables().contexts.get(key)),
     contexts: (filter, limit) => read(() => tables().contexts.list(filter, limit)),
     countContexts: (filter) => read(() => tables().contexts.count(filter)),
-    privateParts: (task) => read(() => prompts.read(task)),
+    privateParts: (task, steer) => read(() => prompts.read(task, steer)),
     head: (key) => read(() => tasks().open.head(key)),
     heads: () => read(() => tasks().open.heads()),
     record: (space, key) => read(() => records.get(space, key)),

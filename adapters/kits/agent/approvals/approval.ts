@@ -39,7 +39,7 @@ export interface ApprovalActivity {
   /** The request in words, cut to 1,000 characters. */
   summary: string;
   /** Who granted or refused it. */
-  by?: Approver;
+  by?: Approver | 'plugin';
 }
 
 declare module '../../../../core/index.js' {

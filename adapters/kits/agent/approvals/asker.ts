@@ -132,7 +132,11 @@ export class Asker<P extends Prompt = Prompt> {
     return decision;
   }
 
-  private async report(prompt: Coded, state: ApprovalActivity['state'], by?: Approver): Promise<void> {
+  private async report(
+    prompt: Coded,
+    state: ApprovalActivity['state'],
+    by?: ApprovalActivity['by'],
+  ): Promise<void> {
     if (!isApproval(prompt)) return;
     const summary = prompt.summary.slice(0, SUMMARY_CHARACTERS).toWellFormed();
     await this.turn.report({ kind: 'approval', id: prompt.code, state, subject: prompt.kind, summary, by });
