@@ -6,9 +6,16 @@ import type { Fields, Phase, Step, Wire } from './wires/wire.js';
 /** The shell tool of the agent that speaks each wire. Codex calls its own from code. */
 const SHELL_TOOLS = { messages: 'Bash', gemini: 'run_shell_command', 'chat-completions': 'bash' };
 
-export function refuse(response: ServerResponse, status: number, message: string): void {
-  response.writeHead(status, { 'content-type': 'application/json' });
-  response.end(JSON.stringify({ error: { message } }));
+/** What a provider says with an HTTP error, besides its message. */
+export interface Refusal {
+  /** Further fields of the body's `error`, such as `type` and `resets_at`. */
+  error?: Fields;
+  headers?: Record<string, string>;
+}
+
+export function refuse(response: ServerResponse, status: number, message: string, more: Refusal = {}): void {
+  response.writeHead(status, { 'content-type': 'application/json', ...more.headers });
+  response.end(JSON.stringify({ error: { message, ...more.error } }));
 }
 
 /** Writes one response, on whichever wire its request came. */
@@ -85,8 +92,8 @@ export class ModelReply {
   }
 
   /** Answers with an HTTP error in place of a stream. */
-  refuse(status: number, message = 'refused by the script'): void {
-    refuse(this.response, status, message);
+  refuse(status: number, message = 'refused by the script', more?: Refusal): void {
+    refuse(this.response, status, message, more);
   }
 
   /** Fails the response with a provider error code, such as `context_length_exceeded`. */
