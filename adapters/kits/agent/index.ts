@@ -23,6 +23,7 @@ export {
 } from './approvals/approval.js';
 export { Asker, type AskingRules } from './approvals/asker.js';
 export { asideOf, type Decision, resumeMessage } from './approvals/decision.js';
+export { lateReplies } from './approvals/late-replies.js';
 export type { Choice, FormSchema, Prompt } from './approvals/prompt.js';
 
 // Its reach

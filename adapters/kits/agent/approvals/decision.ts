@@ -14,6 +14,7 @@ export interface Undecided {
 const GRANTS = /^(?:approve|yes)(?:\s+([\da-f]{6}))?$/;
 const REFUSES = /^(?:deny|no)(?:\s+([\da-f]{6}))?$/;
 const REFUSES_WITH_WORDS = /^deny\s+([\da-f]{6})\b/;
+const GRANTS_WITH_WORDS = /^approve\s+[\da-f]{6}\b/;
 /** A grant with a mistyped code, or with words after it. Taking that for a refusal would surprise. */
 const NEARLY_GRANTS = /^approve\s+[\da-f]{4,8}\b/;
 
@@ -44,6 +45,11 @@ export interface Conditions {
 /** The code of the request that a message decides, if it names one. */
 export function codeIn({ parts }: Message): string | undefined {
   return parts.flatMap((part) => verdictIn(part)?.code ?? [])[0];
+}
+
+/** Whether a message reads as a reply to some approval. */
+export function isDecision({ parts }: Message): boolean {
+  return parts.some((part) => verdictIn(part) ?? GRANTS_WITH_WORDS.test(bare(part.text ?? '')));
 }
 
 function decideApproval(
