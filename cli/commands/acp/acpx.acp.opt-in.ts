@@ -1,12 +1,27 @@
-import { writeFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { COUNT, escalating, runsIn } from '../../../adapters/codex/app-server/asking/asking.fixture.js';
 import { repository } from '../../../adapters/kits/agent/diffs/git.fixture.js';
 import { AGENTS_BIN, NODE } from '../../../conformance/agents/agents.fixture.js';
 import { offlineCodex } from '../../../conformance/codex/codex.fixture.js';
 import { commandIn, launch, MAIN } from '../../cli.fixture.js';
 import { backgroundRouter } from '../../relay.fixture.js';
+
+/**
+ * Ends the process in which acpx keeps a session's relay between prompts, and gives how many there were. Left to expire,
+ * it would refuse an acpx that connects just then.
+ */
+async function endQueueOwners(home) {
+  const folder = join(home, '.acpx/queues');
+  const leases = () =>
+    (existsSync(folder) ? readdirSync(folder) : []).filter((name) => name.endsWith('.lock'));
+  const pids = leases().map((name) => JSON.parse(readFileSync(join(folder, name), 'utf8')).pid);
+  for (const pid of pids) process.kill(pid);
+  // It gives up its lease last, when its relay has gone.
+  await vi.waitUntil(() => leases().length === 0, { timeout: 30_000 });
+  return pids.length;
+}
 
 /** acpx in front of the real Codex, with no router running yet. */
 async function setUp(script = escalating) {
@@ -21,9 +36,10 @@ async function setUp(script = escalating) {
   };
   writeFileSync(config, JSON.stringify({ agents: { codex: { backend } } }));
   backgroundRouter(rig.root, join(rig.root, '.state'));
+  onTestFinished(() => endQueueOwners(rig.env.HOME));
   const agent = `${process.execPath} ${MAIN} acp --agent codex --config ${config}`;
   const begin = (...args) =>
-    launch(NODE, [join(AGENTS_BIN, 'acpx'), '--agent', agent, '--ttl', '1', ...args], {
+    launch(NODE, [join(AGENTS_BIN, 'acpx'), '--agent', agent, '--ttl', '0', ...args], {
       env: rig.env,
       cwd: rig.workspace,
     });
@@ -46,10 +62,12 @@ test('acpx refuses and grants a command, and shows the patch', async () => {
 });
 
 test('a session goes on from one acpx to the next, is listed, and can be canceled', async () => {
-  const { acpx, begin, states } = await setUp();
+  const { rig, acpx, begin, states } = await setUp();
   const sessionId = (await acpx('sessions', 'new')).stdout.trim();
   await acpx('one');
+  expect(await endQueueOwners(rig.env.HOME)).toBe(1);
   expect((await acpx('--format', 'quiet', 'two')).stdout.trim()).toBe('one | two');
+  expect(await endQueueOwners(rig.env.HOME)).toBe(1);
   expect((await acpx('sessions', 'list')).stdout).toContain(`${sessionId}\ttwo`);
 
   const holding = begin('hold');
