@@ -27,6 +27,7 @@ export function describeCodex(
     workspace,
     sandbox,
     passesBaggage: true,
+    showsLife: true,
     facts: {
       Workspace: workspace,
       Sandbox: found && !configured ? `${sandbox} (your Codex setting)` : sandbox,

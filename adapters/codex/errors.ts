@@ -1,4 +1,5 @@
 import { RouterError } from '../../core/index.js';
+import { resetTimeIn } from './client/limits.js';
 import type { TurnError } from './client/protocol.js';
 
 const NOT_STARTED = { outcome: 'not-started' } as const;
@@ -88,11 +89,12 @@ function quoted(message: string): string {
 }
 
 /** What a failed turn tells the caller. */
-export function turnFailure(error: TurnError | null): RouterError {
+export function turnFailure(error: TurnError | null, failedAt = new Date()): RouterError {
   const info = error?.codexErrorInfo ?? 'other';
   const [kind, detail] = typeof info === 'string' ? [info] : (Object.entries(info)[0] ?? ['other']);
   const status = detail?.httpStatusCode ?? 0;
   const later = { retryable: true };
+  const limit = { resetsAt: resetTimeIn(error?.message ?? '', failedAt) };
 
   if (kind === 'unauthorized' || status === 401) {
     const text =
@@ -101,12 +103,18 @@ export function turnFailure(error: TurnError | null): RouterError {
   }
   if (kind === 'rateLimitExceeded' || status === 429) {
     const text = 'The model provider limits the rate of requests (429). Wait a while, then send a follow-up.';
-    return new RouterError('PROVIDER_RATE_LIMITED', text, later);
+    return new RouterError('PROVIDER_RATE_LIMITED', text, { ...later, limit });
   }
+  // No wait lifts this one.
+  if (error?.message.startsWith('To use Codex with your ChatGPT plan'))
+    return new RouterError(
+      'PROVIDER_USAGE_LIMIT',
+      "The plan of Codex's account does not include Codex. Change it, then send a follow-up.",
+    );
   if (kind.endsWith('LimitExceeded')) {
     const text =
       "Codex's account has reached its usage limit. Raise it or wait for its reset, then send a follow-up.";
-    return new RouterError('PROVIDER_USAGE_LIMIT', text);
+    return new RouterError('PROVIDER_USAGE_LIMIT', text, { limit });
   }
   if (kind === 'contextWindowExceeded') {
     return new RouterError(

@@ -72,6 +72,8 @@ export interface Preparation extends ContextKey {
   readonly runsOn: string;
   /** That backend. */
   readonly backend: BackendDescription & { name: string };
+  /** An earlier turn of the task has asked or met a limit, and this one goes on from there. */
+  readonly isContinuation: boolean;
   /** It is that agent's fallback. */
   readonly isFallback: boolean;
   readonly baggage: Baggage;

@@ -48,8 +48,8 @@ export interface Steering {
   /** The entry that holds it. */
   seq: number;
   messageId: string;
-  /** It has been given to the backend, which has not said what became of it. */
-  isOffered: boolean;
+  /** The entry since which it is with the backend, which has not said what became of it. */
+  offeredAt?: number;
 }
 
 /** What a task keeps from a limit at which it has stopped, until its next answer. */
@@ -58,8 +58,6 @@ export interface Park {
   until?: string;
   /** How often it has been parked with no progress in between. */
   count: number;
-  /** The agent has had the task's message, and is asked to continue in its place. */
-  continues: boolean;
 }
 
 /** How far steering has got. After the last two, a private message's parts are erased. */
@@ -85,6 +83,8 @@ export interface TaskRecord extends ContextKey {
   claim?: Claim;
   /** The open question. */
   question?: Question;
+  /** The entry with what the backend is given in place of the attempt's message, which it has had. */
+  instruction?: number;
   /** Oldest first. */
   steering?: Steering[];
   /** Its turn has completed it, and it takes no more steering. */
@@ -120,6 +120,7 @@ export interface MetadataChange {
 export type Entry =
   | ({ kind: 'message'; answers?: Question } & Arrival)
   | ({ kind: 'steer' } & Arrival)
+  | { kind: 'instruction'; message: Message }
   | { kind: 'delivery'; messages: number[]; state: Delivery }
   | { kind: 'seal' }
   | ({ kind: 'status'; status: TaskStatus; question?: Question; park?: Park } & MetadataChange)

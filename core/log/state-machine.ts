@@ -22,6 +22,7 @@ export interface Report {
 export type Command =
   | { type: 'answer'; arrival: Arrival; metadata?: Metadata; inReplyTo?: unknown }
   | { type: 'steer'; arrival: Arrival }
+  | { type: 'instruct'; message: Message }
   | { type: 'delivery'; messages: number[]; state: Delivery }
   /** Has the task take no more steering, unless some waits. */
   | { type: 'seal' }
@@ -29,7 +30,8 @@ export type Command =
   | ({ type: 'claim'; owner: string } & Partial<Omit<Claim, 'epoch'>>)
   /** Says why a task has not begun, unless it says something already that this does not `replace`. */
   | ({ type: 'wait'; replaces?: boolean } & Report)
-  | ({ type: 'park'; park: Park } & Report)
+  /** `privateParts` are those of a private message that the agent has not had after all. */
+  | ({ type: 'park'; park: Park; privateParts?: Part[] } & Report)
   | ({ type: 'begin' } & Report)
   | { type: 'requeue' }
   | { type: 'save'; saved: unknown }
@@ -88,9 +90,9 @@ export function workedMs(task: TaskRecord, now: number): number {
   return task.workedMs + (working ? now - Date.parse(task.status.timestamp) : 0);
 }
 
-/** The task is queued, and its backend has had it before. */
-export function hasHadTurn({ attempt, park }: TaskRecord): boolean {
-  return attempt.number > 1 || park !== undefined;
+/** For a task that is queued: its backend has had it before. */
+export function hasHadTurn({ attempt, instruction, park }: TaskRecord): boolean {
+  return attempt.number > 1 || instruction !== undefined || park !== undefined;
 }
 
 /** The limit that the task waits out, if it does. */
@@ -116,12 +118,15 @@ export function apply(task: TaskRecord, entry: LogEntry): void {
         sender,
       };
       task.history = [...task.history, seq];
-      task.park = undefined;
+      task.park = task.instruction = undefined;
       break;
     }
+    case 'instruction':
+      task.instruction = entry.seq;
+      break;
     case 'steer': {
       const { seq, message } = entry;
-      task.steering = [...(task.steering ?? []), { seq, messageId: message.messageId, isOffered: false }];
+      task.steering = [...(task.steering ?? []), { seq, messageId: message.messageId }];
       task.history = [...task.history, seq];
       task.park &&= { ...task.park, until: undefined };
       break;
@@ -282,6 +287,9 @@ function entriesFor(task: TaskRecord, command: Command, now: string): Entry[] {
       return cancelEntries(task, now);
     case 'claim':
       return [claimEntry(task, command)];
+    case 'instruct':
+      // An answer that is queued has yet to reach the agent, and goes first.
+      return state === 'TASK_STATE_SUBMITTED' ? [] : [{ kind: 'instruction', message: command.message }];
     case 'delivery':
       return [{ kind: 'delivery', messages: command.messages, state: command.state }];
     case 'seal':
@@ -290,13 +298,8 @@ function entriesFor(task: TaskRecord, command: Command, now: string): Entry[] {
       return state === 'TASK_STATE_SUBMITTED' && (command.replaces ?? !task.status.message)
         ? [statusEntry(task, state, now, command)]
         : [];
-    case 'park': {
-      // An answer that is queued has yet to reach the agent.
-      const continues = command.park.continues && state !== 'TASK_STATE_SUBMITTED';
-      return [
-        { ...statusEntry(task, 'TASK_STATE_SUBMITTED', now, command), park: { ...command.park, continues } },
-      ];
-    }
+    case 'park':
+      return [{ ...statusEntry(task, 'TASK_STATE_SUBMITTED', now, command), park: command.park }];
     case 'begin':
       return isAsking(state) ? [] : [statusEntry(task, 'TASK_STATE_WORKING', now, command)];
     case 'requeue':
@@ -350,6 +353,7 @@ export function emptyTask({ id, caller, agent, contextId, runsOn }: NewTask, cre
     history: [],
     claim: undefined,
     question: undefined,
+    instruction: undefined,
     steering: undefined,
     isSealed: undefined,
     park: undefined,

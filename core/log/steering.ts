@@ -3,17 +3,17 @@ import type { Entry, Steering, TaskRecord } from './records.js';
 
 /** The messages that have not been given to the backend, oldest first. */
 export function waitingSteering({ steering = [] }: TaskRecord): Steering[] {
-  return steering.filter(({ isOffered }) => !isOffered);
+  return steering.filter(({ offeredAt }) => offeredAt === undefined);
 }
 
 type DeliveryEntry = Extract<Entry, { kind: 'delivery' }>;
 
 const isFinal = ({ state }: DeliveryEntry): boolean => state === 'delivered' || state === 'dropped';
 
-export function steeringAfter(before: Steering[], entry: DeliveryEntry): Steering[] {
+export function steeringAfter(before: Steering[], entry: DeliveryEntry & { seq: number }): Steering[] {
   return before.flatMap((one) => {
     if (!entry.messages.includes(one.seq)) return one;
-    return isFinal(entry) ? [] : { ...one, isOffered: entry.state === 'offered' };
+    return isFinal(entry) ? [] : { ...one, offeredAt: entry.state === 'offered' ? entry.seq : undefined };
   });
 }
 
@@ -25,7 +25,7 @@ export function finishedSteering(entries: Entry[]): number[] {
 /** What the end of a task says of the messages that its agent is not known to have had. */
 export function undeliveredReport(steering: Steering[]): { parts: Part[]; metadata: Metadata } {
   const [undelivered = [], unconfirmed = []] = [false, true].map((isOffered) =>
-    steering.filter((one) => one.isOffered === isOffered).map(({ messageId }) => messageId),
+    steering.filter((one) => (one.offeredAt !== undefined) === isOffered).map(({ messageId }) => messageId),
   );
   const note = ({ length }: string[], fate: string): Part[] =>
     length > 0

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { createHash } from 'node:crypto';
 import { setImmediate, setTimeout } from 'node:timers/promises';
 import type { RecordChange } from '../api/records.js';
-import type { LogEntry, TaskRecord } from '../log/records.js';
+import type { Arrival, LogEntry, TaskRecord } from '../log/records.js';
 import { advance, type Command } from '../log/state-machine.js';
 import { contextKeyOf } from '../model/context.js';
 import {
@@ -324,6 +324,28 @@ export const storageChecks: readonly StorageCheck[] = [
     assert.deepEqual(await store.privateParts(task), [{ text: 'secret' }]);
     await move(store, task, [{ type: 'begin' }]);
     assert.equal(await store.privateParts(task), undefined);
+  }),
+
+  check('a store keeps each private steering message until it is delivered', async ({ store }, reopen) => {
+    const { id } = await move(store, await add(store), [{ type: 'begin' }]);
+    const steer = async (text: string): Promise<number> => {
+      const arrival: Arrival = {
+        message: { messageId: text, role: 'ROLE_USER', parts: [] },
+        isPrivate: true,
+      };
+      const { entries } = await store.append(id, (task) => ({
+        ...advance(task, [{ type: 'steer', arrival }]),
+        privateParts: [{ text }],
+      }));
+      return entries[0]?.seq ?? 0;
+    };
+    const [first, second] = [await steer('first'), await steer('second')];
+    const { task } = await store.append(id, (current) =>
+      advance(current, [{ type: 'delivery', messages: [first], state: 'delivered' }]),
+    );
+    const { store: again } = await reopen();
+    assert.equal(await again.privateParts(task, first), undefined);
+    assert.deepEqual(await again.privateParts(task, second), [{ text: 'second' }]);
   }),
 
   check(

@@ -21,8 +21,8 @@ export interface Change extends Step {
   receipt?: Receipt;
   records?: RecordChange[];
   /**
-   * The parts of the private message among the entries. They are erased when the task next leaves SUBMITTED; those of a
-   * `steer` entry, when `finishedSteering` names it.
+   * The parts of a private message: that of the task's attempt, or that of a `steer` entry. They are erased when the task
+   * next leaves SUBMITTED, and the latter's when `finishedSteering` names it.
    */
   privateParts?: Part[];
 }

@@ -19,11 +19,11 @@ export interface Attempt {
   isErased: boolean;
 }
 
-/** With `steer`, it reads the steering message in that entry instead. */
+/** Reads what the backend is to be given; or with `steer`, the steering message in that entry. */
 export async function readAttempt(store: Store, task: TaskRecord, steer?: number): Promise<Attempt> {
-  const [entry] = await store.entries(task.id, (steer ?? task.attempt.seq) - 1, 1);
-  if (entry?.kind !== 'message' && entry?.kind !== 'steer') throw errors.taskNotFound();
-  const { isPrivate } = entry;
+  const [entry] = await store.entries(task.id, (steer ?? task.instruction ?? task.attempt.seq) - 1, 1);
+  if (!entry || !('message' in entry)) throw errors.taskNotFound();
+  const isPrivate = entry.kind !== 'instruction' && entry.isPrivate;
   const parts = isPrivate ? await store.privateParts(task, steer) : entry.message.parts;
   const message = copyOf(entry.message);
   if (isPrivate && parts) message.parts = parts;

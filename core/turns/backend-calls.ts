@@ -12,7 +12,7 @@ import { contextKeyOf } from '../model/context.js';
 import { copyOf } from '../model/json.js';
 import { outcomeMetadata, outcomeOf } from '../model/outcome.js';
 import { partsOf } from '../model/parts.js';
-import type { Content, Metadata } from '../model/wire.js';
+import type { Content, Message, Metadata } from '../model/wire.js';
 import { type Attempt, HeldMessage, readAttempt } from './attempt.js';
 import type { TurnControl } from './control.js';
 import { CONTINUE, parkCommand } from './limits.js';
@@ -41,6 +41,9 @@ function withMetadata(end: End, added: Metadata): End {
     metadata: { ...without({ ...added, ...asStored(added).copy }, ROUTER_KEYS), ...end.metadata },
   };
 }
+
+const outcomeIn = ({ result }: CallEnded): RouterError['outcome'] =>
+  result.kind === 'threw' ? result.error.outcome : undefined;
 
 /** Performs the effects that call a turn's backend, and the hooks around those calls. */
 export class BackendCalls {
@@ -71,11 +74,10 @@ export class BackendCalls {
     if (!backend) throw errors.agentRemoved(agent.name, state.found === 'interrupted');
 
     this.loadedParts = { context, message: new HeldMessage(message), question, isErased, backend };
-    if (task.park?.continues) this.replaceMessage(`continue-${task.seq}`, CONTINUE);
     const begunBy = task.claim?.backend;
     this.saved.task = (begunBy ?? backend.name) === backend.name ? copyOf(task.saved) : undefined;
     this.saved.context = savedFor(backend.name, context);
-    const { completed, rounds } = state.found === 'interrupted' ? { ...task.claim } : {};
+    const completed = state.found === 'interrupted' ? task.claim?.completed : undefined;
     return {
       type: 'loaded',
       backend: backend.name,
@@ -83,7 +85,6 @@ export class BackendCalls {
       now: Date.now(),
       completed: completed && { ...completed, type: 'end', state: 'TASK_STATE_COMPLETED' },
       isReviewed: dependencies.hooks.task.review.taps.length > 0,
-      isFollowUp: rounds !== undefined,
     };
   }
 
@@ -143,7 +144,9 @@ export class BackendCalls {
         { type: 'progress', parts, metadata: outcomeMetadata({ unknownCause: cause.code }) },
       ]);
     }
-    return this.call('recover');
+    const event = await this.call('recover');
+    if (outcomeIn(event) === 'not-started') await this.steering.takeBack();
+    return event;
   }
 
   async cancel(progress: Progress): Promise<TurnEvent> {
@@ -190,12 +193,12 @@ export class BackendCalls {
     return this.followUp(end, content, followUps + 1);
   }
 
-  async park({ error, hasBegun }: Extract<Effect, { type: 'park' }>): Promise<TurnEvent> {
+  async park({ error, hasBegun, isRecovered }: Extract<Effect, { type: 'park' }>): Promise<TurnEvent> {
     const { writer, dependencies } = this.control;
-    const { attempt, park } = writer.task;
-    const continues = hasBegun || park?.continues === true;
-    // A private message is not kept for another try.
-    if (!continues && attempt.isPrivate) throw error;
+    const { attempt, instruction, park } = writer.task;
+    // A private message was erased as its turn began, and is kept anew for another try.
+    const isPrivateAgain = !hasBegun && instruction === undefined && attempt.isPrivate;
+    if (isPrivateAgain && this.loaded.isErased) throw error;
     await writer.retry(() => dependencies.hooks.task.pause.promise(this.backendTurn()));
 
     // The next call writes over an artifact that was left unfinished, and beside one that is finished.
@@ -203,8 +206,13 @@ export class BackendCalls {
     const rounds = claim?.rounds ?? 0;
     if (artifacts.some(({ id, finished }) => finished && id.endsWith(suffixOf(rounds))))
       await writer.write([{ type: 'claim', owner: dependencies.owner, rounds: rounds + 1 }]);
-    const count = this.output.hasProgressed ? 1 : (park?.count ?? 0) + 1;
-    return { type: 'parked', command: parkCommand(error, count, continues, Date.now()) };
+    // A recovery may have found only the failure from which the task was going on.
+    const count = this.output.hasProgressed || !park ? 1 : park.count + (isRecovered ? 0 : 1);
+    const command = parkCommand(error, count, isPrivateAgain ? this.loaded.message.get().parts : undefined);
+    return {
+      type: 'parked',
+      commands: hasBegun ? [{ type: 'instruct', message: this.instruction(CONTINUE) }, command] : [command],
+    };
   }
 
   alive(): void {
@@ -257,12 +265,14 @@ export class BackendCalls {
     return this.loadedParts;
   }
 
-  /** Gives the backend's next call these words of the router's or a plugin's, in place of the task's message. */
-  private replaceMessage(name: string, content: Content): void {
-    const { loaded } = this;
-    const messageId = `${this.control.writer.task.id}-${name}`;
-    const message = new HeldMessage({ ...loaded.message.get(), messageId, parts: partsOf(content) });
-    Object.assign(loaded, { message, question: undefined, isErased: false });
+  /** The task's message, with these words of the router's or a plugin's in place of its own. */
+  private instruction(content: Content): Message {
+    const { id, seq } = this.control.writer.task;
+    return {
+      ...this.loaded.message.get(),
+      messageId: `${id}-follow-up-${seq}`,
+      parts: asStored(partsOf(content)).copy,
+    };
   }
 
   /** Sends the backend back to work on a task that it has completed. */
@@ -270,11 +280,17 @@ export class BackendCalls {
     const { state, writer, dependencies } = this.control;
     if (state.stop) return { type: 'reviewed', result: { kind: 'stopped' } };
     const rounds = (writer.task.claim?.rounds ?? 0) + 1;
+    const message = this.instruction(content);
     await writer.write([
-      { type: 'progress', metadata: end.metadata },
+      { type: 'progress', parts: end.parts, metadata: end.metadata },
       { type: 'claim', owner: dependencies.owner, followUps, rounds },
+      { type: 'instruct', message },
     ]);
-    this.replaceMessage(`follow-up-${rounds}`, content);
+    Object.assign(this.loaded, {
+      message: new HeldMessage(copyOf(message)),
+      question: undefined,
+      isErased: false,
+    });
     return { type: 'followedUp', canRecover: this.loaded.backend.recover !== undefined };
   }
 
@@ -293,10 +309,9 @@ export class BackendCalls {
       ? this.ended({ kind: 'threw', error: errors.stoppedBeforeStart() })
       : await this.call('run');
     this.output.onWork = undefined;
-    const { result } = event;
-    const outcome = result.kind === 'threw' ? result.error.outcome : undefined;
+    const outcome = outcomeIn(event);
     if (outcome === 'not-started') loaded.message = own;
-    if (outcome !== 'unknown' && result.kind !== 'stopped')
+    if (outcome !== 'unknown' && event.result.kind !== 'stopped')
       await steering.settle(offered, outcome ? 'waiting' : 'delivered');
     return event;
   }
@@ -327,6 +342,7 @@ export class BackendCalls {
       runsOn: agent.name,
       message: this.loaded.message.get(),
       backend: describe(backend),
+      isContinuation: hasHadTurn(task),
       isFallback: backend === agent.fallback,
       baggage: copyOf(task.attempt.baggage ?? {}),
       settings: {},

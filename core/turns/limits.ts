@@ -3,8 +3,10 @@ import type { RouterError } from '../api/errors.js';
 import type { TaskRecord } from '../log/records.js';
 import { advance, type Command, parkOf } from '../log/state-machine.js';
 import { type ContextKey, contextKeyOf } from '../model/context.js';
+import type { Part } from '../model/wire.js';
 import type { Store } from '../store/contract.js';
 
+const SHORTEST_WAIT_MS = 1000;
 const FIRST_WAIT_MS = 15_000;
 const LONGEST_WAIT_MS = 30 * 60_000;
 
@@ -12,15 +14,23 @@ const LONGEST_WAIT_MS = 30 * 60_000;
 export const CONTINUE =
   'A limit of the model provider interrupted your work on my last request. Continue from where you stopped, and do not repeat what is done.';
 
-/** Parks a task until its limit resets. With no such time, or one that has passed, each wait is twice the last. */
-export function parkCommand(error: RouterError, count: number, continues: boolean, now: number): Command {
-  const resetsAt = error.limit?.resetsAt?.getTime() ?? 0;
-  const backOff = Math.min(FIRST_WAIT_MS * 2 ** (count - 1), LONGEST_WAIT_MS);
-  const until = new Date(resetsAt > now ? resetsAt : now + backOff).toISOString();
+/** How long a task waits that has been parked `count` times in a row: until the reset, or else twice as long as before. */
+export function waitMs(resetsAt: Date | undefined, count: number, now: number): number {
+  const left = resetsAt && resetsAt.getTime() - now;
+  if (left !== undefined && left > 0) return left;
+  // The time may have passed while no router ran. If the limit is met again, it has proved wrong.
+  if (left !== undefined && count === 1) return SHORTEST_WAIT_MS;
+  return Math.min(FIRST_WAIT_MS * 2 ** (count - 1), LONGEST_WAIT_MS);
+}
+
+export function parkCommand(error: RouterError, count: number, privateParts: Part[] | undefined): Command {
+  const now = Date.now();
+  const until = new Date(now + waitMs(error.limit?.resetsAt, count, now)).toISOString();
   const text = `${error.code}: The agent has reached a limit of its provider. The task goes on by itself at ${until}.`;
   return {
     type: 'park',
-    park: { until, count, continues },
+    park: { until, count },
+    privateParts,
     parts: [{ text }],
     metadata: { resumeAt: until },
   };

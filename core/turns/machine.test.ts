@@ -16,13 +16,15 @@ const [unknown, notStarted] = [ended(threw('unknown')), ended(threw('not-started
 const completed = ended({ kind: 'yieldedEnd', end: { type: 'end', state: 'TASK_STATE_COMPLETED' } });
 const reviewing = { ...loaded, isReviewed: true };
 const [reviewed, followedUp] = [{ type: 'reviewed', result: completed.result }, { type: 'followedUp' }];
+const limited = ended({ kind: 'threw', error: new RouterError('SPENT', '', { limit: {} }) });
+const parked = { type: 'parked', commands: [{ type: 'park' }] };
 const asked = { type: 'asked', worksOn: false };
 const [paused, shown, answered, resumed] = ['paused', 'shown', 'answered', 'resumed'].map((type) => ({
   type,
 }));
 
 function effectsOf(found, events) {
-  let state = initialState({ found, deadlineSeconds: 100, recheckSeconds: 60 });
+  let state = initialState({ found, deadlineSeconds: 100, recheckSeconds: 60, onLimit: 'wait' });
   return events.flatMap((event) => {
     const [after, ...effects] = next(state, event);
     state = after;
@@ -31,8 +33,9 @@ function effectsOf(found, events) {
 }
 
 /** A conclusion goes by what it records. */
-function nameOf({ type, command }) {
+function nameOf({ type, commands }) {
   if (type !== 'conclude') return type;
+  const command = commands.at(-1);
   if (command?.type !== 'end') return command?.type ?? 'leave';
   const { errorCode, unknownCause } = command.metadata ?? {};
   return [command.state.replace('TASK_STATE_', ''), errorCode, unknownCause].filter(Boolean).join(':');
@@ -57,7 +60,12 @@ test.each([
   ['a review', 'notBegun', [reviewing, begun, returned, reviewed], 'begin run review COMPLETED'],
   ['a review that asks for more', 'notBegun', [reviewing, begun, completed, followedUp, returned, reviewed], 'begin run review run review COMPLETED'],
   ['a follow-up that does not start', 'notBegun', [reviewing, begun, returned, followedUp, notStarted], 'begin run review run FAILED:broke'],
-  ['a follow-up that had not started at a crash', 'interrupted', [{ ...reviewing, isFollowUp: true }, notStarted], 'recover FAILED:broke'],
+  ['a shutdown before a follow-up', 'notBegun', [reviewing, begun, returned, { type: 'routerStopping' }, followedUp], 'begin run review abort requeue'],
+  ['a message just before the end', 'notBegun', [loaded, begun, returned, { type: 'steered', end: completed.result.end }, followedUp, returned], 'begin run COMPLETED review run COMPLETED'],
+  ['a limit', 'notBegun', [loaded, begun, limited, parked], 'begin run park park'],
+  ['a limit that a recovery finds', 'interrupted', [loaded, limited, parked], 'recover park park'],
+  ['a limit at a shutdown', 'notBegun', [loaded, begun, { type: 'routerStopping' }, limited, parked], 'begin run abort park park'],
+  ['a limit after a cancel', 'notBegun', [loaded, begun, stop('cancel'), limited], 'begin run abort CANCELED'],
   ['a crash in a review', 'interrupted', [{ ...reviewing, completed: completed.result.end }, reviewed], 'review COMPLETED'],
   ['a fallback', 'notBegun', [loaded, begun, notStarted, begun, returned], 'begin run begin run COMPLETED'],
   ['a fallback that does not start', 'notBegun', [loaded, begun, notStarted, begun, ended(threw('not-started', 'SECOND'), { canFallBack: true })], 'begin run begin run FAILED:broke'],

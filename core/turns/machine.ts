@@ -34,7 +34,7 @@ export interface TurnState {
   primaryError?: RouterError;
   /** A plugin reviews what the backend completes. */
   isReviewed?: boolean;
-  /** The backend has been sent back to work, so the task has begun whatever it says of this call. */
+  /** The backend has been sent back to work, so it is too late for the fallback. */
   isFollowUp?: boolean;
 }
 
@@ -66,7 +66,7 @@ export type TurnEvent =
   /** `begunBy` names the backend that was given the task before, if the store knows it. */
   | ({ type: 'loaded'; backend: string; begunBy: string | undefined; now: number; completed?: End } & Pick<
       TurnState,
-      'isReviewed' | 'isFollowUp'
+      'isReviewed'
     >)
   /** `isAnswer`: the backend has had the task before, and had asked or met a limit. */
   | { type: 'begun'; cancelRequested: boolean; isAnswer: boolean; canRecover: boolean }
@@ -75,7 +75,7 @@ export type TurnEvent =
   | { type: 'followedUp'; canRecover: boolean }
   /** A message has come for a task that was about to complete with this end. */
   | { type: 'steered'; end: End }
-  | { type: 'parked'; command: Command }
+  | { type: 'parked'; commands: Command[] }
   /** A step of the router's own has failed, such as the `prepare` hook. */
   | { type: 'failed'; error: RouterError }
   | { type: 'stop'; reason: StopReason; fault?: End }
@@ -92,14 +92,14 @@ export type Effect =
   | { type: 'recover'; cause: RouterError; afterMs: number; reclaim: boolean }
   | { type: 'cancel'; progress: Progress }
   /** Runs the `pause` hook, and gives `parked`. `hasBegun`: the agent has had the task's message. */
-  | { type: 'park'; error: RouterError; hasBegun: boolean }
+  | { type: 'park'; error: RouterError; hasBegun: boolean; isRecovered: boolean }
   /** Commits the backend's end, and looks for more to do: steering, or what the `review` hook says. Gives `reviewed` or `followedUp`. */
   | { type: 'review'; end: End }
   /** Aborts the turn's signal, and gives `gracePeriodOver` in time. */
   | { type: 'abort'; reason: StopReason }
   | { type: 'shutDownSoon' }
-  /** Commits the turn's final command, if it has one, and ends it. `leaveFallback` gives the context back to its backend. */
-  | { type: 'conclude'; command: Command | undefined; leaveFallback: boolean }
+  /** Commits the turn's final commands, if it has any, and ends it. `leaveFallback` gives the context back to its backend. */
+  | { type: 'conclude'; commands: Command[]; leaveFallback: boolean }
   | { type: 'releaseSlot' | 'requestSlot' }
   /** The rest run one after the other. `pause` runs that hook and gives `paused`; `show` commits the question and gives `shown`. */
   | { type: 'pause' | 'show' }
@@ -136,7 +136,7 @@ export function next(state: TurnState, event: TurnEvent): Transition {
   if (state.phase.name === 'concluding') return [state];
   switch (event.type) {
     case 'loaded':
-      return takeUp({ ...state, isReviewed: event.isReviewed, isFollowUp: event.isFollowUp }, event);
+      return takeUp({ ...state, isReviewed: event.isReviewed }, event);
     case 'begun':
       return run(state, event);
     case 'callEnded':
@@ -146,7 +146,7 @@ export function next(state: TurnState, event: TurnEvent): Transition {
     case 'followedUp':
       return followUp({ ...state, isFollowUp: true }, event);
     case 'parked':
-      return state.fault ? conclude(state, { kind: 'stopped' }) : concludeWith(state, event.command);
+      return state.fault ? conclude(state, { kind: 'stopped' }) : concludeWith(state, event.commands);
     case 'failed':
       return conclude(state, threw(event.error));
     case 'gracePeriodOver':
@@ -263,10 +263,11 @@ function afterCall(state: TurnState, event: EventOf<'callEnded'>): Transition {
   const completed = state.isReviewed && !state.fault ? completionIn(result) : undefined;
   if (completed) return review(state, completed);
 
-  const notStarted = state.isFollowUp ? undefined : errorOf(result, 'not-started');
+  const notStarted = errorOf(result, 'not-started');
   if (notStarted && phase.name === 'rechecking' && !phase.trustsNotStarted)
     return conclude(state, threw(phase.cause));
-  if (notStarted && event.canFallBack && state.found === 'notBegun' && !state.stop && !state.primaryError)
+  const isUntouched = state.found === 'notBegun' && !state.isFollowUp && !state.primaryError;
+  if (notStarted && event.canFallBack && isUntouched && !state.stop)
     return [
       { ...state, phase: { name: 'beginning' }, primaryError: notStarted },
       { type: 'begin', onFallback: true },
@@ -275,7 +276,7 @@ function afterCall(state: TurnState, event: EventOf<'callEnded'>): Transition {
   if (mayWait && result.kind === 'threw' && result.error.limit)
     return [
       { ...state, phase: { name: 'parking' } },
-      { type: 'park', error: result.error, hasBegun: !notStarted },
+      { type: 'park', error: result.error, hasBegun: !notStarted, isRecovered: phase.name !== 'running' },
     ];
   return conclude(state, result);
 }
@@ -323,7 +324,7 @@ function review(state: TurnState, end: End): Transition {
 }
 
 function followUp(state: TurnState, { canRecover }: EventOf<'followedUp'>): Transition {
-  if (state.stop) return conclude(state, { kind: 'stopped' });
+  if (state.stop) return conclude(state, threw(errors.stoppedBeforeStart()));
   return [{ ...state, phase: { name: 'running', canRecover } }, { type: 'run' }];
 }
 
@@ -333,13 +334,13 @@ function conclude(state: TurnState, result: Result): Transition {
   // If the fallback has not started either, the first error is the one to tell.
   const neitherStarted = state.isFollowUp ? undefined : errorOf(result, 'not-started') && state.primaryError;
   const command = finalCommand(state, neitherStarted ? threw(neitherStarted) : result);
-  return concludeWith(state, command, neitherStarted !== undefined);
+  return concludeWith(state, command ? [command] : [], neitherStarted !== undefined);
 }
 
-function concludeWith(state: TurnState, command: Command | undefined, leaveFallback = false): Transition {
+function concludeWith(state: TurnState, commands: Command[], leaveFallback = false): Transition {
   return [
     { ...state, phase: { name: 'concluding' } },
-    { type: 'conclude', command, leaveFallback },
+    { type: 'conclude', commands, leaveFallback },
   ];
 }
 
@@ -362,7 +363,7 @@ function finalCommand(state: TurnState, result: Result): Command | undefined {
 
   const isWaiting = state.question.name !== 'none' && state.question.name !== 'showing';
   if (stop === 'shutdown' && (unknown || isWaiting)) return undefined;
-  const mayRunLater = !state.isFollowUp && (state.found === 'interrupted' || stop === 'shutdown');
+  const mayRunLater = state.found === 'interrupted' || stop === 'shutdown';
   return mayRunLater && errorOf(result, 'not-started') ? { type: 'requeue' } : failure(result.error);
 }
 

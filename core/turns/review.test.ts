@@ -74,16 +74,17 @@ test.each(['prepare', 'review'])(
   },
 );
 
-test('a follow-up that a stop has cut off never has the first message run again', async () => {
+test('a follow-up that had not started at a stop is given again, and the first message is not', async () => {
   const recover = () => {
     throw new RouterError('NOT_SENT', 'It never came.', { outcome: 'not-started' });
   };
   const backend = echoBackend({ recover });
-  const plugins = tapping('review', async () => 'hold');
+  const plugins = tapping('review', async ({ followUps }) => (followUps ? undefined : 'hold'));
   const first = await startRouter({ backend }, { plugins });
   const { id } = await first.submit('one');
   await expect.poll(() => backend.runs).toEqual(['one', 'hold']);
   await first.router.stop();
-  await (await startRouter({ backend }, { plugins, stateDir: first.stateDir })).reach(id, 'FAILED');
-  expect(backend.runs).toEqual(['one', 'hold']);
+  backend.release('hold');
+  await (await startRouter({ backend }, { plugins, stateDir: first.stateDir })).reach(id, 'COMPLETED');
+  expect(backend.runs).toEqual(['one', 'hold', 'hold']);
 });

@@ -68,6 +68,15 @@ export class SteeringDelivery {
     await this.control.writer.write([{ type: 'delivery', messages: [...offered.keys()], state }, ...more]);
   }
 
+  /** A recovery has proved that the backend never began on its message, so it has had nothing that came with that. */
+  async takeBack(): Promise<void> {
+    const { steering = [], instruction, attempt } = this.task;
+    const since = instruction ?? attempt.seq;
+    const messages = steering.filter(({ offeredAt = 0 }) => offeredAt > since).map(({ seq }) => seq);
+    if (messages.length > 0)
+      await this.control.writer.write([{ type: 'delivery', messages, state: 'waiting' }]);
+  }
+
   /** The newest that this turn has heard of. */
   private get task(): TaskRecord {
     const { task } = this.control.writer;

@@ -191,7 +191,7 @@ export class LiveTurn implements TurnControl {
       case 'shutDownSoon':
         return void setTimeout(() => this.stop('shutdown'), LAST_CHANCE_MS).unref();
       case 'conclude':
-        return void this.conclude(effect.command, effect.leaveFallback).catch((error: unknown) =>
+        return void this.conclude(effect.commands, effect.leaveFallback).catch((error: unknown) =>
           this.end(error),
         );
       case 'pause':
@@ -224,7 +224,8 @@ export class LiveTurn implements TurnControl {
     );
   }
 
-  private async conclude(command: Command | undefined, leaveFallback: boolean): Promise<void> {
+  private async conclude(given: Command[], leaveFallback: boolean): Promise<void> {
+    const command = given.at(-1);
     // The `finish` hook comes after a `pause` or `resume` hook that still runs.
     const { steps } = this.questions;
     if (steps) {
@@ -235,7 +236,7 @@ export class LiveTurn implements TurnControl {
       const { isSealed } = await this.writer.write([{ type: 'seal' }]);
       if (!isSealed) return this.send({ type: 'steered', end: command });
     }
-    const commands = command?.type === 'end' ? await this.backend.finish(command) : command ? [command] : [];
+    const commands = command?.type === 'end' ? await this.backend.finish(command) : given;
     const written = this.writer.write(commands, leaveFallback ? { fallback: false } : undefined);
     // The next turn's beginning can share this commit, unless it is to wait for the same limit.
     if (command?.type !== 'park') this.releaseSlot();

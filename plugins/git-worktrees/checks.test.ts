@@ -29,7 +29,21 @@ test('a check that passes is on the task, and what it writes is not in the patch
   ]);
 });
 
-test('nor is what a check writes beside an ignore file of its own', async () => {
+test('a task that is steered past its check is checked again, and claims no check if it is canceled first', async () => {
+  const started = await withWorktrees({ check: 'sleep 2; grep -q good b.txt', fixRounds: 0 });
+  const steeredWith = async (text) => {
+    const { id } = await started.submit('echo good > b.txt');
+    await expect.poll(() => started.router.activities({ id })).toHaveLength(1);
+    return started.submit(text, { taskId: id });
+  };
+  const spoiled = await started.router.waitForTask(await steeredWith('echo bad > b.txt'));
+  expect(spoiled.metadata).toMatchObject({ errorCode: 'check_failed', check: { passed: false } });
+  const { id } = await steeredWith('echo bad > b.txt\nhold');
+  await expect.poll(() => started.backend.prompts.at(-1)).toMatch(/hold$/);
+  expect((await started.cancel(id)).metadata.check).toBeUndefined();
+});
+
+test('what a check writes beside an ignore file of its own is not in the patch', async () => {
   const { send } = await withWorktrees({
     check: 'mkdir out; printf "*\\n!.gitignore\\n" > out/.gitignore; echo x > out/report',
   });

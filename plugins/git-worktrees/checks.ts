@@ -81,7 +81,8 @@ export class Checks {
   /** The output is data, since Hermes would show a text artifact in place of the error. */
   async finish(finish: Finish): Promise<void> {
     const { outcome } = (await this.notes.get(`${finish.turn.taskId}/check`)) ?? {};
-    if (!outcome) return;
+    // A task that goes on after a check has passed, and does not complete, has another patch than the one checked.
+    if (!outcome || (outcome.passed && finish.state !== 'TASK_STATE_COMPLETED')) return;
     const { output, ...summary } = outcome;
     finish.metadata.check = summary;
     diffs.addIfItFits(finish, {

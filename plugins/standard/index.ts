@@ -1,4 +1,4 @@
-import { sandboxRules } from '../../adapters/kits/agent/index.js';
+import { lateReplies, sandboxRules } from '../../adapters/kits/agent/index.js';
 import type { Plugin, RouterConfig } from '../../core/index.js';
 import { gatewayCompatibility } from './gateway.js';
 import { removedCallers } from './removed-callers.js';
@@ -12,6 +12,7 @@ export function standardPlugins({ agents, plugins = [], retentionDays }: RouterC
     sandboxRules(agents),
     removedCallers(plugins.flatMap(({ callers = [] }) => callers)),
     gatewayCompatibility,
+    lateReplies,
     ...(retentionDays === undefined ? [] : [retention(retentionDays)]),
   ];
 }

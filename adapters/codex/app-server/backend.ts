@@ -31,6 +31,8 @@ import { findTurn } from './threads/evidence.js';
 export class CodexBackend implements Backend<SavedTask, SavedContext> {
   readonly name = 'codex-app-server';
   readonly plugins = codexPlugins();
+  /** Those under way, by task. */
+  private readonly jobs = new Map<string, Job>();
   private installation: Installation | undefined;
 
   constructor(private readonly options: Options) {}
@@ -89,22 +91,27 @@ export class CodexBackend implements Backend<SavedTask, SavedContext> {
 
   run(turn: RouterTurn): AsyncGenerator<BackendEvent> {
     assertWorkspace(turn, this.codex.settings);
-    return this.withMountPointsRemoved(turn, new Job(this.codex, turn).run());
+    return this.work(turn, 'run');
   }
 
   recover(turn: RouterTurn): AsyncGenerator<BackendEvent> {
-    return this.withMountPointsRemoved(turn, new Job(this.codex, turn).recover());
+    return this.work(turn, 'recover');
   }
 
-  private async *withMountPointsRemoved(
-    turn: RouterTurn,
-    events: AsyncGenerator<BackendEvent>,
-  ): AsyncGenerator<BackendEvent> {
+  steer({ taskId }: RouterTurn, { parts }: Message): Promise<boolean> | boolean {
+    return this.jobs.get(taskId)?.steering.steer(parts) ?? false;
+  }
+
+  private async *work(turn: RouterTurn, method: 'run' | 'recover'): AsyncGenerator<BackendEvent> {
     const { host, settings } = this.codex;
     const removeMountPoints = watchMountPoints(host, choicesOf(turn, settings.workspace).workspace);
+    const job = new Job(this.codex, turn);
+    this.jobs.set(turn.taskId, job);
     try {
-      yield* events;
+      yield* job[method]();
     } finally {
+      this.jobs.delete(turn.taskId);
+      job.steering.close();
       await removeMountPoints();
     }
   }

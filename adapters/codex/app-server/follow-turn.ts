@@ -9,8 +9,11 @@ import type { Transcript } from '../transcript/transcript.js';
 import { isRemark, openRemarksIn } from './asking/prompt.js';
 import type { Requests } from './asking/requests.js';
 import type { RouterTurn } from './saved.js';
+import { type Steering, steerTurn } from './steering.js';
 import type { Thread } from './threads/thread.js';
 import { sum } from './threads/usage.js';
+
+const PULSE_MS = 250;
 
 export interface TurnPlan {
   turn: RouterTurn;
@@ -18,6 +21,7 @@ export interface TurnPlan {
   connection: Connection;
   transcript: Transcript;
   requests: Requests;
+  steering: Steering;
   settings: Settings;
   workspace: string;
   /** Starts the Codex turn, or finds it again. */
@@ -27,22 +31,19 @@ export interface TurnPlan {
   inputFor(parts: Part[]): Promise<object[]>;
 }
 
-function connectRequests(plan: TurnPlan, turnId: string): void {
+function connect(plan: TurnPlan, turnId: string): void {
   const { turn, thread, connection, requests } = plan;
-  const steer = async (parts: Part[], clientUserMessageId: string | undefined): Promise<boolean> => {
-    // The sandbox of a running turn cannot be opened for a new file, so that goes to the next turn.
-    if (parts.some((part) => part.raw !== undefined)) return false;
-    const params = {
-      threadId: thread.id,
-      expectedTurnId: turnId,
-      clientUserMessageId,
-      input: await plan.inputFor(parts),
-    };
-    return connection.request('turn/steer', params).then(
-      () => true,
+  const steerable = {
+    connection,
+    threadId: thread.id,
+    turnId,
+    inputFor: (parts: Part[]) => plan.inputFor(parts),
+  };
+  const steer = (parts: Part[], clientId: string | undefined): Promise<boolean> =>
+    steerTurn(steerable, parts, clientId).catch(
       (err: unknown) => (turn.log.debug({ err }, 'the turn took no more input'), false),
     );
-  };
+  plan.steering.turnBegan(steerable);
   const note = (text: string): void =>
     thread.notified({ method: 'router/note', params: { threadId: thread.id, turnId, text } });
   requests.connect({
@@ -55,10 +56,14 @@ function connectRequests(plan: TurnPlan, turnId: string): void {
   thread.listen(requests);
 }
 
-async function react({ turn, thread, requests }: TurnPlan, { method, params }: Notification): Promise<void> {
+async function react(
+  { turn, thread, requests, steering }: TurnPlan,
+  { method, params }: Notification,
+): Promise<void> {
   if (method !== 'item/completed') return;
   const { item } = params;
   if (isRemark(item)) requests.remark(item);
+  if (item.type === 'userMessage') steering.heard(item.clientId);
   if (item.type === 'userMessage' && !turn.saved.context?.hasHistory) {
     await turn.save({ context: { ...turn.saved.context, threadId: thread.id, hasHistory: true } });
   }
@@ -106,6 +111,8 @@ async function* eventsOfTurn(
   const providerTimeout = new ProviderTimeout(settings.providerRetrySeconds, () => thread.interrupt());
   const notifications = thread.notifications();
   const onAbort = (): void => (isLeaving() ? void notifications.return?.() : thread.interrupt());
+  // The router is told neither of reasoning nor of what sub-agents do.
+  const pulse = setInterval(() => thread.showsLife() && turn.alive(), PULSE_MS).unref();
   let died = false;
 
   turn.signal.addEventListener('abort', onAbort);
@@ -113,7 +120,7 @@ async function* eventsOfTurn(
     if (turn.signal.aborted && !plan.rejoined) throw codexErrors.neverSent();
     if (turn.signal.aborted) onAbort();
     const begun = await plan.begin();
-    if (begun.status === 'inProgress' || thread.isAtWork) connectRequests(plan, begun.id);
+    if (begun.status === 'inProgress' || thread.isAtWork) connect(plan, begun.id);
     for (const remark of openRemarksIn(begun.items)) requests.remark(remark);
     if (begun.status === 'completed') yield* waitForSubAgents(plan);
     if (begun.status !== 'inProgress') return begun;
@@ -139,6 +146,8 @@ async function* eventsOfTurn(
   } finally {
     turn.signal.removeEventListener('abort', onAbort);
     providerTimeout.reset();
+    clearInterval(pulse);
+    plan.steering.turnEnded();
     requests.disconnect(died);
     await notifications.return?.();
     if (!isLeaving()) {

@@ -12,7 +12,8 @@ import { openRemarksIn } from './asking/prompt.js';
 import { Requests } from './asking/requests.js';
 import { followTurn, type TurnPlan } from './follow-turn.js';
 import type { Installation } from './installation.js';
-import type { RouterTurn, SavedTask } from './saved.js';
+import type { RouterTurn, SavedTask, SavedTurn } from './saved.js';
+import { Steering } from './steering.js';
 import { findTurn } from './threads/evidence.js';
 import { openThread } from './threads/open-thread.js';
 import { wasSubAgentCutOff } from './threads/sub-agents.js';
@@ -22,6 +23,7 @@ type Events<Result = void> = AsyncGenerator<BackendEvent, Result>;
 
 /** One task's work with Codex. That is one Codex turn, and one more for each reply that comes after its turn has gone. */
 export class Job {
+  readonly steering = new Steering();
   private readonly transcript: Transcript;
   private readonly requests: Requests;
   private readonly choices: TurnChoices;
@@ -42,12 +44,16 @@ export class Job {
       yield* this.catchUp();
     } else {
       requests.asker.refuseRepeatedDecision();
-      yield* this.withServer((server) => this.start(server));
+      yield* this.withServer((server) => this.begin(server));
     }
     yield* this.finish();
   }
 
   async *recover(): Events {
+    const { saved, message, question } = this.turn;
+    // The saved turn is an earlier one of the task, and the one that was due had not been started.
+    if (!question && (saved.task?.messageId ?? message.messageId) !== message.messageId)
+      throw codexErrors.neverSent();
     this.requests.asker.replyMayBeLate = true;
     const found = yield* this.catchUp();
     if (!this.requests.waiting || found?.status === 'failed') {
@@ -100,6 +106,20 @@ export class Job {
     }
   }
 
+  private async *begin(server: AppServer): Events {
+    const { turn, choices } = this;
+    const saved = turn.saved.task;
+    // Where the patch is Codex's own, it includes the edits of the turns that a limit has cut short.
+    if (saved && choices.diff) {
+      const turns = await turnsOf(server, [...saved.earlier, saved]).catch(notStarted);
+      this.transcript.replay(
+        turns.slice(turns.findLastIndex(({ status }) => status === 'completed') + 1),
+        choices.workspace,
+      );
+    }
+    yield* this.start(server);
+  }
+
   /** The task's own message is no argument, which would keep its files in memory for the whole turn. */
   private async *start(server: AppServer, reply?: Part[]): Events {
     const { turn, codex, choices } = this;
@@ -114,13 +134,18 @@ export class Job {
       await thread.idle().catch(notStarted);
       yield {
         status: { message: historyLost ? HISTORY_LOST : undefined },
-        metadata: { codexThreadId: thread.id, ...(historyLost && { historyLost }) },
+        metadata: {
+          codexThreadId: thread.id,
+          model: choices.model ?? profile.model,
+          ...(historyLost && { historyLost }),
+        },
       };
       const before = turn.saved.task;
       const task: SavedTask = {
         ...before,
         threadId: thread.id,
         clientId: randomUUID(),
+        messageId: turn.message.messageId,
         earlier: before ? [...before.earlier, { threadId: before.threadId, clientId: before.clientId }] : [],
         process: server.process.tag,
         began: processes.processClock(),
@@ -183,11 +208,8 @@ export class Job {
 
     if (found)
       await turn.save({ context: { ...turn.saved.context, threadId: saved.threadId, hasHistory: true } });
-    const earlier = await Promise.all(saved.earlier.map((one) => findTurn(server.connection, one)));
-    this.transcript.replay(
-      [...earlier, found].flatMap((one) => one ?? []),
-      this.choices.workspace,
-    );
+    const earlier = await turnsOf(server, saved.earlier);
+    this.transcript.replay(found ? [...earlier, found] : earlier, this.choices.workspace);
     if (found?.status === 'completed' && (await wasSubAgentCutOff(server.connection, found)))
       return { ...found, status: 'interrupted' };
     return found;
@@ -221,7 +243,7 @@ export class Job {
     begin: TurnPlan['begin'],
     rejoined: boolean,
   ): TurnPlan {
-    const { turn, transcript, requests, codex, choices } = this;
+    const { turn, transcript, requests, steering, codex, choices } = this;
     const inputFor = (parts: Part[]): Promise<object[]> => this.inputFor(parts);
     return {
       turn,
@@ -229,6 +251,7 @@ export class Job {
       connection,
       transcript,
       requests,
+      steering,
       settings: codex.settings,
       workspace: choices.workspace,
       begin,
@@ -243,7 +266,13 @@ export class Job {
   }
 }
 
-function assertCompleted({ status, error }: CodexTurn): void {
-  if (status === 'failed') throw turnFailure(error);
+async function turnsOf({ connection }: AppServer, saved: SavedTurn[]): Promise<CodexTurn[]> {
+  return (await Promise.all(saved.map((one) => findTurn(connection, one)))).flatMap((found) => found ?? []);
+}
+
+function assertCompleted({ status, error, completedAt }: CodexTurn): void {
+  // Codex cuts the fraction of a second off.
+  const failedAt = new Date(Math.min(Date.now(), ((completedAt ?? Infinity) + 1) * 1000));
+  if (status === 'failed') throw turnFailure(error, failedAt);
   if (status !== 'completed') throw codexErrors.interrupted();
 }

@@ -10,6 +10,8 @@ export interface SavedTurn {
 
 /** A task's newest turn. It is on disk before that is started. */
 export interface SavedTask extends SavedTurn {
+  /** That of the router's message for which it was started. Version 0.1.0 has none. */
+  messageId?: string;
   /** The task's other turns, oldest first. */
   earlier: SavedTurn[];
   /** The tag of the Codex process that was given the turn. */

@@ -2,6 +2,7 @@ import { failedFinding, type Finding, type Host, messageOf, RouterError } from '
 import { codexErrors } from '../errors.js';
 import { type Options, type Settings, settingsOf } from '../options.js';
 import { Client } from './client.js';
+import { quotaFinding } from './limits.js';
 import { profileOf } from './profile.js';
 
 /** The operator may read Codex's own words, which a caller may not. */
@@ -20,9 +21,12 @@ export function rethrowQuotingCodex(error: unknown): never {
 
 async function findingsOf(client: Client, settings: Settings, host: Host): Promise<Finding[]> {
   const { sandbox, model } = await profileOf(client.connection, host, settings);
+  const isLoggedIn = await client.isLoggedIn();
+  // Codex refuses this for an API key or another provider.
+  const quota = await client.connection.request('account/rateLimits/read', {}).catch(() => undefined);
   return [
     { id: 'codex_sandbox', ok: true, message: `The sandbox is ${sandbox}, and the model ${model}.` },
-    (await client.isLoggedIn())
+    isLoggedIn
       ? { id: 'codex_account', ok: true, message: 'Codex has an account, or its provider needs none.' }
       : {
           id: 'codex_account',
@@ -30,6 +34,7 @@ async function findingsOf(client: Client, settings: Settings, host: Host): Promi
           code: codexErrors.notLoggedIn().code,
           message: 'Codex has no account. Run `codex login`.',
         },
+    ...(isLoggedIn ? [quotaFinding(quota)] : []),
   ];
 }
 

@@ -58,6 +58,14 @@ export interface CodexTurn {
   error: TurnError | null;
   /** In seconds since 1970. */
   startedAt: number | null;
+  completedAt?: number | null;
+}
+
+export interface RateLimitWindow {
+  usedPercent: number;
+  windowDurationMins: number | null;
+  /** In seconds since 1970. */
+  resetsAt: number | null;
 }
 
 interface InThread {
@@ -117,6 +125,10 @@ export interface Results {
   };
   'turn/steer': unknown;
   'account/read': { account: unknown; requiresOpenaiAuth: boolean };
+  'account/rateLimits/read': {
+    rateLimits: { primary: RateLimitWindow | null; secondary: RateLimitWindow | null };
+    ordinaryUsageAllowed?: boolean | null;
+  };
   'thread/start': OpenedThread;
   'thread/resume': OpenedThread;
   'thread/unarchive': unknown;
@@ -124,7 +136,7 @@ export interface Results {
   'thread/settings/update': unknown;
   'thread/inject_items': unknown;
   'thread/turns/list': { data: CodexTurn[]; nextCursor: string | null };
-  'thread/backgroundTerminals/list': { data: { processId: string }[] };
+  'thread/backgroundTerminals/list': { data: { processId: string; itemId: string }[] };
   'thread/backgroundTerminals/terminate': unknown;
   'turn/start': { turn: CodexTurn };
   'turn/interrupt': unknown;

@@ -59,8 +59,20 @@ function itemOf({
   };
 }
 
+/** How Codex's own messages begin, with the code that its app-server gives for each. A provider's words come later. */
+const KINDS: [RegExp, string][] = [
+  [/^(You.ve hit your usage limit|Quota exceeded|To use Codex with your ChatGPT plan)/, 'usageLimitExceeded'],
+  [/^rate limit exceeded/, 'rateLimitExceeded'],
+  [/^Selected model is at capacity/, 'serverOverloaded'],
+  [/^We.re currently experiencing high demand/, 'internalServerError'],
+  [/^Codex ran out of room in the model.s context window/, 'contextWindowExceeded'],
+];
+
 /** `codex exec` gives no error codes, so they are read from its words. */
 export function errorOf(message: string): TurnError {
+  const cause = message.replace(/^Reconnecting[^(]{0,30}\(/, '');
+  const [, kind] = KINDS.find(([words]) => words.test(cause)) ?? [];
+  if (kind) return { message, codexErrorInfo: kind };
   const status = Number(/\bstatus:? (\d{3})\b/.exec(message)?.[1] ?? 0);
   if (status > 0 || /error sending request|connection failed/i.test(message)) {
     return { message, codexErrorInfo: { httpConnectionFailed: { httpStatusCode: status } } };

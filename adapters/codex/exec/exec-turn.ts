@@ -8,13 +8,15 @@ import { codexErrors, notStarted, turnFailure } from '../errors.js';
 import { inputOf } from '../input/input.js';
 import { outputSchemaOf } from '../input/output-schema.js';
 import type { Settings } from '../options.js';
+import { homeOf } from '../sandbox/codex-home.js';
 import { HISTORY_LOST, Transcript } from '../transcript/transcript.js';
 import { errorOf, type ExecEvent, notificationOf, usageBetween } from './exec-events.js';
+import { recordedTotal } from './recorded-usage.js';
 import type { Survey } from './survey.js';
 
 export interface SavedContext {
   threadId: string;
-  /** The thread's total. Codex tells it only when a turn completes, so it is unknown after any other. */
+  /** The thread's total. It is unknown while a turn runs, and after one that a crash has cut off. */
   usage?: Record<string, number>;
   /** The newest task, which may have several turns, and the thread's total before that. */
   task?: { id: string; before?: Record<string, number> };
@@ -83,6 +85,28 @@ function refusalOf(words: string, threadId: string | undefined): Error | 'thread
     : codexErrors.didNotStart(new Error(words));
 }
 
+function totalOf(
+  { settings, host }: Installation,
+  threadId: string,
+): Promise<Record<string, number> | undefined> {
+  const home = homeOf(host.childEnvironment(settings.env), settings.workspace);
+  return recordedTotal(home, threadId).catch((err: unknown) => {
+    host.log.warn({ err }, "Codex's record of a thread's tokens cannot be read");
+    return undefined;
+  });
+}
+
+/** The thread's total before the task's first turn. */
+async function totalBefore(
+  taskId: string,
+  context: SavedContext | undefined,
+  installation: Installation,
+): Promise<Record<string, number> | undefined> {
+  if (!context) return {};
+  if (context.task?.id === taskId) return context.task.before;
+  return context.usage ?? totalOf(installation, context.threadId);
+}
+
 /** Runs one `codex exec` to its end, or returns at once if the thread that it should resume is gone. */
 async function* exec(
   turn: ExecTurn,
@@ -90,8 +114,9 @@ async function* exec(
   historyLost: boolean,
 ): AsyncGenerator<BackendEvent, 'thread gone' | undefined> {
   const { settings, host } = installation;
-  const { workspace, diff } = choicesOf(turn, settings.workspace);
+  const { workspace, diff, model = installation.survey.model } = choicesOf(turn, settings.workspace);
   const context = historyLost ? undefined : turn.saved.context;
+  const task = { id: turn.taskId, before: await totalBefore(turn.taskId, context, installation) };
   // The files go to disk first, for the sandbox to be opened for them.
   const { text, images } = await inputOf(turn.message.parts, host, turn).catch(notStarted);
   const options = await optionsFor(turn, installation).catch(notStarted);
@@ -111,13 +136,14 @@ async function* exec(
     codex.stdin.end(historyLost ? `(${NOTE_ON_LOST_HISTORY})\n\n${text}` : text);
 
     for await (const line of codex.lines()) {
+      turn.alive();
       const event = eventIn(line);
       if (event.thread_id !== undefined) {
         threadId = event.thread_id;
-        await turn.save({ context: { threadId } });
+        await turn.save({ context: { threadId, task } });
         yield {
           status: { message: historyLost ? HISTORY_LOST : undefined },
-          metadata: { codexThreadId: threadId, historyLost: historyLost || undefined },
+          metadata: { codexThreadId: threadId, model, historyLost: historyLost || undefined },
         };
       }
       const notification = notificationOf(event);
@@ -130,12 +156,13 @@ async function* exec(
     await (last ? codex.gone : codex.interrupt());
   }
 
+  if (threadId !== undefined) {
+    const total = last?.usage ?? (await totalOf(installation, threadId));
+    await turn.save({ context: { threadId, usage: total, task } });
+    const usage = task.before && total && usageBetween(task.before, total);
+    if (usage?.totalTokens) yield { usage };
+  }
   if (threadId !== undefined && last?.usage) {
-    const total = context ? context.usage : {};
-    const before = context?.task?.id === turn.taskId ? context.task.before : total;
-    await turn.save({ context: { threadId, usage: last.usage, task: { id: turn.taskId, before } } });
-    const usage = before && usageBetween(before, last.usage);
-    if (usage) yield { usage };
     yield* transcript.ending({ historyLost, diff, outputSchema: outputSchemaOf(turn.message) });
     return undefined;
   }

@@ -18,6 +18,8 @@ export interface Survey {
   sandbox: Sandbox;
   /** Codex has said that this is the user's setting. */
   confirmed: boolean;
+  /** The user's model, if Codex has told it. */
+  model?: string;
   /** The settings that confine a turn whose files are on disk. Full access has none. */
   configFor(turn: TurnScope): Promise<Record<string, unknown> | undefined>;
   /** The MCP servers that are relays to a router. */
@@ -28,12 +30,12 @@ export interface Survey {
 async function sandboxOf(
   settings: Settings,
   host: Host,
-): Promise<Pick<Survey, 'sandbox' | 'confirmed'> & { base: BaseSandbox }> {
+): Promise<Pick<Survey, 'sandbox' | 'confirmed' | 'model'> & { base: BaseSandbox }> {
   let client: Client | undefined;
   try {
     client = await Client.probe(settings, host);
-    const { sandbox, base } = await profileOf(client.connection, host, settings);
-    return { sandbox, base, confirmed: true };
+    const { sandbox, base, model } = await profileOf(client.connection, host, settings);
+    return { sandbox, base, model, confirmed: true };
   } catch (error) {
     if (error instanceof RouterError && error.code !== 'CODEX_DID_NOT_START' && error.outcome !== 'unknown')
       throw error;

@@ -50,6 +50,9 @@ export class Thread {
   /** Requests that wait until the turn that is expected is being followed. */
   private held: Parameters<RequestListener['request']>[] | undefined;
   private interrupted = false;
+  private hasNews = false;
+  /** The items of commands that were running when the router came back. */
+  private inherited = new Set<string>();
 
   constructor(
     readonly id: string,
@@ -74,6 +77,7 @@ export class Thread {
 
   notified(notification: Notification): void {
     const { method, params } = notification;
+    this.hasNews = true;
     const usage = this.meter.read(notification);
     if (usage) {
       this.root.used = sum(this.root.used, usage);
@@ -98,9 +102,24 @@ export class Thread {
     } else if (method === 'item/completed') {
       if (params.item.type === 'userMessage') this.seen.prompts++;
       this.edits.delete(params.item.id);
+      this.inherited.delete(params.item.id);
       if (this.running.delete(params.item.id)) this.root.listener?.workEnded();
     }
     this.emitter.emit('notification', notification);
+  }
+
+  /** It or a sub-agent runs a command, or has told of something since the last call. */
+  showsLife(): boolean {
+    const { hasNews, running, inherited } = this;
+    this.hasNews = false;
+    const ofChildren = [...this.children].map((child) => child.showsLife());
+    return hasNews || running.size + inherited.size > 0 || ofChildren.includes(true);
+  }
+
+  /** Learns of the commands that began while no router listened. */
+  async findCommands(): Promise<void> {
+    const { data } = await this.connection.request('thread/backgroundTerminals/list', { threadId: this.id });
+    this.inherited = new Set(data.map(({ itemId }) => itemId));
   }
 
   /** Codex tells of a sub-agent's work before that has a turn, and the parent's turn may end in between. */

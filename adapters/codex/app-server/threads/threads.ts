@@ -172,6 +172,7 @@ export class Threads {
       threadId: thread.id,
       excludeTurns: true,
     });
+    await thread.findCommands();
     for (const { threadId } of turn?.items.flatMap(childrenIn) ?? []) {
       if (this.known.has(threadId)) continue;
       const child = this.adopt(thread.root, threadId);

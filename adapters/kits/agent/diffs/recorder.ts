@@ -6,7 +6,6 @@ import {
   type Finish,
   hasCode,
   type Host,
-  isAsking,
   OPERATOR,
   type Preparation,
   type Router,
@@ -64,7 +63,10 @@ export class Recorder {
     }
   }
 
-  async prepare({ taskId, backend, settings }: Preparation, isWanted: boolean): Promise<void> {
+  async prepare(
+    { taskId, backend, settings, isContinuation: isLate }: Preparation,
+    isWanted: boolean,
+  ): Promise<void> {
     if (backend.workspace === undefined || settings.diff === false) return;
     const given = typeof settings.workspace === 'string' ? settings.workspace : backend.workspace;
     const plan: Plan = { workspace: this.host.resolvePath(given), snapshot: 'none' };
@@ -74,8 +76,6 @@ export class Recorder {
         if (isWanted) plan.snapshot = 'when-asked';
         return;
       }
-      const timeline = await this.router.timeline({ id: taskId }, { caller: OPERATOR });
-      const isLate = timeline.some(({ state }) => isAsking(state));
       // A first turn is prepared again only if it never started.
       if (!isLate) this.remove(taskId);
       if (await this.start(taskId, plan.workspace, isWanted ? { isLate } : undefined)) {
