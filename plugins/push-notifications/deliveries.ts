@@ -12,7 +12,7 @@ import {
   RouterError,
   type Scope,
 } from '../../core/index.js';
-import type { WebhookSender } from './sender.js';
+import type { PushSender } from './sender.js';
 
 /** Progress is saved at each status and after this many chunks, so a crash repeats no more than that. */
 const CHUNKS_PER_SAVE = 50;
@@ -50,7 +50,7 @@ export class Deliveries {
   constructor(
     private readonly router: Router,
     private readonly host: Host,
-    private readonly sender: WebhookSender,
+    private readonly sender: PushSender,
   ) {
     this.due = host.records('push-notifications/due');
   }

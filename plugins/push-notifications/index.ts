@@ -44,12 +44,12 @@ export const pushNotifications = defineFactory(
     return {
       name: 'push-notifications',
       async setup(router, host) {
-        const [{ Targets }, { WebhookSender }] = await Promise.all([
+        const [{ Targets }, { PushSender }] = await Promise.all([
           import('./targets.js'),
           import('./sender.js'),
         ]);
         const targets = new Targets(allowHosts, resolver);
-        deliveries = new Deliveries(router, host, new WebhookSender(targets, giveUpSeconds));
+        deliveries = new Deliveries(router, host, new PushSender(targets, giveUpSeconds));
         host.services.provide('webhooks', webhooksFor(router, host, targets, deliveries));
         router.hooks.sweep.tapPromise('push-notifications', async (away) => deliveries?.resume(away));
         router.hooks.card.tap('push-notifications', ({ capabilities }) => {

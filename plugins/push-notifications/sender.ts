@@ -1,12 +1,6 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { Agent, request } from 'undici';
-import { RouterError } from '../../core/index.js';
 import type { Webhook } from '../../adapters/index.js';
+import { retryDelivery, WebhookSender } from '../../adapters/kits/http/webhooks/index.js';
 import type { Targets } from './targets.js';
-
-const TIMEOUT_MS = 15_000;
-const FIRST_RETRY_MS = 500;
-const SLOWEST_RETRY_MS = 5 * 60_000;
 
 interface Notification {
   /** Called for each try, so that nothing is in memory between them. It may abort the signal. */
@@ -15,41 +9,35 @@ interface Notification {
   signal: AbortSignal;
 }
 
-/** Posts to webhooks. It follows no redirect. */
-export class WebhookSender {
-  private readonly dispatcher: Agent;
+/** Posts to callers' webhooks: with their credentials, and only where a webhook may be. */
+export class PushSender {
+  private readonly sender: WebhookSender;
 
   constructor(
     private readonly targets: Targets,
     private readonly giveUpSeconds: number,
   ) {
-    this.dispatcher = new Agent({ connect: { lookup: targets.lookup } });
+    this.sender = new WebhookSender({ lookup: targets.lookup });
   }
 
   /** Tries until the webhook has taken the notification. Throws if its address is refused, or once it has failed for too long. */
-  async deliver(webhook: Webhook, notification: Notification): Promise<void> {
-    const giveUpAt = Date.now() + this.giveUpSeconds * 1000;
-    for (let pause = FIRST_RETRY_MS; ; pause = Math.min(pause * 2, SLOWEST_RETRY_MS)) {
-      try {
-        await this.post(webhook, notification);
-        return;
-      } catch (error) {
-        if (error instanceof RouterError || Date.now() >= giveUpAt) throw error;
-      }
-      await sleep(pause, undefined, { signal: notification.signal });
-    }
+  deliver(webhook: Webhook, notification: Notification): Promise<void> {
+    return retryDelivery(() => this.post(webhook, notification), {
+      giveUpAt: Date.now() + this.giveUpSeconds * 1000,
+      signal: notification.signal,
+    });
   }
 
   close(): Promise<void> {
-    return this.dispatcher.destroy();
+    return this.sender.close();
   }
 
   private async post(
     { url, token, authentication }: Webhook,
-    { readBody, type, signal: stop }: Notification,
+    { readBody, type, signal }: Notification,
   ): Promise<void> {
     const body = await readBody();
-    stop.throwIfAborted();
+    signal.throwIfAborted();
     this.targets.checkUrl(url);
     const headers = {
       'content-type': type,
@@ -58,16 +46,6 @@ export class WebhookSender {
         authorization: `${authentication.scheme} ${authentication.credentials}`,
       }),
     };
-    const signal = AbortSignal.any([stop, AbortSignal.timeout(TIMEOUT_MS)]);
-    const response = await request(url, {
-      method: 'POST',
-      headers,
-      body,
-      signal,
-      dispatcher: this.dispatcher,
-    });
-    await response.body.dump({ limit: 4096, signal });
-    if (response.statusCode >= 300)
-      throw new Error(`The webhook answered with status ${response.statusCode}.`);
+    await this.sender.post(url, { headers, body, signal });
   }
 }
