@@ -1,4 +1,7 @@
+import type { ApprovalActivity } from '../../adapters/kits/agent/index.js';
 import type { Activity, ActivityUpdate } from '../../core/index.js';
+
+type Step = Pick<ActivityUpdate, 'activity' | 'timestamp'>;
 
 const oneLine = (text: string): string =>
   text
@@ -14,9 +17,15 @@ function subjectOf(activity: Activity): string | undefined {
   return activity.kind === 'approval' ? activity.summary : undefined;
 }
 
-function verdictOf(activity: Activity, hasTaskEnded: boolean): string {
+function deciderOf({ by, decider }: ApprovalActivity): string {
+  if (by === undefined) return '';
+  if (by === 'plugin') return ` by ${decider ?? 'a plugin'}`;
+  return ` by the ${by}${decider === undefined ? '' : ` ${JSON.stringify(decider)}`}`;
+}
+
+function verdictOf({ activity, timestamp }: Step, hasTaskEnded: boolean): string {
   if (activity.kind === 'approval')
-    return `approval ${activity.state}${activity.by ? ` by the ${activity.by}` : ''}`;
+    return `${timestamp.slice(0, 19)}Z approval ${activity.state}${deciderOf(activity)}`;
   if (!('state' in activity)) return '';
   if (activity.state === 'declined') return 'denied';
   if (activity.state === 'running') return hasTaskEnded ? 'unfinished' : 'running';
@@ -26,9 +35,9 @@ function verdictOf(activity: Activity, hasTaskEnded: boolean): string {
 }
 
 /** One line, with the verdict before the agent's words, so that those cannot pose as one. Plans and unknown kinds have none. */
-export function describeActivity(activity: Activity, hasTaskEnded = false): string | undefined {
-  const subject = subjectOf(activity);
-  return subject === undefined ? undefined : oneLine(`${verdictOf(activity, hasTaskEnded)}: ${subject}`);
+export function describeActivity(step: Step, hasTaskEnded = false): string | undefined {
+  const subject = subjectOf(step.activity);
+  return subject === undefined ? undefined : oneLine(`${verdictOf(step, hasTaskEnded)}: ${subject}`);
 }
 
 /** Whether a live view tells of it. A status message has told of its start, and a question of an approval. */
@@ -39,8 +48,8 @@ export function isNews(activity: Activity): boolean {
 
 /** Each step in its last state, in the order in which they began. */
 export function describeActivities(updates: ActivityUpdate[], hasTaskEnded: boolean): string[] {
-  const last = new Map<string, Activity>();
-  for (const { activity } of updates)
-    if ('id' in activity) last.set(`${activity.kind} ${activity.id}`, activity);
-  return [...last.values()].flatMap((activity) => describeActivity(activity, hasTaskEnded) ?? []);
+  const last = new Map<string, Step>();
+  for (const { activity, timestamp } of updates)
+    if ('id' in activity) last.set(`${activity.kind} ${activity.id}`, { activity, timestamp });
+  return [...last.values()].flatMap((step) => describeActivity(step, hasTaskEnded) ?? []);
 }

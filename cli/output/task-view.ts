@@ -80,8 +80,8 @@ export class LivePrinter {
   /** Takes an event that the view has taken already. */
   show(event: TaskEvent): void {
     if ('activityUpdate' in event) {
-      const { activity } = event.activityUpdate;
-      const line = isNews(activity) && describeActivity(activity);
+      const { activityUpdate } = event;
+      const line = isNews(activityUpdate.activity) && describeActivity(activityUpdate);
       if (line) note(`· ${line}`);
       return;
     }

@@ -2,6 +2,7 @@ import type { ToolCallUpdate, ToolKind } from '@agentclientprotocol/sdk';
 import type { Prompt } from '../../kits/agent/index.js';
 import { textsOf } from '../transcript/activities.js';
 import { diffOf } from '../transcript/diff.js';
+import { executionOf } from './command.js';
 
 const CHANGE = { kind: 'file_change', asks: 'change files' } as const;
 const SUBJECTS: Partial<Record<ToolKind, { kind: 'command' | 'file_change'; asks: string }>> = {
@@ -30,6 +31,14 @@ export function promptFor(call: ToolCallUpdate, workspace: string): Prompt {
   return {
     kind,
     summary: lines.filter(Boolean).join('\n'),
-    details: { title, toolKind: call.kind, input, paths, notes, diff: diff || undefined },
+    details: {
+      ...executionOf(call),
+      title,
+      toolKind: call.kind,
+      input,
+      paths,
+      notes,
+      diff: diff || undefined,
+    },
   };
 }

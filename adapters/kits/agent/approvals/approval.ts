@@ -40,6 +40,8 @@ export interface ApprovalActivity {
   summary: string;
   /** Who granted or refused it. */
   by?: Approver | 'plugin';
+  /** The caller's name, or what a plugin has decided by, such as `the rule "npm test"`. */
+  decider?: string;
 }
 
 declare module '../../../../core/index.js' {

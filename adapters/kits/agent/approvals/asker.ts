@@ -99,7 +99,7 @@ export class Asker<P extends Prompt = Prompt> {
     waiting?: Waiting,
   ): Promise<Decision> {
     const { turn } = this;
-    const { prompt, needsCode } = saved;
+    const { prompt } = saved;
     const { approver = 'caller' } = this.rules;
     const show = async (note?: string): Promise<Message> => {
       const parts = partsFor(prompt, { approver, taskId: turn.taskId, note });
@@ -111,35 +111,65 @@ export class Asker<P extends Prompt = Prompt> {
         throw error;
       }
     };
-    const read = (reply: Message): Decision | Undecided =>
-      turn.sender === 'expiry'
-        ? { type: 'refuse', rest: [] }
-        : decide(prompt, reply, { needsCode, barred: this.whyBarred() });
 
+    const wasLate = this.replyMayBeLate;
     this.replyMayBeLate = true;
-    let decision = read(given ?? (await show()));
-    while (decision.type === 'undecided') decision = read(await show(decision.note));
+    let reply = given ?? (await show());
+    const isUnseen = turn.sender === 'plugin';
+    let decision = this.read(saved, reply);
+    while (decision.type === 'undecided') {
+      reply = await show(decision.note);
+      decision = this.read(saved, reply);
+    }
     const { sender } = turn;
-    this.replyMayBeLate = sender !== 'caller';
+    // Nobody replies to a request that nobody was shown.
+    this.replyMayBeLate = isUnseen ? wasLate : sender !== 'caller';
 
     const { context } = turn.saved;
+    const isRepeatable = isRecord(context) && isApproval(prompt) && !isUnseen;
+    const decider = { caller: turn.caller, plugin: String(reply.metadata?.by), operator: undefined };
     await Promise.all([
       sender === 'expiry'
         ? this.report(prompt, 'expired')
-        : this.report(prompt, decision.type === 'grant' ? 'granted' : 'refused', sender),
-      isRecord(context) && isApproval(prompt) && turn.save({ context: { ...context, decided: prompt.code } }),
+        : this.report(prompt, decision.type === 'grant' ? 'granted' : 'refused', {
+            by: sender,
+            decider: decider[sender],
+          }),
+      isRepeatable && turn.save({ context: { ...context, decided: prompt.code } }),
     ]);
     return decision;
+  }
+
+  private read({ prompt, needsCode }: SavedQuestion<P>, reply: Message): Decision | Undecided {
+    const { sender, log } = this.turn;
+    if (sender === 'expiry') return { type: 'refuse', rest: [] };
+    if (sender !== 'plugin') return decide(prompt, reply, { needsCode, barred: this.whyBarred() });
+
+    // A plugin is the owner's code, and is never late. If it were asked again, it would say the same without end.
+    const decision = decide(prompt, reply);
+    if (decision.type !== 'undecided') return decision;
+    log.warn(
+      { by: reply.metadata?.by, why: decision.note },
+      "a plugin's answer decides nothing, and counts as a refusal",
+    );
+    return { type: 'refuse', rest: [] };
   }
 
   private async report(
     prompt: Coded,
     state: ApprovalActivity['state'],
-    by?: ApprovalActivity['by'],
+    who?: Pick<ApprovalActivity, 'by' | 'decider'>,
   ): Promise<void> {
     if (!isApproval(prompt)) return;
     const summary = prompt.summary.slice(0, SUMMARY_CHARACTERS).toWellFormed();
-    await this.turn.report({ kind: 'approval', id: prompt.code, state, subject: prompt.kind, summary, by });
+    await this.turn.report({
+      kind: 'approval',
+      id: prompt.code,
+      state,
+      subject: prompt.kind,
+      summary,
+      ...who,
+    });
   }
 
   private whyBarred(): string | undefined {
