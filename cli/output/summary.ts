@@ -2,6 +2,7 @@ import { isRecord, usageOf } from '../../core/control/index.js';
 import type { Task } from '../../core/index.js';
 import type { Connection } from '../lookup/connection.js';
 import { artifactOf, counted, filesIn, isPartial, patchOf, shownName, totalOf } from './patch.js';
+import { withCommas } from './usage.js';
 
 const SHOWN_FILES = 3;
 const SHOWN_OUTPUT_LINES = 20;
@@ -29,10 +30,9 @@ function verdictOf(task: Task): string {
 
 function tokensOf(task: Task): string {
   const { inputTokens, outputTokens, totalTokens } = usageOf(task);
-  const shown = (count: number): string => String(count).replace(/\B(?=(\d{3})+$)/g, ',');
   if (inputTokens !== undefined && outputTokens !== undefined)
-    return `${shown(inputTokens)} in, ${shown(outputTokens)} out`;
-  return totalTokens === undefined ? '' : shown(totalTokens);
+    return `${withCommas(inputTokens)} in, ${withCommas(outputTokens)} out`;
+  return totalTokens === undefined ? '' : withCommas(totalTokens);
 }
 
 /** The end of what a failed check has printed, marked so that it cannot pose as the command's own lines. */
