@@ -1,7 +1,8 @@
 /** `a2a-router`: the core, and a `createRouter` that adds the plugins which every router has. */
 import { checkConfig } from './core/api/config.js';
-import { planOf, startRouter } from './core/create-router.js';
-import type { RouterConfig, RouterOptions, RunningRouter } from './core/index.js';
+import { startRouter } from './core/create-router.js';
+import type { RouterConfig, RunningRouter } from './core/index.js';
+import { planOf, type RouterOptions } from './core/members/plan.js';
 import { standardPlugins } from './plugins/standard/index.js';
 
 export * from './core/index.js';
@@ -18,5 +19,5 @@ export type { Sandbox } from './adapters/kits/agent/sandbox-rules.js';
  */
 export async function createRouter(given: RouterConfig, options: RouterOptions = {}): Promise<RunningRouter> {
   const config = checkConfig(given, options.file);
-  return startRouter(planOf(config, options, standardPlugins(config)));
+  return startRouter(planOf(config, options, standardPlugins));
 }

@@ -80,6 +80,7 @@ program
   .option('--no-check', 'run none')
   .option('--port <port>', 'where to serve it (default: $CODEX_A2A_PORT, or 9910)', positiveInteger)
   .option('--hermes-url <url>', "Hermes' address (default: $HERMES_A2A_ENDPOINT, or http://127.0.0.1:9900)")
+  .option('--force', 'write the config even if its state folder has open tasks of an agent that it lacks')
   .option('--register', "add the router's MCP tools to each installed client, or bring them up to date")
   .option('--client <names...>', 'only to these: codex, claude-code, gemini-cli, opencode')
   .addOption(json('what was done'))
@@ -132,8 +133,17 @@ program
   .action(run(async () => (await import('./commands/acp/acp.js')).acp));
 
 program
+  .command('reload')
+  .description("apply the changed config and this shell's tokens; running turns finish on their old settings")
+  .option('--force', 'drop an agent even if it has open tasks')
+  .addOption(json('what has changed'))
+  .addHelpText('after', '\nExit status: 0 applied, 2 refused, and nothing has changed.')
+  .action(run(async () => (await import('./commands/reload.js')).reload));
+
+program
   .command('stop')
   .description('stop the router; running turns are interrupted, and queued tasks are kept')
+  .option('--drain', 'begin no new turn, and let the running ones end first; Ctrl-C calls it off')
   .addOption(json('what was stopped'))
   .action(run(async () => (await import('./commands/stop.js')).stop));
 

@@ -6,7 +6,6 @@ import type { Backend } from '../core/api/backend.js';
 import { defaultStorage } from '../core/control/default-storage.js';
 import { checkStateFolder, elsewhereNoteIn } from '../core/control/state-folder.js';
 import { readStoredTasks } from '../core/control/stored-tasks.js';
-import { assemble, planOf } from '../core/create-router.js';
 import {
   ConfigError,
   type ConfigSource,
@@ -17,7 +16,11 @@ import {
   type RouterConfig,
   suggest,
 } from '../core/index.js';
-import { type Member, startError } from '../core/router/members.js';
+import { Assembly } from '../core/members/assembly.js';
+import { type Member, startError } from '../core/members/members.js';
+import { planOf } from '../core/members/plan.js';
+import { Scope } from '../core/members/scope.js';
+import { routerIdIn } from '../core/store/records.js';
 import { standardPlugins } from '../plugins/standard/index.js';
 import { checkRunningRouter } from './running-router.js';
 
@@ -58,7 +61,7 @@ export async function diagnose(
   source: ConfigSource = {},
   hash?: string,
 ): Promise<Diagnosis[]> {
-  const plan = planOf({ ...config, logLevel: 'silent' }, source, standardPlugins(config));
+  const plan = planOf({ ...config, logLevel: 'silent' }, source, standardPlugins);
   const state = await checkState(plan.stateDir).catch((error: unknown) => failedFinding('state', error));
   const ofRouter = hash === undefined ? [] : await checkRunningRouter(plan.stateDir, hash, source.file);
   const found: Diagnosis[] = [state, ...ofRouter].map((finding) => ({ path: 'stateDir', ...finding }));
@@ -66,7 +69,8 @@ export async function diagnose(
   const scratch = await mkdtemp(join(tmpdir(), 'a2a-doctor-'));
   const storage = defaultStorage(scratch);
   try {
-    const { router, host } = await assemble(plan, storage, scratch);
+    const assembly = new Assembly(plan, storage, await routerIdIn(storage.store), scratch);
+    const { router, host } = new Scope(assembly, assembly.current);
     const broken = new Set<unknown>();
     const attempt = async (use: Member<Backend | Plugin>, step: () => unknown): Promise<void> => {
       try {

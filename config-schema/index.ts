@@ -1,9 +1,17 @@
 import { dirname } from 'node:path';
 import { checkConfig, stateDirOf } from '../core/api/config.js';
+import { withRecipe } from '../core/api/recipe.js';
 import { createRouter } from '../index.js';
 import { commandsOf, type ConfiguredCommand } from './commands.js';
 import { diagnose, type Diagnosis } from './diagnose.js';
-import { isRecord, type RouterConfig, type RouterOptions, type RunningRouter } from '../core/index.js';
+import {
+  ConfigError,
+  isRecord,
+  type Reread,
+  type RouterConfig,
+  type RouterOptions,
+  type RunningRouter,
+} from '../core/index.js';
 import { noteFor, register } from '../adapters/kits/agent/registry.js';
 import { withDefaultPlugins } from './default-plugins.js';
 import { inboundConfig, outboundConfig } from './environment.js';
@@ -11,9 +19,12 @@ import { LocalModules } from './local-modules.js';
 import { stateDirOverride } from './places.js';
 import { type Importer, importerFor, readConfigFile } from './read-file.js';
 import { hashOfEnvironment, hashOfFile, sharing } from './relay-settings.js';
+import { assertModuleNotPlanted, assertNotPlanted } from './trust.js';
 import { withUnavailableAgents } from './unavailable-agents.js';
 import { resolveUses } from './use.js';
 import { blame, firstSet, Variables } from './variables.js';
+
+const RELOAD_FIX = 'If you trust it, name it: `a2a-router reload --config FILE`.';
 
 /** A checked config, and the way to start its router. */
 export interface LoadedConfig {
@@ -28,63 +39,114 @@ export interface LoadedConfig {
   diagnose(): Promise<Diagnosis[]>;
 }
 
-async function load(
-  read: (variables: Variables, importer: Importer) => unknown,
-  source: string,
-  { file, hash }: { file?: string; hash?: string },
-): Promise<LoadedConfig> {
+type Read = (variables: Variables, importer: Importer) => unknown;
+
+/** A config as it is now. */
+interface Evaluated {
+  config: RouterConfig;
+  modules: string[];
+  variables: Variables;
+  hash: string | undefined;
+}
+
+async function evaluate(read: Read, file?: string, hash?: string, isReread = false): Promise<Evaluated> {
   const variables = new Variables();
-  const local = new LocalModules();
+  const local = new LocalModules(isReread);
   const importer = importerFor(file ?? process.cwd(), () => local.watch());
-  const evaluate = async (): Promise<RouterConfig> => {
+  const imported = new Map<object, object>();
+  try {
     const written = withDefaultPlugins(await read(variables, importer), variables);
-    const checked = checkConfig(await resolveUses(written, importer, file ?? 'environment'), file);
-    return file ? { ...checked, stateDir: stateDirOverride() ?? checked.stateDir } : checked;
-  };
-  const config = await evaluate()
-    .catch((error: unknown) => blame(error, variables))
-    .finally(() => local.stop());
-  const modules = local.paths;
+    const resolved = await resolveUses(written, importer, file ?? 'environment', (product, use) =>
+      imported.set(product, use),
+    );
+    const checked = checkConfig(resolved, file);
+    const config = file ? { ...checked, stateDir: stateDirOverride() ?? checked.stateDir } : checked;
+    // Which module a product's code is in cannot be told, so a change to any counts for each.
+    const code = imported.size > 0 ? local.textsBut(file) : undefined;
+    for (const [product, use] of imported) withRecipe(product, [use, code]);
+    return { config, modules: local.paths, variables, hash };
+  } catch (error) {
+    return blame(error, variables);
+  } finally {
+    local.stop();
+  }
+}
+
+function sharesOf({ config, variables, hash }: Evaluated, background: boolean, hasFile: boolean) {
+  const members = [
+    ...Object.values(config.agents).flatMap(({ backend, fallback }) => [backend, fallback]),
+    ...(config.plugins ?? []),
+  ];
+  const read = [...variables.read, ...members.flatMap((member) => member?.secrets ?? [])];
+  return hash === undefined ? undefined : sharing(hash, read, { background, hasFile });
+}
+
+async function load(
+  read: Read,
+  source: string,
+  { file, hashNow }: { file?: string; hashNow?: () => string },
+): Promise<LoadedConfig> {
+  const first = await evaluate(read, file, hashNow?.());
+  const { config, modules, variables } = first;
   const stateDir = stateDirOf(config, file ? dirname(file) : process.cwd());
+  const note = ({ hash }: Evaluated): void => {
+    if (file !== undefined && hash !== undefined && !stateDirOverride())
+      register('configs', file, { stateDir, hash });
+  };
+
+  async function reread(isNamed: boolean, background: boolean): Promise<Reread> {
+    if (file !== undefined && !isNamed) assertNotPlanted(file, RELOAD_FIX);
+    const next = await evaluate(read, file, hashNow?.(), true);
+    // At a start, the backends refuse these. A reload keeps the backends that have not changed.
+    for (const path of next.modules) if (!modules.includes(path)) assertModuleNotPlanted(path);
+    if (background) assertOpensNoPort(next.config, file);
+    const shares = sharesOf(next, background, file !== undefined);
+    return { config: next.config, modules: next.modules, shares, applied: () => note(next) };
+  }
+
   return {
     config,
     file,
     source,
     stateDir,
     commands: commandsOf(config, file),
-    diagnose: () => diagnose(config, { file, modules }, hash),
+    diagnose: () => diagnose(config, { file, modules }, first.hash),
     async start(options = {}, derived = config) {
-      const members = [
-        ...Object.values(config.agents).flatMap(({ backend, fallback }) => [backend, fallback]),
-        ...(config.plugins ?? []),
-      ];
-      const read = [...variables.read, ...members.flatMap((member) => member?.secrets ?? [])];
       const { background = false } = options;
-      const shares =
-        hash === undefined ? undefined : sharing(hash, read, { background, hasFile: file !== undefined });
-      const isNoted = file !== undefined && hash !== undefined && derived === config && !stateDirOverride();
+      const isOwn = derived === config;
       // Commands find a router while it starts, but one that fails to must not hide the one that runs.
-      if (isNoted && !noteFor('configs', file)) register('configs', file, { stateDir, hash });
-      const started = background ? withUnavailableAgents(derived) : derived;
-      const router = await createRouter(started, { ...options, file, modules, shares }).catch(
-        (error: unknown) => blame(error, variables),
-      );
-      if (isNoted) register('configs', file, { stateDir, hash });
+      if (isOwn && file !== undefined && !noteFor('configs', file)) note(first);
+      const router = await createRouter(background ? withUnavailableAgents(derived) : derived, {
+        ...options,
+        file,
+        modules,
+        shares: sharesOf(first, background, file !== undefined),
+        reread: isOwn ? ({ isNamed }) => reread(isNamed, background) : undefined,
+      }).catch((error: unknown) => blame(error, variables));
+      if (isOwn) note(first);
       return router;
     },
   };
 }
 
+/** A router in the background stops when it is idle, which a caller over the network would not expect. */
+function assertOpensNoPort({ plugins = [] }: RouterConfig, file: string | undefined): void {
+  const at = plugins.findIndex(({ opensPort }) => opensPort);
+  const message =
+    'opens a port, which a router in the background does not. Run `a2a-router stop --drain`, and then `a2a-router start`.';
+  if (at >= 0) throw new ConfigError([{ path: `plugins[${at}]`, message }], file);
+}
+
 export function loadFile(file: string): Promise<LoadedConfig> {
   return load((_variables, importer) => readConfigFile(file, importer), file, {
     file,
-    hash: hashOfFile(file),
+    hashNow: () => hashOfFile(file),
   });
 }
 
 /** The router that reaches Hermes when there is no config file. */
 export function loadOutbound(): Promise<LoadedConfig> {
-  return load((variables) => outboundConfig(variables), 'the environment', { hash: hashOfEnvironment() });
+  return load((variables) => outboundConfig(variables), 'the environment', { hashNow: hashOfEnvironment });
 }
 
 /** The router that serves Codex when there is no config file. */

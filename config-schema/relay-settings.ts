@@ -3,6 +3,7 @@ import { readFileSync, realpathSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { ConfigError, hasCode, messageOf, resolvePath, version } from '../core/control/index.js';
+import type { RouterOptions } from '../core/index.js';
 import { noteFor } from '../adapters/kits/agent/registry.js';
 import { outboundConfig } from './environment.js';
 import { configFileIn, defaultStateDirs, stateDirOverride, userConfigFolder } from './places.js';
@@ -44,9 +45,13 @@ interface Fingerprint {
   settles?: boolean;
 }
 
-export function fingerprintOf(hash: string): Fingerprint {
+/** A router's `secrets` go before its environment, since a reload may have changed them. */
+export function fingerprintOf(hash: string, secrets: Record<string, string | undefined> = {}): Fingerprint {
   const set = Object.keys(process.env).flatMap((name) => firstSet(name) ?? []);
-  const all = [{ name: 'CODEX_HOME', value: join(homedir(), '.codex') }, ...set];
+  const given = Object.entries(secrets).flatMap(([name, value]) =>
+    value === undefined ? [] : { name, value },
+  );
+  const all = [{ name: 'CODEX_HOME', value: join(homedir(), '.codex') }, ...set, ...given];
   return { hash, variables: Object.fromEntries(all.map(({ name, value }) => [name, hashOf(value)])) };
 }
 
@@ -58,9 +63,9 @@ export function sharing(
   hash: string,
   read: string[],
   { background, hasFile }: { background: boolean; hasFile: boolean },
-): (settings: unknown) => boolean {
-  const mine = fingerprintOf(hash).variables;
-  return (settings) => {
+): RouterOptions['shares'] {
+  return (settings, secrets) => {
+    const mine = fingerprintOf(hash, secrets).variables;
     const theirs = settings as Fingerprint;
     const agrees = (name: string): boolean => {
       if (theirs.variables[name] === mine[name]) return true;

@@ -21,8 +21,10 @@ async function checkRouterOn(stateDir: string, hash: string, file: string | unde
   // This shell's variables are no part of a file, and need not be those of whoever started the router.
   if (await refuses(client, file === undefined ? fingerprintOf(hash) : { hash, variables: {} })) {
     const what = file === undefined ? 'with other variables' : 'an older config';
-    const stop = `a2a-router stop${file === undefined ? '' : ` --config ${JSON.stringify(file)}`}`;
-    const message = `${router} runs ${what} or another version. While it is in use, a new MCP client gets no tools. Run \`${stop}\`; if you started it yourself, start it again.`;
+    const flag = file === undefined ? '' : ` --config ${JSON.stringify(file)}`;
+    const stop = `a2a-router stop${flag}`;
+    const reload = file === undefined ? 'Run' : `Run \`a2a-router reload${flag}\`, or for another version`;
+    const message = `${router} runs ${what} or another version. While it is in use, a new MCP client gets no tools. ${reload} \`${stop}\`; if you started it yourself, start it again.`;
     return [{ id: 'router_settings', ok: false, code: 'SETTINGS_DIFFER', message }];
   }
   const agents = info.facts[UNAVAILABLE];

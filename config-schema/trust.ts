@@ -43,6 +43,14 @@ export function assertNotPlanted(file: string, fix?: string): void {
   if (folder) throw untrusted(file, `an agent has been allowed to write ${folder}`, fix);
 }
 
+/** For a local module that a running router's config has come to import. */
+export function assertModuleNotPlanted(path: string): void {
+  const folder = writableFolderOver(path);
+  if (folder === undefined) return;
+  const message = `The config imports ${path}, and an agent has been allowed to write ${folder}. Move it out of there.`;
+  throw new RouterError('UNTRUSTED_CONFIG', message);
+}
+
 /** Throws unless the owner agrees, or has agreed before to this very text. */
 export async function assertAgreed(file: string, agrees: () => Promise<boolean>): Promise<void> {
   let text: Buffer;

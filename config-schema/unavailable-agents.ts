@@ -1,3 +1,4 @@
+import { withRecipe } from '../core/api/recipe.js';
 import {
   type Backend,
   isTerminal,
@@ -45,6 +46,8 @@ export function withUnavailableAgents(config: RouterConfig): RouterConfig {
       try {
         await start(host);
       } catch (error) {
+        // So that a reload tries it again.
+        withRecipe(backend, undefined);
         for (const [agent] of users) {
           if (await hasOpenTasks(router, agent)) throw error;
           unavailable.set(agent, error);

@@ -26,15 +26,22 @@ async function produce(use: unknown, options: object, importer: Importer): Promi
 }
 
 /** Replaces each `{ use, ...options }` by its factory's product. Any other mistake is left for the config's check. */
-export async function resolveUses(config: unknown, importer: Importer, file: string): Promise<unknown> {
+export async function resolveUses(
+  config: unknown,
+  importer: Importer,
+  file: string,
+  onImported: (product: object, written: object) => void,
+): Promise<unknown> {
   if (!isRecord(config)) return config;
   const problems: Problem[] = [];
   const resolve = async (value: unknown, path: string): Promise<unknown> => {
     if (!isRecord(value) || !('use' in value)) return value;
     const { use, ...options } = value;
-    return produce(use, options, importer).catch((error: unknown) => {
+    const product = await produce(use, options, importer).catch((error: unknown) => {
       problems.push({ path: `${path}.use`, message: messageOf(error) });
     });
+    if (isRecord(product) && !builtIns.has(String(use))) onImported(product, value);
+    return product;
   };
   const resolveAgent = async ([name, agent]: [string, unknown]): Promise<[string, unknown]> => {
     if (!isRecord(agent)) return [name, agent];

@@ -40,6 +40,7 @@ export type {
 export type { ConfigSource, Host, OperatorCommand, SocketService } from './api/host.js';
 export { definePlugin, type Plugin } from './api/plugin.js';
 export type { RecordChange, Records } from './api/records.js';
+export type { ConfigChange, LiveTask, Reloaded, ReloadOptions } from './api/reload.js';
 export { DEFAULT_CALLER, OPERATOR } from './api/requests.js';
 export type {
   Admitted,
@@ -57,7 +58,7 @@ export type { AskOptions, Saved, StopReason, Turn } from './api/turn.js';
 export { type Attachment, ControlClient } from './control/control-client.js';
 export type { RouterInfo } from './control/control-protocol.js';
 export { version } from './control/version.js';
-export type { RouterOptions } from './create-router.js';
+export type { Reread, RouterOptions } from './members/plan.js';
 export type { Activities, Activity, ActivityUpdate } from './model/activity.js';
 export {
   type Baggage,

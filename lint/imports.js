@@ -3,7 +3,7 @@ import { dirname, join, relative, sep } from 'node:path';
 import ts from 'typescript';
 
 /** Of `core/`, a folder imports only itself and those before it. */
-const CORE_LAYERS = ['model', 'api', 'log', 'store', 'turns', 'router', 'control'];
+const CORE_LAYERS = ['model', 'api', 'log', 'store', 'turns', 'router', 'control', 'members'];
 const PUBLIC = [
   'core/index.ts',
   'core/store/index.ts',

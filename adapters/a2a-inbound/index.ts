@@ -44,13 +44,15 @@ export const a2aInbound = defineFactory(Options, (options): A2aInbound => {
   let signer: Signer | undefined;
   let grpc: { port: number; close(): Promise<void> } | undefined;
 
-  async function routes(app: HttpApp, router: Router, { services }: Host): Promise<void> {
+  async function routes(app: HttpApp, router: Router, host: Host): Promise<void> {
     const cards = new Cards(router, options, http.access, signer);
-    const handler = new Handler(router, cards, services.get('webhooks'));
+    const handler = new Handler(router, cards, host.services.get('webhooks'));
     addRoutes(app, handler, cards, agents);
     if (grpcPort === undefined) return;
     // Before HTTP listens, so that no card is served without it.
-    grpc = await (await import('./grpc/grpc.js')).serveGrpc({ ...options, handler, http, agents }, grpcPort);
+    grpc = await (
+      await import('./grpc/port.js')
+    ).serveGrpc({ ...options, handler, http, agents }, grpcPort, host);
     cards.grpcPort = grpc.port;
   }
 

@@ -284,6 +284,21 @@ export const errors = {
       `Agent "${agent}", or the backend that had this task, is no longer in the router's config. ` +
         (began ? 'The work had begun and its outcome is not known.' : 'The task never started.'),
     ),
+  agentsInUse: (tasks: { id: string; agent: string; status: { state: TaskState } }[]) =>
+    new RouterError(
+      'AGENT_IN_USE',
+      [
+        'The new config drops an agent that has open tasks:',
+        ...tasks.slice(0, 20).map(({ id, agent, status }) => `  ${id}  ${agent}  ${stateName(status.state)}`),
+        ...(tasks.length > 20 ? ['  and more'] : []),
+        'Keep the agent until they have ended, or cancel them. With --force, those that are not running fail.',
+      ].join('\n'),
+    ),
+  notReloadable: () =>
+    new RouterError(
+      'NOT_RELOADABLE',
+      'The program that runs this router has given it no config to read again.',
+    ),
   backendChanged: (before: string) =>
     new RouterError(
       'BACKEND_CHANGED',
@@ -352,7 +367,7 @@ export const errors = {
     new RouterError(
       'SETTINGS_DIFFER',
       `The router on ${folder} (process ${pid}) has other settings or another version, and is in use. ` +
-        'Stop it with `a2a-router stop`, or set another A2A_ROUTER_STATE_DIR.',
+        'Run `a2a-router reload`, stop it with `a2a-router stop`, or set another A2A_ROUTER_STATE_DIR.',
     ),
   serviceNotFound: (service: string) =>
     new RouterError('SERVICE_NOT_FOUND', `The router's config has no plugin that serves "${service}".`),

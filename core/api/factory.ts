@@ -4,6 +4,7 @@ import { ConfigError } from './errors.js';
 import type { Backend } from './backend.js';
 import { matches, type Problem, problemsOf } from '../model/validation.js';
 import type { Plugin } from './plugin.js';
+import { withRecipe } from './recipe.js';
 
 type Defaulted<Options> = Partial<Options> extends Options ? [options?: Options] : [options: Options];
 
@@ -43,7 +44,9 @@ export function defineFactory<Schema extends TObject, Product extends Backend | 
 ): Factory<Schema, Product | Misconfigured<Product>> {
   const schema: Schema = { ...options, additionalProperties: false };
   const factory = (given: unknown = {}): Product | Misconfigured<Product> =>
-    matches(schema, given) ? create(given) : misconfigured<Product>(problemsOf(schema, given));
+    matches(schema, given)
+      ? withRecipe(create(given), [create, given])
+      : misconfigured<Product>(problemsOf(schema, given));
   return Object.assign(factory, { schema });
 }
 

@@ -193,7 +193,9 @@ export function createHooks() {
     authenticate: new AsyncSeriesBailHook<[Credentials], Identity | undefined>(['credentials']),
     /** Before an entry serves an agent's card; for an extended card, with its caller. A throw fails that request. */
     card: new AsyncSeriesHook<[Card, string, string | undefined]>(['card', 'agent', 'caller']),
-    /** A plugin that gives a shared store calls it now and then, with the names of the routers that have stayed away. */
+    /** Once a config has taken effect: at the start, where a throw stops the router, and after each reload, where it is logged. */
+    configured: new AsyncSeriesHook<[]>([]),
+    /** A plugin that gives a shared store calls it now and then, with the names of the routers that have stayed away. A reload ends with it too. */
     sweep: new AsyncSeriesHook<[string[]]>(['away']),
     context: {
       /** A message names no context and no task. Return a context id to use. A throw refuses the message. */
@@ -231,6 +233,7 @@ export function createHooks() {
   for (const [name, hook] of Object.entries({
     authenticate: hooks.authenticate,
     card: hooks.card,
+    configured: hooks.configured,
     sweep: hooks.sweep,
     ...hooks.context,
     ...hooks.task,

@@ -29,6 +29,10 @@ export interface Host {
   config: ConfigSource & { stateDir: string };
   /** Names this router among others, the same on every start. */
   routerId: string;
+  /** Aborted when a reload has replaced or removed this backend or plugin, or has started it and then failed. Its `stop` follows once no turn needs it. */
+  retired: AbortSignal;
+  /** Call it in `setup` to be made anew by each reload that changes a backend or another plugin. */
+  renewAtReload(): void;
   services: ServiceRegistry;
   /** Durable JSON values of the plugin called `name`. */
   records<T>(name: string): Records<T>;

@@ -31,7 +31,7 @@ export interface Plugin {
   start?(router: Router, host: Host): Promise<void> | void;
   /** Read-only checks for `doctor`, which calls `setup` and no `start`. `running` says whether the real router runs. */
   check?(router: Router, host: Host, state: { running: boolean }): Promise<Finding[]> | Finding[];
-  /** Runs once no turn is live and while tasks can still be read. Also called after a `start` that threw. */
+  /** Runs once no live turn has its taps, and while tasks can still be read. Also called after a `start` that threw. */
   stop?(): Promise<void> | void;
   /** Shown to the operator at start, such as `{ 'Agent Card': url }`. */
   facts?(): Record<string, string>;

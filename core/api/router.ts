@@ -4,6 +4,7 @@ import type { ContextView } from '../model/context.js';
 import type { Message, SendResponse, StreamResponse, Task, TaskStatus } from '../model/wire.js';
 import type { BackendDescription, Finding } from './description.js';
 import type { Hooks } from './hooks.js';
+import type { LiveTask, Reloaded, ReloadOptions } from './reload.js';
 import type {
   ContextScope,
   ListParams,
@@ -102,6 +103,13 @@ export interface RunningRouter extends Router {
   facts(): Record<string, string>;
   /** No client is attached to the private socket, and no task is open; or with `butWaiting`, none but those that ask. */
   isIdle(options?: { butWaiting?: boolean }): Promise<boolean>;
+  /** Applies the config that the option `reread` gives. Live turns finish on the old one. If it throws, nothing has changed. */
+  reload(options?: ReloadOptions): Promise<Reloaded>;
+  /**
+   * Begins no more turns, yields the live ones whenever they change, and stops the router once all of those have ended or
+   * ask. If `signal` is aborted before that, it throws, and the router goes on.
+   */
+  drain(signal?: AbortSignal): AsyncGenerator<LiveTask[]>;
   /** Stops live turns, closes ports and lets go of the state folder. Queued and waiting tasks are kept. */
   stop(): Promise<void>;
 }

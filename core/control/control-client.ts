@@ -4,6 +4,7 @@ import { errors, hasCode, RouterError } from '../api/errors.js';
 import { linesOf } from './lines.js';
 import type { StreamResponse, Task } from '../model/wire.js';
 import type { ListParams, OperatorAnswer, SendParams, TaskPage, TaskParams } from '../api/requests.js';
+import type { LiveTask, Reloaded, ReloadOptions } from '../api/reload.js';
 import type { TaskEvent } from '../api/router.js';
 import type { ActivityUpdate } from '../model/activity.js';
 import type { ContextView } from '../model/context.js';
@@ -34,6 +35,15 @@ export class ControlClient {
   /** Resolves once the router has let go of the folder. */
   stop(): Promise<void> {
     return this.call({ method: 'stop' });
+  }
+
+  /** `RunningRouter.drain`. It is called off if this process ends first. */
+  drain(): AsyncGenerator<LiveTask[]> {
+    return this.values({ method: 'drain' });
+  }
+
+  reload(options: ReloadOptions = {}): Promise<Reloaded> {
+    return this.call({ method: 'reload', params: options });
   }
 
   /** Stops the router if it runs in the background and nothing but questions is open. Resolves with whether it did. */

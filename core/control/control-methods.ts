@@ -5,6 +5,7 @@ import {
   type SendParams,
   type TaskParams,
 } from '../api/requests.js';
+import type { ReloadOptions } from '../api/reload.js';
 import type { RunningRouter } from '../api/router.js';
 import { version } from './version.js';
 import type { SocketServices, AttachParams } from './socket-services.js';
@@ -14,8 +15,8 @@ import type { ControlMethod } from './control-server.js';
 /** What the operator can ask over the private socket. The router checks the params. */
 export function controlMethods(
   router: RunningRouter,
-  services: SocketServices,
-  background: boolean,
+  services: () => SocketServices,
+  { background = false, file }: { background?: boolean; file?: string },
 ): Map<string, ControlMethod> {
   const caller: typeof OPERATOR = OPERATOR;
   const methods: Record<string, ControlMethod> = {
@@ -25,16 +26,19 @@ export function controlMethods(
         version,
         agents: router.agents,
         facts: router.facts(),
+        configFile: file,
       }),
     makeWay: async () => {
       const dispensable = background && (await router.isIdle({ butWaiting: true }));
       if (dispensable) await router.stop();
       return dispensable;
     },
-    attach: ({ params }, connection) => services.attach(params as AttachParams, connection),
-    command: ({ params }) => services.call(params as { name: string; params: unknown }),
+    attach: ({ params }, connection) => services().attach(params as AttachParams, connection),
+    command: ({ params }) => services().call(params as { name: string; params: unknown }),
     prune: ({ params }) => router.prune(params as number),
     stop: () => router.stop(),
+    drain: (_request, { signal }) => router.drain(signal),
+    reload: ({ params }) => router.reload(params as ReloadOptions),
     closeContextOf: ({ params }) => router.contexts.closeOfTask((params as TaskParams).id),
     answer: ({ params }) => router.answerAsOperator(params as OperatorAnswer),
     stream: ({ params, agent = '', activities }, { signal }) =>

@@ -17,4 +17,5 @@ export interface RouterInfo {
   version: string;
   agents: string[];
   facts: Record<string, string>;
+  configFile?: string;
 }

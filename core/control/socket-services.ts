@@ -22,14 +22,19 @@ function senderTo(output: PassThrough, signal: AbortSignal): (message: unknown) 
 /** What plugins offer on the private socket: commands, and two-way lines. */
 export class SocketServices {
   private readonly services = new Map<string, SocketService>();
-  private readonly outputs = new Set<PassThrough>();
+  /** The attached clients, each with the name of its service. */
+  private readonly outputs: Map<PassThrough, string>;
   private closed = false;
   private readonly commands = new Map<string, OperatorCommand>();
 
   constructor(
     private readonly stateDir: string,
     private readonly shares: (settings: unknown) => boolean,
-  ) {}
+    /** Those of the config before a reload, whose clients stay attached. */
+    before?: SocketServices,
+  ) {
+    this.outputs = before?.outputs ?? new Map<PassThrough, string>();
+  }
 
   get count(): number {
     return this.outputs.size;
@@ -60,7 +65,7 @@ export class SocketServices {
     if (!service) throw errors.serviceNotFound(name);
 
     const output = new PassThrough({ objectMode: true });
-    this.outputs.add(output);
+    this.outputs.set(output, name);
     connection.signal.addEventListener('abort', () => output.end());
     try {
       connection.onLine = await service(senderTo(output, connection.signal), connection.signal);
@@ -71,8 +76,13 @@ export class SocketServices {
     }
   }
 
+  /** Ends the lines to services that a reload has removed. */
+  detachUnserved(): void {
+    for (const [output, name] of this.outputs) if (!this.services.has(name)) output.end();
+  }
+
   close(): void {
     this.closed = true;
-    for (const output of this.outputs) output.end();
+    for (const output of this.outputs.keys()) output.end();
   }
 }

@@ -23,8 +23,8 @@ export async function releaseIfClosed(
   await hooks.context.close.promise(key);
 }
 
-export function contextsOf(dependencies: Dependencies): Contexts {
-  const { store, agents, sharing } = dependencies;
+export function contextsOf(current: () => Dependencies): Contexts {
+  const { store, sharing } = current();
 
   async function close(
     contextId: string,
@@ -35,7 +35,7 @@ export function contextsOf(dependencies: Dependencies): Contexts {
       return { closedAt: new Date().toISOString(), ...found };
     });
     try {
-      await (sharing ? sharing.release(context) : releaseIfClosed(dependencies, contextKeyOf(context)));
+      await (sharing ? sharing.release(context) : releaseIfClosed(current(), contextKeyOf(context)));
     } catch (error) {
       const cause = error instanceof RouterError ? error : errors.internal(error);
       throw errors.afterEffect(
@@ -57,7 +57,7 @@ export function contextsOf(dependencies: Dependencies): Contexts {
       (await store.contexts({ caller, agent, label }, limit)).map(viewOf),
     count: ({ agent, caller = DEFAULT_CALLER }) => store.countContexts({ caller, agent }),
     async closeOfTask(id) {
-      const own = [...agents.keys()].map((agent) =>
+      const own = [...current().agents.keys()].map((agent) =>
         store.context({ caller: DEFAULT_CALLER, agent, contextId: id }),
       );
       const [task, ...contexts] = await Promise.all([store.task(id), ...own]);

@@ -37,26 +37,37 @@ function failAccepted({ id }: TaskRecord, error: unknown): never {
     : error;
 }
 
-/** The `Router` that plugins see. Its interface documents each method. */
-export class TaskRouter extends Queries implements Router {
-  readonly hooks: Hooks;
-  readonly log: Logger;
-  readonly agents: string[];
-  readonly contexts: Contexts;
+/** What the routers of all plugins share. */
+export interface SharedParts {
+  /** The parts of the newest config, which takes every message. */
+  readonly current: Dependencies;
+  readonly dispatcher: Dispatcher;
+  readonly maxOpenStreams: number;
   /** The streams and waits that are open. */
-  private openStreams = 0;
+  openStreams: number;
+}
+
+/** The `Router` that one plugin sees. Its interface documents each method. */
+export class TaskRouter extends Queries implements Router {
+  readonly log: Logger;
+  readonly contexts: Contexts;
+  private readonly dispatcher: Dispatcher;
 
   constructor(
-    private readonly dependencies: Dependencies,
-    private readonly dispatcher: Dispatcher,
+    private readonly shared: SharedParts,
+    readonly hooks: Hooks,
     private readonly host: Host,
-    private readonly maxOpenStreams: number,
+    /** The agents of the plugin's own config, which is not the newest while a reload starts it or has replaced it. */
+    private readonly configured: () => Pick<Dependencies, 'agents'>,
   ) {
-    super(dependencies.store, dependencies.reader);
-    this.hooks = dependencies.hooks;
-    this.log = dependencies.log;
-    this.agents = [...dependencies.agents.keys()];
-    this.contexts = contextsOf(dependencies);
+    super(shared.current.store, shared.current.reader);
+    this.log = shared.current.log;
+    this.contexts = contextsOf(() => shared.current);
+    this.dispatcher = shared.dispatcher;
+  }
+
+  get agents(): string[] {
+    return [...this.configured().agents.keys()];
   }
 
   assertAgents(listed: string[]): void {
@@ -69,16 +80,16 @@ export class TaskRouter extends Queries implements Router {
   }
 
   describe(agent: string): BackendDescription & { name: string } {
-    const { backend, description } = agentNamed(this.dependencies, agent);
+    const { backend, description } = agentNamed(this.configured(), agent);
     return Object.assign(describe(backend), description && { description });
   }
 
   failedToStart(agent: string): boolean {
-    return agentNamed(this.dependencies, agent).failedToStart === true;
+    return agentNamed(this.configured(), agent).failedToStart === true;
   }
 
   async check(agent: string): Promise<Finding[]> {
-    return (await agentNamed(this.dependencies, agent).backend.check?.(this.host)) ?? [];
+    return (await agentNamed(this.configured(), agent).backend.check?.(this.host)) ?? [];
   }
 
   async submit(
@@ -111,7 +122,7 @@ export class TaskRouter extends Queries implements Router {
         return failAccepted(admission.task, error);
       }
     } finally {
-      if (waits) this.openStreams--;
+      if (waits) this.shared.openStreams--;
     }
   }
 
@@ -133,7 +144,7 @@ export class TaskRouter extends Queries implements Router {
         failAccepted(admission.task, error);
       }
     } finally {
-      this.openStreams--;
+      this.shared.openStreams--;
     }
   }
 
@@ -152,7 +163,7 @@ export class TaskRouter extends Queries implements Router {
         activities,
       });
     } finally {
-      this.openStreams--;
+      this.shared.openStreams--;
     }
   }
 
@@ -173,13 +184,15 @@ export class TaskRouter extends Queries implements Router {
   async waitForTask(params: TaskParams, scope: Scope = {}): Promise<Task> {
     const { id } = await this.find(params, scope);
     this.reserveStream();
-    const task = await this.reader.waitFor(id, isSettled, scope.signal).finally(() => this.openStreams--);
+    const task = await this.reader
+      .waitFor(id, isSettled, scope.signal)
+      .finally(() => this.shared.openStreams--);
     return this.reader.snapshot(task, params);
   }
 
   async cancelTask(params: TaskParams, scope: Scope = {}): Promise<Task> {
     const { id } = await this.find(params, scope);
-    const { task } = await this.dependencies.notifier.append(id, (current) => {
+    const { task } = await this.shared.current.notifier.append(id, (current) => {
       const { state } = current.status;
       if (isTerminal(state) && state !== 'TASK_STATE_CANCELED') throw errors.taskNotCancelable(state);
       return advance(current, [{ type: 'cancel' }]);
@@ -199,13 +212,14 @@ export class TaskRouter extends Queries implements Router {
   async prune(before: number, signal?: AbortSignal): Promise<number> {
     // A task is not removed before its `settled` hook has had it.
     await Promise.race([this.dispatcher.caughtUp.promise, ...(signal ? [once(signal, 'abort')] : [])]);
-    return prune(this.store, this.dependencies.stateDir, before, signal);
+    return prune(this.store, this.shared.current.stateDir, before, signal);
   }
 
   /** A blocking call counts as a stream. Throws if too many are open. */
   private reserveStream(): void {
-    if (this.openStreams >= this.maxOpenStreams) throw errors.tooManyStreams(this.maxOpenStreams);
-    this.openStreams++;
+    if (this.shared.openStreams >= this.shared.maxOpenStreams)
+      throw errors.tooManyStreams(this.shared.maxOpenStreams);
+    this.shared.openStreams++;
   }
 
   private async admit(params: SendParams, scope: SendScope): Promise<Admission> {
@@ -215,7 +229,7 @@ export class TaskRouter extends Queries implements Router {
     const message = JSON.parse(JSON.stringify(params.message)) as Message;
     const { agent, caller = DEFAULT_CALLER, extensions = [], trace = {} } = scope;
     const request = { caller, agent, message, extensions, trace, metadata: { ...scope.metadata }, baggage };
-    const admission = await admit(this.dependencies, request, scope);
+    const admission = await admit(this.shared.current, request, scope);
     if ('message' in admission) return admission;
     void this.dispatcher.dispatch(admission.task);
     if (scope.participant) await scope.participant.stored(admittedOf(admission.task, admission.repeated));

@@ -146,7 +146,7 @@ export interface Job extends ContextKey {
  * twice is harmless: a job that finds nothing to do ends at once.
  */
 export interface Queue {
-  /** Runs up to `concurrency` jobs of the agent at a time. A job holds its slot until `run` resolves, and is never retried. */
+  /** Runs up to `concurrency` jobs of the agent at a time. A job holds its slot until `run` resolves, and is never retried. A reload calls it again, with a concurrency that may differ. */
   work(agent: string, concurrency: number, run: (job: Job) => Promise<void>): Promise<void>;
   /** Adds a job for the agent that the task runs on. */
   add(task: TaskRecord): Promise<void>;

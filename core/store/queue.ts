@@ -5,15 +5,16 @@ interface AgentQueue {
   waiting: Map<string, Job>;
   /** Turns that have begun. They go first, since their work may be running. */
   urgent: Map<string, Job>;
+  running: number;
   /** Set once the agent works. */
-  worker?: { freeSlots: number; run: (job: Job) => Promise<void> };
+  worker?: { slots: number; run: (job: Job) => Promise<void> };
 }
 
 /** The default queue. It needs no storage: at start the core adds every runnable task again. */
 export function inProcessQueue(): Queue {
   const queues = new Map<string, AgentQueue>();
   const queueOf = (agent: string): AgentQueue => {
-    const queue = queues.get(agent) ?? { waiting: new Map(), urgent: new Map() };
+    const queue = queues.get(agent) ?? { waiting: new Map(), urgent: new Map(), running: 0 };
     queues.set(agent, queue);
     return queue;
   };
@@ -25,14 +26,14 @@ export function inProcessQueue(): Queue {
   };
   const fillSlots = (queue: AgentQueue): void => {
     const { worker } = queue;
-    while (isOpen && worker?.freeSlots) {
+    while (isOpen && worker && queue.running < worker.slots) {
       const jobs = queue.urgent.size > 0 ? queue.urgent : queue.waiting;
       const [job] = jobs.values();
       if (!job) return;
       jobs.delete(job.id);
-      worker.freeSlots--;
+      queue.running++;
       const free = (): void => {
-        worker.freeSlots++;
+        queue.running--;
         fillSlots(queue);
       };
       worker.run(job).then(free, free);
@@ -40,7 +41,7 @@ export function inProcessQueue(): Queue {
   };
   return {
     work(agent, concurrency, run) {
-      fillSlots(Object.assign(queueOf(agent), { worker: { freeSlots: concurrency, run } }));
+      fillSlots(Object.assign(queueOf(agent), { worker: { slots: concurrency, run } }));
       return done;
     },
     add({ id, caller, agent, contextId, runsOn, status }) {

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Agent, DEFAULT_CONCURRENCY, MAX_SECONDS } from '../api/config.js';
 import { errors, hasCode } from '../api/errors.js';
+import type { LiveTask } from '../api/reload.js';
 import type { TaskRecord } from '../log/records.js';
 import { advance, answerOnBehalf, type End, failure } from '../log/state-machine.js';
 import type { ContextKey } from '../model/context.js';
@@ -23,6 +24,8 @@ export class Dispatcher implements TurnListener {
   stopping = false;
   /** Resolves once the `settled` hooks that the last router left undone have been started. */
   readonly caughtUp = deferred();
+  /** Called when a turn has ended that began before a reload. */
+  onOutdatedTurnEnded: (() => void) | undefined;
   private readonly turns = new Map<string, LiveTurn>();
   private readonly lastTurnEnded = deferred();
   /** The timers of questions that expire, by task. */
@@ -30,14 +33,17 @@ export class Dispatcher implements TurnListener {
   /** Queued tasks whose workspace was free so far, and that workspace. */
   private readonly nextInLine = new Map<string, string>();
   private readonly limits: LimitHolds;
+  /** How many drains keep new turns from beginning. */
+  private holds = 0;
 
-  constructor(private readonly dependencies: Dependencies) {
+  /** A reload replaces the `dependencies` that new turns get. */
+  constructor(public dependencies: Dependencies) {
     this.limits = new LimitHolds(dependencies.store, (context) => this.dispatch(context));
   }
 
   /** Picks up whatever the last router left: first the turns that had begun, since their work may be running. */
   async start(): Promise<void> {
-    const { agents, queue, store, workspaces, notifier, sharing } = this.dependencies;
+    const { agents, store, workspaces, notifier, sharing } = this.dependencies;
     await notifier.catchUp([sharing?.name, undefined]);
     this.caughtUp.resolve();
     for (const head of (await store.heads()).sort((a, b) => Number(isWorking(b)) - Number(isWorking(a)))) {
@@ -48,10 +54,34 @@ export class Dispatcher implements TurnListener {
       else if (!(await sharing?.forward(head)))
         void this.ensureTurn(agent, head).occupy(head).finally(workspaces.seize(folder));
     }
-    for (const agent of agents.values()) {
-      const slots = agent.concurrency ?? (workspaces.sharedBy(agent) === undefined ? DEFAULT_CONCURRENCY : 1);
-      await queue.work(agent.name, slots, (job) => this.runJob(agent, job));
-    }
+    await this.work();
+  }
+
+  /** Applies new `dependencies` to the slots and to the tasks that wait. */
+  async reconfigure(): Promise<void> {
+    await this.work();
+    await this.dispatchAll();
+  }
+
+  /** Begins no turn until the function that it returns is called. Live turns go on, and get their answers. */
+  holdNewTurns(): () => Promise<void> {
+    this.holds++;
+    return async () => {
+      if (--this.holds === 0 && !this.stopping) await this.dispatchAll();
+    };
+  }
+
+  get liveTurns(): LiveTurn[] {
+    return [...this.turns.values()];
+  }
+
+  liveTasks(): LiveTask[] {
+    return this.liveTurns.map(({ writer: { task }, state }) => ({
+      id: task.id,
+      agent: task.agent,
+      caller: task.caller,
+      isAsking: state.question.name === 'open' && !state.stop,
+    }));
   }
 
   /** Looks at the context's head again, after anything that may have made it runnable. It never rejects. */
@@ -69,7 +99,9 @@ export class Dispatcher implements TurnListener {
   }
 
   ended(task: TaskRecord, error?: unknown): void {
+    const isOutdated = this.isOutdated(task);
     this.turns.delete(task.id);
+    if (isOutdated && !this.stopping) this.onOutdatedTurnEnded?.();
     this.clearExpiry(task.id);
     if (task.park) this.limits.update(task);
     if (this.stopping && this.turns.size === 0) this.lastTurnEnded.resolve();
@@ -93,10 +125,37 @@ export class Dispatcher implements TurnListener {
     ]);
   }
 
+  private async work(): Promise<void> {
+    const { agents, queue, workspaces } = this.dependencies;
+    for (const agent of agents.values()) {
+      const slots = agent.concurrency ?? (workspaces.sharedBy(agent) === undefined ? DEFAULT_CONCURRENCY : 1);
+      await queue.work(agent.name, slots, (job) => this.runJob(job));
+    }
+  }
+
+  private async dispatchAll(): Promise<void> {
+    for (const head of await this.dependencies.store.heads()) await this.dispatch(head);
+  }
+
+  /** Whether the task has a live turn that began before a reload. That stays here, even if its agent has gone. */
+  private isOutdated({ id }: TaskRecord): boolean {
+    const turn = this.turns.get(id);
+    return turn !== undefined && turn.dependencies !== this.dependencies;
+  }
+
+  private agentOf(task: TaskRecord): Agent | undefined {
+    return this.turns.get(task.id)?.agent ?? this.dependencies.agents.get(task.runsOn);
+  }
+
+  /** Whether a drain keeps the task from beginning a turn. One that is WORKING has begun it. */
+  private isHeld(task: TaskRecord): boolean {
+    return this.holds > 0 && !this.turns.has(task.id) && !isWorking(task);
+  }
+
   private async dispatchHead(head: TaskRecord): Promise<void> {
-    const { agents, queue, sharing } = this.dependencies;
-    if ((sharing && (await sharing.forward(head))) || this.stopping) return;
-    const agent = agents.get(head.runsOn);
+    const { queue, sharing } = this.dependencies;
+    if ((sharing && !this.isOutdated(head) && (await sharing.forward(head))) || this.stopping) return;
+    const agent = this.agentOf(head);
     if (!agent) return this.failOrphan(head);
     this.setExpiry(head);
 
@@ -112,12 +171,14 @@ export class Dispatcher implements TurnListener {
   }
 
   /** Holds one of the agent's slots, and its workspace if that is shared, until the task's turn ends or pauses. */
-  private async runJob(agent: Agent, job: Job): Promise<void> {
+  private async runJob(job: Job): Promise<void> {
     const { id: taskId } = job;
-    const { store, workspaces, sharing } = this.dependencies;
+    const { dependencies } = this;
+    const { store, workspaces, sharing } = dependencies;
     let release: (() => void) | undefined;
     try {
       let task = await store.task(taskId);
+      if (task && this.isHeld(task)) return;
       const folder = task && !isSettled(task.status.state) ? this.workspaceOf(task) : undefined;
       if (folder !== undefined) {
         release = await workspaces.take(folder);
@@ -127,7 +188,12 @@ export class Dispatcher implements TurnListener {
         task = await store.task(taskId);
       }
       if (!task || isSettled(task.status.state)) return;
-      if ((sharing && (await sharing.forward(task))) || this.stopping) return;
+      if ((sharing && !this.isOutdated(task) && (await sharing.forward(task))) || this.stopping) return;
+      if (this.isHeld(task)) return;
+      const agent = this.agentOf(task);
+      // After a reload meanwhile, it may need another workspace.
+      if (!agent || (dependencies !== this.dependencies && this.workspaceOf(task) !== folder))
+        return void this.dispatch(task);
       const rejection = this.rejectionOf(task);
       if (!rejection && !this.turns.has(taskId) && this.limits.holds(task)) return;
       const turn = this.ensureTurn(agent, task);
@@ -167,8 +233,9 @@ export class Dispatcher implements TurnListener {
   }
 
   private workspaceOf(task: TaskRecord): string | undefined {
-    const agent = this.dependencies.agents.get(task.runsOn);
-    return agent && this.dependencies.workspaces.sharedBy(agent, task.agent);
+    const { agents, workspaces } = this.turns.get(task.id)?.dependencies ?? this.dependencies;
+    const agent = agents.get(task.runsOn);
+    return agent && workspaces.sharedBy(agent, task.agent);
   }
 
   private noteWait(task: TaskRecord): void {

@@ -51,6 +51,8 @@ export class Notifier {
     private readonly log: Logger,
     /** This router's name, if it shares its store. */
     private readonly name: string | undefined,
+    /** After a reload, what follows a turn is for the new plugins, which have its context from then on. */
+    private readonly newest: () => Notifier,
   ) {
     this.outbox = recordsIn(store, 'core/outbox');
   }
@@ -58,7 +60,7 @@ export class Notifier {
   /** The store's `append`, for a change that may settle its task. It runs the `commit` hook. */
   async append(taskId: string, decide: (task: TaskRecord) => Change): Promise<Change> {
     const { hooks } = this;
-    const isAwaited = hooks.task.settled.taps.length > 0;
+    const isAwaited = this.newest().hooks.task.settled.taps.length > 0;
     let commit: Commit | undefined;
     const change = await this.store.append(taskId, (task) => {
       const decided = decide(task);
@@ -76,7 +78,7 @@ export class Notifier {
       const { id, agent, status, metadata } = change.task;
       const state = stateName(status.state);
       this.log.info({ taskId: id, agent, state, errorCode: metadata.errorCode }, 'task settled');
-      if (isAwaited) this.notify(change.task);
+      if (isAwaited) this.newest().notify(change.task);
     }
     return change;
   }

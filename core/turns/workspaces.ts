@@ -15,13 +15,17 @@ const overlap = (a: string, b: string): boolean => isInside(a, b) || isInside(b,
 /** Lets one turn at a time write a workspace, whichever agent it is of, in the order of asking. */
 export class WorkspaceLocks {
   /** The turns that write, and those that wait to. */
-  private readonly queue = new Set<Claimant>();
+  private readonly queue: Set<Claimant>;
   private isClosed = false;
 
   constructor(
     private readonly plugins: Plugin[],
     private readonly resolvePath: (path: string) => string,
-  ) {}
+    /** Those of the config before a reload, whose turns still count. */
+    before?: WorkspaceLocks,
+  ) {
+    this.queue = before?.queue ?? new Set();
+  }
 
   /** The folder that the agent's turns take turns to write, if any. `addressed` is the agent that a task was sent to. */
   sharedBy(agent: Agent, addressed = agent.name): string | undefined {

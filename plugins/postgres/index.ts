@@ -3,7 +3,6 @@ import {
   ConfigError,
   defineFactory,
   hasCode,
-  type Host,
   MAX_SECONDS,
   messageOf,
   type Plugin,
@@ -99,7 +98,7 @@ async function keepSweeping(
 export const postgres = defineFactory(Options, (options): Postgres => {
   const { urlEnv, node, awaySeconds = DEFAULTS.awaySeconds, drainSeconds = DEFAULTS.drainSeconds } = options;
   const stopping = new AbortController();
-  const ownAgents = new Set<string>();
+  let ownAgents = new Set<string>();
   /** Resolves with the nodes that have stayed away. */
   let sweep = (): Promise<string[]> => Promise.resolve([]);
   let sweeping: Promise<void> | undefined;
@@ -132,14 +131,19 @@ export const postgres = defineFactory(Options, (options): Postgres => {
       };
       return storage;
     },
-    setup: (_router, host) => host.services.provide('cluster', { node }),
-    async start(router: Router, host: Host) {
-      for (const agent of router.agents) {
-        const { name, ...description } = router.describe(agent);
-        if (name === 'other-nodes') continue;
-        ownAgents.add(agent);
-        await descriptionsIn(host).update(agent, () => description);
-      }
+    setup(router, host) {
+      host.services.provide('cluster', { node });
+      // First, and with no wait before the agents are known, since after a reload tasks move meanwhile.
+      router.hooks.configured.tapPromise({ name: 'postgres', stage: -Infinity }, async () => {
+        const own = router.agents.filter((agent) => router.describe(agent).name !== 'other-nodes');
+        ownAgents = new Set(own);
+        for (const agent of own) {
+          const description = { ...router.describe(agent), name: undefined };
+          await descriptionsIn(host).update(agent, () => description);
+        }
+      });
+    },
+    start(router) {
       sweeping = keepSweeping(
         router,
         Math.min(SWEEP_SECONDS, awaySeconds / 4) * 1000,

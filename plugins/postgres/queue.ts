@@ -19,7 +19,7 @@ export interface NodeSettings extends QueueSettings {
 
 /** The queue on graphile-worker. A job for a context that is on a node has that node in its name, so no other takes it. */
 export class PostgresQueue implements Queue {
-  private readonly workers: WorkerPool[] = [];
+  private readonly workers = new Map<string, WorkerPool>();
   private readonly listeners: WorkerPool[] = [];
   private readonly options: ReturnType<typeof optionsFor>;
   private utils: WorkerUtils | undefined;
@@ -42,20 +42,21 @@ export class PostgresQueue implements Queue {
   }
 
   async work(agent: string, concurrency: number, runJob: (job: Job) => Promise<void>): Promise<void> {
+    const own = runName(agent, this.settings.node);
+    // A reload has come. The turns that are live here still need their jobs.
+    for (const [name, pool] of this.workers)
+      if (!this.runs(name)) pool.change([runName(name, this.settings.node)], pool.concurrency);
     if (!this.runs(agent)) return;
+    const known = this.workers.get(agent);
+    if (known) return known.change([runName(agent), own], concurrency);
     const job = async (payload: unknown): Promise<void> => {
       await this.mayBegin();
       // A job that is dropped here is added again by the next sweep.
       const task = await this.store.task((payload as { taskId: string }).taskId).catch(() => undefined);
       if (task) await runJob(task);
     };
-    const pool = new WorkerPool(
-      this.settings,
-      [runName(agent), runName(agent, this.settings.node)],
-      concurrency,
-      job,
-    );
-    this.workers.push(pool);
+    const pool = new WorkerPool(this.settings, [runName(agent), own], concurrency, job);
+    this.workers.set(agent, pool);
     return pool.start();
   }
 
@@ -86,11 +87,14 @@ export class PostgresQueue implements Queue {
   async drain(): Promise<void> {
     const { drainSeconds, log } = this.settings;
     log.info({ drainSeconds }, 'waiting for running turns to end');
-    await within(drainSeconds * 1000, Promise.all(this.workers.map((pool) => pool.stop())));
+    await within(drainSeconds * 1000, Promise.all([...this.workers.values()].map((pool) => pool.stop())));
   }
 
   async close(): Promise<void> {
-    await within(CLOSE_MS, Promise.all([...this.workers, ...this.listeners].map((pool) => pool.stop())));
+    await within(
+      CLOSE_MS,
+      Promise.all([...this.workers.values(), ...this.listeners].map((pool) => pool.stop())),
+    );
     await this.utils?.release();
     this.utils = undefined;
     await within(CLOSE_MS, this.options.pgPool.end());

@@ -1,5 +1,6 @@
 import { EventEmitter, once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
 import { Logger, run, type Runner } from 'graphile-worker';
 import pLimit, { type LimitFunction } from 'p-limit';
 import type pg from 'pg';
@@ -49,11 +50,23 @@ export class WorkerPool {
 
   constructor(
     private readonly settings: QueueSettings,
-    private readonly names: string[],
-    private readonly concurrency: number,
+    private names: string[],
+    concurrency: number,
     private readonly job: (payload: unknown) => Promise<void>,
   ) {
     this.slots = pLimit(concurrency);
+  }
+
+  get concurrency(): number {
+    return this.slots.concurrency;
+  }
+
+  /** graphile-worker cannot change either, so new workers start, as after an outage. */
+  change(names: string[], concurrency: number): void {
+    if (isDeepStrictEqual([names, concurrency], [this.names, this.concurrency])) return;
+    this.names = names;
+    this.slots.concurrency = concurrency;
+    void this.end(this.generation);
   }
 
   async start(): Promise<void> {
@@ -80,18 +93,20 @@ export class WorkerPool {
     const options = optionsFor(this.settings);
     const events = new EventEmitter();
     const over = once(events, 'pool:gracefulShutdown');
-    const taskList = Object.fromEntries(this.names.map((name) => [name, this.take]));
+    const { names, concurrency } = this;
+    const taskList = Object.fromEntries(names.map((name) => [name, this.take]));
     try {
       const runner = await run({
         ...options,
-        concurrency: this.concurrency,
+        concurrency,
         taskList,
         events,
       });
+      const isOutdated = names !== this.names;
       return (this.generation = {
         runner,
         pool: options.pgPool,
-        over: Promise.race([over, runner.promise]).catch(() => undefined),
+        over: isOutdated ? Promise.resolve() : Promise.race([over, runner.promise]).catch(() => undefined),
       });
     } catch (error) {
       await options.pgPool.end();

@@ -42,8 +42,13 @@ export function removedCallers(callers: Identity[]): Plugin {
       const before = (await records.get('rights')) ?? [];
       // The owner is the default caller too.
       const listed = callers.filter(({ caller }) => caller !== DEFAULT_CALLER);
-      const rights = rightsAfter(before, listed, new Date().toISOString());
-      if (!isDeepStrictEqual(rights, before)) await records.update('rights', () => rights);
+      const rightsNow = (): Right[] => rightsAfter(before, listed, new Date().toISOString());
+      let rights = rightsNow();
+      // Until then the old callers are let in, and a reload may yet be refused.
+      router.hooks.configured.tapPromise('removed-callers', async () => {
+        rights = rightsNow();
+        if (!isDeepStrictEqual(rights, before)) await records.update('rights', () => rights);
+      });
       router.hooks.reject.tap('removed-callers', (pending) => rejectionOf(pending, rights));
     },
   };

@@ -1,21 +1,18 @@
 import { once } from 'node:events';
 import type { IncomingHttpHeaders } from 'node:http';
-import type { Socket } from 'node:net';
 import * as sdk from '@a2a-js/sdk';
 import { A2AService } from '@a2a-js/sdk/server/grpc';
 import * as grpc from '@grpc/grpc-js';
-import { publicError } from '../../../core/index.js';
 import {
   errorForCaller,
-  HTTP_DEFAULTS,
   type HttpEntry,
   httpErrors,
   type HttpOptions,
+  type OpenCall,
   RequestMemory,
   traceIn,
 } from '../../kits/http/index.js';
 import { inboundErrors } from '../errors.js';
-import { listenOnAll } from './listener.js';
 import { statusOf } from './status.js';
 import {
   type Call,
@@ -28,8 +25,6 @@ import {
 } from '../handler/handler.js';
 import { withNullData } from './null-data.js';
 import { readProtobuf } from './protobuf-body.js';
-
-const CLOSE_GRACE_MS = 1000;
 
 interface Codec {
   fromJSON(json: unknown): unknown;
@@ -58,6 +53,7 @@ const CODECS: Record<Operation, [request: Codec, response: Codec | undefined]> =
 };
 
 type Rpc = grpc.ServerDuplexStream<Buffer, Buffer>;
+type Track = (call: Omit<OpenCall, 'close'>) => void;
 
 export interface GrpcOptions extends Pick<HttpOptions, 'host' | 'maxBodyBytes'> {
   handler: Handler;
@@ -75,7 +71,7 @@ function definitionOf(operation: Operation): grpc.MethodDefinition<unknown, unkn
  * Each method is served as a two-way stream of bytes, which is the same on the wire. So a caller is known before its
  * message is read, the message is decoded within limits, and an answer that cannot be encoded is logged.
  */
-function serverOf(serve: (operation: Operation, rpc: Rpc) => void, maxBodyBytes: number): grpc.Server {
+export function serverOf(serve: (operation: Operation, rpc: Rpc) => void, maxBodyBytes: number): grpc.Server {
   const server = new grpc.Server({ 'grpc.max_receive_message_length': maxBodyBytes });
   const asIs = (bytes: Buffer): Buffer => bytes;
   for (const operation of OPERATIONS)
@@ -102,7 +98,13 @@ async function paramsOf(operation: Operation, rpc: Rpc, signal: AbortSignal): Pr
   );
 }
 
-async function begin(operation: Operation, rpc: Rpc, signal: AbortSignal, options: GrpcOptions) {
+async function begin(
+  operation: Operation,
+  rpc: Rpc,
+  signal: AbortSignal,
+  options: GrpcOptions,
+  track: Track,
+) {
   const { handler, http, agents } = options;
   const headers = { ...rpc.metadata.getMap(), host: rpc.getHost() } as IncomingHttpHeaders;
   http.access.checkOrigin(headers);
@@ -111,6 +113,13 @@ async function begin(operation: Operation, rpc: Rpc, signal: AbortSignal, option
   const agent = typeof params.tenant === 'string' ? params.tenant : (agents[0] ?? '');
   http.access.checkAgent(identity, agent);
   if (!agents.includes(agent)) throw inboundErrors.unknownTenant();
+  const { caller } = identity;
+  track({
+    entry: http.name,
+    headers,
+    identity: { caller, agents: [agent] },
+    hadToken: http.access.wantsToken,
+  });
   if (versionIn(headers['a2a-version']) === '0.3') throw inboundErrors.versionNotSupported();
 
   // An extended card names the HTTP interfaces too, which are on another port of the same host.
@@ -120,7 +129,7 @@ async function begin(operation: Operation, rpc: Rpc, signal: AbortSignal, option
     agent,
     host,
     path: `/agents/${agent}`,
-    caller: identity.caller,
+    caller,
     version: '1.0',
     extensions,
     trace: traceIn(headers),
@@ -133,15 +142,32 @@ async function begin(operation: Operation, rpc: Rpc, signal: AbortSignal, option
   return { outcome: handler[operation](params, call) };
 }
 
-async function answer(operation: Operation, rpc: Rpc, options: GrpcOptions): Promise<void> {
+/** `note` takes a call that has been let in, and returns what to call when it has ended. */
+export async function answer(
+  operation: Operation,
+  rpc: Rpc,
+  options: GrpcOptions,
+  note: (call: OpenCall) => () => void,
+): Promise<void> {
   const over = new AbortController();
   const { signal } = over;
   // It comes at the end of every call.
   rpc.once('cancelled', () => over.abort('the caller has gone'));
   const encode = (json: unknown): Buffer =>
     definitionOf(operation).responseSerialize(withNullData(CODECS[operation][1]?.fromJSON(json) ?? {}));
+  const close = (): void => {
+    over.abort('the caller has lost its right');
+    rpc.emit('error', statusOf(httpErrors.unauthenticated()));
+  };
+  let ended: (() => void) | undefined;
   try {
-    const { outcome } = await begin(operation, rpc, signal, options);
+    const { outcome } = await begin(
+      operation,
+      rpc,
+      signal,
+      options,
+      (call) => (ended = note({ ...call, close })),
+    );
     if (outcome instanceof Promise) rpc.write(encode(await outcome));
     else {
       // The router holds a snapshot until the next event is asked for, so a slow caller is not waited for there.
@@ -152,42 +178,7 @@ async function answer(operation: Operation, rpc: Rpc, options: GrpcOptions): Pro
   } catch (thrown) {
     const error = errorForCaller(thrown, signal, options.handler.router.log);
     if (error) rpc.emit('error', statusOf(error));
+  } finally {
+    ended?.();
   }
-}
-
-export async function serveGrpc(
-  options: GrpcOptions,
-  port: number,
-): Promise<{ port: number; close(): Promise<void> }> {
-  const { http, handler, host = HTTP_DEFAULTS.host, maxBodyBytes = HTTP_DEFAULTS.maxBodyBytes } = options;
-  const serving = serverOf((operation, rpc) => void answer(operation, rpc, options), maxBodyBytes);
-  // A call does not show its socket, so a refused connection gets a server of its own, which says why.
-  const refusing = serverOf((_operation, rpc) => rpc.emit('error', statusOf(httpErrors.otherUser())), 0);
-  const admitted = serving.createConnectionInjector(grpc.ServerCredentials.createInsecure());
-  const refused = refusing.createConnectionInjector(grpc.ServerCredentials.createInsecure());
-
-  const unchecked = new Set<Socket>();
-  const accept = async (socket: Socket): Promise<void> => {
-    unchecked.add(socket.on('error', () => undefined));
-    const refusal = await http.access
-      .checkUser(socket)
-      .catch((error: unknown) => publicError(error, handler.router.log));
-    unchecked.delete(socket);
-    if (socket.writable) (refusal ? refused : admitted).injectConnection(socket);
-  };
-  const listening = await listenOnAll(host, port, (socket) => void accept(socket));
-  for (const server of listening.servers)
-    server.on('error', (err) => handler.router.log.error({ err }, 'gRPC could not accept a connection'));
-
-  return {
-    port: listening.port,
-    async close() {
-      for (const server of listening.servers) server.close();
-      for (const socket of unchecked) socket.destroy();
-      refusing.forceShutdown();
-      const timer = setTimeout(() => serving.forceShutdown(), CLOSE_GRACE_MS);
-      await new Promise((closed) => serving.tryShutdown(closed));
-      clearTimeout(timer);
-    },
-  };
 }

@@ -1,13 +1,14 @@
-import type { FastifyRequest } from 'fastify';
-import type { Finding, Host, Plugin, Router } from '../../../core/index.js';
+import type { Finding, Host, Identity, Plugin, Router } from '../../../core/index.js';
 import { Access, OWNER } from './access/access.js';
 import { checkAgent, mediaTypeRefusal } from './access/guards.js';
+import type { OpenCall } from './access/open-calls.js';
 import { httpErrors } from './errors.js';
 import type { ErrorBody, HttpApp } from './fastify-types.js';
 import { addressOf } from './loopback.js';
 import { HTTP_DEFAULTS, type HttpOptions } from './options.js';
 import { checkPort, localHostOf } from './port-check.js';
 import { type HttpListener, Ports, type SharedPort } from './ports.js';
+import type { Mount } from './server.js';
 
 /** What `httpEntry` makes a plugin of: the operator's `HttpOptions`, and the author's routes. */
 export interface HttpEntryDefinition extends HttpOptions {
@@ -39,12 +40,18 @@ export interface HttpEntry
   /** Its guards, for a transport beside HTTP. */
   readonly access: Pick<
     Access,
-    'publicUrl' | 'wantsToken' | 'checkUser' | 'checkOrigin' | 'identify' | 'checkAgent'
+    'publicUrl' | 'wantsToken' | 'checkUser' | 'checkOrigin' | 'identify' | 'identifyAgain' | 'checkAgent'
   >;
 }
 
-function guardOf(access: Access, agents: string[] | undefined): (request: FastifyRequest) => Promise<void> {
-  return async (request) => {
+/** Through an entry, a caller reaches only the agents that both of them have. */
+function within(agents: string[] | undefined, identity: Identity): Identity {
+  const reachable = agents?.filter((agent) => identity.agents?.includes(agent) ?? true);
+  return reachable ? { caller: identity.caller, agents: reachable } : identity;
+}
+
+function guardOf(access: Access, { name, agents }: HttpEntryDefinition, port: SharedPort): Mount['guard'] {
+  return async (request, reply) => {
     const { method, headers, socket } = request;
     const { wantsToken } = access;
     if (!wantsToken) await access.checkUser(socket);
@@ -54,12 +61,21 @@ function guardOf(access: Access, agents: string[] | undefined): (request: Fastif
     if (request.is404) throw httpErrors.notFound();
     const { config } = request.routeOptions;
     if (config.public) return;
-    const identity = wantsToken ? await access.identify(headers) : OWNER;
-    // Through this entry, a caller reaches only the agents that both of them have.
-    const reachable = agents?.filter((agent) => identity.agents?.includes(agent) ?? true);
-    request.identity = reachable ? { caller: identity.caller, agents: reachable } : identity;
-    if (config.agent !== undefined) checkAgent(request.identity, config.agent);
-    else if (agents?.length && reachable?.length === 0) throw httpErrors.notPermitted();
+    const identity = (request.identity = within(agents, wantsToken ? await access.identify(headers) : OWNER));
+    if (config.agent !== undefined) checkAgent(identity, config.agent);
+    else if (agents?.length && identity.agents?.length === 0) throw httpErrors.notPermitted();
+    if (socket.destroyed) return;
+    const ended = port.track({
+      entry: name,
+      headers,
+      identity: config.agent === undefined ? identity : { caller: identity.caller, agents: [config.agent] },
+      hadToken: wantsToken,
+      close: () => socket.destroy(),
+    });
+    if (!ended) return;
+    reply.raw.on('close', ended);
+    // A response that waits behind another on its connection is not told when that closes.
+    if (!reply.raw.socket) request.gone.addEventListener('abort', ended);
   };
 }
 
@@ -106,6 +122,8 @@ export function httpEntry(definition: HttpEntryDefinition): HttpEntry {
       return listener.url;
     },
     async setup(router, host) {
+      // Its guards and its routes follow from the other plugins.
+      host.renewAtReload();
       if (agents) router.assertAgents(agents);
       shared = Ports.of(host).join(listener, { host: hostName, port, requestSeconds });
       shared.isPublished ||= access.isPublished;
@@ -121,11 +139,11 @@ export function httpEntry(definition: HttpEntryDefinition): HttpEntry {
         });
         return definition.routes(app, router, host);
       };
-      await shared?.mount(
-        name,
-        { guard: guardOf(access, agents), routes, maxBodyBytes, errorBody },
-        router.log,
-      );
+      if (!shared) return;
+      const mount = { guard: guardOf(access, definition, shared), routes, maxBodyBytes, errorBody };
+      const identify = async (call: OpenCall): Promise<Identity> =>
+        within(agents, await access.identifyAgain(call));
+      await shared.mount(name, mount, identify, host);
     },
     async check(_router, _host, { running }) {
       access.assertProtected(shared?.isPublished);

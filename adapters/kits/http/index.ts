@@ -1,8 +1,10 @@
 /** `a2a-router/http`: the guarded server under every HTTP entry. Fastify loads only when a port opens. */
 export { tokenMatcher } from './access/guards.js';
+export { type Identify, type OpenCall, OpenCalls } from './access/open-calls.js';
 export { httpEntry, type HttpEntry, type HttpEntryDefinition } from './entry.js';
 export { httpErrors } from './errors.js';
 export type { ErrorBody, HttpApp, RequestScope } from './fastify-types.js';
+export { type Listener, Listeners } from './listeners.js';
 export { isLoopback, unbracketed } from './loopback.js';
 export { type LoopbackOptions, type LoopbackServer, serveLoopback } from './loopback-server.js';
 export { HTTP_DEFAULTS, HttpOptions, Port } from './options.js';

@@ -1,6 +1,8 @@
 import { brand } from '../../../core/api/brand.js';
-import { ConfigError, hasCode, type Host, type Router } from '../../../core/index.js';
+import { ConfigError, hasCode, type Host } from '../../../core/index.js';
+import { type Identify, type OpenCall, OpenCalls } from './access/open-calls.js';
 import { httpErrors } from './errors.js';
+import { type Listener, Listeners } from './listeners.js';
 import { addressOf } from './loopback.js';
 import type { Mount, Server } from './server.js';
 
@@ -27,34 +29,85 @@ interface PortSettings {
   requestSeconds: number;
 }
 
+/** A socket that listens, for the entries of one config after another. */
+interface OpenPort extends Listener<Mounted> {
+  url: string;
+  server: Server;
+  calls: OpenCalls;
+}
+
+/** The entries of one config on one port. */
+interface Mounted {
+  server: Server;
+  identify: Identify;
+}
+
+const openPorts = new Listeners<Mounted, OpenPort>();
+
+async function openPort({ server, identify }: Mounted, { host, port }: PortSettings): Promise<OpenPort> {
+  const calls = new OpenCalls(identify);
+  return {
+    url: await server.listen(host, port),
+    server,
+    calls,
+    handOver(next) {
+      server.forwardTo(next.server);
+      calls.recheckWith(next.identify);
+    },
+    close: () => server.close(),
+  };
+}
+
 /** One port, and the entries on it. Fastify takes no route once it listens, so the port opens with the last of them. */
 export class SharedPort {
-  url: string | undefined;
   readonly entries: HttpListener[] = [];
   /** One of its entries is meant to be reached through a proxy or from other machines, and so all of them can be. */
   isPublished = false;
-  private mounted = 0;
+  private readonly mounted: [name: string, identify: Identify][] = [];
   private server: Server | undefined;
+  private taken: { listener: OpenPort; release: () => Promise<void> } | undefined;
 
   constructor(readonly settings: PortSettings) {}
 
-  async mount(name: string, mount: Mount, log: Router['log']): Promise<void> {
-    const { host, port, requestSeconds } = this.settings;
-    const { Server } = await import('./server.js');
-    this.server ??= new Server(log, requestSeconds);
-    await this.server.mount(mount).catch((error: unknown) => {
-      const isTaken = this.mounted > 0 && hasCode(error, 'FST_ERR_DUPLICATED_ROUTE');
-      throw isTaken ? httpErrors.routeTaken(addressOf(host, port), name, error) : error;
-    });
-    if (++this.mounted === this.entries.length) this.url = await this.server.listen(host, port);
+  get url(): string | undefined {
+    return this.taken?.listener.url;
   }
 
-  /** Entries stop together, so the first to stop closes the port. */
-  async close(): Promise<void> {
-    const { server } = this;
-    this.server = undefined;
-    await server?.close();
+  async mount(name: string, mount: Mount, identify: Identify, host: Host): Promise<void> {
+    const { settings } = this;
+    const address = addressOf(settings.host, settings.port);
+    const { Server } = await import('./server.js');
+    const server = (this.server ??= new Server(host.log, settings.requestSeconds));
+    await server.mount(mount).catch((error: unknown) => {
+      const isTaken = this.mounted.length > 0 && hasCode(error, 'FST_ERR_DUPLICATED_ROUTE');
+      throw isTaken ? httpErrors.routeTaken(address, name, error) : error;
+    });
+    if (this.mounted.push([name, identify]) < this.entries.length) return;
+    await server.ready();
+    const mounted = { server, identify: this.identify };
+    // A port that the system has picked stays with its entry.
+    const key = settings.port === 0 ? `${address} ${name}` : address;
+    this.taken = await openPorts.take(host, key, mounted, () => openPort(mounted, settings));
   }
+
+  /** Notes a call that an entry has let in. Returns what to call when it has ended. */
+  track(call: OpenCall): (() => void) | undefined {
+    return this.taken?.listener.calls.add(call, this.identify);
+  }
+
+  /** Entries stop together, so the first to stop gives up the port. */
+  async close(): Promise<void> {
+    const { server, taken } = this;
+    this.server = undefined;
+    await taken?.release();
+    if (server !== taken?.listener.server) await server?.close();
+  }
+
+  private readonly identify: Identify = async (call) => {
+    const [, identify] = this.mounted.find(([name]) => name === call.entry) ?? [];
+    if (!identify) throw httpErrors.notFound();
+    return identify(call);
+  };
 }
 
 /** The `http` service of one router. */

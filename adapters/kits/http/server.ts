@@ -56,6 +56,8 @@ export class Server {
   private readonly app: HttpApp;
   /** It also answers for requests that match no route. */
   private first: Mount | undefined;
+  /** The server of a newer config, which gets this one's requests. */
+  private successor: Server | undefined;
 
   constructor(
     private readonly log: Router['log'],
@@ -71,6 +73,10 @@ export class Server {
       routerOptions: { ignoreTrailingSlash: true, maxParamLength: 4096 },
       frameworkErrors: (_error, _request, reply) =>
         sendError(reply, httpErrors.badHttp(), this.first?.errorBody),
+    });
+    this.app.addHook('onRequest', (request, reply, done) => {
+      if (this.successor) this.successor.app.routing(request.raw, reply.hijack().raw);
+      done();
     });
     decorate(this.app, log);
     readBodies(this.app);
@@ -103,9 +109,21 @@ export class Server {
     });
   }
 
+  /** Call it once all is mounted. */
+  async ready(): Promise<void> {
+    await this.app.ready();
+  }
+
+  /** Has a server that does not listen answer every request from now on. Fastify's routes cannot be changed. */
+  forwardTo(successor: Server): void {
+    this.successor = successor;
+    const { requestTimeout, headersTimeout } = successor.app.server;
+    Object.assign(this.app.server, { requestTimeout, headersTimeout });
+  }
+
   /** Resolves with the server's URL, without a final slash. */
   async listen(host: string, port: number): Promise<string> {
-    await this.app.ready();
+    await this.ready();
     try {
       await this.app.listen({ host: unbracketed(host), port });
     } catch (error) {

@@ -38,8 +38,11 @@ export function configFor(choices: Choices): { config: PlainConfig; variables: V
     CODEX_CLI_BIN: /^(?!\/).*[/\\]/.test(bin) ? resolvePath(process.cwd(), bin) : undefined,
   });
   const agentFor = (agent: KnownAgent): PlainAgent => {
-    if (agent.preset !== undefined) return { backend: { use: agent.preset, workspace, sandbox } };
-    return agent === HERMES ? hermesAgent(variables) : codexAgent(variables);
+    if (agent === HERMES) return hermesAgent(variables);
+    const { preset } = agent;
+    const coder =
+      preset === undefined ? codexAgent(variables) : { backend: { use: preset, workspace, sandbox } };
+    return { ...coder, onLimit: 'wait' };
   };
   const namesOf = (agents: KnownAgent[]): string[] => agents.map(({ name }) => name);
   const listed = served.length > 0 ? inboundPlugins(variables, namesOf(served)) : [];

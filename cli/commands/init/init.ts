@@ -1,12 +1,13 @@
 import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, extname, join } from 'node:path';
-import { loadFile } from '../../../config-schema/index.js';
+import { type LoadedConfig, loadFile } from '../../../config-schema/index.js';
 import { configFileIn, EXTENSIONS, userConfigFolder } from '../../../config-schema/places.js';
 import { assertNotPlanted } from '../../../config-schema/trust.js';
 import { blame, firstSet, type Variables } from '../../../config-schema/variables.js';
 import { resolvePath } from '../../../core/control/index.js';
 import { messageOf, RouterError } from '../../../core/index.js';
 import { choicesOf, type ConfigFlags } from './choices.js';
+import { assertNoTaskIsDropped } from './used-state.js';
 import { configFor, configText } from './init-config.js';
 import { usage } from './questions.js';
 import { summaryOf, type Worktrees } from './worktrees.js';
@@ -15,6 +16,7 @@ import { note, print, printJson } from '../../output/terminal.js';
 
 interface Flags extends ConfigFlags {
   config?: string;
+  force?: boolean;
   register?: boolean;
   client?: string[];
   json?: boolean;
@@ -67,7 +69,12 @@ export async function init(flags: Flags): Promise<number> {
   if (flags.config === undefined && existsSync(file)) assertNotPlanted(file);
   const { variables, worktrees } = (await writeConfig(file, flags)) ?? {};
   const written = variables !== undefined;
-  const loaded = await loadFile(file).catch((error: unknown) => {
+  const load = async (): Promise<LoadedConfig> => {
+    const loaded = await loadFile(file);
+    if (written && !flags.force) await assertNoTaskIsDropped(loaded);
+    return loaded;
+  };
+  const loaded = await load().catch((error: unknown) => {
     if (!written) throw error;
     rmSync(file);
     return blame(error, variables);

@@ -56,7 +56,9 @@ export class WarmAgent<Agent extends ReusableAgent> {
   async stop(): Promise<void> {
     this.stopped = true;
     this.starting?.abort();
-    await this.oneAtATime(() => this.current?.leave?.() ?? this.current?.stop());
+    // After a reload, no later router would take it up.
+    const mayStay = !this.host.retired.aborted;
+    await this.oneAtATime(() => (mayStay && this.current?.leave ? this.current.leave() : this.current?.stop()));
   }
 
   private async running(): Promise<Agent> {

@@ -12,6 +12,7 @@ import {
 import { httpErrors } from '../errors.js';
 import { bearerIn, checkAgent, originRefusal, tokenMatcher } from './guards.js';
 import { HTTP_DEFAULTS, type HttpOptions, needsToken } from '../options.js';
+import type { OpenCall } from './open-calls.js';
 import { canTellUsers, isSameUser } from './same-user.js';
 import { TOKEN_FILE, tokenFileIn } from './token-file.js';
 
@@ -112,6 +113,12 @@ export class Access {
       (await this.router?.hooks.authenticate.promise({ token, headers }));
     if (!identity) throw httpErrors.unauthenticated();
     return identity;
+  }
+
+  /** The same, for a call that was let in before a reload. Whose OS user a token's connection is has not been checked. */
+  async identifyAgain({ headers, hadToken }: OpenCall): Promise<Identity> {
+    if (hadToken && !this.wantsToken) throw httpErrors.unauthenticated();
+    return this.identify(headers);
   }
 
   /** Throws unless this caller may call this agent. */

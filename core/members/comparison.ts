@@ -1,0 +1,144 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Backend } from '../api/backend.js';
+import type { Agent } from '../api/config.js';
+import { ConfigError } from '../api/errors.js';
+import type { Plugin } from '../api/plugin.js';
+import { hasRecipe, isMadeAlike } from '../api/recipe.js';
+import type { ConfigChange } from '../api/reload.js';
+import type { Member } from './members.js';
+import { type Plan, withMembers } from './plan.js';
+import type { Scope } from './scope.js';
+
+type Compare<T> = (before: T, after: T) => ConfigChange['change'] | undefined;
+
+const byValue: Compare<unknown> = (before, after) =>
+  isDeepStrictEqual(before, after) ? undefined : 'changed';
+
+const byRecipe: Compare<object | undefined> = (before, after) => {
+  if (!before || !after) return byValue(before, after);
+  if (isMadeAlike(before, after)) return undefined;
+  return hasRecipe(before) || hasRecipe(after) || byValue(nameOf(before), nameOf(after))
+    ? 'changed'
+    : 'restarted';
+};
+
+const nameOf = (member: { name?: string }): string | undefined => member.name;
+
+const byAgent: Compare<Agent> = (before, after) => {
+  const settingsOf = (agent: Agent) => ({ ...agent, backend: null, fallback: null, failedToStart: null });
+  return (
+    byValue(settingsOf(before), settingsOf(after)) ??
+    byRecipe(before.backend, after.backend) ??
+    byRecipe(before.fallback, after.fallback)
+  );
+};
+
+/** Several plugins may have one name. */
+const byPlugins: Compare<Plugin[]> = (before, after) =>
+  byValue(before.length, after.length) ?? before.map((one, at) => byRecipe(one, after[at])).find(Boolean);
+
+/** What differs between two configs, for the owner to read. */
+export function changesBetween(running: Plan, next: Plan): ConfigChange[] {
+  function compare<T>(kind: ConfigChange['kind'], of: (plan: Plan) => Iterable<[string, T]>, by: Compare<T>) {
+    const [before, after] = [new Map(of(running)), new Map(of(next))];
+    return [...new Set([...before.keys(), ...after.keys()])].flatMap((name) => {
+      const [was, is] = [before.get(name), after.get(name)];
+      if (was === undefined && is === undefined) return [];
+      const change = was === undefined ? 'added' : is === undefined ? 'removed' : by(was, is);
+      return change ? { kind, name, change } : [];
+    });
+  }
+  const listed = ({ config }: Plan): Plugin[] => config.plugins ?? [];
+  const named = (plan: Plan, name: string): Plugin[] => listed(plan).filter((one) => one.name === name);
+  const callers = (plan: Plan) => listed(plan).flatMap((plugin) => plugin.callers ?? []);
+  const settings = ({ config }: Plan) =>
+    Object.entries<unknown>({ ...config, stateDir: 0, agents: 0, plugins: 0 });
+  return [
+    ...compare('agent', ({ agents }) => agents, byAgent),
+    ...compare('plugin', (plan) => listed(plan).map(({ name }) => [name, named(plan, name)]), byPlugins),
+    ...compare('caller', (plan) => callers(plan).map((one) => [one.caller, one]), byValue),
+    ...compare('secret', ({ secrets }) => Object.entries(secrets.all), byValue),
+    ...compare('setting', settings, byValue),
+  ];
+}
+
+function isUnchanged(member: Backend | Plugin, fresh: Backend | Plugin, running: Plan, next: Plan): boolean {
+  const hasSameValue = (name: string): boolean => running.secrets.value(name) === next.secrets.value(name);
+  return isMadeAlike(member, fresh) && (member.secrets ?? []).every(hasSameValue);
+}
+
+/** The running backend for each of the next plan's that has not changed. */
+function keptBackends(running: Plan, next: Plan): Map<Backend, Backend> {
+  // An agent's process has the environment that it was started with, and a variable in it may have become a secret.
+  const [before, after] = [running, next].map(({ secrets }) => secrets.removeFrom(process.env));
+  const failed = [...running.agents.values()].flatMap((agent) => (agent.failedToStart ? agent.backend : []));
+  const usable = isDeepStrictEqual(before, after) ? running.backends : [];
+  return new Map(
+    next.backends.flatMap(({ member: fresh, path }) => {
+      const found = usable.find((use) => use.path === path)?.member;
+      const isKept = found && !failed.includes(found) && isUnchanged(found, fresh, running, next);
+      return isKept ? [[fresh, found] as const] : [];
+    }),
+  );
+}
+
+function unchangedPlugins(running: Plan, next: Plan): Map<Plugin, Plugin> {
+  const left = new Set(running.plugins.flatMap(({ member, path }) => (path ? member : [])));
+  return new Map(
+    next.plugins.flatMap(({ member: fresh }) => {
+      const found = [...left].find((member) => isUnchanged(member, fresh, running, next));
+      return found && left.delete(found) ? [[fresh, found] as const] : [];
+    }),
+  );
+}
+
+function assertSameStore(running: Plan, next: Plan, kept: Map<Plugin, Plugin>): void {
+  const refuse = (path: string, what: string): never => {
+    const message = `${what} cannot change while the router runs. Stop it with \`a2a-router stop --drain\`, and start it again.`;
+    throw new ConfigError([{ path, message }], next.options.file);
+  };
+  if (running.stateDir !== next.stateDir) refuse('stateDir', `The state folder, ${running.stateDir},`);
+  const giving = ({ plugins }: Plan): Member<Plugin>[] =>
+    plugins.filter(({ member }) => member.storage !== undefined);
+  const [changed] = [
+    ...giving(next).filter(({ member }) => !kept.has(member)),
+    ...giving(running).filter(({ member }) => ![...kept.values()].includes(member)),
+  ];
+  if (changed) refuse(changed.path, `"${changed.member.name}" gives the store, so it and its secrets`);
+}
+
+/** The next plan, with the running members in it that can go on as they are. It throws if the store would change. */
+export function keepingUnchanged(running: Plan, next: Plan, scopes: Map<object, Scope>): Plan {
+  const backends = keptBackends(running, next);
+  const plugins = unchangedPlugins(running, next);
+  assertSameStore(running, next, plugins);
+
+  const looksOf = ({ agents }: Plan) =>
+    [...agents.values()].map(({ name, description }) => [name, description]);
+  const hasSameAgents =
+    isDeepStrictEqual(looksOf(running), looksOf(next)) &&
+    [running, next].every((plan) => plan.backends.length === backends.size);
+  const isKept = (member: unknown): boolean =>
+    [...plugins.values(), ...backends.values()].some((one) => one === member);
+  const isCurrent = (need: unknown): boolean => {
+    if (need === 'agents') return hasSameAgents;
+    if (need !== 'everything') return need === undefined || isKept(need);
+    const [before = [], after = []] = [running, next].map(({ config }) => config.plugins);
+    return hasSameAgents && before.length === after.length && before.every(isKept);
+  };
+  // One that is made anew outdates those that rely on it.
+  for (let size; size !== plugins.size;) {
+    size = plugins.size;
+    for (const [fresh, member] of plugins)
+      if (member.storage === undefined && ![...(scopes.get(member)?.reliesOn ?? [])].every(isCurrent))
+        plugins.delete(fresh);
+  }
+  const problems = [...next.backends, ...next.plugins]
+    .filter(({ member, path }) => path && scopes.has(member) && !isKept(member))
+    .map(({ path }) => ({
+      path,
+      message: 'has to start anew, and is the object that runs. Have the config make a new one.',
+    }));
+  if (problems.length > 0) throw new ConfigError(problems, next.options.file);
+  return withMembers(next, backends, plugins);
+}

@@ -1,0 +1,29 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
+import type { LiveTask } from '../api/reload.js';
+import type { Dispatcher } from './dispatcher.js';
+
+const LOOK_MS = 100;
+
+/** `RunningRouter.drain`. It looks now and then, so that no turn pays for it. */
+export async function* drain(
+  dispatcher: Dispatcher,
+  stop: () => Promise<void>,
+  signal?: AbortSignal,
+): AsyncGenerator<LiveTask[]> {
+  const { log } = dispatcher.dependencies;
+  const resume = dispatcher.holdNewTurns();
+  log.info('draining: no new turn begins');
+  try {
+    for (let shown: LiveTask[] | undefined; ; await sleep(LOOK_MS, undefined, { signal })) {
+      const live = dispatcher.liveTasks();
+      const isOver = live.every(({ isAsking }) => isAsking);
+      // At once, before an answer sets a turn to work again.
+      const stopping = isOver ? stop() : undefined;
+      if (!isDeepStrictEqual(live, shown)) yield (shown = live);
+      if (stopping) return await stopping;
+    }
+  } finally {
+    await resume();
+  }
+}
