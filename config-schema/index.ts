@@ -101,7 +101,8 @@ async function load(
     for (const path of next.modules) if (!modules.includes(path)) assertModuleNotPlanted(path);
     if (background) assertOpensNoPort(next.config, file);
     const shares = sharesOf(next, background, file !== undefined);
-    return { config: next.config, modules: next.modules, shares, applied: () => note(next) };
+    const derived = background ? withUnavailableAgents(next.config, { isReload: true }) : next.config;
+    return { config: derived, modules: next.modules, shares, applied: () => note(next) };
   }
 
   return {

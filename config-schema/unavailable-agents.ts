@@ -28,8 +28,9 @@ async function hasOpenTasks(router: Router, agent: string): Promise<boolean> {
 /**
  * For a router that a client starts unasked. An agent whose backend cannot start refuses its messages with the cause,
  * and the others work. The router still does not start if no agent is left, or if that would fail a task.
+ * A reload has somebody to tell, so it is refused instead.
  */
-export function withUnavailableAgents(config: RouterConfig): RouterConfig {
+export function withUnavailableAgents(config: RouterConfig, { isReload = false } = {}): RouterConfig {
   const { agents, plugins = [] } = config;
   // On a shared store, the agent's tasks may also come from other nodes.
   if (plugins.some((plugin) => plugin.storage !== undefined)) return config;
@@ -68,7 +69,9 @@ export function withUnavailableAgents(config: RouterConfig): RouterConfig {
 
   const plugin: Plugin = {
     name: 'unavailable-agents',
-    setup(router) {
+    setup(router, host) {
+      host.renewAtReload();
+      if (isReload) return;
       for (const backend of new Set(Object.values(agents).map((agent) => agent.backend)))
         catchFailedStart(backend, router);
       router.hooks.task.admit.tap('unavailable-agents', ({ agent }) => refuse(agent));
@@ -78,5 +81,5 @@ export function withUnavailableAgents(config: RouterConfig): RouterConfig {
     facts: (): Record<string, string> =>
       unavailable.size > 0 ? { [UNAVAILABLE]: [...unavailable.keys()].join(', ') } : {},
   };
-  return { ...config, plugins: [...plugins, plugin] };
+  return { ...config, plugins: [...plugins, withRecipe(plugin, plugin.name)] };
 }
