@@ -73,9 +73,7 @@ export const notify = defineFactory(Options, (options): Plugin => {
         commit.records.push(change);
         commit.afterwards.push(() => running?.outbox.deliver(change.key, notice.event));
       });
-      router.hooks.sweep.tapPromise('notify', async (away) => {
-        if (away.length > 0) await running?.outbox.resume(away);
-      });
+      router.hooks.sweep.tapPromise('notify', async (away) => running?.outbox.resume(away));
     },
     start(router, host) {
       const receiver = receiverOf(options, router, host);

@@ -3,7 +3,8 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { expect, test, vi } from 'vitest';
 import { commandIn, launch, MAIN } from '../../cli/cli.fixture.js';
-import { flakyStore, tempFolder } from '../../core/router.fixture.js';
+import { reloadable } from '../../core/members/reload.fixture.js';
+import { echoBackend, flakyStore, tempFolder } from '../../core/router.fixture.js';
 import { receiver } from '../push-notifications/receiver.fixture.js';
 import { notify } from './index.js';
 import { bodiesOf, eventsOf, refuse, routerWith } from './notify.fixture.js';
@@ -89,21 +90,21 @@ test('a receiver that hangs delays no task, and only the newest and the question
   held[0].end();
 });
 
-test('a plugin that takes the place of another in one process goes on with what that has left', async () => {
-  const hook = await downReceiver();
-  vi.stubEnv('HOOK', hook.url);
-  const [before, after] = [notify({ urlEnv: 'HOOK' }), notify({ urlEnv: 'HOOK' })];
-  const { send, stored, router, host } = await routerWith([before]);
-  await send('fail');
-  await expect.poll(() => hook.refused.length).toBeGreaterThan(0);
-  await after.start(router, host);
-  await before.stop();
-  hook.isUp = true;
-  // A turn that began before a reload still has the old plugin's hooks.
-  await send('echo');
-  await expect.poll(stored).toEqual([]);
-  await after.stop();
-  expect(eventsOf(hook)).toEqual(['failed', 'completed']);
+test('after a reload with a mended URL, what waits and what an old turn ends go there, once', async () => {
+  const [dead, hook] = [await downReceiver(), await receiver()];
+  vi.stubEnv('HOOK', dead.url);
+  const backend = echoBackend();
+  const { send, submit, reload } = await reloadable(() => ({
+    agents: { agent: { backend } },
+    plugins: [notify({ urlEnv: 'HOOK' })],
+  }));
+  const [ended, held] = [await send('echo'), await submit('hold')];
+  await expect.poll(() => dead.refused.length > 0 && backend.runs.includes('hold')).toBe(true);
+  await reload(undefined, { environment: { HOOK: hook.url } });
+  const told = () => bodiesOf(hook).map(({ taskId }) => taskId);
+  await expect.poll(told).toEqual([ended.id]);
+  backend.release('hold');
+  await expect.poll(told).toEqual([ended.id, held.id]);
 });
 
 test('a store that is away now and then loses none', async () => {

@@ -61,6 +61,7 @@ export class Outbox {
   private readonly work = new Set<Promise<void>>();
   private readonly oneAtATime = new Mutex();
   private currentTry: AbortController | undefined;
+  private hasLetGo = false;
   private isClosed = false;
   private timer: NodeJS.Timeout | undefined;
   private isFailing = false;
@@ -73,8 +74,9 @@ export class Outbox {
     this.due = recordsOf(host);
   }
 
-  /** It goes on looking, for what a turn has stored through the plugin that a reload has replaced by this one. */
+  /** It goes on looking: for what a failure of the store has left, or the plugin that a reload has replaced by this one. */
   async start(): Promise<void> {
+    this.host.retired.addEventListener('abort', () => this.letGo());
     await this.resume();
     this.timer = setInterval(() => this.track(this.resume()), SCAN_MS).unref();
   }
@@ -85,7 +87,7 @@ export class Outbox {
     const node = nodeOf(this.host);
     const all = (await this.due.list()).sort(([, a], [, b]) => a.notice.time.localeCompare(b.notice.time));
     for (const [key, due] of all) {
-      if (this.isClosed) return;
+      if (this.hasLetGo) return;
       if (due.receiver !== receiver || !on.includes(due.notice.event)) {
         if (Date.now() > due.giveUpAt + ABANDONED_MS) await this.due.update(key, () => undefined);
       } else if (due.node === node) {
@@ -115,12 +117,18 @@ export class Outbox {
   }
 
   async close(): Promise<void> {
-    clearInterval(this.timer);
     this.isClosed = true;
-    for (const { stop } of this.waiting.values()) stop.abort();
+    this.letGo();
     const timer = setTimeout(() => this.currentTry?.abort(), STOP_MS);
     await Promise.all(this.work);
     clearTimeout(timer);
+  }
+
+  /** Leaves what waits to a successor, which may have a better URL. What running turns still store gets one try. */
+  private letGo(): void {
+    this.hasLetGo = true;
+    clearInterval(this.timer);
+    for (const { stop } of this.waiting.values()) stop.abort();
   }
 
   /** What fails here stays in the store, for the next look. */
@@ -148,10 +156,11 @@ export class Outbox {
       // Another node may have taken it over.
       if (isOurs(await this.due.get(key))) await this.tryOnce(due.notice, signal);
     };
+    const giveUpAt = this.hasLetGo ? 0 : due.giveUpAt;
     try {
-      await retryDelivery(() => this.oneAtATime.run(attempt, signal), { giveUpAt: due.giveUpAt, signal });
+      await retryDelivery(() => this.oneAtATime.run(attempt, signal), { giveUpAt, signal });
     } catch (error) {
-      if (this.isClosed || (error instanceof RouterError && error.retryable)) return;
+      if (this.hasLetGo || (error instanceof RouterError && error.retryable)) return;
       const cause = signal.aborted ? `${MAX_WAITING} others wait.` : messageOf(error);
       const { taskId, event } = due.notice;
       this.host.log.warn({ taskId, event, cause }, 'gave up on a notification');

@@ -101,8 +101,13 @@ test('a unit with odd paths passes verify, runs the router with its secrets, and
   const folders = (await me.run(['send', 'agent', 'PATH?'])).stdout.trim().split(':');
   expect([folders[0], folders.filter((folder) => !folder.startsWith('/'))]).toEqual([me.bin, []]);
 
-  // Neither needs a config that can be read.
+  const reload = () =>
+    launch(unit.reload[0], unit.reload.slice(1), { env: { HOME: home, ...unit.env } }).exited;
+  expect(await reload()).toMatchObject({ status: 0 });
   appendFileSync(config, 'broken');
+  expect(await reload()).toMatchObject({ status: 2, stderr: expect.stringContaining(config) });
+
+  // Neither needs a config that can be read.
   expect(await me.run(['service', 'status'])).toMatchObject({
     status: 0,
     stdout: expect.stringContaining(`enabled.\nA router answers (process ${installed.routerPid}).`),
