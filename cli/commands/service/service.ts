@@ -44,9 +44,11 @@ async function look({ manager, config }: Service, known?: string): Promise<Seen>
 }
 
 async function lookUntilStarted(service: Service, stateDir: string): Promise<Seen> {
-  for (const until = Date.now() + START_MS; ; await sleep(POLL_MS)) {
+  const until = Date.now() + START_MS;
+  for (;;) {
     const seen = await look(service, stateDir);
     if (runs(seen) || !seen.state?.isActive || seen.state.hasFailed || Date.now() > until) return seen;
+    await sleep(POLL_MS);
   }
 }
 
