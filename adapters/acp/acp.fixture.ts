@@ -38,7 +38,10 @@ export function scriptedAgent(traits = [], more = {}) {
 
 /** A router on `options`. `restart` stops it, and resolves with another on the same state. */
 export async function routerOn(options, settings) {
-  const started = await startRouter({ backend: acp(options), concurrency: settings?.concurrency }, settings);
+  const started = await startRouter(
+    { backend: acp(options), concurrency: settings?.concurrency, ...settings?.agent },
+    settings,
+  );
   const restart = async (changes) => {
     await started.router.stop();
     return routerOn({ ...options, ...changes }, { ...settings, stateDir: started.stateDir });

@@ -169,3 +169,20 @@ test('acp conforms in front of codex-acp', { timeout: 300_000 }, async () => {
   const report = await conform(() => acp(options), { prompts, bindings: ['JSONRPC', 'MCP'] });
   expectConforming(report, ['send.media-type']);
 });
+
+test('a usage limit parks the task, which goes on with its prompt given once', async () => {
+  let isLimited = true;
+  const error = { type: 'usage_limit_reached', resets_at: Math.ceil(Date.now() / 1000) + 3600 };
+  const script = ({ prompts }, reply) =>
+    isLimited ? reply.refuse(429, 'The usage limit has been reached', { error }) : reply.say(prompts.join());
+  const { submit, send, get } = await routerOn((await codexAcp({ script })).options, {
+    agent: { onLimit: 'wait' },
+  });
+  const { id } = await submit('Count sheep.');
+  await expect.poll(async () => statusTextOf(await get(id))).toMatch(/^PROVIDER_USAGE_LIMIT: /);
+  isLimited = false;
+  expect(answerOf(await send('wake', { taskId: id })).match(/Count sheep|wake/g)).toEqual([
+    'Count sheep',
+    'wake',
+  ]);
+});

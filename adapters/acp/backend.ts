@@ -25,6 +25,9 @@ import type { AcpTurn, SavedContext, SavedTask } from './saved.js';
 export class AcpBackend implements Backend<SavedTask, SavedContext> {
   readonly name: string;
   readonly plugins = [gitDiff()];
+  readonly steer: Backend<SavedTask, SavedContext>['steer'];
+  /** Those that run, by task. */
+  private readonly jobs = new Map<string, Job>();
   private installation: Installation | undefined;
 
   constructor(
@@ -32,6 +35,8 @@ export class AcpBackend implements Backend<SavedTask, SavedContext> {
     private readonly preset?: Preset,
   ) {
     this.name = preset?.name ?? 'acp';
+    if (preset?.steers)
+      this.steer = ({ taskId }, { parts }) => this.jobs.get(taskId)?.steering.send(parts) ?? false;
   }
 
   async start(host: Host): Promise<void> {
@@ -76,6 +81,7 @@ export class AcpBackend implements Backend<SavedTask, SavedContext> {
       workspace,
       sandbox,
       network: true,
+      showsLife: true,
       facts: {
         ...(info && { Agent: `${info.name} ${info.version}` }),
         Workspace: workspace,
@@ -90,14 +96,24 @@ export class AcpBackend implements Backend<SavedTask, SavedContext> {
     blocksOf(parts, this.installation?.agents.takes);
   }
 
-  run(turn: AcpTurn): AsyncGenerator<BackendEvent> {
+  async *run(turn: AcpTurn): AsyncGenerator<BackendEvent> {
     if (!this.installation) throw acpErrors.neverSent();
-    return new Job(this.installation, turn).run();
+    const job = new Job(this.installation, turn);
+    this.jobs.set(turn.taskId, job);
+    try {
+      yield* job.run();
+    } finally {
+      job.steering.close();
+      if (this.jobs.get(turn.taskId) === job) this.jobs.delete(turn.taskId);
+    }
   }
 
   /** A session's replayed history does not say how its last turn ended, so it proves nothing. */
-  recover({ saved }: AcpTurn): never {
-    throw saved.task ? errors.noProof() : acpErrors.neverSent();
+  recover({ saved, attempt, message }: AcpTurn): never {
+    const sender = saved.task?.turn;
+    // An answer also changes the message, in the middle of a turn, but then the attempt with it.
+    const isOfEarlierTurn = sender?.attempt === attempt && sender.messageId !== message.messageId;
+    throw saved.task && !isOfEarlierTurn ? errors.noProof() : acpErrors.neverSent();
   }
 
   async cancel({ task }: Saved<SavedTask>): Promise<void> {

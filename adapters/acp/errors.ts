@@ -1,4 +1,5 @@
 import { isRecord, messageOf, RouterError } from '../../core/index.js';
+import type { Limit } from './limits.js';
 import type { Preset } from './preset.js';
 
 const NOT_STARTED = { outcome: 'not-started' } as const;
@@ -11,7 +12,11 @@ const QUOTED_CHARACTERS = 500;
 /** The agent answered a request with an error. */
 export class Refusal extends Error {
   /** The SDK words every throw in an agent as "Internal error", and puts what was thrown in `data`. */
-  constructor({ message, data }: { message: string; data?: unknown }) {
+  constructor(
+    { message, data }: { message: string; data?: unknown },
+    /** The limit that it tells of. */
+    readonly limit?: Limit,
+  ) {
     const detail = isRecord(data) ? (data.details ?? data.message) : data;
     super(typeof detail === 'string' && !message.includes(detail) ? `${message}: ${detail}` : message);
   }
@@ -133,6 +138,33 @@ export const acpErrors = {
     }),
   turnFailed: (words: string) =>
     new RouterError('ACP_TURN_FAILED', `The agent could not finish the turn (${quoted(words)}). ${GO_ON}`),
+  atLimit({ kind, resetsAt }: Limit, words: string): RouterError {
+    const said = quoted(words.replace(/^Internal error: /, ''));
+    const [code, message] =
+      kind === 'rate'
+        ? ['PROVIDER_RATE_LIMITED', `The model provider limits the rate of requests (${said}). Wait a while.`]
+        : [
+            'PROVIDER_USAGE_LIMIT',
+            `The agent's account has reached its usage limit (${said}). Raise it, or wait for its reset.`,
+          ];
+    return new RouterError(code, message, { limit: { resetsAt }, retryable: kind === 'rate' });
+  },
+  /** A limit's error, with how to go on from it. */
+  afterLimit: ({ code, message, limit, retryable }: RouterError, hasPrompt: boolean) =>
+    new RouterError(
+      code,
+      `${message} ${hasPrompt ? GO_ON : `The agent has not kept the message, so then ${SEND_AGAIN}.`}`,
+      {
+        limit,
+        retryable,
+        ...(!hasPrompt && NOT_STARTED),
+      },
+    ),
+  lostWhileParked: () =>
+    new RouterError(
+      'ACP_SESSION_LOST',
+      'The agent could not resume its session after the wait for a limit, so it no longer knows the task. What it had done stays. Send the request again, and say so.',
+    ),
   tokenLimit: (said: string) =>
     new RouterError(
       'ACP_MAX_TOKENS',

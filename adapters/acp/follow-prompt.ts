@@ -11,6 +11,7 @@ import type { Transcript } from './transcript/transcript.js';
 
 /** An agent that ignores a cancel can still be ended within the ten seconds that the router gives a backend. */
 const CANCEL_MS = 4000;
+const OPEN_CALLS_MS = 1000;
 
 export interface PromptPlan {
   connection: Connection;
@@ -21,6 +22,10 @@ export interface PromptPlan {
   approvals: Approvals;
   workspace: string;
   signal: AbortSignal;
+  /** Called for whatever the agent sends about the prompt. */
+  onLife(): void;
+  /** Whether a process runs that the agent may have started for it. */
+  runsCommands(): Promise<boolean>;
 }
 
 /** Something that the agent has said. Steps are taken in order, so that a question follows what led to it. */
@@ -29,13 +34,16 @@ type Step = () => BackendEvent[];
 function listenerFor(plan: PromptPlan, take: (step: Step) => void, over: AbortSignal): Listener {
   const { transcript, approvals, workspace } = plan;
   return {
-    update: (update) =>
+    update(update) {
+      plan.onLife();
       take(() => {
         approvals.heard(update);
         return transcript.eventsFor(update);
-      }),
+      });
+    },
     permission({ toolCall, options }, withdrawn) {
       if (over.aborted) return Promise.resolve(NOT_ANSWERED);
+      plan.onLife();
       const response = deferred<typeof NOT_ANSWERED>();
       take(() => {
         const call = transcript.merged(toolCall);
@@ -62,6 +70,19 @@ function listenerFor(plan: PromptPlan, take: (step: Step) => void, over: AbortSi
   };
 }
 
+/** A tool call that never reports its end would hide a stall. It is over if the model has gone on, and no command runs. */
+async function watchOpenCalls(
+  plan: PromptPlan,
+  take: (step: Step) => void,
+  over: AbortSignal,
+): Promise<void> {
+  const { openCalls } = plan.transcript;
+  for (;;) {
+    await sleep(OPEN_CALLS_MS, undefined, { signal: over, ref: false });
+    if (openCalls.hasOvertaken && !(await plan.runsCommands())) take(() => openCalls.giveUpOvertaken());
+  }
+}
+
 /** Sends one prompt, yields its events and returns its response. If it does not stop when told, the agent is marked stale. */
 export async function* followPrompt(plan: PromptPlan): AsyncGenerator<BackendEvent, PromptResponse> {
   const { connection, sessionId, signal } = plan;
@@ -70,7 +91,8 @@ export async function* followPrompt(plan: PromptPlan): AsyncGenerator<BackendEve
   const over = new AbortController();
   const ignored = deferred<never>();
 
-  const listener = listenerFor(plan, (step) => queue.emit('step', step), over.signal);
+  const take = (step: Step): void => void queue.emit('step', step);
+  const listener = listenerFor(plan, take, over.signal);
   const response = Promise.race([connection.prompt(sessionId, plan.blocks(), listener), ignored.promise]);
   const settled = response.catch(() => undefined).then(() => queue.emit('end'));
   const cancel = (): void => {
@@ -78,6 +100,7 @@ export async function* followPrompt(plan: PromptPlan): AsyncGenerator<BackendEve
     void sleep(CANCEL_MS, undefined, { ref: false }).then(() => ignored.reject(errors.stopUnconfirmed()));
   };
 
+  watchOpenCalls(plan, take, over.signal).catch(() => undefined);
   signal.addEventListener('abort', cancel);
   try {
     for await (const [step] of steps) yield* step();
@@ -87,7 +110,8 @@ export async function* followPrompt(plan: PromptPlan): AsyncGenerator<BackendEve
       throw acpErrors.turnFailed("its model's response broke off");
     return result;
   } catch (error) {
-    throw error instanceof Refusal ? acpErrors.turnFailed(error.message) : error;
+    if (!(error instanceof Refusal)) throw error;
+    throw error.limit ? acpErrors.atLimit(error.limit, error.message) : acpErrors.turnFailed(error.message);
   } finally {
     signal.removeEventListener('abort', cancel);
     over.abort();

@@ -4,6 +4,7 @@ import { Options } from './options.js';
 import type { Preset } from './preset.js';
 
 export type { AgentHome } from '../kits/agent/index.js';
+export type { Limit, PromptError } from './limits.js';
 export type { Preset } from './preset.js';
 
 /**

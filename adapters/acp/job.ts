@@ -1,5 +1,5 @@
 import type { ContentBlock, PromptResponse } from '@agentclientprotocol/sdk';
-import { type BackendEvent, errors, hasCode, type Part } from '../../core/index.js';
+import { type BackendEvent, errors, hasCode, type Part, RouterError } from '../../core/index.js';
 import {
   choicesOf,
   type Reach,
@@ -16,9 +16,12 @@ import { blocksOf } from './content.js';
 import { acpErrors, notStarted } from './errors.js';
 import { followPrompt } from './follow-prompt.js';
 import type { AcpTurn } from './saved.js';
+import { Steering } from './steering.js';
 import { endingOf, HISTORY_LOST } from './transcript/ending.js';
 import { Transcript } from './transcript/transcript.js';
-import { usageAfter } from './transcript/usage.js';
+import { modelIn, modelNamed, usageAfter } from './transcript/usage.js';
+
+const PULSE_MS = 200;
 
 type Events<Result = void> = AsyncGenerator<BackendEvent, Result>;
 
@@ -28,15 +31,16 @@ interface OpenSession extends AgentLease {
   claim: Claim;
 }
 
-/** One task's work with the agent. That is one prompt, and one more whenever a reply has words for it. */
+/** One turn's work with the agent. That is one prompt, and one more whenever a reply has words for it. */
 export class Job {
+  readonly steering = new Steering();
   private readonly workspace: string;
   private readonly reach: Reach;
   private readonly diff: boolean;
   private readonly model: string | undefined;
   private readonly transcript: Transcript;
   private readonly approvals: Approvals;
-  /** The agent has been given a prompt of this task, by this router or an earlier one. */
+  /** The agent has been given a prompt of this turn, by this router or an earlier one. */
   private hasBegun: boolean;
 
   constructor(
@@ -49,7 +53,7 @@ export class Job {
       diff: this.diff,
       model: this.model,
     } = choicesOf(turn, installation.settings.workspace));
-    this.transcript = new Transcript(turn.taskId, this.workspace);
+    this.transcript = new Transcript(turn.taskId, this.workspace, turn.saved.task?.parked);
     this.approvals = new Approvals(turn, installation.settings);
     this.hasBegun = turn.question !== undefined;
   }
@@ -80,12 +84,15 @@ export class Job {
     const { task } = this.turn.saved;
     const usage = usageAfter(response, task?.usage);
     if (!usage || !task) return;
+    const model = modelIn(response);
+    if (model !== undefined) yield { status: {}, metadata: { model } };
     yield { usage };
     await this.turn.save({ task: { ...task, usage } });
   }
 
   /** Without `parts`, it sends the task's message. */
   private async *prompt(parts: Part[] | undefined): Events<PromptResponse> {
+    const before = { saved: { ...this.turn.saved }, hadBegun: this.hasBegun };
     const open = await this.openSessionUnlessStopped().catch((error: unknown) => this.notSent(error));
     let removeMountPoints: (() => Promise<void>) | undefined;
     try {
@@ -93,12 +100,34 @@ export class Job {
       removeMountPoints = watchMountPoints(this.installation.host, this.workspace);
       return yield* this.promptIn(open, parts);
     } catch (error) {
+      if (error instanceof RouterError && error.limit) throw await this.stopAtLimit(error, before);
       if (!hasCode(error, 'STOP_UNCONFIRMED')) throw error;
       await open.release();
       throw open.agent.isOpen ? error : acpErrors.interrupted();
     } finally {
       await this.leave(open).finally(removeMountPoints);
     }
+  }
+
+  /** Saves what the task goes on from if it waits. Resolves with the error, which says whether the agent has the prompt. */
+  private async stopAtLimit(
+    error: RouterError,
+    { saved, hadBegun }: { saved: AcpTurn['saved']; hadBegun: boolean },
+  ): Promise<RouterError> {
+    const { turn, transcript, installation } = this;
+    const hasPrompt = transcript.hasResponded || !installation.settings.preset?.dropsFailedPrompt;
+    // A request to continue would leave the agent without the words of the caller's reply.
+    if (hasPrompt ? (await this.approvals.nextInput()).length > 0 : hadBegun)
+      return acpErrors.cannotGoOn(error);
+    const { task } = turn.saved;
+    if (hasPrompt && task) {
+      const parked = { ...transcript.editsSoFar, ...(!this.diff && { edits: [] }) };
+      await turn.save({ task: { ...task, parked } });
+    } else {
+      // A session that has had no other prompt cannot be resumed.
+      await turn.save({ task: saved.task, context: saved.context });
+    }
+    return acpErrors.afterLimit(error, hasPrompt);
   }
 
   /**
@@ -129,13 +158,14 @@ export class Job {
   }
 
   private async *promptIn(
-    { agent: { connection }, session }: OpenSession,
+    { agent: { connection, processes }, session, claim }: OpenSession,
     parts: Part[] | undefined,
   ): Events<PromptResponse> {
     const { turn, workspace, transcript, approvals } = this;
     const { context, task } = turn.saved;
     const sessionId = session.id;
     const lost = context !== undefined && context.sessionId !== sessionId;
+    if (task?.parked && task.sessionId !== sessionId) throw acpErrors.lostWhileParked();
     const blocks = (): ContentBlock[] =>
       blocksOf(
         [...(lost ? [{ text: NOTE_ON_LOST_HISTORY }] : []), ...(parts ?? turn.message.parts)],
@@ -143,11 +173,17 @@ export class Job {
       );
     yield {
       status: { message: lost ? HISTORY_LOST : undefined },
-      metadata: { acpSessionId: sessionId, ...(lost && { historyLost: true }) },
+      metadata: {
+        acpSessionId: sessionId,
+        model: modelNamed(session.model.current),
+        ...(lost && { historyLost: true }),
+      },
     };
     await turn.save({
       task: {
         ...task,
+        parked: undefined,
+        turn: { attempt: turn.attempt, messageId: turn.message.messageId },
         sessionId,
         process: { tag: connection.process.tag, pid: connection.process.pid },
         historyLost: lost || task?.historyLost === true,
@@ -168,6 +204,11 @@ export class Job {
       approvals,
       workspace,
       signal,
+      onLife: () => {
+        turn.alive();
+        this.steering.open({ connection, sessionId });
+      },
+      runsCommands: () => processes.hasAny(claim),
     });
   }
 
@@ -179,12 +220,15 @@ export class Job {
     const onStop = (): void => stopped.reject(errors.stoppedBeforeStart());
     signal.addEventListener('abort', onStop);
     const open = this.openSession();
+    // A start is bounded by `startSeconds`, whose error says more than that of a stall.
+    const pulse = setInterval(() => this.turn.alive(), PULSE_MS);
     try {
       return await Promise.race([open, stopped.promise]);
     } catch (error) {
       open.then((taken) => this.leave(taken)).catch(() => undefined);
       throw error;
     } finally {
+      clearInterval(pulse);
       signal.removeEventListener('abort', onStop);
     }
   }

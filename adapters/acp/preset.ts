@@ -1,4 +1,5 @@
 import type { AgentHome, Sandbox } from '../kits/agent/index.js';
+import type { Limit, PromptError } from './limits.js';
 
 /** What the router knows of one ACP program. */
 export interface Preset {
@@ -29,4 +30,10 @@ export interface Preset {
   sessionMeta?(sandbox: Sandbox): Record<string, unknown>;
   /** Names in a workspace that hold its permissions or hooks, by which it could approve itself. They stay read-only. */
   workspaceSettings?: string[];
+  /** The limit of its provider that this error tells of, if it does. */
+  limitIn?: (error: PromptError) => Limit | undefined;
+  /** If its model's first request for a prompt fails, it takes that prompt out of the session. */
+  dropsFailedPrompt?: boolean;
+  /** If it offers `_session/steering`, it either adds the message to the running prompt or leaves it alone. */
+  steers?: boolean;
 }

@@ -1,4 +1,5 @@
 import type { Turn } from '../../core/index.js';
+import type { EarlierEdits } from './transcript/edits.js';
 import type { Usage } from './transcript/usage.js';
 
 /** On disk before a prompt is sent, so a task without it has not reached the agent. */
@@ -6,9 +7,13 @@ export interface SavedTask {
   sessionId: string;
   /** The agent process that was given the prompt. */
   process: { tag: string; pid: number };
+  /** The turn that sent it. */
+  turn?: { attempt: number; messageId: string };
   historyLost: boolean;
   /** The tokens of all of the task's prompts. */
   usage?: Usage;
+  /** Set while the task waits at a limit: what its next prompt goes on from. */
+  parked?: EarlierEdits;
 }
 
 export interface SavedContext {

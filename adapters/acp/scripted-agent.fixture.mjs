@@ -11,6 +11,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { agent, ndJsonStream, PROTOCOL_VERSION, RequestError } from '@agentclientprotocol/sdk';
 
 const has = (trait) => process.argv.includes(trait);
+const steering = process.argv.find((trait) => trait.startsWith('steering='))?.split('=')[1];
 const inHome = (name) => join(process.env.AGENT_HOME, name);
 const record = (method, params) =>
   appendFileSync(inHome('journal'), `${JSON.stringify({ method, ...params })}\n`);
@@ -86,6 +87,17 @@ const STEPS = {
   deaf: never,
   die: () => process.exit(3),
   throw: (_, text) => Promise.reject(new Error(text)),
+  refuse: (_, json) => Promise.reject(new RequestError(...JSON.parse(json))),
+  async think({ update }, times) {
+    for (let count = 0; count < Number(times); count++) {
+      await update({ ...chunk('Hm.'), sessionUpdate: 'agent_thought_chunk' });
+      await sleep(50);
+    }
+  },
+  wait: (_, ms) => sleep(Number(ms)),
+  async until({ session }, name) {
+    while (!existsSync(join(session.cwd, name))) await sleep(20);
+  },
   daemon: () =>
     void spawn(process.execPath, ['-e', 'setInterval(() => {}, 1000)'], {
       detached: true,
@@ -148,6 +160,7 @@ const HANDLERS = {
   initialize: () => ({
     protocolVersion: has('future') ? 99 : PROTOCOL_VERSION,
     agentInfo: { name: 'scripted', version: '1.0.0' },
+    _meta: { steering: { supported: steering !== undefined } },
     authMethods: [
       { id: 'sso', name: 'Company login' },
       { id: 'scripted-api-key', name: 'Key' },
@@ -219,6 +232,11 @@ app.onRequest(
   'session/set_model',
   (params) => params,
   ({ params }) => (setModel(params.sessionId, params.modelId), {}),
+);
+app.onRequest(
+  '_session/steering',
+  (params) => params,
+  ({ params }) => (record('_session/steering', params), { outcome: steering }),
 );
 app.connect(ndJsonStream(Writable.toWeb(process.stdout), Readable.toWeb(process.stdin)));
 await once(process.stdin, 'end');

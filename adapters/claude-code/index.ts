@@ -1,6 +1,7 @@
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { acpPreset } from '../acp/index.js';
+import { limitIn } from './limits.js';
 
 /** These work on after the turn, reach the owner's other sessions, or leave the workspace. */
 const BEYOND_THE_TASK = ['ScheduleWakeup', 'RemoteTrigger', 'ListAgents', 'SendMessage', 'EnterWorktree'];
@@ -67,6 +68,8 @@ export const claudeCode = acpPreset({
     },
   }),
   workspaceSettings: ['.claude', '.mcp.json'],
+  limitIn,
+  steers: true,
 });
 
 export default claudeCode;

@@ -27,6 +27,7 @@ testPreset(geminiCli, {
     }),
   }),
   instructions: 'GEMINI.md',
+  rateLimit: ['Please retry in 900s.', { error: { code: 429, status: 'RESOURCE_EXHAUSTED' } }],
 });
 
 test('a response that breaks off is taken back, and fails the task if the next does too', async () => {

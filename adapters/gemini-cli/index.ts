@@ -2,6 +2,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { acpPreset } from '../acp/index.js';
+import { limitIn } from './limits.js';
 
 /** These name further settings. A workspace's `.env` can give any variable that is not set, even to nothing. */
 const SETTINGS_VARIABLES = [
@@ -59,6 +60,8 @@ export const geminiCli = acpPreset({
       : { 'gemini-api-key': ['GEMINI_API_KEY'], 'vertex-ai': ['GOOGLE_GENAI_USE_VERTEXAI'] },
   ownSecrets: /^(GEMINI_|GOOGLE_API_KEY$|GOOGLE_CLOUD_ACCESS_TOKEN$)/,
   workspaceSettings: ['.gemini'],
+  limitIn,
+  dropsFailedPrompt: true,
 });
 
 export default geminiCli;

@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import { acpPreset } from '../acp/index.js';
 import { homeOf, prepareHome, sessionsFolder } from './home.js';
+import { limitIn } from './limits.js';
 
 const SETTINGS = {
   // Its snapshots are git repositories, whose settings the owner's next run would obey.
@@ -51,6 +52,7 @@ export const opencode = acpPreset({
   }),
   ownSecrets: /^OPENCODE_|_API_KEY$/,
   workspaceSettings: ['.opencode', 'opencode.json', 'opencode.jsonc'],
+  limitIn,
 });
 
 export default opencode;

@@ -29,6 +29,7 @@ testPreset(opencode, {
     }),
   }),
   instructions: 'AGENTS.md',
+  rateLimit: ['Rate limit reached', { headers: { 'retry-after-ms': '10' } }],
 });
 
 test('it starts no sub-agent, whose requests would reach nobody, and asks before it writes settings', async () => {

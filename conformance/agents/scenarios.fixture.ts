@@ -13,6 +13,7 @@ import {
   repository,
 } from '../../adapters/kits/agent/diffs/git.fixture.js';
 import { approvalIn } from '../../adapters/kits/agent/index.js';
+import { textOf } from '../../core/index.js';
 import { answerOf, startRouter, statusTextOf, streamedAnswer } from '../../core/router.fixture.js';
 import { executionPreferences } from '../../plugins/index.js';
 import { URI } from '../../plugins/execution-preferences/request.js';
@@ -50,7 +51,7 @@ const steps = (...calls) => `steps ${JSON.stringify(calls)}`;
 /** A router in front of the real program, with no option but the workspace, the offline home and who approves. */
 export async function routerFor(factory, rig, options = {}, settings = {}) {
   const backend = factory({ workspace: rig.workspace, env: rig.env, approver: 'caller', ...options });
-  const started = await startRouter({ backend }, settings);
+  const started = await startRouter({ backend, ...settings.agent }, settings);
   /** Sends a prompt, and grants every request that it leads to. */
   async function granting(prompt, fields) {
     let task = await started.send(prompt, fields);
@@ -77,10 +78,81 @@ function commandsIn({ home }) {
  * edit and write a file. `model` is one that it offers, and how its provider then hears of it. `settings` are files that
  * it obeys, from its home, and `workspaceSettings` those from the workspace. `planted` gives files that it could make in
  * a workspace, to be allowed every command and to have `command` started as a server. `instructions` is the file in
- * which a project has those.
+ * which a project has those. `rateLimit` is how its provider refuses a request at one.
  */
-export function testPreset(factory, { tools, model, settings, workspaceSettings, planted, instructions }) {
+export function testPreset(factory, program) {
+  const { tools, model, settings, workspaceSettings, planted, instructions, rateLimit } = program;
   const { preset } = factory;
+
+  test('a task outlasts limits and restarts, with its prompt given once and its patch whole', async () => {
+    let isLimited = true;
+    const rig = await offlineAgents({
+      script({ body }, reply) {
+        const [first, second] = ['first.txt', 'second.txt'].map((name) => join(rig.workspace, name));
+        if (isLimited) reply.refuse(429, ...rateLimit);
+        else if (JSON.stringify(body).includes('second.txt')) reply.say('Both are there.');
+        else if (existsSync(first)) reply.call(...tools.write(second, 'two\n'));
+        else {
+          reply.call(...tools.write(first, 'one\n'));
+          isLimited = true;
+        }
+      },
+    });
+    const before = copyOf(rig.workspace);
+    const agent = { onLimit: 'wait' };
+    let started = await routerFor(factory, rig, {}, { agent });
+    const { id } = await started.submit('Write two files.');
+    // At its first request, and then after a tool call. A message wakes a parked task.
+    for (const words of ['Wake up.', 'Wake again.']) {
+      await expect.poll(async () => (await started.get(id)).metadata.resumeAt).toBeDefined();
+      expect(statusTextOf(await started.get(id))).toMatch(/^PROVIDER_RATE_LIMITED: /);
+      await started.router.stop();
+      started = await routerFor(factory, rig, {}, { agent, stateDir: started.stateDir });
+      isLimited = false;
+      await started.submit(words, { taskId: id });
+    }
+    const task = await started.reach(id, 'COMPLETED');
+    expect([answerOf(task), task.metadata.historyLost]).toEqual(['Both are there.', undefined]);
+    const history = rig.model.requests.at(-1).prompts.join('\n');
+    expect(history.match(/Write two files|Wake \w+/g)).toEqual(['Write two files', 'Wake up', 'Wake again']);
+    expect(applied(task, before)).toEqual(contentsOf(rig.workspace));
+    expect(contentsOf(rig.workspace)).toHaveLength(2);
+  });
+
+  test('a message reaches a working task once, and a stall keeps the patch and the context', async () => {
+    const rig = await offlineAgents({
+      script({ prompt, toolOutputs }, reply) {
+        if (prompt !== 'write and hang') return 'default';
+        if (toolOutputs.length > 0) return new Promise(() => {});
+        return reply.call(...tools.write(join(rig.workspace, 'kept.txt'), 'kept\n'));
+      },
+    });
+    repository('', rig.workspace);
+    const first = await routerFor(factory, rig);
+    const { id, contextId } = await first.submit('hold');
+    await expect.poll(async () => answerOf(await first.get(id))).toMatch(/^before/);
+    await first.submit('more', { taskId: id });
+    if (preset.steers)
+      await expect.poll(async () => statusTextOf(await first.get(id))).toBe('The agent has the new message.');
+    rig.release('hold');
+    const task = await first.reach(id, 'COMPLETED');
+    expect(task.artifacts.map(({ parts }) => textOf(parts))).toEqual(
+      preset.steers ? ['before after\n\nhold | more'] : ['before after', 'hold | more'],
+    );
+    expect(task.metadata).toMatchObject({ usage: { totalTokens: 30 }, model: expect.any(String) });
+    expect(task.metadata.model).toContain(rig.model.requests[0].model);
+
+    await first.router.stop();
+    const { stateDir } = first;
+    const second = await routerFor(factory, rig, {}, { stateDir, agent: { stallSeconds: 15 } });
+    const stalled = await second.send('write and hang', { contextId });
+    expect(statusTextOf(stalled)).toMatch(/^TURN_STALLED: /);
+    expect([stalled.metadata.computationStopped, String(patchOf(stalled))]).toEqual([
+      undefined,
+      expect.stringContaining('+kept'),
+    ]);
+    expect(answerOf(await second.send('next', { contextId }))).toMatch(/^hold \| more \| .*next$/s);
+  });
 
   test('an answer streams, a provider error fails its task, and the context outlasts a restart', async () => {
     const rig = await offlineAgents({ script });

@@ -1,9 +1,10 @@
 import { ReadableStream, WritableStream } from 'node:stream/web';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type * as Acp from '@agentclientprotocol/sdk';
-import { hasCode, version } from '../../../core/index.js';
+import { hasCode, isRecord, version } from '../../../core/index.js';
 import type { AgentProcess } from '../../kits/agent/index.js';
 import { acpErrors, notStarted, Refusal } from '../errors.js';
+import { firstResetIn, limitIn } from '../limits.js';
 import type { Settings } from '../options.js';
 import { satisfiedMethod } from './authentication.js';
 import { Output } from './program.js';
@@ -41,6 +42,8 @@ export class Connection {
   private readonly listeners = new Map<string, Listener>();
   /** The prompts that the agent has shown no sign of working on, and that have not been canceled. */
   private readonly untouched = new Map<string, Acp.ContentBlock[]>();
+  /** What the agent last said of its account's quotas. */
+  private quota: unknown;
 
   constructor(
     private readonly sdk: typeof Acp,
@@ -57,6 +60,11 @@ export class Connection {
         // An agent lists its commands some time after a session has opened.
         if (update.sessionUpdate !== 'available_commands_update') this.listenerOf(sessionId)?.update(update);
       })
+      .onNotification(
+        'quota/status_update',
+        (params: unknown) => params,
+        ({ params }) => void (this.quota = params),
+      )
       .onRequest(
         'session/request_permission',
         ({ params, signal }) => this.listenerOf(params.sessionId)?.permission(params, signal) ?? NOT_ANSWERED,
@@ -100,6 +108,7 @@ export class Connection {
   /** A request that starts no work, and has to be answered in time. */
   request<M extends Method>(method: M, params: Params<M>): Promise<Response<M>>;
   request(method: 'session/set_model', params: { sessionId: string; modelId: string }): Promise<unknown>;
+  request(method: '_session/steering', params: Acp.PromptRequest): Promise<unknown>;
   async request(method: string, params: unknown): Promise<unknown> {
     const { startSeconds } = this.settings;
     const cancellationSignal = AbortSignal.timeout(Math.ceil(startSeconds * 1000));
@@ -130,6 +139,20 @@ export class Connection {
 
   isPrompting(sessionId: string): boolean {
     return this.listeners.has(sessionId);
+  }
+
+  /** Adds a message to the session's running prompt. Resolves with whether the agent has taken it. */
+  async steer(sessionId: string, prompt: Acp.ContentBlock[]): Promise<boolean> {
+    const offer = this.hello._meta?.steering;
+    if (!isRecord(offer) || offer.supported !== true || !this.isPrompting(sessionId)) return false;
+    const _meta = { steering: { idleBehavior: 'promptRequired' } };
+    const response = await this.request('_session/steering', { sessionId, prompt, _meta });
+    const outcome = isRecord(response) ? response.outcome : undefined;
+    if (outcome === 'injected' || outcome === 'promptRequired') return outcome === 'injected';
+    // An older release begins a turn of its own if the prompt has just ended, and nobody would follow that.
+    this.stale = true;
+    if (outcome === 'startedNewTurn') this.cancel(sessionId);
+    throw new Error('The agent did not say that the message had joined its prompt.');
   }
 
   /** The prompt's own response tells what came of it. */
@@ -183,7 +206,9 @@ export class Connection {
       const tooLarge = error instanceof this.sdk.MessageTooLargeError;
       return acpErrors.exited(tooLarge ? 'it sent a message that is too large to read' : how);
     }
-    if (error.code !== AUTH_REQUIRED) return new Refusal(error);
-    return this.loggedOut(outcome);
+    const { code, message, data } = error;
+    if (code === AUTH_REQUIRED) return this.loggedOut(outcome);
+    const said = { code, message, data: isRecord(data) ? data : {}, quotaResetsAt: firstResetIn(this.quota) };
+    return new Refusal(error, limitIn(said, this.settings.preset?.limitIn));
   }
 }

@@ -72,6 +72,11 @@ export class StartedProcesses {
       if (this.claims.size === 1 || this.sessions.includes(session)) this.helpers.add(pid);
   }
 
+  /** Whether anything runs that may be this prompt's. */
+  async hasAny({ since }: Claim): Promise<boolean> {
+    return (await this.startedSince(since)).length > 0;
+  }
+
   /** Ends what the prompt has left running. Resolves with whether anything was. */
   async end(claim: Claim, usedTools = false): Promise<boolean> {
     const since = this.busySince;

@@ -10,6 +10,12 @@ const MAX_FILE_BYTES = 1024 * 1024;
 /** A change that a tool call has reported. Without `newText`, all that is known is that the file was overwritten. */
 export type Edit = Diff | { path: string; newText?: undefined };
 
+/** What an agent has reported of its edits since `startedAt`. */
+export interface EarlierEdits {
+  edits: Edit[];
+  startedAt: number;
+}
+
 /** OpenCode reports no diff of a file that it writes whole. */
 function writeOf({ kind, rawInput: input, rawOutput: output }: ToolCallUpdate): Edit[] {
   if (kind !== 'edit' || !isRecord(input) || !isRecord(output) || !isRecord(output.metadata)) return [];

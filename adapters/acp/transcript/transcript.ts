@@ -3,7 +3,8 @@ import { type BackendEvent, isRecord, type Part } from '../../../core/index.js';
 import { progress } from '../../kits/agent/index.js';
 import { partOf } from '../content.js';
 import { activityOf, planOf } from './activities.js';
-import { type Edit, editsOf, wholeDiffOf } from './edits.js';
+import { type EarlierEdits, type Edit, editsOf, wholeDiffOf } from './edits.js';
+import { OpenCalls } from './open-calls.js';
 
 const BETWEEN_MESSAGES = '\n\n';
 
@@ -28,13 +29,13 @@ export class Transcript {
   failed = false;
   /** The newest prompt has called a tool, or has asked to. */
   usedTools = false;
+  readonly openCalls = new OpenCalls();
   private messageId: string | undefined;
   private messageEnded = false;
   private readonly attachments: Part[] = [];
   private readonly calls = new Map<string, ToolCallUpdate>();
   /** By tool call, in the order in which they completed. */
   private readonly edits = new Map<string, Edit[]>();
-  private readonly startedAt = Date.now();
   /** Where in the text the model's newest response begins. */
   private responseStart = 0;
   /** The agent has told its usage during the newest prompt, as Gemini CLI does after each whole response. */
@@ -44,9 +45,21 @@ export class Transcript {
   constructor(
     private readonly taskId: string,
     private readonly workspace: string,
+    private readonly earlier: EarlierEdits = { edits: [], startedAt: Date.now() },
   ) {}
 
+  /** The model has finished a response to the newest prompt. */
+  get hasResponded(): boolean {
+    return this.usedTools || this.toldUsage;
+  }
+
+  get editsSoFar(): EarlierEdits {
+    const { edits, startedAt } = this.earlier;
+    return { edits: [...edits, ...[...this.edits.values()].flat()], startedAt };
+  }
+
   eventsFor(update: SessionUpdate): BackendEvent[] {
+    this.openCalls.heard(update);
     switch (update.sessionUpdate) {
       case 'agent_message_chunk':
         return this.said(update);
@@ -89,6 +102,7 @@ export class Transcript {
   /** Its permission was refused. The protocol has no such state, so what the agent says of it later is not taken. */
   decline(call: ToolCallUpdate): BackendEvent[] {
     this.declined.add(call.toolCallId);
+    this.openCalls.drop(call.toolCallId);
     return progress('', { ...activityOf(call), state: 'declined' });
   }
 
@@ -99,6 +113,7 @@ export class Transcript {
     this.failed = false;
     this.usedTools = false;
     this.declined.clear();
+    this.openCalls.overtake();
   }
 
   /** Gemini CLI stops with `end_turn` when its model's stream breaks off. All that tells is that the usage is missing. */
@@ -111,7 +126,8 @@ export class Transcript {
 
   /** The artifacts of a task that has completed, with the answer first. */
   artifacts({ diff }: { diff: boolean }): BackendEvent[] {
-    const text = diff ? wholeDiffOf([...this.edits.values()].flat(), this.workspace, this.startedAt) : '';
+    const { edits, startedAt } = this.editsSoFar;
+    const text = diff ? wholeDiffOf(edits, this.workspace, startedAt) : '';
     const others = [
       { artifactId: 'diff', name: 'Changes', parts: text ? [{ text, mediaType: 'text/x-diff' }] : [] },
       { artifactId: 'attachments', name: 'Attachments', parts: this.attachments },

@@ -26,3 +26,26 @@ export function usageAfter(response: PromptResponse, before: Usage = {}): Usage 
   for (const [name, count] of Object.entries(usage)) total[name] = (before[name] ?? 0) + count;
   return total;
 }
+
+/** Claude Code and Gemini CLI choose a model themselves under these. */
+const ANY_MODEL = /^(default$|auto\b)/;
+const MAX_MODEL_CHARACTERS = 200;
+
+/** The name of a model, if that is what an agent has given. */
+export function modelNamed(id: unknown): string | undefined {
+  return typeof id === 'string' && id !== '' && id.length <= MAX_MODEL_CHARACTERS && !ANY_MODEL.test(id)
+    ? id
+    : undefined;
+}
+
+/** The model that has used the most tokens for a prompt, if the agent counts by model. */
+export function modelIn({ _meta: meta }: PromptResponse): string | undefined {
+  const listed = isRecord(meta?.quota) ? meta.quota.model_usage : undefined;
+  const sizeOf = ({ token_count: counts }: Record<string, unknown>): number =>
+    Math.max(
+      0,
+      ...Object.values(isRecord(counts) ? counts : {}).filter((count) => typeof count === 'number'),
+    );
+  const models = Array.isArray(listed) ? listed.filter(isRecord) : [];
+  return modelNamed(models.sort((a, b) => sizeOf(b) - sizeOf(a))[0]?.model);
+}
