@@ -123,10 +123,10 @@ export function peerBackend(kind: PeerKind, options: PeerOptions): Backend<Saved
       // A running router is asked often, and a peer may count each call.
       return card.ok && !started ? [card, ...(await checkToken(checked, tokenEnv))] : [card];
     },
-    run: (turn) => new Delegation(peer(), turn).run(),
-    recover: (turn) => new Delegation(peer(), turn).recover(),
+    run: (turn) => Delegation.run(peer(), turn),
+    recover: (turn) => Delegation.recover(peer(), turn),
     async cancel({ task, context }, turn) {
-      if (!task || (await cancelQuestion(peer(), task))) return undefined;
+      if (!task || task.over || (await cancelQuestion(peer(), task))) return undefined;
       const { status } = await cancelAt(peer(), task);
       if (!isTerminal(status.state) || dialect.worksOnUnseen) throw peerErrors.notStopped();
       if (context) await turn.save({ context: { ...context, unsettled: undefined } });

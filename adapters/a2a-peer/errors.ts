@@ -48,15 +48,18 @@ export const peerErrors = {
       `The peer refused the call (${status}). Check the token that it is sent.`,
       NOT_STARTED,
     ),
-  rateLimited: () =>
+  rateLimited: (resetsAt: Date | undefined) =>
     new RouterError(
       'A2A_RATE_LIMITED',
-      'The peer is busy, or limits the rate of calls (429). Nothing ran; try again in a minute.',
-      {
-        ...NOT_STARTED,
-        retryable: true,
-      },
+      'The peer is busy, or limits the rate of calls (429). Nothing ran; try again later.',
+      { ...NOT_STARTED, retryable: true, limit: { resetsAt } },
     ),
+  /** Its task has begun, and has failed at a limit. */
+  atLimit: (code: string, words: string, resetsAt: Date | undefined) =>
+    new RouterError(code, `The peer has reached a limit of its provider. It says: ${JSON.stringify(words)}`, {
+      retryable: code === 'PROVIDER_RATE_LIMITED',
+      limit: { resetsAt },
+    }),
   notFound: () =>
     new RouterError('A2A_NOT_FOUND', 'The peer serves no A2A agent at that URL (404).', NOT_STARTED),
   redirected: (status: number) =>
@@ -76,11 +79,11 @@ export const peerErrors = {
       NOT_STARTED,
     ),
   /** Whatever kept the card from being read, no message was sent. */
-  noCard({ code, message, outcome, retryable }: RouterError): RouterError {
+  noCard({ code, message, outcome, retryable, limit }: RouterError): RouterError {
     if (code === 'A2A_INVALID_SSE') return peerErrors.badCard('is not JSON.');
     if (code === 'OUTPUT_TOO_LARGE') return peerErrors.badCard('is too large.');
     if (outcome === 'unknown') return peerErrors.unreachable(message.replace(/\.$/, ''));
-    return new RouterError(code, message, { ...NOT_STARTED, retryable });
+    return new RouterError(code, message, { ...NOT_STARTED, retryable, limit });
   },
   neverSent: () => new RouterError('A2A_NOT_SENT', 'The message had not been sent to the peer.', NOT_STARTED),
 

@@ -1,5 +1,6 @@
 import { isRecord, type RouterError } from '../../../core/index.js';
 import { peerErrors, PeerRefusal } from '../errors.js';
+import { timeToWaitFor } from '../limits.js';
 
 /** Sorts a peer's errors into those that prove that nothing ran, and all others. */
 
@@ -64,8 +65,16 @@ export function failureIn(value: unknown): RouterError | undefined {
   return error && (refusalIn(error) ?? peerErrors.failed(error.words));
 }
 
+/** `Retry-After` holds seconds, or a date. */
+function timeIn(retryAfter: string | null): Date | undefined {
+  if (retryAfter === null) return undefined;
+  return timeToWaitFor(
+    /^\d+$/.test(retryAfter) ? Date.now() + Number(retryAfter) * 1000 : Date.parse(retryAfter),
+  );
+}
+
 /** The error for a status from 300 up. The body is `undefined` if it could not be read. */
-export function httpFailure(status: number, body: unknown): RouterError {
+export function httpFailure(status: number, body: unknown, retryAfter: string | null): RouterError {
   const error = errorIn(body);
   if (status === 401 || status === 403) return peerErrors.unauthorized(status);
   if (!error?.refused) {
@@ -73,7 +82,7 @@ export function httpFailure(status: number, body: unknown): RouterError {
     if (status >= 500) return peerErrors.broken(`HTTP status ${status}`);
     if (error && INTERNAL_ERRORS.has(error.code)) return peerErrors.failed(error.words);
   }
-  if (status === 429) return peerErrors.rateLimited();
+  if (status === 429) return peerErrors.rateLimited(timeIn(retryAfter));
   const refusal = error && refusalIn(error);
   if (refusal) return refusal;
   if (AFTER_WORK.has(status)) return peerErrors.broken(`HTTP status ${status}`);

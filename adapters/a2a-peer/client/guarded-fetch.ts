@@ -7,6 +7,7 @@ const CONNECT_MS = 10_000;
 
 export interface HttpReply {
   status: number;
+  retryAfter: string | null;
   body: AsyncIterable<Uint8Array>;
 }
 
@@ -55,6 +56,6 @@ export function guardedFetch(
     const chunks = async function* (): AsyncGenerator<Uint8Array> {
       yield* (response.body ?? []) as AsyncIterable<Uint8Array>;
     };
-    return { status: response.status, body: chunks() };
+    return { status: response.status, retryAfter: response.headers.get('retry-after'), body: chunks() };
   };
 }

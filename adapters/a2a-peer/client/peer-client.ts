@@ -192,8 +192,8 @@ export class PeerClient {
     signal?.addEventListener('abort', stop);
     try {
       signal?.throwIfAborted();
-      const { status, body } = await this.fetch(request, over.signal);
-      if (status >= 300) throw httpFailure(status, await jsonIn(body).catch(() => undefined));
+      const { status, retryAfter, body } = await this.fetch(request, over.signal);
+      if (status >= 300) throw httpFailure(status, await jsonIn(body).catch(() => undefined), retryAfter);
       for await (const value of valuesIn(withProgress(body, () => timer?.refresh()))) {
         const failure = failureIn(value);
         if (failure) throw failure;

@@ -14,6 +14,7 @@ import {
   HISTORY_LOST,
   lacksNewArtifacts,
   lastStatusOf,
+  limitErrorOf,
   questionIn,
   unreadEnding,
 } from './ending.js';
@@ -25,6 +26,7 @@ import {
   type PeerTurn,
   type SavedTask,
 } from './identity.js';
+import { isBlank, PARTS_PER_MESSAGE } from './mirror.js';
 import { cancelQuestion, type Peer, RemoteTask } from './remote-task.js';
 
 type Events = AsyncGenerator<BackendEvent, void>;
@@ -32,25 +34,55 @@ type Events = AsyncGenerator<BackendEvent, void>;
 /** One turn with a peer: the message, any questions and answers, and the end or the cancel. */
 export class Delegation {
   private readonly remote: RemoteTask;
+  /** These follow `turn.attempt` and `turn.message`, as the next router would be given them. */
   private attempt: number;
+  private messageId: string;
   /** What the router has to add to the next question, or to the end. */
   private notes: string[] = [];
 
-  constructor(
+  private constructor(
     private readonly peer: Peer,
     private readonly turn: PeerTurn,
+    /** The peer's task of the turn before, if this is a further turn that has yet to be sent. */
+    private readonly earlier?: SavedTask,
   ) {
-    this.remote = new RemoteTask(peer, turn);
+    this.remote = new RemoteTask(peer, turn, earlier !== undefined);
     this.attempt = turn.attempt;
+    this.messageId = turn.message.messageId;
   }
 
-  run(): Events {
-    return this.converse(this.turn.question ? this.answer(this.turn.message) : this.send(this.turn.message));
+  static run(peer: Peer, turn: PeerTurn): Events {
+    const { saved, question, message } = turn;
+    const delegation = new Delegation(peer, turn, saved.task?.over && saved.task);
+    return delegation.converse(question ? delegation.answer(message) : delegation.begin(message));
   }
 
-  recover(): Events {
-    if (this.turn.saved.task?.attempt !== this.attempt) throw peerErrors.neverSent();
-    return this.converse(this.reattach());
+  static recover(peer: Peer, turn: PeerTurn): Events {
+    const { task } = turn.saved;
+    const isOfEarlierTurn = task?.over !== undefined && task.over.messageId !== turn.message.messageId;
+    if (task?.attempt !== turn.attempt || isOfEarlierTurn) throw peerErrors.neverSent();
+    const delegation = new Delegation(peer, turn);
+    return delegation.converse(delegation.reattach());
+  }
+
+  /** This turn's message may have reached the peer. */
+  private get hasSent(): boolean {
+    const { task } = this.turn.saved;
+    return task?.attempt === this.attempt && task.messageId !== this.earlier?.messageId;
+  }
+
+  /** The next status would replace an answer that the turn before gave in its last, so that becomes an artifact. */
+  private async *begin(message: Message): Events {
+    const { over, taskId } = this.earlier ?? {};
+    const words = over?.isAnswerInStatus && taskId !== undefined ? await this.remote.lastWordsOf(taskId) : [];
+    let parts = words.slice(0, PARTS_PER_MESSAGE);
+    for await (const event of this.send(message)) {
+      yield event;
+      // The router takes an artifact as proof that the message has arrived.
+      if (isBlank(parts) || this.turn.saved.task?.taskId === undefined) continue;
+      yield { artifact: { artifactId: 'earlier-reply', parts }, lastChunk: true };
+      parts = [];
+    }
   }
 
   private async *reattach(): Events {
@@ -71,9 +103,11 @@ export class Delegation {
       yield* this.end(unread ? unreadEnding(unread) : endingOf(remote.mirror, remote.saved));
     } catch (error) {
       if (error instanceof RouterError && isTooLarge(error)) return yield* this.abandon(error);
-      if (!turn.signal.aborted) throw error;
+      if (!turn.signal.aborted || (error instanceof RouterError && error.limit)) throw error;
       if (turn.signal.reason !== 'shutdown') yield* this.cancel();
-      else if (turn.saved.task?.attempt !== this.attempt) throw peerErrors.neverSent();
+      else if (!this.hasSent) throw peerErrors.neverSent();
+    } finally {
+      remote.close();
     }
   }
 
@@ -126,12 +160,14 @@ export class Delegation {
   private plan(message: Message): SavedTask {
     const { turn } = this;
     const { contextIds, newTaskPerMessage } = this.peer.dialect;
-    const { task: asking, context } = turn.saved;
+    const { task: last, context } = turn.saved;
+    const asking = last?.over ? undefined : last;
     const sending = {
       attempt: this.attempt,
       messageId: outgoingMessageId(turn.taskId, message.messageId),
       sentAt: new Date().toISOString(),
       pick: context?.pick ?? pickIn(message),
+      usedBefore: last?.over?.usage ?? last?.usedBefore,
     };
     if (asking) {
       const sameTask = newTaskPerMessage
@@ -144,6 +180,7 @@ export class Delegation {
     return {
       ...sending,
       contextId: context?.contextId ?? (contextIds && outgoingContextId(turn, contextIds)),
+      historyLost: last?.historyLost,
     };
   }
 
@@ -160,7 +197,10 @@ export class Delegation {
     const movedOn = this.peer.dialect.newTaskPerMessage ? undefined : remote.watchQuestion(asking.signal);
     try {
       const answer = await turn.ask({ parts: [...this.takeNotes(), ...parts] }, { state, signal: movedOn });
+      // A plugin's answer is not stored.
+      if (turn.sender === 'plugin') return answer;
       this.attempt++;
+      this.messageId = answer.messageId;
       return answer;
     } catch (error) {
       if (!movedOn?.aborted) throw error;
@@ -224,7 +264,7 @@ export class Delegation {
 
   private async *cancel(): Events {
     const saved = this.turn.saved.task;
-    if (!saved || (await cancelQuestion(this.peer, saved))) return;
+    if (!saved || saved.over || (await cancelQuestion(this.peer, saved))) return;
     try {
       if (!(yield* this.remote.cancel())) throw peerErrors.notStopped();
     } catch (err) {
@@ -244,11 +284,27 @@ export class Delegation {
         ? { ...given, parts: [{ text: ifCanceled }] }
         : given;
     const ending = this.peer.dialect.explain?.(worded) ?? worded;
-    if (!ending.mayStillRun) await this.settle();
+    const { mirror, saved } = this.remote;
+    const { context } = this.turn.saved;
+    yield* mirror.finish();
+    if (!ending.mayStillRun) {
+      const isAnswerInStatus =
+        ending.state === 'TASK_STATE_COMPLETED' &&
+        (ending.answer === 'inStatus' || (isBlank(mirror.artifactParts) && !isBlank(mirror.lastWords)));
+      await this.turn.save({
+        task: {
+          ...saved,
+          over: saved.over ?? { messageId: this.messageId, usage: mirror.usage, isAnswerInStatus },
+        },
+        ...(context && { context: { ...context, unsettled: undefined } }),
+      });
+    }
 
-    if (this.remote.saved.historyLost) this.notes.push(HISTORY_LOST);
-    yield* this.remote.mirror.finish();
-    yield lastStatusOf({ ...ending, parts: [...ending.parts, ...this.takeNotes()] });
+    const atLimit = limitErrorOf(mirror, ending);
+    if (atLimit) throw atLimit;
+    if (saved.historyLost) this.notes.push(HISTORY_LOST);
+    const parts = [...ending.parts, ...this.takeNotes()];
+    yield lastStatusOf({ ...ending, parts }, saved.usedBefore !== undefined);
   }
 
   /** The peer has nothing of this context in hand any more. */

@@ -7,9 +7,12 @@ import {
   textOf,
 } from '../../../core/index.js';
 import type { Ending } from '../dialect.js';
+import { peerErrors } from '../errors.js';
 import { fingerprintOf, hashOf, type PeerQuestion, type SavedTask } from './identity.js';
 import { isBlank, type Mirror, PARTS_PER_MESSAGE } from './mirror.js';
-import { uncertaintyIn } from './peer-metadata.js';
+import { limitIn, uncertaintyIn } from './peer-metadata.js';
+
+const QUOTED_CHARACTERS = 500;
 
 export const HISTORY_LOST =
   'The peer may still be at work on an earlier message of this context, so this one went to a new conversation, without its history.';
@@ -50,6 +53,15 @@ export function endingOf(mirror: Mirror, { earlierArtifacts }: SavedTask): Endin
   return { state, parts, answer: areDrafts && !isBlank(parts) ? 'inStatus' : undefined };
 }
 
+/** The error for a peer's task that has failed at a limit, and is known to have stopped. */
+export function limitErrorOf({ outcomeKeys }: Mirror, ending: Ending): RouterError | undefined {
+  const limit = limitIn(outcomeKeys);
+  if (!limit || ending.state !== 'TASK_STATE_FAILED' || ending.mayStillRun || ending.unknownCause)
+    return undefined;
+  const words = textOf(ending.parts).slice(0, QUOTED_CHARACTERS).toWellFormed();
+  return peerErrors.atLimit(limit.code, words, limit.resetsAt);
+}
+
 /** The ending of a task that the peer has completed, and then would not show. */
 export function unreadEnding({ code }: RouterError): Ending {
   const text = `The peer completed the task, but its answer could not be read (${code}). The work has run; do not send it again.`;
@@ -58,15 +70,10 @@ export function unreadEnding({ code }: RouterError): Ending {
 
 const ANSWER_KEYS = { inStatus: 'answerInStatus', empty: 'emptyAnswer', unread: 'answerUnread' };
 
-/** The status that ends the router's task so. */
-export function lastStatusOf({
-  state,
-  parts,
-  errorCode,
-  unknownCause,
-  mayStillRun,
-  answer,
-}: Ending): StatusEvent {
+/** The status that ends the router's task so. A further turn takes back what the one before has said of its answer. */
+export function lastStatusOf(ending: Ending, isFurtherTurn = false): StatusEvent {
+  const { state, parts, errorCode, unknownCause, mayStillRun, answer } = ending;
+  const takenBack = isFurtherTurn ? { answerInStatus: false, emptyAnswer: false } : {};
   return {
     status: {
       state: isTerminal(state) ? state : 'TASK_STATE_FAILED',
@@ -74,7 +81,7 @@ export function lastStatusOf({
       unknownCause,
       mayStillRun,
     },
-    metadata: { errorCode, ...(answer && { [ANSWER_KEYS[answer]]: true }) },
+    metadata: { errorCode, ...takenBack, ...(answer && { [ANSWER_KEYS[answer]]: true }) },
   };
 }
 

@@ -7,6 +7,7 @@ import {
   type Task,
   type TaskStatus,
   type Turn,
+  type Usage,
 } from '../../../core/index.js';
 import { newestMessageIdOf } from './peer-metadata.js';
 
@@ -36,6 +37,15 @@ export interface SavedTask {
   historyLost?: boolean;
   /** The repository, base or task that its context has picked. */
   pick?: unknown;
+  /** The peer's task has ended, and its artifacts have been passed on. What the task here does next is a further turn. */
+  over?: {
+    /** The newest message that the turn had been given. */
+    messageId: string;
+    usage: Usage;
+    isAnswerInStatus: boolean;
+  };
+  /** Set in a further turn: what the peer's earlier tasks have used. */
+  usedBefore?: Usage;
 }
 
 export interface SavedContext extends Pick<SavedTask, 'pick'> {

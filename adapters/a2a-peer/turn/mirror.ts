@@ -6,6 +6,7 @@ import {
   type BackendEvent,
   isSettled,
   measureJson,
+  type Message,
   type Metadata,
   type Part,
   type StreamResponse,
@@ -15,9 +16,11 @@ import {
 } from '../../../core/index.js';
 import { peerErrors } from '../errors.js';
 import { MAX_VALUES } from '../limits.js';
-import { outcomeKeysIn, usageIn } from './peer-metadata.js';
+import { fingerprintOf } from './identity.js';
+import { outcomeKeysIn, resumeTimeIn, usageIn } from './peer-metadata.js';
 
 const PARTS_PER_EVENT = 1000;
+const GOES_ON: Message = { messageId: 'goes-on', role: 'ROLE_AGENT', parts: [{ text: 'The peer goes on.' }] };
 
 /** A status message has room for this many, beside the router's own notes. */
 export const PARTS_PER_MESSAGE = 990;
@@ -64,16 +67,28 @@ export class Mirror {
   progress: Part[] = [];
   /** The newest event was the whole task, and so not a stream's choice of it. */
   isSnapshot = false;
+  /** When the peer's task goes on, if it waits at a limit. */
+  resumeAt: Date | undefined;
+  /** What the peer's task has used, with `usedBefore`. */
+  usage: Usage;
+  private newestStatus: string | undefined;
   private readonly artifacts = new Map<string, Artifact>();
   /** Artifacts that the peer is still writing, as far as is known. */
   private readonly unfinished = new Set<string>();
   private values = 0;
-  private usage: Usage | undefined;
 
   /** A Message that came within the task. */
   private said: Part[] = [];
 
-  constructor(private readonly onlyArtifactId: string | undefined) {}
+  constructor(
+    private readonly onlyArtifactId: string | undefined,
+    /** What the earlier turns have used, if this is a further one. */
+    private readonly usedBefore: Usage | undefined,
+    /** Called whenever the peer's task is seen to have a new status. */
+    private readonly onNews: () => void,
+  ) {
+    this.usage = usedBefore ?? {};
+  }
 
   get artifactParts(): Part[] {
     return [...this.artifacts.values()].flatMap(({ parts }) => parts);
@@ -103,13 +118,14 @@ export class Mirror {
     return (task.artifacts ?? []).flatMap((artifact) => this.replace(artifact));
   }
 
-  /** Makes the answer an artifact, if it stands only in the history or is too long for a status message. */
+  /** Makes the answer an artifact, if it stands only in the history, is too long for a status message, or follows another turn's. */
   keepAnswer(): BackendEvent[] {
     if (this.status.state !== 'TASK_STATE_COMPLETED') return [];
     const { lastWords } = this;
     const isTooLong = lastWords.length > PARTS_PER_MESSAGE;
-    if (!isTooLong && !(isBlank(lastWords) && isBlank(this.artifactParts))) return [];
-    const parts = isTooLong ? lastWords : this.recorded;
+    const isMisplaced = isBlank(this.artifactParts) && (isBlank(lastWords) || this.usedBefore !== undefined);
+    if (!isTooLong && !isMisplaced) return [];
+    const parts = isBlank(lastWords) ? this.recorded : lastWords;
     if (isBlank(parts)) return [];
     this.status = { state: this.status.state };
     this.forgetWords();
@@ -154,14 +170,26 @@ export class Mirror {
   }
 
   private move(status: Partial<TaskStatus>, metadata: Metadata = {}): BackendEvent[] {
+    const fingerprint = fingerprintOf(status);
+    const wasParked = this.resumeAt !== undefined;
+    const isNew = fingerprint !== this.newestStatus;
+    if (isNew) this.onNews();
+    if (isNew || 'resumeAt' in metadata) this.resumeAt = resumeTimeIn(metadata);
+    this.newestStatus = fingerprint;
     this.status = status;
     Object.assign(this.outcomeKeys, outcomeKeysIn(metadata));
-    return [...this.takeUsage(metadata), ...this.takeProgress(status)];
+    // Else the task here would go on saying that it waits.
+    const shown = wasParked && !this.resumeAt && !status.message ? { ...status, message: GOES_ON } : status;
+    return [...this.takeUsage(metadata), ...this.takeProgress(shown)];
   }
 
   private takeUsage(metadata: Metadata): BackendEvent[] {
-    const usage = usageIn(metadata);
-    if (!usage || isDeepStrictEqual(usage, this.usage)) return [];
+    const own = usageIn(metadata);
+    if (!own) return [];
+    const sums = new Map(Object.entries(this.usedBefore ?? {}));
+    for (const [name, count] of Object.entries(own)) sums.set(name, (sums.get(name) ?? 0) + count);
+    const usage = Object.fromEntries(sums);
+    if (isDeepStrictEqual(usage, this.usage)) return [];
     this.usage = usage;
     return [{ usage }];
   }
@@ -171,7 +199,8 @@ export class Mirror {
     if (isSettled(status.state) || parts.length === 0 || isDeepStrictEqual(parts, this.progress)) return [];
     this.progress = parts;
     this.charge(parts);
-    return [{ status: { message: { parts } } }];
+    const resumeAt = this.resumeAt?.toISOString();
+    return [{ status: { message: { parts } }, ...(resumeAt && { metadata: { resumeAt } }) }];
   }
 
   /** Polling gives an artifact again and again, so only what it has gained is passed on. */

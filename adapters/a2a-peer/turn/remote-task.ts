@@ -6,6 +6,7 @@ import {
   isAsking,
   isSettled,
   isTerminal,
+  type Part,
   RouterError,
   type SendParams,
   type StreamResponse,
@@ -20,6 +21,7 @@ import { searchTask } from './search.js';
 const FIRST_POLL_MS = 250;
 const SLOWEST_POLL_MS = 5000;
 const SLOWEST_WATCH_MS = 30_000;
+const PULSE_MS = 200;
 
 /** A stop waits this long for the peer to name its task, without which it could be neither canceled nor found. */
 const NAMING_MS = 3000;
@@ -42,12 +44,16 @@ export class RemoteTask {
   /** Resolves once the peer has named the task of the newest message, or no longer can. */
   private naming = Promise.resolve();
   private isOutOfContact = false;
+  private isThrottled = false;
+  private pulse: NodeJS.Timeout | undefined;
 
   constructor(
     private readonly peer: Peer,
     private readonly turn: PeerTurn,
+    isFurtherTurn: boolean,
   ) {
-    this.mirror = new Mirror(peer.dialect.artifactId);
+    const usedBefore = isFurtherTurn ? turn.saved.task?.over?.usage : turn.saved.task?.usedBefore;
+    this.mirror = new Mirror(peer.dialect.artifactId, usedBefore, () => turn.alive());
     turn.signal.addEventListener('abort', () => {
       void Promise.race([this.naming, sleep(NAMING_MS, undefined, { ref: false })]).then(() =>
         this.calls.abort(),
@@ -206,8 +212,37 @@ export class RemoteTask {
     await this.peer.client.abandonTask(taskId).catch(() => undefined);
   }
 
-  throttle(): Promise<void> {
-    return this.peer.dialect.throttle?.(false, this.turn.signal) ?? Promise.resolve();
+  async throttle(): Promise<void> {
+    const { dialect } = this.peer;
+    if (!dialect.throttle) return;
+    this.isThrottled = true;
+    this.excuseWait();
+    await dialect.throttle(false, this.turn.signal).finally(() => (this.isThrottled = false));
+  }
+
+  /** The turn is over. */
+  close(): void {
+    clearInterval(this.pulse);
+  }
+
+  /** The last words of an earlier task of the peer's, or nothing if they cannot be read. */
+  async lastWordsOf(taskId: string): Promise<Part[]> {
+    await this.throttle();
+    try {
+      return (await this.peer.client.getTask(taskId, this.calls.signal)).status.message?.parts ?? [];
+    } catch (err) {
+      this.turn.log.warn({ err }, "the peer's answer to an earlier turn could not be read again");
+      return [];
+    }
+  }
+
+  /** A wait for a limit, the peer's or that on calls to it, is no stall. */
+  private excuseWait(): void {
+    this.pulse ??= setInterval(() => {
+      if (this.isThrottled || Date.now() < (this.mirror.resumeAt?.getTime() ?? 0)) return this.turn.alive();
+      clearInterval(this.pulse);
+      this.pulse = undefined;
+    }, PULSE_MS).unref();
   }
 
   /** Resolves with whether subscribing is worth another try. */
@@ -258,7 +293,10 @@ export class RemoteTask {
     if ('task' in event && predates(event.task, this.saved)) return;
     if (this.isOutOfContact) yield { status: { message: 'The peer answers again.' } };
     this.isOutOfContact = false;
+    // A stream's update is news even if it says the same again.
+    if (!('task' in event)) this.turn.alive();
     yield* this.mirror.take(event);
+    if (this.mirror.resumeAt) this.excuseWait();
   }
 
   private *reportLostContact({ code, message }: RouterError): Generator<BackendEvent> {
