@@ -54,7 +54,7 @@ const TRANSLATED: Record<string, { code: string; message: string }> = {
   TASK_NOT_ASKING: {
     code: 'invalid_task_state',
     message:
-      'The job does not wait for input. To go on, send the message with its conversation_key and no task_id.',
+      'The job has ended, is ending, or no longer asks what this message answers. Nothing was sent. To go on, send the message with its conversation_key and no task_id.',
   },
   TASK_CONTEXT_MISMATCH: {
     code: 'task_conflict',
@@ -62,7 +62,10 @@ const TRANSLATED: Record<string, { code: string; message: string }> = {
   },
 };
 
-export function refusalOf({ code, message, retryable }: RouterError): Record<string, unknown> {
+const TO_STEER = 'To add to that job or correct it, send the message with its id as task_id.';
+
+export function refusalOf({ code, message: words, retryable }: RouterError): Record<string, unknown> {
+  const message = code === 'CONTEXT_BUSY' ? `${words} ${TO_STEER}` : words;
   return { ok: false, error: { code: code.toLowerCase(), message, ...TRANSLATED[code] }, retryable };
 }
 

@@ -19,7 +19,7 @@ import {
   changesOf,
   Check,
   checkOf,
-  partsByAttempt,
+  partsByTurn,
   statArtifactOf,
   withReadablePatch,
 } from './work.js';
@@ -28,6 +28,7 @@ import {
 const PAGE_BYTES = 14_000;
 const ARTIFACT_BYTES = 2000;
 const NOTE_CHARACTERS = 2000;
+const LISTED_MESSAGES = 10;
 
 export const JOB_STATES = [
   'queued',
@@ -70,6 +71,19 @@ export const Job = Type.Object({
   delivery: Type.String(),
   result_id: Nullable(),
   needs_input: Type.Boolean(),
+  resume_at: Type.Optional(
+    Type.String({
+      description: 'The job waits out a usage or rate limit, and goes on by itself at this time.',
+    }),
+  ),
+  steering: Type.Optional(
+    Type.Object(
+      { undelivered: Type.Array(Type.String()), unconfirmed: Type.Array(Type.String()) },
+      {
+        description: 'The message_id of each later message that did not, or may not have, reached the agent.',
+      },
+    ),
+  ),
   cancel_requested: Type.Boolean(),
   created_at: Type.String(),
   updated_at: Type.String(),
@@ -142,7 +156,7 @@ function resultOf(task: Task): string {
   if (answerInStatus) return readable(said);
   if (!isSettled(status.state) || emptyAnswer) return '';
   const parts = artifacts.flatMap((artifact) => artifact.parts);
-  const prose = partsByAttempt(task, isProse);
+  const prose = partsByTurn(task, isProse);
   if (prose.length > 0 || status.state !== 'TASK_STATE_COMPLETED') return textOf(prose);
   return readable(said) || readable(parts.filter(({ raw }) => raw === undefined));
 }
@@ -205,6 +219,8 @@ function errorOf(task: Task, state: JobState, message: string): Job['error'] {
   return { code: CAUSES[code] ?? code, message };
 }
 
+const WHILE_PARKED = 'It is parked, not lost: do not send it again.';
+
 /** The job with its whole result, which is too long to send. `pageOf` makes a reply of it. */
 export function wholeJobOf(
   stored: Task,
@@ -224,7 +240,14 @@ export function wholeJobOf(
       : said;
   const error = errorOf(task, state, shortened);
   const isEmpty = state === 'completed' && result === '' && !artifact;
-  const notes = [!error && said !== result && shortened, isEmpty && !said && 'The answer has no text.'];
+  const resumeAt = isSettled(status.state) ? undefined : facts.resumeAt;
+  const notes = [
+    !error && said !== result && shortened,
+    isEmpty && !said && 'The answer has no text.',
+    resumeAt && WHILE_PARKED,
+  ];
+  const shownId = (messageId: string): string => backend.outgoingMessageId?.(id, messageId) ?? messageId;
+  const listed = (messageIds: string[]): string[] => messageIds.slice(0, LISTED_MESSAGES).map(shownId);
   return {
     ok: state !== 'failed' && state !== 'rejected',
     bridge_task_id: handleOf(id),
@@ -232,7 +255,7 @@ export function wholeJobOf(
     conversation_key: conversationKey,
     context_id: contextId,
     profile: 'default',
-    message_id: backend.outgoingMessageId?.(id, requestMessageId) ?? requestMessageId,
+    message_id: shownId(requestMessageId),
     state,
     result,
     result_chars: result.length,
@@ -244,6 +267,11 @@ export function wholeJobOf(
     delivery: 'pull',
     result_id: facts.resultId ?? null,
     needs_input: state === 'input_required',
+    resume_at: resumeAt,
+    steering: facts.steering && {
+      undelivered: listed(facts.steering.undelivered),
+      unconfirmed: listed(facts.steering.unconfirmed),
+    },
     cancel_requested: facts.cancelRequested,
     created_at: facts.createdAt ?? status.timestamp,
     updated_at: status.timestamp,

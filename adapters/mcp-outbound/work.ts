@@ -8,6 +8,8 @@ import { factsOf } from './task-facts.js';
 const STAT_CHARACTERS = 1000;
 const OUTPUT_CHARACTERS = 1000;
 const COMMAND_CHARACTERS = 200;
+/** The router adds the number of a further turn to the ids of its artifacts. */
+const FURTHER_TURN = /^(.*)-([1-9]\d{0,3})$/s;
 
 export const Check = Type.Object({
   passed: Type.Boolean(),
@@ -42,6 +44,10 @@ export type Changes = Static<typeof Changes>;
 const artifactOf = ({ artifacts }: Task, id: string): Artifact | undefined =>
   artifacts?.find(({ artifactId }) => artifactId === id);
 
+/** A peer's further turn is a task of its own there, with its own patch and check. */
+const laterOnesOf = ({ artifacts = [] }: Task, id: string): Artifact[] =>
+  artifacts.filter(({ artifactId }) => FURTHER_TURN.exec(artifactId)?.[1] === id);
+
 const bytesOf = (parts: Part[]): Buffer =>
   Buffer.concat(
     parts.map(({ text = '', raw }) => (raw === undefined ? Buffer.from(text) : Buffer.from(raw, 'base64'))),
@@ -62,7 +68,7 @@ export function withReadablePatch(task: Task): Task {
 
 /** A peer passes on only the artifact, and an artifact is left out where it does not fit. */
 export function checkOf(task: Task): Check | undefined {
-  const data = artifactOf(task, 'check')?.parts[0]?.data;
+  const data = (laterOnesOf(task, 'check').at(-1) ?? artifactOf(task, 'check'))?.parts[0]?.data;
   const { passed, command, rounds, exitCode, timedOut, output } =
     (isRecord(data) ? data : factsOf(task).check) ?? {};
   if (typeof passed !== 'boolean' || typeof command !== 'string') return undefined;
@@ -127,22 +133,37 @@ export function changesOf(task: Task): Changes | undefined {
     added: stat.reduce((sum, { added }) => sum + added, 0),
     removed: stat.reduce((sum, { removed }) => sum + removed, 0),
     stat: stat.map(({ line }) => line).filter((line) => (room -= line.length + 3) >= 0),
-    partial: artifactOf(task, 'diff')?.metadata?.partial === true || undefined,
+    partial:
+      artifactOf(task, 'diff')?.metadata?.partial === true ||
+      laterOnesOf(task, 'diff').length > 0 ||
+      undefined,
     // Without a worktree, the agent has changed the checkout itself.
     apply: factsOf(task).commit === undefined ? undefined : `a2a-router tasks apply ${task.id}`,
   };
 }
 
-/** The task's artifacts' parts. A line comes before each answer that the agent gave when it was sent back to fix a check. */
-export function partsByAttempt(task: Task, isAnswer: (part: Part) => boolean): Part[] {
+/** The task's artifacts' parts. A line comes before the answer of each further turn. */
+export function partsByTurn(task: Task, isAnswer: (part: Part) => boolean): Part[] {
+  const { artifacts = [], status } = task;
+  const ids = new Set(artifacts.map(({ artifactId }) => artifactId));
+  const { passed = true, rounds = 0 } = checkOf(task) ?? {};
   // An attempt that was canceled, or failed, has had no check.
-  const attempts = (checkOf(task)?.rounds ?? 0) + 1;
+  const attempts = rounds + (passed || status.state === 'TASK_STATE_COMPLETED' ? 0 : 1);
+  const turnOf = (artifactId: string): number => {
+    const [, first = '', turn = '1'] = FURTHER_TURN.exec(artifactId) ?? [];
+    // A peer may number its artifacts for reasons of its own.
+    return ids.has(first) || Number(turn) <= attempts ? Number(turn) : 1;
+  };
+  const areAllAttempts = [...ids].every((id) => turnOf(id) <= attempts);
   let latest = 1;
-  return (task.artifacts ?? []).flatMap(({ artifactId, parts }) => {
+  return artifacts.flatMap(({ artifactId, parts }) => {
     const answer = parts.filter(isAnswer);
-    const attempt = Number(/-(\d+)$/.exec(artifactId)?.[1] ?? 1);
-    if (answer.length === 0 || attempt <= latest || attempt > attempts) return answer;
-    latest = attempt;
-    return [{ text: `\n[The check failed, and the agent was sent back. Attempt ${attempt}:]` }, ...answer];
+    const turn = turnOf(artifactId);
+    if (answer.length === 0 || turn <= latest) return answer;
+    latest = turn;
+    const line = areAllAttempts
+      ? `The check failed, and the agent was sent back. Attempt ${turn}`
+      : `The agent went on with the job. Turn ${turn}`;
+    return [{ text: `\n[${line}:]` }, ...answer];
   });
 }

@@ -42,6 +42,14 @@ test.each([
     ],
     ['tool_call | in_progress | make', 'tool_call_update | failed | make | ```\nno\n``` | Exit status 2.'],
   ],
+  [
+    'a wait at a limit as a message, and later progress as a thought',
+    [
+      { statusUpdate: { status: statusOf('SUBMITTED', 'Until noon.'), metadata: { resumeAt: 'noon' } } },
+      status('WORKING', 'Reading.'),
+    ],
+    ['agent_message_chunk | Until noon.', 'agent_thought_chunk | Reading.\n'],
+  ],
   ['a denied command', [command('declined')], ['tool_call | failed | make | It was denied.']],
   [
     'a command that the task has outlived',

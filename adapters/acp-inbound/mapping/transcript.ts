@@ -80,6 +80,8 @@ export class Transcript {
     if ('statusUpdate' in event)
       return this.status(event.statusUpdate.status, {
         ...this.task.metadata,
+        // It describes one status.
+        resumeAt: undefined,
         ...event.statusUpdate.metadata,
       });
     if (!('activities' in event)) return [];
@@ -141,7 +143,11 @@ export class Transcript {
     const closed = this.openApproval === undefined ? [] : this.verdict(this.openApproval, 'closed');
     if (isTerminal(state)) return [...closed, ...this.ending()];
     if (!message) return closed;
-    return [...closed, ...(isAsking(state) ? this.question(message) : this.progress(message))];
+    if (isAsking(state)) return [...closed, ...this.question(message)];
+    // An editor may fold thoughts away, and this wait can take hours.
+    if (typeof metadata.resumeAt === 'string')
+      return [...closed, ...chunksOf('agent_message_chunk', message.messageId, message.parts)];
+    return [...closed, ...this.progress(message)];
   }
 
   private progress({ messageId, parts }: Message): SessionUpdate[] {

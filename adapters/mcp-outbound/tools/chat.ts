@@ -1,6 +1,7 @@
 import { createHash, randomUUID } from 'node:crypto';
 import {
   errors,
+  isAsking,
   isSettled,
   type Message,
   type Part,
@@ -17,6 +18,8 @@ import { assertOrigin, type Call, defineTool, Origin, text, timeout } from './to
 import { offerOf, PICK, pickOf } from './workspace.js';
 
 const MAX_FILES = 20;
+const STEERED =
+  'Your message has joined the job. The agent gets it as it works, or else as a further turn; do not send it again.';
 
 const hex = (): string => randomUUID().replaceAll('-', '');
 
@@ -68,7 +71,7 @@ function withoutRetry(error: unknown, agent: string): unknown {
 export const chatTool = defineTool({
   suffix: 'chat',
   describe: (agent, purpose, repositories) =>
-    `Gives ${agent} a job, or with task_id answers its question. Waits a short while; if the job has not ended by then, ` +
+    `Gives ${agent} a job, or with task_id answers its question or steers it while it works. Waits a short while; if the job has not ended by then, ` +
     `it goes on, so use ${agent}_task_wait and do not send it again.${offerOf(repositories)}${purpose ? ` About ${agent}: ${purpose}` : ''}`,
   hints: { readOnlyHint: false, destructiveHint: true, idempotentHint: false, openWorldHint: true },
   input: {
@@ -96,27 +99,34 @@ export const chatTool = defineTool({
     timeout: timeout(undefined, 300),
     idempotency_key: text('A repeat with this key returns the same job and sends nothing.'),
     origin: Origin,
-    task_id: text('The job whose question this message answers.'),
+    task_id: text(
+      'The open job that this message is for: it answers its question, or else adds to or corrects its work.',
+    ),
   },
-  output: { ...Job.properties, timed_out: Type.Boolean(), deduplicated: Type.Boolean() },
+  output: {
+    ...Job.properties,
+    timed_out: Type.Boolean(),
+    deduplicated: Type.Boolean(),
+    steered: Type.Boolean({ description: 'The message has joined a job that was not asking.' }),
+  },
 
   async run(input, call) {
     const { router, options } = call.shared;
     const { conversation_key: label, origin, mode = 'auto' } = input;
     const prompt = promptOf(input.message, options.maxMessageChars ?? DEFAULTS.maxMessageChars);
-    const asking =
+    const named =
       input.task_id === undefined ? undefined : await call.task(input.task_id, { includeArtifacts: false });
-    if (asking) assertOrigin(asking, origin);
+    if (named) assertOrigin(named, origin);
 
     const message = {
       messageId: messageIdFor(input.idempotency_key),
       role: 'ROLE_USER' as const,
       parts: [{ text: prompt }, ...(await attachmentsOf(input.files ?? [], call))],
       contextId: input.context_id,
-      taskId: asking?.id,
+      taskId: named?.id,
       metadata: {
         // With this an answer and a new job never count as the same request.
-        ...(asking ? { origin: factsOf(asking).origin, isAnswer: true } : { origin: origin ?? {} }),
+        ...(named ? { origin: factsOf(named).origin, isAnswer: true } : { origin: origin ?? {} }),
         ...(await pickOf(input, call)),
       },
     };
@@ -140,10 +150,16 @@ export const chatTool = defineTool({
       if ((label ?? firstLabel) !== firstLabel) throw errors.idempotencyConflict();
       return { ...(await call.show(admitted.task)), deduplicated: true };
     }
+    const steered = named && !isAsking(named.status.state) ? true : undefined;
     try {
-      if (mode === 'async') return { ...(await call.show(admitted.task)), timed_out: false };
-      const task = await call.wait(secondsToWait(mode, input.timeout, options), admitted.task.id);
-      return { ...(await call.show(task)), timed_out: !isSettled(task.status.state) };
+      const task =
+        mode === 'async'
+          ? admitted.task
+          : await call.wait(secondsToWait(mode, input.timeout, options), admitted.task.id);
+      const job = await call.show(task);
+      const isOpen = !isSettled(task.status.state);
+      const note = steered && isOpen ? [STEERED, job.note].join(' ').trim() : job.note;
+      return { ...job, note, steered, timed_out: mode !== 'async' && isOpen };
     } catch (error) {
       // The job runs, whatever became of the wait. An error would pass for a refusal, and the job be sent again.
       if (error === call.request.signal.reason) throw error;
