@@ -1,6 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test, vi } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { rpcClient } from '../../adapters/a2a-inbound/inbound.fixture.js';
 import { a2aInbound } from '../../adapters/index.js';
 import { commandIn } from '../../cli/cli.fixture.js';
@@ -50,7 +50,8 @@ test('events come in order with the credentials, though the webhook fails at fir
 test('an event is read once for a webhook that takes it', async () => {
   const hook = await receiver();
   const { send, router } = await serveHooks();
-  const reads = vi.spyOn(router, 'eventsAfter');
+  const reads = vi.spyOn(Object.getPrototypeOf(router), 'eventsAfter');
+  onTestFinished(() => reads.mockRestore());
   await send({ url: hook.url });
   await expect.poll(hook.words).toEqual(ALL);
   const positions = reads.mock.calls.map(([, seq]) => seq);
