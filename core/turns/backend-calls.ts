@@ -203,9 +203,8 @@ export class BackendCalls {
 
     // The next call writes over an artifact that was left unfinished, and beside one that is finished.
     const { artifacts, claim } = await writer.write([]);
-    const rounds = claim?.rounds ?? 0;
-    if (artifacts.some(({ id, finished }) => finished && id.endsWith(suffixOf(rounds))))
-      await writer.write([{ type: 'claim', owner: dependencies.owner, rounds: rounds + 1 }]);
+    if (artifacts.some(({ id, finished }) => finished && id.endsWith(suffixOf(claim?.rounds))))
+      await writer.write(this.nextRound(claim?.followUps));
     // A recovery may have found only the failure from which the task was going on.
     const count = this.output.hasProgressed || !park ? 1 : park.count + (isRecovered ? 0 : 1);
     const command = parkCommand(error, count, isPrivateAgain ? this.loaded.message.get().parts : undefined);
@@ -275,15 +274,24 @@ export class BackendCalls {
     };
   }
 
+  /** Has the backend's next artifacts stand beside those so far. */
+  private nextRound(followUps: number | undefined): Command[] {
+    const { writer, dependencies } = this.control;
+    const rounds = (writer.task.claim?.rounds ?? 0) + 1;
+    return [
+      { type: 'progress', metadata: { turns: rounds + 1 } },
+      { type: 'claim', owner: dependencies.owner, followUps, rounds },
+    ];
+  }
+
   /** Sends the backend back to work on a task that it has completed. */
   private async followUp(end: End, content: Content, followUps: number | undefined): Promise<TurnEvent> {
-    const { state, writer, dependencies } = this.control;
+    const { state, writer } = this.control;
     if (state.stop) return { type: 'reviewed', result: { kind: 'stopped' } };
-    const rounds = (writer.task.claim?.rounds ?? 0) + 1;
     const message = this.instruction(content);
     await writer.write([
       { type: 'progress', parts: end.parts, metadata: end.metadata },
-      { type: 'claim', owner: dependencies.owner, followUps, rounds },
+      ...this.nextRound(followUps),
       { type: 'instruct', message },
     ]);
     Object.assign(this.loaded, {

@@ -108,7 +108,10 @@ function rowOf({ task: { id, status, metadata }, title }: Listed): string[] {
   const excerpt =
     title.length > EXCERPT_LENGTH ? `${title.slice(0, EXCERPT_LENGTH - 1).toWellFormed()}…` : title;
   const isKeptWaiting = status.state === 'TASK_STATE_SUBMITTED' && status.message;
-  const state = isKeptWaiting ? 'submitted (waits for its workspace)' : stateName(status.state);
+  const { resumeAt } = metadata;
+  const cause =
+    typeof resumeAt === 'string' ? `out a limit until ${resumeAt.slice(0, 19)}Z` : 'for its workspace';
+  const state = isKeptWaiting ? `submitted (waits ${cause})` : stateName(status.state);
   return [id, state, String(metadata.agent), `${status.timestamp.slice(0, 19)}Z`, excerpt];
 }
 
