@@ -260,6 +260,16 @@ for (const name of ['approve', 'deny'] as const) {
 }
 
 program
+  .command('usage')
+  .description('sum up tokens, tasks and time by day, caller, agent and model')
+  .option('--since <when>', 'from this day on, in UTC: an age such as 7d, or a date such as 2027-01-31')
+  .addOption(
+    new Option('--by <columns...>', 'sum up by these only').choices(['day', 'caller', 'agent', 'model']),
+  )
+  .addOption(json('the sums'))
+  .action(run(async () => (await import('./commands/usage.js')).usage));
+
+program
   .command('backup')
   .description("copy the router's tasks to a new file, also while it runs")
   .argument('<file>', 'the file to write')

@@ -10,12 +10,13 @@ const PUBLIC = [
   'adapters/kits/http/index.ts',
   'adapters/kits/agent/index.ts',
 ];
-/** An adapter that only configures another. */
+/** An adapter that only configures another, and the list of the plugins that every router has. */
 const PRESETS = {
   'adapters/hermes-peer': 'adapters/a2a-peer/index.ts',
   'adapters/claude-code': 'adapters/acp/index.ts',
   'adapters/gemini-cli': 'adapters/acp/index.ts',
   'adapters/opencode': 'adapters/acp/index.ts',
+  'plugins/standard': 'plugins/usage/index.ts',
 };
 
 const isIn = (file, ...folders) => folders.some((folder) => file.startsWith(`${folder}/`));

@@ -1,5 +1,6 @@
 import { lateReplies, sandboxRules } from '../../adapters/kits/agent/index.js';
 import type { Plugin, RouterConfig } from '../../core/index.js';
+import { usageSums } from '../usage/index.js';
 import { gatewayCompatibility } from './gateway.js';
 import { removedCallers } from './removed-callers.js';
 import { retention } from './retention.js';
@@ -13,6 +14,7 @@ export function standardPlugins({ agents, plugins = [], retentionDays }: RouterC
     removedCallers(plugins.flatMap(({ callers = [] }) => callers)),
     gatewayCompatibility,
     lateReplies,
+    usageSums(),
     ...(retentionDays === undefined ? [] : [retention(retentionDays)]),
   ];
 }

@@ -36,7 +36,7 @@ function codesOf(reason: string, { field, retryable, cause }: RouterError): Code
   if (field !== undefined || reason.startsWith('INVALID_')) return [-32602, 400, 'INVALID_ARGUMENT'];
   // A client takes a 5xx to mean that its message may have run, so a plain refusal gets none.
   if (retryable)
-    return reason === 'SERVER_OVERLOADED'
+    return reason === 'SERVER_OVERLOADED' || reason === 'BUDGET_EXCEEDED'
       ? [-32000, 429, 'RESOURCE_EXHAUSTED']
       : [-32000, 503, 'UNAVAILABLE'];
   return cause === undefined ? [-32603, 400, 'FAILED_PRECONDITION'] : [-32603, 500, 'INTERNAL'];
