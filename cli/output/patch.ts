@@ -20,19 +20,30 @@ const ESCAPES: Partial<Record<string, string>> = {
   r: '\r',
 };
 
-export const artifactOf = (task: Task, id: string): Artifact | undefined =>
-  task.artifacts?.find(({ artifactId }) => artifactId === id);
-
-export function patchOf(task: Task): Buffer | undefined {
-  const pieces = artifactOf(task, 'diff')?.parts.map(({ text = '', raw }) =>
-    raw === undefined ? Buffer.from(text) : Buffer.from(raw, 'base64'),
+/** The artifact of this id from each of the task's turns, whose later ones have their number after it. */
+export function artifactsOf({ artifacts = [], metadata }: Task, id: string): Artifact[] {
+  // A stream may tell of `turns` only after a fix's first artifact, but has told of the `branch`.
+  const hasTurns = (metadata.turns ?? metadata.branch) !== undefined;
+  return artifacts.filter(
+    ({ artifactId }) => artifactId === id || (hasTurns && artifactId.replace(/-\d+$/, '') === id),
   );
-  return pieces && Buffer.concat(pieces);
+}
+
+/** That of the newest turn which has one. */
+export const artifactOf = (task: Task, id: string): Artifact | undefined => artifactsOf(task, id).at(-1);
+
+/** Where a backend gives a patch for each turn, those apply in order. */
+export function patchOf(task: Task): Buffer | undefined {
+  const pieces = artifactsOf(task, 'diff')
+    .flatMap(({ parts }) => parts)
+    .map(({ text = '', raw }) => (raw === undefined ? Buffer.from(text) : Buffer.from(raw, 'base64')));
+  return pieces.length > 0 ? Buffer.concat(pieces) : undefined;
 }
 
 /** Whether the task has changed more than its patch holds. */
 export const isPartial = (task: Task): boolean =>
-  Boolean(artifactOf(task, 'left-out') ?? artifactOf(task, 'diff')?.metadata?.partial);
+  artifactOf(task, 'left-out') !== undefined ||
+  artifactsOf(task, 'diff').some(({ metadata }) => metadata?.partial);
 
 /** A file's name for people, on one line. */
 export const shownName = (name: string): string =>

@@ -3,6 +3,7 @@ import type { Artifact, Message, Part, TaskEvent, Task } from '../../core/index.
 import type { Connection } from '../lookup/connection.js';
 import { describeActivity, isNews } from './activity.js';
 import { EXIT, exitStatusOf } from './exit-status.js';
+import { artifactsOf } from './patch.js';
 import { failedCheckOutput, summaryOf } from './summary.js';
 import { endLine, inert, note, printLive, table } from './terminal.js';
 
@@ -29,13 +30,17 @@ export class TaskView {
     return this.task?.artifacts ?? [];
   }
 
-  /** The answer, and one more for each time that the agent was sent back to fix a check. With `answerInStatus`, all are drafts from before a question. */
+  /** The answer of each of the task's turns. With `answerInStatus`, all are drafts from before a question. */
   get answers(): Artifact[] {
-    const { answerInStatus, branch, check } = this.task?.metadata ?? {};
-    const [first, ...others] = this.artifacts.filter(({ artifactId }) => !ABOUT_CHANGES.includes(artifactId));
-    if (answerInStatus || !first) return [];
-    const isFix = ({ artifactId }: Artifact): boolean => artifactId.replace(/-\d+$/, '') === first.artifactId;
-    return [first, ...((branch ?? check) ? others.filter(isFix) : [])];
+    const { task } = this;
+    const [first] = this.artifactsBesides(ABOUT_CHANGES);
+    return task && first && !task.metadata.answerInStatus ? artifactsOf(task, first.artifactId) : [];
+  }
+
+  artifactsBesides(ids: string[]): Artifact[] {
+    const { task } = this;
+    const named = task ? ids.flatMap((id) => artifactsOf(task, id)) : [];
+    return this.artifacts.filter((artifact) => !named.includes(artifact));
   }
 
   get answerArtifact(): Artifact | undefined {
@@ -108,15 +113,16 @@ export class LivePrinter {
   }
 
   async finish(connection: Connection | undefined): Promise<void> {
-    const { task, answer, exitStatus, artifacts, answers } = this.view;
+    const { task, answer, exitStatus, answers } = this.view;
     endLine();
     if (exitStatus === EXIT.ok && (!process.stdout.isTTY || !this.draft.text || answers.length === 0)) {
       const text = process.stdout.isTTY ? inert(answer) : answer;
       process.stdout.write(text.endsWith('\n') ? text : `${text}\n`);
     }
     if (!task) return;
-    const others = artifacts
-      .filter((artifact) => !answers.includes(artifact) && !SUMMED_UP.includes(artifact.artifactId))
+    const others = this.view
+      .artifactsBesides(SUMMED_UP)
+      .filter((artifact) => !answers.includes(artifact))
       .map(({ name, artifactId }) => name ?? artifactId);
     if (others.length > 0) note(`Further artifacts (see --json): ${others.join(', ')}`);
     for (const line of failedCheckOutput(task)) note(line);

@@ -24,6 +24,7 @@ import { Watchdog } from './watchdog.js';
 
 type CallEnded = Extract<TurnEvent, { type: 'callEnded' }>;
 
+const FURTHER_TURN = [{ text: 'The agent goes on with the new message.' }];
 const BACKEND_CHANGED = 'This context was begun by another backend, so this turn began without its history.';
 
 /** What a turn reads before it decides anything. */
@@ -292,6 +293,7 @@ export class BackendCalls {
     await writer.write([
       { type: 'progress', parts: end.parts, metadata: end.metadata },
       ...this.nextRound(followUps),
+      { type: 'progress', parts: this.steering.isWaiting ? FURTHER_TURN : undefined },
       { type: 'instruct', message },
     ]);
     Object.assign(this.loaded, {

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { describe, expect, test, vi } from 'vitest';
 import { a2aInbound } from '../../../adapters/index.js';
 import { repository, sh, shellBackend } from '../../../adapters/kits/agent/diffs/git.fixture.js';
-import { chunk, echoBackend, startRouter, tempFolder } from '../../../core/router.fixture.js';
+import { chunk, echoBackend, promptOf, startRouter, tempFolder } from '../../../core/router.fixture.js';
 import { gitWorktrees } from '../../../plugins/index.js';
 import { commandIn, freePortPair } from '../../cli.fixture.js';
 import { commandOf, NO_GIT_CONFIG, shop } from '../tasks/apply/apply.fixture.js';
@@ -55,6 +55,28 @@ test('a CI job picks a repository at a URL, goes on from a task, and applies bot
   expect(sh(cwd, 'git log -1 --format=%s job; git show job:one.txt')).toBe(
     'echo 2 >> one.txt; rm b.txt\n1\n2\n',
   );
+});
+
+test('`--task` steers a job, and the patches of its turns are one', async () => {
+  const diffOf = (name) =>
+    `diff --git a/${name} b/${name}\nnew file mode 100644\n--- /dev/null\n+++ b/${name}\n@@ -0,0 +1 @@\n+x\n`;
+  const echo = echoBackend();
+  async function* run(turn) {
+    yield* echo.run(turn);
+    yield { artifact: { artifactId: 'diff', parts: [{ text: diffOf(promptOf(turn)) }] }, lastChunk: true };
+  }
+  const { near, submit, get } = await remote({ name: 'patching', run });
+  const { id } = await submit('hold');
+  await expect.poll(() => echo.runs).toEqual(['hold']);
+  const steered = near.run(['send', 'agent', 'more', '--task', id]);
+  await expect.poll(async () => (await get(id)).history).toHaveLength(2);
+  echo.release('hold');
+  expect(await steered).toMatchObject({
+    status: 0,
+    stdout: 'more\n',
+    stderr: expect.stringContaining('2 files changed'),
+  });
+  expect((await near.run(['tasks', 'diff', id])).stdout).toBe(diffOf('hold') + diffOf('more'));
 });
 
 test('a job that is sent back to fix its check has its last answer printed, and one that stays red says so', async () => {
