@@ -147,6 +147,26 @@ program
   .addOption(json('what was stopped'))
   .action(run(async () => (await import('./commands/stop.js')).stop));
 
+const service = program
+  .command('service')
+  .description('run the router as a systemd user service, or on macOS as a launchd agent');
+
+for (const [name, description] of [
+  [
+    'install',
+    "write the config's service, enable it and start it; the exit status is 1 if a step is left to you",
+  ],
+  ['status', 'say what the service manager and the router say; the exit status is 1 unless it runs'],
+  ['uninstall', 'stop the service and remove it; running turns are interrupted, and all tasks are kept'],
+] as const) {
+  const command = service.command(name).description(description);
+  if (name !== 'status')
+    command.option('--force', 'also if you have edited or written its file, of which a copy is kept');
+  command
+    .addOption(json('the state'))
+    .action(run(async () => (await import('./commands/service/service.js'))[name]));
+}
+
 program
   .command('send')
   .description('send a message and stream the answer')

@@ -37,6 +37,7 @@ export const BUILT_INS: Record<'backend' | 'plugin', Record<string, Load>> = {
     budgets: () => import('../plugins/budgets/index.js'),
     'bearer-auth': () => import('../plugins/bearer-auth/index.js'),
     'push-notifications': () => import('../plugins/push-notifications/index.js'),
+    notify: () => import('../plugins/notify/index.js'),
     telemetry: () => import('../plugins/telemetry/index.js'),
     postgres: () => import('../plugins/postgres/index.js'),
     'loop-guard': () => import('../plugins/loop-guard/index.js'),

@@ -8,6 +8,7 @@ export { budgets } from './budgets/index.js';
 export type { UsageRow, UsageService } from './usage/index.js';
 export { bearerAuth } from './bearer-auth/index.js';
 export { pushNotifications } from './push-notifications/index.js';
+export { notify } from './notify/index.js';
 export { telemetry } from './telemetry/index.js';
 export { operatorConsole } from './console/index.js';
 export { otherNodes, postgres } from './postgres/index.js';

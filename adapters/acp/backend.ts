@@ -82,6 +82,7 @@ export class AcpBackend implements Backend<SavedTask, SavedContext> {
       sandbox,
       network: true,
       showsLife: true,
+      program: settings.command,
       facts: {
         ...(info && { Agent: `${info.name} ${info.version}` }),
         Workspace: workspace,

@@ -10,15 +10,11 @@ import {
   userConfigFolder,
 } from '../../config-schema/places.js';
 import { hashOfFile } from '../../config-schema/relay-settings.js';
-import {
-  assertNotPlanted,
-  untrusted,
-  writableFolderOfConfig,
-  writableFolderOver,
-} from '../../config-schema/trust.js';
+import { assertNotPlanted, untrusted } from '../../config-schema/trust.js';
 import { firstSet } from '../../config-schema/variables.js';
 import { ControlClient, resolvePath } from '../../core/control/index.js';
 import { noteFor } from '../../adapters/kits/agent/registry.js';
+import { writableFolderOfCode, writableFolderOver } from '../../adapters/kits/agent/writable-folders.js';
 import type { RouterInfo } from '../../core/index.js';
 import { note } from '../output/terminal.js';
 
@@ -68,7 +64,7 @@ async function routerOfWorkingDirectory(): Promise<KnownRouter | undefined> {
   if (running) return running;
   for (const file of configPathsIn(process.cwd()).filter((path) => existsSync(path) && !isUserConfig(path))) {
     const stateDir = noteFor('configs', file)?.stateDir;
-    const folder = stateDir === undefined ? writableFolderOfConfig(file) : writableFolderOver(stateDir);
+    const folder = stateDir === undefined ? writableFolderOfCode(file) : writableFolderOver(stateDir);
     if (stateDir !== undefined && folder === undefined) return routerOn(stateDir);
     // The command may be meant for this config's router, so it must not go to another.
     if (stateDir !== undefined) throw untrusted(file, `an agent has been allowed to write ${folder}`);

@@ -1,7 +1,11 @@
 import { delimiter, isAbsolute } from 'node:path';
 import which from 'which';
-import { AgentProcess, type Launch, secretVariables } from '../../adapters/kits/agent/index.js';
-import { writableFolderOfCode } from '../../adapters/kits/agent/writable-folders.js';
+import {
+  AgentProcess,
+  type Launch,
+  secretVariables,
+  writableFolderOfCode,
+} from '../../adapters/kits/agent/index.js';
 import { ConfigError, type Host, messageOf, type Router } from '../../core/index.js';
 import type { Receiver } from './receiver.js';
 

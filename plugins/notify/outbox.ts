@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { retryDelivery } from '../../adapters/kits/http/webhooks/index.js';
+import { retryDelivery } from '../../adapters/kits/http/index.js';
 import {
   type Host,
   messageOf,

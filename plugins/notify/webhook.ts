@@ -1,5 +1,5 @@
 import { unescape } from 'node:querystring';
-import { WebhookSender } from '../../adapters/kits/http/webhooks/index.js';
+import { WebhookSender } from '../../adapters/kits/http/index.js';
 import type { Receiver } from './receiver.js';
 
 /** Google Chat refuses a message that has any key which it does not know. */

@@ -1,5 +1,5 @@
 import type { Webhook } from '../../adapters/index.js';
-import { retryDelivery, WebhookSender } from '../../adapters/kits/http/webhooks/index.js';
+import { retryDelivery, WebhookSender } from '../../adapters/kits/http/index.js';
 import type { Targets } from './targets.js';
 
 interface Notification {

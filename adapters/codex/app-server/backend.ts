@@ -72,6 +72,8 @@ export class CodexBackend implements Backend<SavedTask, SavedContext> {
     const asks = (options.approvalPolicy ?? 'never') !== 'never';
     return {
       ...description,
+      program: options.bin ?? 'codex',
+      isDetached: options.detached,
       models: profile?.models,
       asksFirst: options.approvalPolicy === 'untrusted',
       facts: {

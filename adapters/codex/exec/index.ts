@@ -27,7 +27,8 @@ export const codexCli = defineFactory(CodexOptions, (options): Backend => {
     },
     describe() {
       const found = installation?.survey.confirmed ? installation.survey.sandbox : undefined;
-      return describeCodex(installation?.settings.workspace ?? options.workspace, options.sandbox, found);
+      const workspace = installation?.settings.workspace ?? options.workspace;
+      return { ...describeCodex(workspace, options.sandbox, found), program: options.bin ?? 'codex' };
     },
     check: (host) => checkCodex(options, host),
     validate: validateMessage,

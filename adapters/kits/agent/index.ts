@@ -32,6 +32,7 @@ export type { AgentHome, Confinement } from './sandbox/confinement.js';
 export { secretVariables } from './sandbox/credential-stores.js';
 export { removeSessions } from './sandbox/process-sandbox.js';
 export { assertOutOfReach } from './sandbox/guarded-paths.js';
+export { writableFolderOfCode } from './writable-folders.js';
 export * as fileRules from './sandbox/index.js';
 
 // Its changes

@@ -13,3 +13,9 @@ export { RequestMemory } from './requests/memory.js';
 export { errorForCaller, retrySecondsOf } from './responses/errors.js';
 export type { EventFormat } from './responses/event-stream.js';
 export { traceIn } from './trace.js';
+export {
+  retryDelivery,
+  type WebhookPost,
+  WebhookSender,
+  type WebhookSenderOptions,
+} from './webhooks/index.js';
