@@ -61,9 +61,9 @@ async function evaluate(read: Read, file?: string, hash?: string, isReread = fal
     );
     const checked = checkConfig(resolved, file);
     const config = file ? { ...checked, stateDir: stateDirOverride() ?? checked.stateDir } : checked;
-    // Which module a product's code is in cannot be told, so a change to any counts for each.
+    // Which module a product's code is in cannot be told, so a change to any counts for each. A store stays as it is.
     const code = imported.size > 0 ? local.textsBut(file) : undefined;
-    for (const [product, use] of imported) withRecipe(product, [use, code]);
+    for (const [product, use] of imported) withRecipe(product, [use, 'storage' in product || code]);
     return { config, modules: local.paths, variables, hash };
   } catch (error) {
     return blame(error, variables);
@@ -87,6 +87,7 @@ async function load(
   { file, hashNow }: { file?: string; hashNow?: () => string },
 ): Promise<LoadedConfig> {
   const first = await evaluate(read, file, hashNow?.());
+  let running = first;
   const { config, modules, variables } = first;
   const stateDir = stateDirOf(config, file ? dirname(file) : process.cwd());
   const note = ({ hash }: Evaluated): void => {
@@ -95,14 +96,18 @@ async function load(
   };
 
   async function reread(isNamed: boolean, background: boolean): Promise<Reread> {
-    if (file !== undefined && !isNamed) assertNotPlanted(file, RELOAD_FIX);
+    if (file !== undefined && !isNamed) {
+      assertNotPlanted(file, RELOAD_FIX);
+      for (const path of running.modules) assertModuleNotPlanted(path, RELOAD_FIX);
+    }
     const next = await evaluate(read, file, hashNow?.(), true);
     // At a start, the backends refuse these. A reload keeps the backends that have not changed.
-    for (const path of next.modules) if (!modules.includes(path)) assertModuleNotPlanted(path);
+    for (const path of next.modules)
+      if (!running.modules.includes(path)) assertModuleNotPlanted(path, 'Move it out of there.');
     if (background) assertOpensNoPort(next.config, file);
     const shares = sharesOf(next, background, file !== undefined);
     const derived = background ? withUnavailableAgents(next.config, { isReload: true }) : next.config;
-    return { config: derived, modules: next.modules, shares, applied: () => note(next) };
+    return { config: derived, modules: next.modules, shares, applied: () => note((running = next)) };
   }
 
   return {

@@ -14,11 +14,11 @@ export function assertNotPlanted(file: string, fix?: string): void {
   if (folder) throw untrusted(file, `an agent has been allowed to write ${folder}`, fix);
 }
 
-/** For a local module that a running router's config has come to import. */
-export function assertModuleNotPlanted(path: string): void {
+/** The same, for a local module of a config that is reloaded. */
+export function assertModuleNotPlanted(path: string, fix: string): void {
   const folder = writableFolderOver(path);
   if (folder === undefined) return;
-  const message = `The config imports ${path}, and an agent has been allowed to write ${folder}. Move it out of there.`;
+  const message = `The config imports ${path}, and an agent has been allowed to write ${folder}. ${fix}`;
   throw new RouterError('UNTRUSTED_CONFIG', message);
 }
 

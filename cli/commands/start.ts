@@ -1,29 +1,10 @@
-import { isatty } from 'node:tty';
 import { type LoadedConfig, loadFile, loadInbound } from '../../config-schema/index.js';
 import { deferred } from '../../core/control/index.js';
 import { type RunningRouter, version } from '../../core/index.js';
 import { chosenConfig } from '../lookup/chosen-config.js';
 import { EXIT } from '../output/exit-status.js';
 import { note, print, printJson, table } from '../output/terminal.js';
-
-/**
- * Resolves at the first signal to stop. Further ones end the process at once, which loses no task.
- * SIGHUP is one only if it comes of a terminal that was closed, and otherwise calls `reload`.
- */
-function stopSignal(reload: () => void): Promise<void> {
-  const terminals = [0, 1, 2].filter(isatty);
-  const received = deferred();
-  let count = 0;
-  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) {
-    process.on(signal, () => {
-      if (signal === 'SIGHUP' && terminals.every(isatty)) return reload();
-      // Under `npm start` one Ctrl-C arrives twice: from the terminal, and passed on by npm.
-      if (++count > 2) process.exit(EXIT.failed);
-      received.resolve();
-    });
-  }
-  return received.promise;
-}
+import { stopSignal } from './signals.js';
 
 export async function runUntilStopped(
   load: () => Promise<Pick<LoadedConfig, 'start' | 'source'>>,

@@ -8,7 +8,7 @@ export class Secrets {
   private readonly values: Map<string, string | undefined>;
   private readonly searched: string[];
   /** Shared by all of a router's, so that the values of a reload that fails are not logged either. */
-  private readonly unlogged: Set<string>;
+  private readonly unlogged: string[];
 
   constructor(declared: string[], before?: Secrets, given: Environment = {}) {
     this.values = new Map(before?.values);
@@ -23,8 +23,11 @@ export class Secrets {
     this.searched = [...new Set([...(before?.searched ?? []), ...values])].filter(
       (value) => value.length >= SHORTEST_SEARCHED,
     );
-    this.unlogged = before?.unlogged ?? new Set();
-    for (const secret of this.searched) this.unlogged.add(JSON.stringify(secret).slice(1, -1));
+    this.unlogged = before?.unlogged ?? [];
+    const inJson = this.searched.map((secret) => JSON.stringify(secret).slice(1, -1));
+    this.unlogged.push(...inJson.filter((secret) => !this.unlogged.includes(secret)));
+    // Longest first, since a new token may be an old one with more to it.
+    this.unlogged.sort((a, b) => b.length - a.length);
   }
 
   /** Every secret by its name. */
@@ -46,9 +49,6 @@ export class Secrets {
   }
 
   redactJson(line: string): string {
-    // Longest first, since a new token may be an old one with more to it.
-    return [...this.unlogged]
-      .sort((a, b) => b.length - a.length)
-      .reduce((text, secret) => text.replaceAll(secret, '[secret]'), line);
+    return this.unlogged.reduce((text, secret) => text.replaceAll(secret, '[secret]'), line);
   }
 }

@@ -150,6 +150,8 @@ export interface Queue {
   work(agent: string, concurrency: number, run: (job: Job) => Promise<void>): Promise<void>;
   /** Adds a job for the agent that the task runs on. */
   add(task: TaskRecord): Promise<void>;
+  /** Says whether the router drains. It then drops the jobs of new turns, so a shared queue leaves those to others. */
+  setDraining?(isDraining: boolean): void;
   /** Starts no more jobs, and resolves once the running ones have had their time to end. */
   drain(): Promise<void>;
   close(): Promise<void>;

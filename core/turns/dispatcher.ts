@@ -65,9 +65,12 @@ export class Dispatcher implements TurnListener {
 
   /** Begins no turn until the function that it returns is called. Live turns go on, and get their answers. */
   holdNewTurns(): () => Promise<void> {
-    this.holds++;
+    const { queue } = this.dependencies;
+    if (this.holds++ === 0) queue.setDraining?.(true);
     return async () => {
-      if (--this.holds === 0 && !this.stopping) await this.dispatchAll();
+      if (--this.holds > 0 || this.stopping) return;
+      queue.setDraining?.(false);
+      await this.dispatchAll();
     };
   }
 

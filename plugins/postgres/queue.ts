@@ -22,6 +22,7 @@ export class PostgresQueue implements Queue {
   private readonly workers = new Map<string, WorkerPool>();
   private readonly listeners: WorkerPool[] = [];
   private readonly options: ReturnType<typeof optionsFor>;
+  private isDraining = false;
   private utils: WorkerUtils | undefined;
 
   constructor(
@@ -42,20 +43,17 @@ export class PostgresQueue implements Queue {
   }
 
   async work(agent: string, concurrency: number, runJob: (job: Job) => Promise<void>): Promise<void> {
-    const own = runName(agent, this.settings.node);
-    // A reload has come. The turns that are live here still need their jobs.
+    // After a reload, an agent may have left this node.
     for (const [name, pool] of this.workers)
-      if (!this.runs(name)) pool.change([runName(name, this.settings.node)], pool.concurrency);
-    if (!this.runs(agent)) return;
-    const known = this.workers.get(agent);
-    if (known) return known.change([runName(agent), own], concurrency);
+      pool.change(this.namesFor(name), name === agent ? concurrency : pool.concurrency);
+    if (!this.runs(agent) || this.workers.has(agent)) return;
     const job = async (payload: unknown): Promise<void> => {
       await this.mayBegin();
       // A job that is dropped here is added again by the next sweep.
       const task = await this.store.task((payload as { taskId: string }).taskId).catch(() => undefined);
       if (task) await runJob(task);
     };
-    const pool = new WorkerPool(this.settings, [runName(agent), own], concurrency, job);
+    const pool = new WorkerPool(this.settings, this.namesFor(agent), concurrency, job);
     this.workers.set(agent, pool);
     return pool.start();
   }
@@ -84,6 +82,11 @@ export class PostgresQueue implements Queue {
     return pool.start();
   }
 
+  setDraining(isDraining: boolean): void {
+    this.isDraining = isDraining;
+    for (const [agent, pool] of this.workers) pool.change(this.namesFor(agent), pool.concurrency);
+  }
+
   async drain(): Promise<void> {
     const { drainSeconds, log } = this.settings;
     log.info({ drainSeconds }, 'waiting for running turns to end');
@@ -98,6 +101,12 @@ export class PostgresQueue implements Queue {
     await this.utils?.release();
     this.utils = undefined;
     await within(CLOSE_MS, this.options.pgPool.end());
+  }
+
+  /** The jobs of this node's own contexts are always taken, since its live turns get their answers by them. */
+  private namesFor(agent: string): string[] {
+    const own = runName(agent, this.settings.node);
+    return this.runs(agent) && !this.isDraining ? [runName(agent), own] : [own];
   }
 
   /** A job that waits under the same key is replaced, and keeps its place. */
