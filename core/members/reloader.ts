@@ -4,7 +4,8 @@ import { errors } from '../api/errors.js';
 import type { LiveTask, Reloaded, ReloadOptions } from '../api/reload.js';
 import { isTerminal, TASK_STATES } from '../model/states.js';
 import type { Assembly, Generation } from './assembly.js';
-import { changesBetween, keepingUnchanged } from './comparison.js';
+import { changesBetween } from './changes.js';
+import { keepingUnchanged } from './keeping.js';
 import { type Plan, planOf } from './plan.js';
 import type { Roster } from './roster.js';
 

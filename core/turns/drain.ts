@@ -15,13 +15,14 @@ export async function* drain(
   const resume = dispatcher.holdNewTurns();
   log.info('draining: no new turn begins');
   try {
-    for (let shown: LiveTask[] | undefined; ; await sleep(LOOK_MS, undefined, { signal })) {
+    let shown: LiveTask[] | undefined;
+    let stopping: Promise<void> | undefined;
+    while (!stopping) {
       const live = dispatcher.liveTasks();
-      const isOver = live.every(({ isAsking }) => isAsking);
       // At once, before an answer sets a turn to work again.
-      const stopping = isOver ? stop() : undefined;
+      if (live.every(({ isAsking }) => isAsking)) stopping = stop();
       if (!isDeepStrictEqual(live, shown)) yield (shown = live);
-      if (stopping) return await stopping;
+      await (stopping ?? sleep(LOOK_MS, undefined, { signal }));
     }
   } finally {
     await resume();

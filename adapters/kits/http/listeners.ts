@@ -59,8 +59,12 @@ export class Listeners<User, Open extends Listener<User>> {
     const { successor, listener } = held;
     held.successor = undefined;
     if (successor === claim) return;
-    if (successor) return listener.handOver((held.holder = successor).user);
-    this.held.delete(held);
-    await listener.close();
+    if (successor) {
+      held.holder = successor;
+      listener.handOver(successor.user);
+    } else {
+      this.held.delete(held);
+      await listener.close();
+    }
   }
 }

@@ -63,7 +63,7 @@ test('in a terminal init offers the agents that it finds, and each client', asyn
   const env = { HOME: home, PATH: `${installed('gemini')}:${PATH}` };
   expect((await inTerminal(['init'], dialogue, { env, cwd: home })).status).toBe(0);
   expect(readFileSync(join(home, '.config/a2a-router/a2a-router.config.ts'), 'utf8')).toContain(
-    `gemini: { backend: geminiCli({ workspace: "${home}/shop", sandbox: "read-only" }) }`,
+    `gemini: { backend: geminiCli({ workspace: "${home}/shop", sandbox: "read-only" }), onLimit: "wait" }`,
   );
   expect(['.codex', '.gemini'].map((name) => existsSync(join(home, name)))).toEqual([true, false]);
 });

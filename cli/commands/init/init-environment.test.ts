@@ -41,6 +41,7 @@ test('init writes down the settings of the environment, and no token', async () 
     logLevel: 'warn',
     agents: {
       codex: {
+        onLimit: 'wait',
         backend: { use: 'codex-app-server', ...place, approvalPolicy: 'on-request' },
         fallback: { use: 'codex-cli', ...place },
         concurrency: 2,
