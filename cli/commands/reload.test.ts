@@ -141,6 +141,39 @@ test('an attached MCP client goes on, and a new one is let in with the new confi
   expect(await router.pid()).toBe(pid);
 });
 
+test("an editor's prompt goes on, and its session's next one runs on the new backend", async () => {
+  const rig = ledgerHome();
+  rig.write({ a: rig.agent('old') });
+  await rig.start();
+  const editor = rig.begin(['acp', '--agent', 'a', '--config', rig.file], { input: null });
+  let lastId = 0;
+  const call = async (method, params) => {
+    const id = ++lastId;
+    editor.child.stdin.write(`${JSON.stringify({ jsonrpc: '2.0', id, method, params })}\n`);
+    const reply = () =>
+      editor.stdout
+        .split('\n')
+        .slice(0, -1)
+        .map((line) => JSON.parse(line))
+        .find((one) => one.id === id);
+    await expect.poll(reply).toBeDefined();
+    return reply().result;
+  };
+  await call('initialize', { protocolVersion: 1 });
+  const { sessionId } = await call('session/new', { cwd: rig.home, mcpServers: [] });
+  const prompt = (text) => call('session/prompt', { sessionId, prompt: [{ type: 'text', text }] });
+  const held = prompt('hold');
+  await rig.began('old: hold');
+  rig.write({ a: rig.agent('new') });
+  expect((await rig.run(['reload'])).status).toBe(0);
+  rig.release('hold');
+  expect([await held, await prompt('next')]).toMatchObject([
+    { stopReason: 'end_turn' },
+    { stopReason: 'end_turn' },
+  ]);
+  expect(editor.stdout).toMatch(/old: hold.*new: hold, next/s);
+});
+
 const HANG_UP = `
 import os, pty, signal, sys
 pid, terminal = pty.fork()
