@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { isAsking, isTerminal, type StreamResponse, type Task } from '../../core/index.js';
+import { listAt } from '../suite/wire/json.js';
 import { answerIn, type Job } from './callers/job.js';
 import type { Effect } from './testbed/ledger.js';
 import { answerTo } from './callers/plan.js';
@@ -17,19 +18,25 @@ type Check = (given: Case) => Iterable<string>;
 /** The failures that tell the caller that nothing ran. */
 const NOTHING_RAN = ['codex_did_not_start', 'a2a_unreachable', 'prompt_not_kept'];
 
+/** How a script's trouble ends its task. */
+const FAILS_WITH = { stall: 'turn_stalled', overspend: 'budget_exceeded', limit: undefined };
+
 const statusIn = (event: StreamResponse | undefined) =>
   event && 'statusUpdate' in event ? event.statusUpdate.status : undefined;
 
 export const hasFinalWebhook = ({ webhookEvents }: Job): boolean =>
   webhookEvents.some((event) => isTerminal(statusIn(event)?.state));
 
-function* lost({ job }: Case): Iterable<string> {
+function* lost({ job, final, ran }: Case): Iterable<string> {
+  const hasOwnedUp = final.status.state !== 'TASK_STATE_COMPLETED' || final.metadata.steering !== undefined;
+  if (job.isSteered && ran.steer === 0 && !hasOwnedUp) yield 'It completed without its steering message.';
   if (job.observations.some(({ taskId }) => taskId !== job.taskId))
     yield 'The same message was given a second task.';
 }
 
 function* ranTwice({ job, ran }: Case): Iterable<string> {
   if (ran.message > 1) yield `The backend got the message ${ran.message} times.`;
+  if (ran.steer > 1) yield `The backend got the steering message ${ran.steer} times.`;
   if (ran.command > 1) yield `The command ran ${ran.command} times.`;
   // Codex is told of a reply in a turn of its own whenever it has died since it asked. The peer asks once.
   const allowed = job.plan.agent === 'codex' ? job.replies : Math.min(job.replies, 1);
@@ -37,6 +44,7 @@ function* ranTwice({ job, ran }: Case): Iterable<string> {
 }
 
 function* ranUnapproved({ job: { plan, replies }, ran }: Case): Iterable<string> {
+  if (plan.rule === 'denied' && ran.command > 0) yield 'A command ran that a rule denies.';
   const wasApproved = plan.reply === 'approve' && replies > 0;
   if (plan.asks && !wasApproved && ran.command > 0) yield 'A command ran that nobody had approved.';
 }
@@ -72,18 +80,26 @@ function* takenBack({ job: { observations }, final }: Case): Iterable<string> {
 function* wrongResult({ job, final, ran }: Case): Iterable<string> {
   const { plan } = job;
   const { state, timestamp } = final.status;
+  const { errorCode, steering } = final.metadata;
+  const expected = plan.trouble && FAILS_WITH[plan.trouble];
   if (state === 'TASK_STATE_COMPLETED') {
     if (answerIn(final) !== answerTo(plan))
       yield `The answer is "${answerIn(final)}", not "${answerTo(plan)}".`;
     if (ran.message === 0) yield 'It completed, but no backend got the message.';
-    if (plan.command && (!plan.asks || plan.reply === 'approve') && ran.command === 0)
-      yield 'It completed, but its command never ran.';
+    if (plan.rule && job.replies > 0) yield 'Its caller was asked what a rule decides.';
+    const isGranted = plan.asks ? plan.reply === 'approve' : plan.rule !== 'denied';
+    if (plan.command && isGranted && ran.command === 0) yield 'It completed, but its command never ran.';
   } else if (state === 'TASK_STATE_CANCELED') {
     if (!job.cancelSent) yield 'It was canceled, but not by its caller.';
-  } else if (Date.parse(timestamp) < (job.affectedAt ?? Infinity)) {
+  } else if (errorCode === 'provider_rate_limited') {
+    yield 'It failed at a limit that it was to wait out.';
+  } else if (Date.parse(timestamp) < (job.affectedAt ?? Infinity) && !(expected && errorCode === expected)) {
     yield `It ended as ${state}, which no kill explains.`;
   }
-  if (NOTHING_RAN.includes(String(final.metadata.errorCode)) && job.replies === 0 && ran.message > 0)
+  if (ran.steer > 0 && listAt(steering, 'undelivered').length > 0)
+    yield 'It says that the steering message did not arrive, but the backend got it.';
+  const isFirstTurn = job.replies === 0 && !job.isSteered && plan.trouble !== 'limit';
+  if (NOTHING_RAN.includes(String(errorCode)) && isFirstTurn && ran.message > 0)
     yield 'Its failure says that nothing ran, but the backend got the message.';
 }
 
@@ -118,6 +134,7 @@ export function judge(job: Job, count: (id: string, effect: Effect) => number): 
 
   const ran = {
     message: count(plan.id, 'message'),
+    steer: count(plan.id, 'steer'),
     command: count(plan.id, 'command'),
     reply: count(plan.id, 'reply'),
   };

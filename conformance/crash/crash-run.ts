@@ -1,6 +1,6 @@
 import { rm } from 'node:fs/promises';
 import pLimit from 'p-limit';
-import { auditMachine, auditTasks } from './audit.js';
+import { auditMachine, auditTasks, auditTotals } from './audit.js';
 import type { Deploy, Victim } from './deployments/deployment.js';
 import { SeededRandom } from './seeded-random.js';
 import type { JobRunner } from './callers/job-runner.js';
@@ -102,7 +102,7 @@ async function runRounds(
     options.onRound?.(report);
   }
 
-  const violations = await auditTasks(testbed, all, false);
+  const violations = [...(await auditTasks(testbed, all, false)), ...(await auditTotals(testbed, all))];
   await testbed.deployment.stop();
   const leftovers = await testbed.leftovers();
   if (leftovers.length > 0)

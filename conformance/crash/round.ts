@@ -40,7 +40,13 @@ export async function runRound(round: Round): Promise<{ runners: JobRunner[]; ki
   const due = deferred();
   let observationsToGo = 1 + random.below(MAX_OBSERVATIONS);
   const jitterMs = random.below(MAX_JITTER_MS);
+  const reloadAt = random.oneIn(2) ? random.below(observationsToGo) : undefined;
   let isOver = false;
+
+  function reload(): void {
+    for (const node of testbed.deployment.nodes()) node.reload();
+    counters.add('operations', 'reload');
+  }
 
   async function keepCalling(agent: AgentName, callerIndex: number): Promise<void> {
     for (let turn = 0; !isOver; turn++) {
@@ -50,7 +56,9 @@ export async function runRound(round: Round): Promise<{ runners: JobRunner[]; ki
       const contextId = (plan.followsUp ? contexts.get(callerIndex) : undefined) ?? `context-${id}`;
       contexts.set(callerIndex, contextId);
       const job = new Job(plan, contextId, () => {
-        if (agent === watched && --observationsToGo === 0) due.resolve();
+        if (agent !== watched) return;
+        if (--observationsToGo === reloadAt) reload();
+        if (observationsToGo === 0) due.resolve();
       });
       const runner = new JobRunner(
         job,

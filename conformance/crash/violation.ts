@@ -7,6 +7,8 @@ export type CheckName =
   | 'unsettled'
   | 'refused'
   | 'webhook'
+  | 'notification'
+  | 'usage'
   | 'integrity'
   | 'process-left'
   | 'no-restart'

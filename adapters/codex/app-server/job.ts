@@ -3,6 +3,7 @@ import { type BackendEvent, errors, hasCode, type Part, RouterError } from '../.
 import { choicesOf, endLeftovers, processes, type TurnChoices } from '../../kits/agent/index.js';
 import type { Profile } from '../client/profile.js';
 import type { CodexTurn } from '../client/protocol.js';
+import { recordedResponses, usageFrom } from '../client/recorded-usage.js';
 import { codexErrors, notStarted, Refusal, turnFailure } from '../errors.js';
 import { inputOf } from '../input/input.js';
 import { outputSchemaOf } from '../input/output-schema.js';
@@ -208,11 +209,23 @@ export class Job {
 
     if (found)
       await turn.save({ context: { ...turn.saved.context, threadId: saved.threadId, hasHistory: true } });
-    const earlier = await turnsOf(server, saved.earlier);
-    this.transcript.replay(found ? [...earlier, found] : earlier, this.choices.workspace);
+    const turns = [...(await turnsOf(server, saved.earlier)), ...(found ? [found] : [])];
+    this.transcript.replay(turns, this.choices.workspace);
+    yield* this.untoldUsage(turns);
     if (found?.status === 'completed' && (await wasSubAgentCutOff(server.connection, found)))
       return { ...found, status: 'interrupted' };
     return found;
+  }
+
+  /** Adds the responses that no router has been told of. Sub-agents have files of their own, so theirs stay as told. */
+  private async *untoldUsage(turns: CodexTurn[]): Events {
+    const { task } = this.turn.saved;
+    const responses = (task && (await recordedResponses(this.codex, task.threadId))) ?? [];
+    const own = responses.filter(({ turn_id: turnId }) => turns.some(({ id }) => id === turnId));
+    const usage = usageFrom((key) => own.reduce((sum, response) => sum + (response.usage[key] ?? 0), 0));
+    if (!task || usage.totalTokens <= (task.usage?.totalTokens ?? 0)) return;
+    yield { usage };
+    await this.turn.save({ task: { ...task, usage } });
   }
 
   private async *followAgain(server: AppServer, saved: SavedTask, running: CodexTurn): Events<CodexTurn> {

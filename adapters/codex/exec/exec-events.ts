@@ -1,4 +1,5 @@
 import type { Item, Notification, TurnError, Usage } from '../client/protocol.js';
+import { type Counts, usageFrom } from '../client/recorded-usage.js';
 
 interface ExecItem {
   id: string;
@@ -23,7 +24,7 @@ export interface ExecEvent {
   message?: string;
   error?: { message: string };
   /** The thread's running total. */
-  usage?: Record<string, number>;
+  usage?: Counts;
 }
 
 function itemOf({
@@ -110,17 +111,7 @@ export function notificationOf(event: ExecEvent): Notification | undefined {
 }
 
 /** What a turn has used, from the thread's totals after and before it. Codex starts its count again after an overflow. */
-export function usageBetween(
-  before: Record<string, number>,
-  after: Record<string, number>,
-): Usage | undefined {
-  const used = (key: string): number => (after[key] ?? 0) - (before[key] ?? 0);
-  const usage = {
-    inputTokens: used('input_tokens'),
-    cachedInputTokens: used('cached_input_tokens'),
-    outputTokens: used('output_tokens'),
-    reasoningOutputTokens: used('reasoning_output_tokens'),
-    totalTokens: used('input_tokens') + used('output_tokens'),
-  };
+export function usageBetween(before: Counts, after: Counts): Usage | undefined {
+  const usage = usageFrom((key) => (after[key] ?? 0) - (before[key] ?? 0));
   return Object.values(usage).every((count) => count >= 0) ? usage : undefined;
 }

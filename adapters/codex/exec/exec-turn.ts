@@ -4,22 +4,21 @@ import { type BackendEvent, errors, type Host, isRecord, type Turn } from '../..
 import { choicesOf, NOTE_ON_LOST_HISTORY, watchMountPoints } from '../../kits/agent/index.js';
 import { launchOf, startCodex } from '../client/codex-process.js';
 import { ProviderTimeout } from '../client/provider-timeout.js';
+import { type Counts, recordedResponses } from '../client/recorded-usage.js';
 import { codexErrors, notStarted, turnFailure } from '../errors.js';
 import { inputOf } from '../input/input.js';
 import { outputSchemaOf } from '../input/output-schema.js';
 import type { Settings } from '../options.js';
-import { homeOf } from '../sandbox/codex-home.js';
 import { HISTORY_LOST, Transcript } from '../transcript/transcript.js';
 import { errorOf, type ExecEvent, notificationOf, usageBetween } from './exec-events.js';
-import { recordedTotal } from './recorded-usage.js';
 import type { Survey } from './survey.js';
 
 export interface SavedContext {
   threadId: string;
   /** The thread's total. It is unknown while a turn runs, and after one that a crash has cut off. */
-  usage?: Record<string, number>;
+  usage?: Counts;
   /** The newest task, which may have several turns, and the thread's total before that. */
-  task?: { id: string; before?: Record<string, number> };
+  task?: { id: string; before?: Counts };
 }
 
 /** The task's saved value is the tag of its process. */
@@ -85,15 +84,9 @@ function refusalOf(words: string, threadId: string | undefined): Error | 'thread
     : codexErrors.didNotStart(new Error(words));
 }
 
-function totalOf(
-  { settings, host }: Installation,
-  threadId: string,
-): Promise<Record<string, number> | undefined> {
-  const home = homeOf(host.childEnvironment(settings.env), settings.workspace);
-  return recordedTotal(home, threadId).catch((err: unknown) => {
-    host.log.warn({ err }, "Codex's record of a thread's tokens cannot be read");
-    return undefined;
-  });
+async function totalOf(installation: Installation, threadId: string): Promise<Counts | undefined> {
+  const responses = await recordedResponses(installation, threadId);
+  return responses && (responses.at(-1)?.thread_token_usage ?? {});
 }
 
 /** The thread's total before the task's first turn. */
@@ -101,7 +94,7 @@ async function totalBefore(
   taskId: string,
   context: SavedContext | undefined,
   installation: Installation,
-): Promise<Record<string, number> | undefined> {
+): Promise<Counts | undefined> {
   if (!context) return {};
   if (context.task?.id === taskId) return context.task.before;
   return context.usage ?? totalOf(installation, context.threadId);

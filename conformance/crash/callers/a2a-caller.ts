@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { isSettled, isTerminal, type StreamResponse, type Task, textOf } from '../../../core/index.js';
 import { type JsonObject, textAt } from '../../suite/wire/json.js';
 import type { Caller, Status } from './caller.js';
-import { answerIn, type Job } from './job.js';
+import { answerIn, type Job, withoutRepeats } from './job.js';
 import { allowing, type Call, type RetryingClient } from './retrying-client.js';
 import { promptOf } from './plan.js';
 import { TIMEOUT_MS, Violation } from '../violation.js';
@@ -39,6 +39,15 @@ export class A2aCaller implements Caller {
     const parts = [{ text: `${plan.reply} ${textAt(question, 'message.parts.1.data.code')}` }];
     const metadata = { inReplyTo: question.message?.messageId };
     return this.post(operation, { messageId: key, taskId, parts, metadata });
+  }
+
+  steer(): Promise<void> {
+    const { plan, taskId } = this.job;
+    return this.post('steer', {
+      messageId: `${plan.id}-steer`,
+      taskId,
+      parts: [{ text: promptOf(plan, 'steer') }],
+    });
   }
 
   async cancel(): Promise<void> {
@@ -106,7 +115,7 @@ export class A2aCaller implements Caller {
         }
         const { taskId, artifact, append, lastChunk } = event.artifactUpdate;
         text = (append ? text : '') + textOf(artifact.parts);
-        if (lastChunk) job.see({ via, calledAt, taskId, answer: text });
+        if (lastChunk) job.see({ via, calledAt, taskId, answer: withoutRepeats(text) });
         return false;
       };
     };

@@ -10,5 +10,7 @@ export interface Caller {
   settled(): Promise<Status>;
   /** Replies to the question. The same `key` makes the same message. */
   reply(operation: string, question: Status, key: string): Promise<void>;
+  /** Sends the further message, always under the same id. */
+  steer(): Promise<void>;
   cancel(): Promise<void>;
 }

@@ -9,7 +9,7 @@ import { McpCaller } from './mcp-caller.js';
 import type { Testbed } from '../testbed/testbed.js';
 import { TIMEOUT_MS, Violation } from '../violation.js';
 
-/** A reply comes too late if a cancel, or the end of the peer's task, has overtaken it. */
+/** A message comes too late if a cancel, or the end of the task, has overtaken it. */
 const TOO_LATE = ['UNSUPPORTED_OPERATION', 'INVALID_TASK_STATE'];
 
 /** Does what a job's plan says, and retries as a careful caller would. */
@@ -36,6 +36,7 @@ export class JobRunner {
         this.answerQuestions(),
         plan.subscribes && this.a2a.subscribe(),
         plan.webhook === 'later' && this.a2a.addWebhook(),
+        plan.steerMs !== undefined && this.steerAfter(plan.steerMs),
         plan.cancelMs !== undefined && this.cancelAfter(plan.cancelMs),
       ]);
     };
@@ -73,6 +74,19 @@ export class JobRunner {
     await Promise.all([
       caller.reply('reply', question, key).catch(allowing(...TOO_LATE)),
       job.plan.sendsTwice && caller.reply('resend', question, key).catch(allowing(...TOO_LATE)),
+    ]);
+  }
+
+  private async steerAfter(delayMs: number): Promise<void> {
+    const { job, caller } = this;
+    const steer = async (): Promise<void> => {
+      await caller.steer();
+      job.isSteered = true;
+    };
+    await sleep(delayMs);
+    await Promise.all([
+      steer().catch(allowing(...TOO_LATE)),
+      job.plan.sendsTwice && steer().catch(allowing(...TOO_LATE)),
     ]);
   }
 

@@ -21,7 +21,11 @@ export interface Observation {
   answer?: string;
 }
 
-export const answerIn = ({ artifacts = [] }: Task): string => textOf(artifacts.flatMap(({ parts }) => parts));
+/** A steered task may give its answer once more. */
+export const withoutRepeats = (text: string): string => [...new Set(text.match(/\S.*/g))].join('\n');
+
+export const answerIn = ({ artifacts = [] }: Task): string =>
+  withoutRepeats(textOf(artifacts.flatMap(({ parts }) => parts)));
 
 /** A plan, and all that its caller has done and seen. */
 export class Job {
@@ -34,6 +38,8 @@ export class Job {
   /** Replies that were sent, counting the resends of one as one. */
   replies = 0;
   cancelSent = false;
+  /** The router has taken the message that steers it. */
+  isSteered = false;
   /** From when a kill may have failed the task, in milliseconds since the epoch. */
   affectedAt: number | undefined;
   /** The task as it was read after its round. */
@@ -66,11 +72,11 @@ export class Job {
 
   /** For a violation's report. */
   evidence(): object {
-    const { plan, taskId, replies, cancelSent, final } = this;
+    const { plan, taskId, replies, cancelSent, isSteered, final } = this;
     const seen = this.observations.map(({ via, taskId: id, status, answer }) =>
       [via, id !== taskId && id, status?.state, status?.timestamp, answer].filter(Boolean).join(' '),
     );
     const end = final && { status: final.status, answer: answerIn(final), metadata: final.metadata };
-    return { plan, taskId, replies, cancelSent, seen, end };
+    return { plan, taskId, replies, cancelSent, isSteered, seen, end };
   }
 }

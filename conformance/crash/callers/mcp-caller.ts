@@ -7,7 +7,7 @@ import {
 import { isSettled, type TaskState } from '../../../core/index.js';
 import { at, type JsonObject, textAt } from '../../suite/wire/json.js';
 import type { Caller, Status } from './caller.js';
-import type { Job } from './job.js';
+import { type Job, withoutRepeats } from './job.js';
 import { type RetryingClient, Refusal } from './retrying-client.js';
 import { promptOf } from './plan.js';
 import { TIMEOUT_MS, Violation } from '../violation.js';
@@ -23,6 +23,9 @@ const STATES: Record<JobState, TaskState> = {
   canceled: 'TASK_STATE_CANCELED',
   rejected: 'TASK_STATE_REJECTED',
 };
+
+/** What stands between the answers of a task's turns. */
+const TURN_HEADING = /^\[[A-Z].*\]$/gm;
 
 /** An unknown outcome is final once the job has a `result_id`. */
 function statusOf({ state, result_id, updated_at }: ToolJob): Status {
@@ -64,6 +67,16 @@ export class McpCaller implements Caller {
     await this.tool(operation, 'chat', { ...input, mode: this.mode });
   }
 
+  async steer(): Promise<void> {
+    const { plan } = this.job;
+    const input = {
+      message: promptOf(plan, 'steer'),
+      idempotency_key: `${plan.id}-steer`,
+      task_id: this.handle,
+    };
+    await this.tool('steer', 'chat', { ...input, mode: this.mode });
+  }
+
   async cancel(): Promise<void> {
     await this.tool('cancel', 'task_cancel', { task_id: this.handle });
   }
@@ -78,7 +91,8 @@ export class McpCaller implements Caller {
         }
         const shown = content as ToolJob;
         const status = statusOf(shown);
-        const answer = shown.state === 'completed' ? shown.result : undefined;
+        const answer =
+          shown.state === 'completed' ? withoutRepeats(shown.result.replace(TURN_HEADING, '')) : undefined;
         this.job.see({
           via: `mcp ${operation}`,
           calledAt,

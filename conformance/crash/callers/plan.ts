@@ -9,8 +9,12 @@ export interface Script {
   asks: boolean;
   /** For Codex: runs a command, which needs an approval if it `asks`. */
   command: boolean;
+  /** The command needs an approval, which a rule decides. */
+  rule?: 'allowed' | 'denied';
   /** Works until it is canceled. */
   hangs: boolean;
+  /** For Codex: its model first meets a rate limit, never answers, or goes on until the task's budget is spent. */
+  trouble?: 'limit' | 'stall' | 'overspend';
   /** The pause before each piece of the answer. */
   pausesMs: number[];
 }
@@ -31,17 +35,29 @@ export interface Plan extends Script {
   reply: 'approve' | 'deny' | 'never';
   replyMs: number;
   cancelMs: number | undefined;
+  /** When a further message is sent to the task. */
+  steerMs: number | undefined;
 }
 
 export function planOf(id: string, agent: AgentName, random: SeededRandom): Plan {
   const asks = random.oneIn(3);
   const hangs = random.oneIn(8);
+  const command = agent === 'codex' && (asks || hangs || random.oneIn(3));
+  const night = random.fork('night');
+  const isPlain = !asks && !hangs && !command;
+  // A stall holds up its round, so it is rare.
+  const grave = night.oneIn(40) ? 'stall' : night.oneIn(10) ? 'overspend' : undefined;
+  const trouble = agent === 'codex' ? (night.oneIn(8) ? 'limit' : isPlain ? grave : undefined) : undefined;
+  const steers = isPlain && (trouble ?? 'limit') === 'limit' && night.oneIn(2);
   return {
     id,
     agent,
     asks,
     hangs,
-    command: agent === 'codex' && (asks || hangs || random.oneIn(3)),
+    command,
+    rule: command && !asks && !hangs && night.oneIn(2) ? night.pick(['allowed', 'denied']) : undefined,
+    trouble,
+    steerMs: steers ? night.below(300) : undefined,
     pausesMs: Array.from({ length: 1 + random.below(4) }, () => random.below(agent === 'codex' ? 30 : 90)),
     startMs: random.below(60),
     followsUp: random.oneIn(2),
@@ -57,12 +73,22 @@ export function planOf(id: string, agent: AgentName, random: SeededRandom): Plan
   };
 }
 
-export function promptOf({ id, asks, command, hangs, pausesMs }: Script): string {
-  return `script ${JSON.stringify({ id, asks, command, hangs, pausesMs })}`;
+/** A job's first message, or the one that steers it. Both are answered alike. */
+export type Line = { script: Script; effect: 'message' | 'steer' };
+
+export function promptOf(
+  { id, asks, command, rule, hangs, trouble, pausesMs }: Script,
+  effect: Line['effect'] = 'message',
+): string {
+  return `${effect} ${JSON.stringify({ id, asks, command, rule, hangs, trouble, pausesMs })}`;
 }
 
-export function scriptIn(prompt: string): Script | undefined {
-  return prompt.startsWith('script {') ? (JSON.parse(prompt.slice('script '.length)) as Script) : undefined;
+/** A task that is steered before it begins gets both in one prompt. */
+export function linesIn(prompt: string): Line[] {
+  return [...prompt.matchAll(/^(message|steer) (\{.*\})$/gm)].map(([, effect, json = '']) => ({
+    script: JSON.parse(json) as Script,
+    effect: effect === 'steer' ? effect : 'message',
+  }));
 }
 
 export const PIECE_MARK = 'piece-of';

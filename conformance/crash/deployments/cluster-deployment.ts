@@ -2,8 +2,7 @@ import { join } from 'node:path';
 import { messageOf } from '../../../core/index.js';
 import { ThrowAwayPostgres } from '../../postgres/server.js';
 import type { Deploy, Victim } from './deployment.js';
-import type { Program } from './program.js';
-import { nodeOf, routerProgram } from './router-program.js';
+import { RouterProgram } from './router-program.js';
 
 const NAMES = ['a', 'b', 'c'];
 const AFFECTED: Victim['affects'] = ['codex', 'peer'];
@@ -14,7 +13,7 @@ const CHECK_INDEXES = `SELECT bt_index_check(index => relation.oid, heapallindex
 export const clusterDeployment: Deploy = ({ folder, config, env }) => {
   let server: ThrowAwayPostgres | undefined;
   let url = '';
-  let routers: Program[] = [];
+  let routers: RouterProgram[] = [];
   let kills = 0;
 
   async function restart(): Promise<void> {
@@ -39,11 +38,11 @@ export const clusterDeployment: Deploy = ({ folder, config, env }) => {
           ...config.plugins,
           { use: 'postgres', urlEnv: 'DATABASE_URL', node, awaySeconds: 60 },
         ];
-        return routerProgram(join(folder, node), { ...config, plugins }, { ...env, DATABASE_URL: url });
+        return new RouterProgram(join(folder, node), { ...config, plugins }, { ...env, DATABASE_URL: url });
       });
       await restart();
     },
-    nodes: () => routers.flatMap(nodeOf),
+    nodes: () => routers.flatMap((router) => router.nodes()),
     victims: [
       { name: 'node', affects: AFFECTED, kill: killNode },
       // No task may fail of an outage.

@@ -6,6 +6,10 @@ export interface RouterNode {
   /** Serves both agents, at `/agents/<name>/`. */
   a2aUrl: string;
   mcpUrl: string;
+  /** Changes its config, and signals it to read that. */
+  reload(): void;
+  /** What `a2a-router usage --json` prints. */
+  usage(): Promise<unknown>;
 }
 
 export interface Victim {
@@ -37,7 +41,7 @@ export interface DeploymentSettings {
   /** An empty folder of its own. */
   folder: string;
   /** A router's config as JSON, but for where it keeps its state. Its entries listen on free ports. */
-  config: { agents: object; plugins: object[] };
+  config: { agents: Record<string, object>; plugins: object[] };
   /** A router's whole environment. */
   env: Record<string, string | undefined>;
   /** A planted fault, to be called with the file of a SQLite database while its router is dead. */

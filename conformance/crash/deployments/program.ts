@@ -13,7 +13,7 @@ export class Program {
 
   constructor(
     private readonly args: string[],
-    private readonly env: Record<string, string | undefined>,
+    protected readonly env: Record<string, string | undefined>,
     private readonly logFile: string,
   ) {}
 

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import Database from 'better-sqlite3';
 import { messageOf } from '../../../core/index.js';
 import type { Deploy } from './deployment.js';
-import { nodeOf, routerProgram } from './router-program.js';
+import { RouterProgram } from './router-program.js';
 
 export function integrityErrorsOf(file: string): string[] {
   let database: Database.Database | undefined;
@@ -21,7 +21,7 @@ export function integrityErrorsOf(file: string): string[] {
 export const sqliteDeployment: Deploy = ({ folder, config, env, tamper }) => {
   const stateDir = join(folder, 'state');
   const database = join(stateDir, 'tasks.sqlite3');
-  const router = routerProgram(folder, { ...config, stateDir }, env);
+  const router = new RouterProgram(folder, { ...config, stateDir }, env);
   const kill = async (): Promise<boolean> => {
     if (router.pid === undefined) return false;
     await router.kill();
@@ -30,7 +30,7 @@ export const sqliteDeployment: Deploy = ({ folder, config, env, tamper }) => {
   };
   return {
     start: () => router.start(),
-    nodes: () => nodeOf(router),
+    nodes: () => router.nodes(),
     victims: [{ name: 'router', affects: ['codex', 'peer'], kill }],
     restart: () => router.start(),
     checkIntegrity: () => Promise.resolve(integrityErrorsOf(database)),

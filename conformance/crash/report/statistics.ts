@@ -26,10 +26,11 @@ export function countRound(
     const { errorCode } = final?.metadata ?? {};
     const cause = typeof errorCode === 'string' ? ` (${errorCode})` : '';
     if (final) counters.add('ends', `${plan.agent} ${stateName(final.status.state)}${cause}`);
-    for (const effect of ['message', 'command', 'reply'] as const) {
+    for (const effect of ['message', 'steer', 'command', 'reply'] as const) {
       const times = ledger.count(plan.id, effect);
       if (times > 0) counters.add('ran', `${plan.agent} ${effect}`, times);
     }
+    if (plan.trouble) counters.add('ran', `${plan.agent} ${plan.trouble}`, ledger.count(plan.id, 'message'));
     counters.add('webhooks', `${plan.agent} final states owed`, Number(isOwedWebhook));
     counters.add('webhooks', `${plan.agent} events taken`, webhookEvents.length);
   }

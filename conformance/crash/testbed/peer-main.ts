@@ -4,17 +4,18 @@ import { a2aInbound } from '../../../adapters/a2a-inbound/index.js';
 import { createRouter } from '../../../index.js';
 import { defineBackend, textOf } from '../../../core/index.js';
 import { recordEffect } from './ledger.js';
-import { type Script, scriptIn, piecesOf } from '../callers/plan.js';
+import { type Script, linesIn, piecesOf } from '../callers/plan.js';
 
 const [port = '', stateDir = '', ledgerFile = ''] = process.argv.slice(2);
 
 const backend = defineBackend<Script>({
   name: 'ledger',
   async *run(turn) {
-    const script = turn.saved.task ?? scriptIn(textOf(turn.message.parts));
+    const lines = linesIn(textOf(turn.message.parts));
+    const script = turn.saved.task ?? lines[0]?.script;
     if (!script) throw new Error('The message is no script.');
     if (!turn.question) {
-      recordEffect(ledgerFile, script.id, 'message');
+      for (const { effect } of lines) recordEffect(ledgerFile, script.id, effect);
       await turn.save({ task: script });
       if (script.asks) await turn.ask(`Go on with ${script.id}?`);
     }

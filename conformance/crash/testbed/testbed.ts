@@ -9,8 +9,8 @@ import { lastingPort } from '../../lasting-port.js';
 import { watch } from '../../suite/waiting.js';
 import type { Deploy, Deployment, DeploymentSettings, Victim } from '../deployments/deployment.js';
 import type { Fault } from './faults.js';
-import { Ledger } from './ledger.js';
-import { followScripts } from './model-script.js';
+import { Ledger, writeRecorder } from './ledger.js';
+import { followScripts, type Recorders } from './model-script.js';
 import {
   appServersAmong,
   type Process,
@@ -24,6 +24,11 @@ import { startWebhookSink, type WebhookSink } from '../callers/webhook-sink.js';
 
 const PEER_MAIN = fileURLToPath(new URL('peer-main.js', import.meta.url));
 
+/** Far more than a busy machine holds Codex up. */
+const STALL_SECONDS = 12;
+/** Twelve responses of the model, which only a script that overspends comes to. */
+const TOKENS_PER_TASK = 180;
+
 /** A snapshot costs a login shell for each thread. */
 const CODEX_SETTINGS = ['features.shell_snapshot = false'];
 
@@ -33,6 +38,8 @@ export interface Testbed {
   deployment: Deployment;
   ledger: Ledger;
   webhooks: WebhookSink;
+  /** All that the owner has been told. */
+  notifications: unknown[];
   victims: Victim[];
   /** Starts whatever is down. */
   restart(): Promise<void>;
@@ -42,7 +49,18 @@ export interface Testbed {
   close(): Promise<void>;
 }
 
-function configOf(workspace: string, peerPort: number, fault: Fault): DeploymentSettings['config'] {
+/** What a config names. */
+interface Surroundings {
+  workspace: string;
+  peerPort: number;
+  recorders: Recorders;
+  notifyUrl: string;
+}
+
+function configOf(
+  { workspace, peerPort, recorders, notifyUrl }: Surroundings,
+  fault: Fault,
+): DeploymentSettings['config'] {
   const codex = {
     use: fault.codexBackend ?? 'codex-app-server',
     bin: createRequire(import.meta.url).resolve('@openai/codex/bin/codex.js'),
@@ -56,7 +74,7 @@ function configOf(workspace: string, peerPort: number, fault: Fault): Deployment
   const limits = { concurrency: 2, recheckSeconds: 1 };
   return {
     agents: {
-      codex: { backend: codex, ...limits },
+      codex: { backend: codex, ...limits, onLimit: 'wait', stallSeconds: STALL_SECONDS },
       peer: { backend: peer, ...limits },
     },
     plugins: [
@@ -64,6 +82,9 @@ function configOf(workspace: string, peerPort: number, fault: Fault): Deployment
       { use: 'a2a-inbound', port: 0, agents: ['codex', 'peer'] },
       { use: 'mcp-outbound', port: 0, agents: ['peer'] },
       { use: 'push-notifications', allowHosts: ['127.0.0.1'] },
+      { use: 'budgets', tokensPerTask: TOKENS_PER_TASK },
+      { use: 'approval-rules', allow: [recorders.allowed], deny: [recorders.denied] },
+      { use: 'notify', url: notifyUrl, on: ['completed', 'failed'] },
     ],
   };
 }
@@ -77,7 +98,11 @@ export async function createTestbed(deploy: Deploy, fault: Fault): Promise<Testb
   mkdirSync(workspace);
 
   const ledger = new Ledger(join(workspace, 'ledger'));
-  const script = followScripts(ledger.file);
+  const recorders = {
+    allowed: writeRecorder(ledger.file, 'allowed'),
+    denied: writeRecorder(ledger.file, 'denied'),
+  };
+  const script = followScripts(ledger.file, recorders);
   const model = await startScriptedModel((request, reply) => {
     // The model would keep every request, each with its whole thread.
     model.requests.length = 0;
@@ -85,13 +110,15 @@ export async function createTestbed(deploy: Deploy, fault: Fault): Promise<Testb
   });
   const webhooks = await startWebhookSink();
   const peerPort = await lastingPort();
+  const notifications: unknown[] = [];
+  const notifyUrl = webhooks.open('owner', notifications, true);
 
   const env = { PATH: process.env.PATH, HOME: folder };
   const peerArgs = [PEER_MAIN, String(peerPort), join(folder, 'peer'), ledger.file];
   const peer = new Program(peerArgs, env, join(folder, 'peer.log'));
   const deployment = deploy({
     folder: join(folder, 'deployment'),
-    config: configOf(workspace, peerPort, fault),
+    config: configOf({ workspace, peerPort, recorders, notifyUrl }, fault),
     env: {
       ...env,
       ...(await writeOfflineHome({ home: codexHome, modelUrl: model.url, settings: CODEX_SETTINGS })),
@@ -119,6 +146,7 @@ export async function createTestbed(deploy: Deploy, fault: Fault): Promise<Testb
     deployment,
     ledger,
     webhooks,
+    notifications,
     victims: [
       ...deployment.victims,
       { name: 'codex', affects: ['codex'], kill: killCodex },
