@@ -42,13 +42,15 @@ export interface Work {
 
 export const hasFiles = ({ place }: Note): boolean => existsSync(filesIn(place.folder));
 
+/** The last change of each context. After a reload, two plugins of this process have the same ones. */
+const changing = new Map<string, Promise<unknown>>();
+
 /** The worktree and the branch of each context, from its first task until it is closed. */
 export class Contexts {
   readonly notes: Records<Note>;
   private readonly git: diffs.Git;
   private readonly folder: string;
   /** The newest change to each context that has one under way. */
-  private readonly changing = new Map<string, Promise<unknown>>();
 
   constructor(
     private readonly router: Router,
@@ -291,10 +293,10 @@ export class Contexts {
   /** One change to a context at a time. A task that is canceled in its `setup` has ended before that has. */
   private change(id: string, work: (note: Note | undefined, id: string) => Promise<void>): Promise<void> {
     const run = async (): Promise<void> => work(await this.notes.get(id), id);
-    const done = (this.changing.get(id) ?? Promise.resolve()).then(run, run).finally(() => {
-      if (this.changing.get(id) === done) this.changing.delete(id);
+    const done = (changing.get(id) ?? Promise.resolve()).then(run, run).finally(() => {
+      if (changing.get(id) === done) changing.delete(id);
     });
-    this.changing.set(id, done);
+    changing.set(id, done);
     return done;
   }
 }

@@ -20,7 +20,7 @@ export class AppServer extends Client implements ReusableAgent {
   private constructor(process: Channel, settings: Settings, host: Host) {
     super(process, settings, host);
     this.workspaceId = inodeOf(settings.workspace);
-    this.connection.listener = this.threads = new Threads(this.connection, settings);
+    this.connection.listener = this.threads = new Threads(this.connection, settings, host.retired);
     void this.connection.closed.then((error) => this.threads.lost(error));
   }
 

@@ -34,6 +34,7 @@ export class CodexBackend implements Backend<SavedTask, SavedContext> {
   /** Those under way, by task. */
   private readonly jobs = new Map<string, Job>();
   private installation: Installation | undefined;
+  private detachment: Detachment | undefined;
 
   constructor(private readonly options: Options) {}
 
@@ -44,7 +45,7 @@ export class CodexBackend implements Backend<SavedTask, SavedContext> {
 
   async start(host: Host): Promise<void> {
     const settings = settingsOf(this.options, host);
-    const detachment = new Detachment(host, settings);
+    const detachment = (this.detachment = new Detachment(host, settings));
     const codex = (this.installation = new Installation(
       host,
       settings,
@@ -62,7 +63,7 @@ export class CodexBackend implements Backend<SavedTask, SavedContext> {
   }
 
   async stop(): Promise<void> {
-    await this.installation?.warm.stop();
+    await this.installation?.warm.stop().finally(() => this.detachment?.release());
   }
 
   describe(): BackendDescription {

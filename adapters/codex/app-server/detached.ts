@@ -119,7 +119,18 @@ function channelOver(socket: WebSocket, noteFile: string, note: Note): Channel {
   };
 }
 
-const backendCounts = new WeakMap<Host, number>();
+/** The notes of the backends that run in this process. After a reload, those that it has replaced are among them. */
+const taken = new Set<string>();
+
+/** A note that has these settings, since a reload may have given it any number, or else the first that is free. */
+function noteFileFor(stateDir: string, settings: string): string {
+  const own = noteFilesIn(stateDir).find((file) => !taken.has(file) && noteIn(file).settings === settings);
+  if (own) return own;
+  for (let number = 1; ; number++) {
+    const file = join(folderIn(stateDir), `codex-${number}.json`);
+    if (!taken.has(file)) return file;
+  }
+}
 
 /** The Codex that one backend has, or had, running apart from the router. */
 export class Detachment {
@@ -130,13 +141,17 @@ export class Detachment {
     private readonly host: Host,
     private readonly settings: Settings,
   ) {
-    const number = (backendCounts.get(host) ?? 0) + 1;
-    backendCounts.set(host, number);
-    this.noteFile = join(folderIn(host.stateDir), `codex-${number}.json`);
     const { bin, workspace, env, sandbox, approvalPolicy, detached, hideStore } = settings;
     this.settingsHash = createHash('sha256')
       .update(JSON.stringify([version, bin, workspace, env, sandbox, approvalPolicy, detached, hideStore]))
       .digest('hex');
+    this.noteFile = noteFileFor(host.stateDir, this.settingsHash);
+    taken.add(this.noteFile);
+  }
+
+  /** Call it once the backend has stopped. */
+  release(): void {
+    taken.delete(this.noteFile);
   }
 
   /** Ends what earlier routers have left running, except a detached Codex that is still wanted as it is. */

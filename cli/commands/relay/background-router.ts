@@ -82,6 +82,8 @@ if (router) {
     router.log.error({ err }, 'a promise was rejected and nothing handled it'),
   );
   process.on('SIGTERM', () => void router.stop());
+  // The router logs how a reload has ended.
+  process.on('SIGHUP', () => void router.reload().catch(() => undefined));
   await Promise.race([stopWhenIdle(router), router.stopped]);
   // The answer to `a2a-router stop` is still on its way.
   await sleep(100);

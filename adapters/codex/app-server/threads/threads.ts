@@ -32,6 +32,9 @@ interface Release {
   unloaded: Promise<unknown>;
 }
 
+/** Those of every Codex that this process talks to. After a reload, the one that it has replaced may hold a thread. */
+const holders = new Set<Threads>();
+
 /** The threads that one Codex process holds. While it holds one, no other Codex can open it. */
 export class Threads {
   private readonly known = new Map<string, Thread>();
@@ -46,7 +49,11 @@ export class Threads {
   constructor(
     private readonly connection: Connection,
     private readonly settings: Pick<Settings, 'idleSeconds' | 'maxIdleThreads'>,
-  ) {}
+    /** Aborted once a reload has replaced its backend. */
+    private readonly retired: AbortSignal,
+  ) {
+    holders.add(this);
+  }
 
   find(threadId: string): Thread | undefined {
     return this.known.get(threadId);
@@ -77,6 +84,7 @@ export class Threads {
   }
 
   lost(error: RouterError): void {
+    holders.delete(this);
     for (const timer of this.idle.values()) clearTimeout(timer);
     for (const thread of this.known.values()) thread.lost(error);
     for (const { thread } of this.releases.values()) thread.lost(error);
@@ -94,13 +102,22 @@ export class Threads {
       return held;
     }
     await this.releases.get(threadId)?.unloaded;
+    const former = [...holders].find(
+      ({ retired, known, releases }) => retired.aborted && (known.has(threadId) || releases.has(threadId)),
+    );
+    await former?.giveUp(threadId);
     for (let tries = 1; ; tries++) {
       try {
         const params = { ...setup.params, threadId, excludeTurns: true };
         return await this.accept(await this.connection.request('thread/resume', params), setup);
       } catch (error) {
         if (isRefusal(error, /no rollout found/)) return undefined;
-        if (isRefusal(error, /active writer/)) throw codexErrors.threadBusy(threadId);
+        if (isRefusal(error, /active writer/)) {
+          // A Codex that is on its way out holds its threads until it has gone.
+          if (!former || tries === RESUME_TRIES) throw codexErrors.threadBusy(threadId);
+          await sleep(CLOSING_MS);
+          continue;
+        }
         if (tries === RESUME_TRIES || !isRefusal(error, /is archived|is closing/)) throw error;
         if (isRefusal(error, /is closing/)) await sleep(CLOSING_MS);
         else await this.connection.request('thread/unarchive', { threadId });
@@ -158,6 +175,12 @@ export class Threads {
   async releaseIdle(): Promise<void> {
     for (const thread of this.idle.keys()) if (!thread.isAtWork) this.release(thread);
     await Promise.all([...this.releases.values()].map(({ requested }) => requested));
+  }
+
+  private async giveUp(threadId: string): Promise<void> {
+    const thread = this.known.get(threadId);
+    if (thread) this.release(thread);
+    await this.releases.get(threadId)?.unloaded;
   }
 
   private async useProfile(threadId: string, permissions: string | undefined): Promise<void> {

@@ -40,6 +40,7 @@ export const gitDiff = defineFactory(Options, ({ agents }): Plugin => {
         if (isTerminal(task.status.state)) await recorder.discard(task.id);
       });
     },
-    start: () => started?.recover(),
+    start: () => started?.open(),
+    stop: () => started?.close(),
   };
 });

@@ -38,10 +38,13 @@ interface Writer {
 
 const planOf = ({ settings }: Turn): Plan | undefined => settings.gitDiff as Plan | undefined;
 
+/** After a reload a router has two, and each has to know of the other's turns. */
+const opened = new Set<Recorder>();
+
 /** Follows each task through its hooks, and keeps the snapshot of its workspace. */
 export class Recorder {
   /** The tasks that may be writing now. */
-  private readonly working = new Map<string, Writer>();
+  private working = new Map<string, Writer>();
   /** A cancel can end a task while an earlier hook of it still runs. */
   private readonly queues = new Map<string, LimitFunction>();
 
@@ -51,8 +54,19 @@ export class Recorder {
     private readonly repositories: Repositories,
   ) {}
 
-  /** Takes over from the last router. */
-  async recover(): Promise<void> {
+  /** Joins the recorder that a reload replaces, or else takes over from the last router. */
+  async open(): Promise<void> {
+    const running = [...opened].find(({ host }) => host.stateDir === this.host.stateDir);
+    opened.add(this);
+    if (running) this.working = running.working;
+    else await this.recover();
+  }
+
+  close(): void {
+    opened.delete(this);
+  }
+
+  private async recover(): Promise<void> {
     for (const taskId of new Set([...this.tasksWithSnapshots(), ...(await this.repositories.watched())])) {
       if (await this.hasEnded(taskId)) {
         await this.discard(taskId);
