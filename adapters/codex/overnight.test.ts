@@ -75,8 +75,8 @@ describe.each([
       prompt.startsWith('$ ') && toolOutputs.length > 0 ? new Promise(() => undefined) : 'default';
     const rig = await offlineCodex({ script });
     repository('', rig.workspace);
-    const { send } = await start(factory, rig, { stallSeconds: 6 });
-    const task = await send('$ sleep 7; echo made > new', { contextId: 'c' });
+    const { send } = await start(factory, rig, { stallSeconds: 10 });
+    const task = await send('$ sleep 11; echo made > new', { contextId: 'c' });
     expect([task.metadata.errorCode, task.metadata.usage.totalTokens]).toEqual(['turn_stalled', 15]);
     expect(atob(task.artifacts[0].parts[0].raw)).toContain('+made');
     expect(answerOf(await send('again', { contextId: 'c' }))).toMatch(/\| again$/);
@@ -97,9 +97,9 @@ test("a sub-agent's work is a sign of life", async () => {
   const script = async ({ prompt, toolOutputs }, reply) => {
     if (prompt === 'job') return toolOutputs.length === 0 ? reply.spawnAgent('helper') : reply.say('done');
     const answer = reply.open();
-    for (let n = 0; n < 35; n++) answer.write(await sleep(200, '.'));
+    for (let n = 0; n < 55; n++) answer.write(await sleep(200, '.'));
     answer.end();
   };
-  const { send } = await start(codexAppServer, await offlineCodex({ script }), { stallSeconds: 6 });
+  const { send } = await start(codexAppServer, await offlineCodex({ script }), { stallSeconds: 10 });
   expect(answerOf(await send('job'))).toBe('done');
 });

@@ -26,6 +26,8 @@ function objectionsTo(spoil) {
     asks: true,
     command: true,
     reply: 'approve',
+    rule: undefined,
+    trouble: undefined,
   };
   const job = Object.assign(new Job(plan, 'context'), { replies: 1, isOwedWebhook: true });
   const artifacts = [{ parts: [{ text: answerTo(plan) }] }];
@@ -34,7 +36,7 @@ function objectionsTo(spoil) {
     job.observations.push({ via: 'get', taskId: 'task', calledAt: time, seenAt: time + 0.5, status });
     job.webhookEvents.push({ statusUpdate: { taskId: 'task', status } });
   }
-  const ran = { message: 1, command: 1, reply: 0 };
+  const ran = { message: 1, steer: 0, command: 1, reply: 0 };
   const endAs = (state) =>
     (job.final.status = job.observations[2].status = job.webhookEvents[2].statusUpdate.status = at(3, state));
   spoil({ job, ran, endAs, events: job.webhookEvents });
@@ -53,6 +55,28 @@ test.each([
   ['lost', 'a resend that made a new task', ({ job }) => (job.observations[1].taskId = 'other')],
   ['ran-twice', 'a command that ran twice', ({ ran }) => (ran.command = 2)],
   ['ran-twice', 'a reply that arrived twice', ({ ran }) => (ran.reply = 2)],
+  ['ran-twice', 'steering that arrived twice', ({ ran }) => (ran.steer = 2)],
+  ['lost', 'steering that vanished', ({ job }) => (job.isSteered = true)],
+  [
+    'wrong-result',
+    'a false claim that steering did not arrive',
+    ({ job, ran }) => ((ran.steer = 1), (job.final.metadata.steering = { undelivered: ['m'] })),
+  ],
+  ['wrong-result', 'a question that a rule decides', ({ job }) => (job.plan.rule = 'allowed')],
+  [
+    'ran-unapproved',
+    'a command that a rule denies',
+    ({ job }) => (Object.assign(job.plan, { rule: 'denied', asks: false }), (job.replies = 0)),
+  ],
+  [
+    'wrong-result',
+    'a failure at a limit',
+    ({ job, endAs }) => (
+      (job.affectedAt = 0),
+      (job.final.metadata.errorCode = 'provider_rate_limited'),
+      endAs('FAILED')
+    ),
+  ],
   ['ran-unapproved', 'a denied command that ran', ({ job }) => (job.plan.reply = 'deny')],
   ['ran-unapproved', 'an unanswered command that ran', ({ job }) => (job.replies = 0)],
   ['taken-back', 'an end that changed', ({ job }) => (job.observations[2].status = at(3, 'FAILED'))],

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { artifactOf, patchOf } from '../../adapters/kits/agent/diffs/git.fixture.js';
 import { statusTextOf, tempFolder } from '../../core/router.fixture.js';
-import { withWorktrees } from './worktrees.fixture.js';
+import { topsOf, withWorktrees } from './worktrees.fixture.js';
 
 const CHECK = 'cat b.txt; grep -q good b.txt';
 const mine = { contextId: 'c' };
@@ -93,11 +93,7 @@ describe('during a check', () => {
   const slow = { check: 'echo x > litter; echo started; sleep 600' };
   const littered = async (rig) => {
     const { id } = await rig.submit('echo good > b.txt');
-    await expect
-      .poll(() =>
-        rig.worktrees().some((name) => existsSync(join(rig.stateDir, 'worktrees', name, name, 'litter'))),
-      )
-      .toBe(true);
+    await expect.poll(() => topsOf(rig.stateDir).some((top) => existsSync(join(top, 'litter')))).toBe(true);
     return id;
   };
 

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
-import { mkdir, readdir } from 'node:fs/promises';
+import { mkdir } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
-import { diffs, type Reach } from '../../adapters/kits/agent/index.js';
+import { diffs, fileRules, type Reach } from '../../adapters/kits/agent/index.js';
 import {
   type ContextKey,
   type Finish,
@@ -19,6 +19,7 @@ import { type Options, type RepositorySettings, settingsOf } from './options.js'
 import { reachOf } from './reach.js';
 import { howItEnded, runCommand } from './run-command.js';
 import { choiceIn } from './selection.js';
+import { foldersIn, openSlotIn, takeFolder } from './slots.js';
 import { filesIn, type Waiting, Worktree } from './worktree/worktree.js';
 
 const LEFT_OUT =
@@ -92,6 +93,8 @@ export class Contexts {
 
       const cwd = resolve(worktree.path, note.prefix);
       await mkdir(cwd, { recursive: true });
+      // Also beside a worktree of version 0.1.0, nothing may appear during the turn.
+      openSlotIn(this.folder);
       const reach = await this.reachOf(preparation, worktree);
       if (note.awaitsSetup) {
         await this.setUp(preparation, { worktree, settings, cwd, reach });
@@ -181,8 +184,8 @@ export class Contexts {
   }
 
   /** The ids of the contexts that have a folder on this machine. */
-  onDisk(): Promise<string[]> {
-    return readdir(this.folder).catch(() => []);
+  onDisk(): string[] {
+    return [...foldersIn(this.folder).keys()];
   }
 
   async commitOf(workspace: string, ref = 'HEAD'): Promise<string> {
@@ -214,9 +217,12 @@ export class Contexts {
     const { repository, from, base: picked } = choiceIn(preparation.metadata);
     const owners = await this.repositories.find(settings.path);
     const base = picked ?? (await this.commitOf(settings.path, settings.base));
+    const branch = known?.place.branch ?? branchFor(await this.titleOf(taskId), id);
+    // Git still lists a worktree that has been deleted by hand.
+    if (known && fileRules.isWithin(known.place.folder, this.folder)) await Worktree.remove(known.place);
     const worktree = await Worktree.create(this.repositories, owners, {
-      folder: join(this.folder, id),
-      branch: known?.place.branch ?? branchFor(await this.titleOf(taskId), id),
+      folder: takeFolder(this.folder, id),
+      branch,
       base,
       copy: settings.copy ?? [],
       isOwnBranch: known !== undefined,

@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, readdirSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { expect, onTestFinished, test } from 'vitest';
@@ -9,7 +9,7 @@ import { acp, codexAppServer, codexCli } from '../../adapters/index.js';
 import { filesInPatch, repository } from '../../adapters/kits/agent/diffs/git.fixture.js';
 import { CODEX_BIN, offlineCodex } from '../../conformance/codex/codex.fixture.js';
 import { tempFolder } from '../../core/router.fixture.js';
-import { withWorktrees } from './worktrees.fixture.js';
+import { topsOf, withWorktrees } from './worktrees.fixture.js';
 
 const KILLABLE = fileURLToPath(new URL('../../adapters/acp/killable-router.fixture.mjs', import.meta.url));
 const CHECK = 'test -f fixed || ! echo write fixed';
@@ -53,10 +53,7 @@ test('an ACP agent, which cannot recover a turn, is not asked again after kill -
     env,
   });
   onTestFinished(() => child.kill('SIGKILL'));
-  const folder = join(stateDir, 'worktrees');
-  await expect
-    .poll(() => readdirSync(folder).some((name) => existsSync(join(folder, name, name, 'litter'))))
-    .toBe(true);
+  await expect.poll(() => topsOf(stateDir).some((top) => existsSync(join(top, 'litter')))).toBe(true);
   child.kill('SIGKILL');
   await once(child, 'exit');
   await expect.poll(processes).toEqual([]);

@@ -6,6 +6,7 @@ import { codexAppServer } from '../../adapters/index.js';
 import { CODEX_BIN, offlineCodex } from '../../conformance/codex/codex.fixture.js';
 import { answerOf, startRouter, tempFolder } from '../../core/router.fixture.js';
 import { gitWorktrees } from './index.js';
+import { foldersOf } from './worktrees.fixture.js';
 
 const mine = { contextId: 'c' };
 const gitIn = (cwd) => (args, input) =>
@@ -128,7 +129,7 @@ test('a canceled task returns what it had changed, as no text that could pass fo
 test('closing a context removes its worktree and loses no work, and one deleted by hand is made again', async () => {
   const { send, router, git, stateDir } = await inWorktrees();
   const { branch } = (await send('$ echo one > one.txt', mine)).metadata;
-  const [folder] = readdirSync(join(stateDir, 'worktrees')).map((name) => join(stateDir, 'worktrees', name));
+  const [folder] = foldersOf(stateDir);
   rmSync(folder, { recursive: true });
   expect(answerOf(await send('$ cat one.txt', mine))).toMatch(/one\s*$/);
 

@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, rmSync } from 'node:fs';
+import { readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
 import {
@@ -18,6 +18,7 @@ import {
 import { gitDiff } from '../../adapters/kits/agent/diffs/plugin.js';
 import { answerOf, statusTextOf, tempFolder } from '../../core/router.fixture.js';
 import { gitWorktrees } from './index.js';
+import { topsOf } from './worktrees.fixture.js';
 
 const mine = { contextId: 'c' };
 const SCRIPT = `mkdir tools; echo '${ROT13}' > tools/run`;
@@ -189,8 +190,7 @@ test("the owner's commit during a task is merged and is not in its patch, and a 
   ]);
   expect(patchOf(task).match(/^\+\w+/gm)).toEqual(['+21', '+agent']);
   expect(artifactOf(task, 'conflicts').parts[0].data.files).toEqual(['b.txt']);
-  const [folder] = readdirSync(join(stateDir, 'worktrees'));
-  expect(readFileSync(join(stateDir, 'worktrees', folder, folder, 'a.txt'), 'utf8')).toBe(merged);
+  expect(readFileSync(join(topsOf(stateDir)[0], 'a.txt'), 'utf8')).toBe(merged);
 });
 
 test('a patch that is too large leaves the task completed, and names the branch', async () => {

@@ -3,21 +3,25 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { scriptedAgent } from '../../adapters/acp/acp.fixture.js';
 import { BACKENDS, probingCodex } from '../../adapters/codex/sandbox/reach.fixture.js';
-import { acp } from '../../adapters/index.js';
+import { acp, codexAppServer } from '../../adapters/index.js';
 import { WORKSPACE_URI } from '../../adapters/kits/agent/index.js';
 import {
   artifactOf,
   contentsOf,
+  filesInPatch,
   repository,
   sh,
   shellBackend,
   trap,
 } from '../../adapters/kits/agent/diffs/git.fixture.js';
-import { CODEX_BIN } from '../../conformance/codex/codex.fixture.js';
+import { CODEX_BIN, offlineCodex } from '../../conformance/codex/codex.fixture.js';
 import { answerOf, message, startRouter, tempFolder } from '../../core/router.fixture.js';
 import { gitWorktrees } from './index.js';
+import { topsOf } from './worktrees.fixture.js';
 
-const RUNNERS = [...Object.keys(BACKENDS), 'acp', 'check'];
+/** Its rules have another shape. */
+const ASKING = 'a Codex that asks';
+const RUNNERS = [...Object.keys(BACKENDS), ASKING, 'acp', 'check'];
 const mine = { contextId: 'c' };
 
 async function backendOf(runner, workspace, sandbox) {
@@ -31,9 +35,12 @@ async function backendOf(runner, workspace, sandbox) {
       backend: acp({ ...scriptedAgent().options, workspace, sandbox }),
       prompt: (command) => `sh ${command}`,
     };
-  const { env } = await probingCodex();
+  const options = { bin: CODEX_BIN, workspace, env: (await probingCodex()).env, sandbox };
   return {
-    backend: BACKENDS[runner]({ bin: CODEX_BIN, workspace, env, sandbox }),
+    backend:
+      runner === ASKING
+        ? codexAppServer({ ...options, approvalPolicy: 'on-request' })
+        : BACKENDS[runner](options),
     prompt: (command) => `$ ${command}`,
   };
 }
@@ -56,9 +63,7 @@ async function inSandbox(runner, workspace, { sandbox = 'workspace-write', ...op
     const [, output] = /BEGIN-42\n(.*)END/s.exec(printed) ?? [];
     return { output, task };
   }
-  const folder = join(stateDir, 'worktrees');
-  const tops = () => (existsSync(folder) ? readdirSync(folder) : []).map((id) => join(folder, id, id));
-  return { run, stateDir, tops };
+  return { run, stateDir, tops: () => topsOf(stateDir) };
 }
 
 /** Prints each path that can be written. */
@@ -214,3 +219,41 @@ test('an agent without worktrees reads its own repository, and none that has `ca
     answerOf((await router.send({ message: sent }, { agent: 'agent', caller: 'bob' })).task).trim(),
   ).toBe('base');
 });
+
+test.each(['on-request', 'untrusted'])(
+  "under %s, a command that is granted runs in its worktree, and finds nothing of another caller's later work",
+  async (approvalPolicy) => {
+    const escalated = { login: false, sandbox_permissions: 'require_escalated', justification: 'It has to.' };
+    const rig = await offlineCodex({
+      script: ({ prompt, toolOutputs }, reply) =>
+        toolOutputs.length > 0 ? 'default' : reply.command(prompt.slice(2), escalated),
+    });
+    const workspace = repository('', rig.workspace);
+    const codex = codexAppServer({
+      bin: CODEX_BIN,
+      workspace,
+      env: rig.env,
+      sandbox: 'workspace-write',
+      approvalPolicy,
+    });
+    const { router, stateDir } = await startRouter(null, {
+      agents: { codex: { backend: codex }, shell: { backend: shellBackend(workspace) } },
+      plugins: [gitWorktrees()],
+    });
+    const send = async (caller, agent, text, fields) =>
+      (await router.send({ message: message(text, fields) }, { caller, agent })).task;
+    const hide = () => send('alice', 'shell', 'echo sword$()fish > secret');
+
+    for (let count = 0; count < 6; count++) await hide();
+    const { id } = await send(
+      'bob',
+      'codex',
+      `$ echo made > new; grep -rls 'sword[f]ish' ${stateDir}; cat ${stateDir}/tasks.sqlite3`,
+    );
+    for (let count = 0; count < 6; count++) await hide();
+    const task = await send('bob', 'codex', 'approve', { taskId: id });
+    expect(filesInPatch(task)).toEqual(['new']);
+    expect(answerOf(task)).toMatch(/Output:\s*cat: \S+ Permission denied\s*$/);
+    expect(topsOf(stateDir).filter((top) => existsSync(join(top, 'secret')))).toHaveLength(12);
+  },
+);

@@ -30,9 +30,9 @@ export class Tidier {
 
   start(): void {
     const again = (): void => {
-      this.sweeping = this.contexts
-        .onDisk()
-        .then((ids) => this.sweep(ids))
+      this.sweeping = Promise.resolve()
+        .then(() => this.sweep(this.contexts.onDisk()))
+        .catch((err: unknown) => this.host.log.warn({ err }, 'the worktrees could not be listed'))
         .then(() => void this.timer?.refresh());
     };
     this.timer = setTimeout(again, Math.min(SWEEP_MS, this.idleMs)).unref();

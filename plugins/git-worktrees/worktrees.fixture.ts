@@ -1,8 +1,12 @@
-import { existsSync, readdirSync } from 'node:fs';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { repository, sh, shellBackend } from '../../adapters/kits/agent/diffs/git.fixture.js';
 import { chunk, promptOf, startRouter } from '../../core/router.fixture.js';
 import { gitWorktrees } from './index.js';
+import { foldersIn } from './slots.js';
+
+/** The folder of each context, and the files in it. */
+export const foldersOf = (stateDir) => [...foldersIn(join(stateDir, 'worktrees')).values()];
+export const topsOf = (stateDir) => foldersOf(stateDir).map((folder) => join(folder, basename(folder)));
 
 /** Runs a prompt as `shellBackend` does. When it is asked to fix a check, it runs the next of `fixes`. */
 export function fixingBackend(workspace, fixes = []) {
@@ -26,12 +30,11 @@ export async function withWorktrees(
   { workspace = repository(), fixes, backend = fixingBackend(workspace, fixes), agent, stateDir } = {},
 ) {
   const started = await startRouter({ backend, ...agent }, { plugins: [gitWorktrees(options)], stateDir });
-  const folder = join(started.stateDir, 'worktrees');
   return {
     ...started,
     workspace,
     backend,
-    worktrees: () => (existsSync(folder) ? readdirSync(folder) : []),
+    worktrees: () => foldersOf(started.stateDir).map((folder) => basename(folder)),
     branches: () =>
       sh(workspace, "git branch --list 'a2a*' --format='%(refname:short)'").split('\n').filter(Boolean),
     async restart(changes) {

@@ -118,15 +118,19 @@ export class Confinement {
     const homes = this.knownHomes();
     const databaseFolders = realPaths([...homes, base.databaseFolder ?? env.CODEX_SQLITE_HOME ?? this.home]);
     const logs = base.logFolder === undefined ? [] : [base.logFolder];
-    const shown = realPaths(reach.visible).filter((folder) =>
+    const inState = realPaths(reach.visible).filter((folder) =>
       realPaths([host.stateDir]).some((state) => isWithin(folder, state)),
     );
+    // A granted command keeps the denials alone. If those covered its worktree, it would run in the home folder instead.
+    const [shown, uncovered] = settings.approvalPolicy === 'never' ? [inState, []] : [[], inState];
+    if (uncovered.length > 0) fileRules.makeStateFolders(host.stateDir);
     const isShown = (path: string): boolean => shown.some((folder) => isWithin(path, folder));
     const secrets = pathsToDeny(
       [...this.credentials(), ...guarded.hidden, ...homes.flatMap(privateEntriesOf), ...logs],
       [
         ...settings.allowRead,
         ...(settings.hideStore ? [] : privatePathsIn(host.stateDir)),
+        ...uncovered,
         settings.workspace,
         ...realPaths([workspace]).filter((folder) => !isShown(folder)),
       ],

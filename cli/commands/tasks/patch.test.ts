@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { offlineCodex } from '../../../conformance/codex/codex.fixture.js';
 import { commandIn } from '../../cli.fixture.js';
+import { foldersOf } from '../../../plugins/git-worktrees/worktrees.fixture.js';
 
 /** The README's `init` and `start`, on a repository that has uncommitted work. */
 async function shop(edit = (config) => config) {
@@ -55,7 +56,7 @@ test('a context whose tasks are pruned is closed by its id, which removes its wo
     (config) =>
       `import { gitWorktrees } from 'a2a-router/plugins';\n${config.replace('plugins: [', '$&gitWorktrees(), ')}`,
   );
-  const worktrees = () => readdirSync(join(rig.root, '.local/state/a2a-router/main/worktrees'));
+  const worktrees = () => foldersOf(join(rig.root, '.local/state/a2a-router/main'));
   await run(['send', 'codex', '$ echo x > new.txt', '--context', 'cart']);
   await run(['tasks', 'prune', '--older-than', '0s']);
   expect(worktrees()).toHaveLength(1);

@@ -14,7 +14,7 @@ import {
   sh,
 } from '../../../adapters/kits/agent/diffs/git.fixture.js';
 import { message, tempFolder } from '../../../core/router.fixture.js';
-import { withWorktrees } from '../worktrees.fixture.js';
+import { topsOf, withWorktrees } from '../worktrees.fixture.js';
 
 const mine = { contextId: 'c' };
 
@@ -22,7 +22,7 @@ async function on(workspace, options) {
   const rig = await withWorktrees(options, { workspace });
   return {
     ...rig,
-    top: () => join(rig.stateDir, 'worktrees', rig.worktrees()[0], rig.worktrees()[0]),
+    top: () => topsOf(rig.stateDir)[0],
     onBranch: ({ metadata }, name) => sh(workspace, `git cat-file blob ${metadata.commit}:${name}`),
     changedOn: ({ metadata }) =>
       sh(workspace, `git diff --name-only --no-renames HEAD ${metadata.commit}`).split('\n').slice(0, -1),

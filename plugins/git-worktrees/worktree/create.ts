@@ -1,4 +1,4 @@
-import { mkdir } from 'node:fs/promises';
+import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import pLimit from 'p-limit';
 import { diffs } from '../../../adapters/kits/agent/index.js';
@@ -37,8 +37,8 @@ export async function addEntry(
   const { folder } = plan;
   const refs = new Refs(git, repository);
   const path = filesIn(folder);
-  await removeFolder(folder);
-  await mkdir(folder, { recursive: true, mode: 0o700 });
+  // A crash may have left something. The folder itself stays, and keeps its slot.
+  for (const name of await readdir(folder)) await removeFolder(join(folder, name));
   return oneAtATime(async () => {
     const { branch, start } = await refs.choose(plan);
     await refs.run(

@@ -1,5 +1,5 @@
 import { readFile, rename, writeFile } from 'node:fs/promises';
-import { basename, join } from 'node:path';
+import { basename, join, sep } from 'node:path';
 import type { diffs } from '../../../adapters/kits/agent/index.js';
 import { hasCode } from '../../../core/index.js';
 import type { Waiting } from './long-step.js';
@@ -32,7 +32,8 @@ export interface Plan extends Waiting {
 /** Git names a worktree's entry after this folder, so no two may share a name. */
 export const filesIn = (folder: string): string => join(folder, basename(folder));
 export const ownIn = (folder: string): string => join(folder, 'git');
-export const stateDirOf = (folder: string): string => join(folder, '..', '..');
+export const stateDirOf = (folder: string): string =>
+  folder.slice(0, folder.lastIndexOf(`${sep}worktrees${sep}`));
 
 /** The content of a file that only the router writes, or nothing if there is none yet. */
 export function textIn(file: string): Promise<string> {

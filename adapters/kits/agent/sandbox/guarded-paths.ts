@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, readFileSync, realpathSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync, realpathSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { socketIn } from '../../../../core/control/socket-address.js';
 import { databaseIn, IGNORE_ALL } from '../../../../core/control/state-folder.js';
@@ -8,8 +8,23 @@ import { register, registered, registryFolder } from '../registry.js';
 import { installationPaths } from './installation-paths.js';
 
 /** What the core and the built-ins keep in a state folder. */
-const OWN_FILE =
-  /^(tasks\.sqlite3|router\.(lock|owner|sock|log|elsewhere|token)|(prompts|files|detached|worktrees|histories|mount-points|outbound|temp|sessions)$|\.gitignore$)/;
+const OWN_FOLDERS = [
+  'prompts',
+  'files',
+  'detached',
+  'worktrees',
+  'histories',
+  'mount-points',
+  'outbound',
+  'temp',
+  'sessions',
+];
+const OWN_FILE = /^(tasks\.sqlite3|router\.(lock|owner|sock|log|elsewhere|token)|\.gitignore$)/;
+
+/** For a sandbox that denies a state folder entry by entry, which it can only for those that exist. */
+export function makeStateFolders(stateDir: string): void {
+  for (const name of OWN_FOLDERS) mkdirSync(join(stateDir, name), { recursive: true, mode: 0o700 });
+}
 
 /** What a sandbox should keep from an agent. Some of the paths may not exist. */
 export interface GuardedPaths {
@@ -33,7 +48,7 @@ export function privatePathsIn(stateDir: string): string[] {
 function statePathsIn(stateDir: string): string[] {
   try {
     const names = readdirSync(stateDir);
-    const own = names.filter((name) => OWN_FILE.test(name));
+    const own = names.filter((name) => OWN_FILE.test(name) || OWN_FOLDERS.includes(name));
     const wasMadeByRouter =
       names.includes('.gitignore') && readFileSync(join(stateDir, '.gitignore'), 'utf8') === IGNORE_ALL;
     if (wasMadeByRouter || own.length === names.length) return [stateDir];

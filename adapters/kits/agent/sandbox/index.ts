@@ -14,6 +14,7 @@ export {
   agentHomes,
   guardedPaths,
   type GuardedPaths,
+  makeStateFolders,
   privatePathsIn,
   registerAgentHome,
 } from './guarded-paths.js';
