@@ -2,6 +2,7 @@ import { existsSync, mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { activitiesOf } from '../../adapters/kits/agent/activities.fixture.js';
+import { repository } from '../../adapters/kits/agent/diffs/git.fixture.js';
 import { approvalIn, Asker } from '../../adapters/kits/agent/index.js';
 import { codexAppServer } from '../../adapters/index.js';
 import { commandIn } from '../../cli/cli.fixture.js';
@@ -86,6 +87,17 @@ test('a request for more than its command in the workspace goes to a person, unl
   expect(logLines.join()).toContain('more than a command in the workspace: network');
 });
 
+test('git is granted only at the top of a repository, since elsewhere the agent can plant one', async () => {
+  const top = repository('git worktree add -q linked; mkdir -p mounted/.git');
+  const outcomes = [];
+  for (const folder of ['.', 'linked', 'sub', 'mounted']) {
+    const description = { workspace: join(top, folder) };
+    const { outcome } = await routerWith([approvalRules({ allow: ['git status'] })], { description });
+    outcomes.push(await outcome({ command: 'git status' }));
+  }
+  expect(outcomes).toEqual(['grant', 'grant', 'asked', 'asked']);
+});
+
 test("only Codex's shell is looked through to allow a command", async () => {
   const { outcome } = await routerWith([approvalRules(RULES)]);
   expect(await outcome({ command: "/bin/bash -lc 'npm test'" })).toBe('asked');
@@ -125,16 +137,16 @@ test.each([
 
 test('rules are for the agents that they name, and a refusal wins over an earlier list', async () => {
   const plugins = [
-    approvalRules({ allow: ['git'] }),
-    approvalRules({ deny: ['git push'] }),
-    approvalRules({ allow: ['ls'], deny: ['git status'], agents: ['other'] }),
+    approvalRules({ allow: ['npm'] }),
+    approvalRules({ deny: ['npm publish'] }),
+    approvalRules({ allow: ['ls'], deny: ['npm test'], agents: ['other'] }),
   ];
   const { send } = await startRouter(undefined, {
     plugins,
     agents: { agent: { backend: asking() }, other: { backend: asking() } },
   });
   const outcomes = [];
-  for (const command of ['git status', 'git push', 'ls'])
+  for (const command of ['npm test', 'npm publish', 'ls'])
     outcomes.push(answerOf(await send(JSON.stringify([{ command }]))));
   expect(outcomes).toEqual(['grant', 'refuse', '']);
 });

@@ -1,4 +1,5 @@
-import { existsSync, realpathSync } from 'node:fs';
+import { existsSync, realpathSync, statSync } from 'node:fs';
+import { join } from 'node:path';
 import type { Approval } from '../../adapters/kits/agent/index.js';
 import { isRecord } from '../../core/index.js';
 
@@ -13,6 +14,18 @@ const DESCRIPTIVE_INPUT = ['command', 'description', 'timeout'];
 function isWorkspace(folder: unknown, workspace: string | undefined): boolean {
   if (workspace === undefined) return false;
   return folder === workspace || (existsSync(workspace) && folder === realpathSync(workspace));
+}
+
+/**
+ * Anywhere else, git takes the folder itself for a repository once the agent has written `HEAD`, `objects` and `refs`
+ * there, and obeys its `config`. An empty `.git` is only a sandbox's mount point.
+ */
+export function isTopOfRepository(workspace: string | undefined): boolean {
+  if (workspace === undefined) return false;
+  const git = join(workspace, '.git');
+  return (
+    existsSync(join(git, 'HEAD')) || (existsSync(git) && statSync(git).isFile() && statSync(git).size > 0)
+  );
 }
 
 /** The names of what a request asks for besides its command in the workspace. Whatever is not known is among them. */

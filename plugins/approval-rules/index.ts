@@ -8,9 +8,9 @@ import {
   type Static,
   Type,
 } from '../../core/index.js';
-import { extrasOf } from './extras.js';
+import { extrasOf, isTopOfRepository } from './extras.js';
 import { allowingRule, denyingRule, type Rule, ruleOf } from './rules.js';
-import { unwrapped } from './shell.js';
+import { byName, unwrapped } from './shell.js';
 
 const NAME = 'approval-rules';
 
@@ -55,10 +55,16 @@ function requestIn({ turn, parts }: Ask, { agents }: Options): CommandRequest | 
 }
 
 /** Why an allowed command goes to a person all the same, if it does. */
-function objectionTo({ approval, workspace }: CommandRequest, { asOperator }: Options): string | undefined {
+function objectionTo(
+  { approval, workspace }: CommandRequest,
+  rule: Rule,
+  { asOperator }: Options,
+): string | undefined {
   if (approval.kind !== 'command') return 'it is no request for a command';
   if (approval.approver === 'operator' && !asOperator)
     return 'only the operator may grant it, and asOperator is not set';
+  if (byName(rule.words)[0] === 'git' && !isTopOfRepository(workspace))
+    return 'the workspace is not the top of a repository, so the agent could give git its settings';
   const extras = extrasOf(approval, workspace);
   return extras.length > 0
     ? `it asks for more than a command in the workspace: ${extras.join(', ')}`
@@ -98,7 +104,7 @@ export const approvalRules = defineFactory(Options, (options): Plugin => ({
       const request = requestIn(asked, options);
       const rule = request && allowingRule(request.command, allow, deny);
       if (!rule) return undefined;
-      const why = objectionTo(request, options);
+      const why = objectionTo(request, rule, options);
       if (why === undefined) return answerBy(rule, 'approve', request.approval);
       asked.turn.log.info({ rule: rule.text, why }, 'a request that a rule allows goes to a person');
       return undefined;
