@@ -49,7 +49,7 @@ function environmentOf(folders: string[]): Record<string, string> {
 
 /** Throws if an agent could change what the service runs. */
 function assertOutOfReach(definition: Definition, backends: BackendDescription[], serviceFile: string): void {
-  const { config, node, main, environment } = definition;
+  const { config, node, main, environment, secretsFile } = definition;
   const { PATH = '' } = environment;
   const fromConfig = (path: string): string => resolvePath(dirname(config), path);
   // An agent that has not started may not know its sandbox. But no router lets one write the folder of its config.
@@ -63,6 +63,8 @@ function assertOutOfReach(definition: Definition, backends: BackendDescription[]
   const groups = [
     { what: 'folder of PATH', paths: PATH.split(delimiter), fix: 'Run this again without it in PATH.' },
     { what: 'program', paths: [node, main, ...programs], fix: 'Install it elsewhere.' },
+    // It may set PATH or NODE_OPTIONS.
+    { what: 'file of variables', paths: [secretsFile], fix: 'Put a copy in place of the link.' },
     { what: "service's file", paths: [serviceFile], fix: 'Keep the agent from writing there.' },
   ];
   for (const { what, paths, fix } of groups) {

@@ -244,6 +244,19 @@ test.each([
     'is no script',
   ],
   [
+    'a comment after a secret',
+    (me) => write(join(me.configure(), '../secrets.env'), "# Fine\nA='#1'\nB='2' # bob"),
+    'has a # outside the quotes of B',
+  ],
+  [
+    'a secrets.env that is a link into the workspace',
+    (me) => (
+      symlinkSync(write(join(me.home, 'shop/.env'), ''), join(me.configure(codexIn()), '../secrets.env')),
+      {}
+    ),
+    'The file of variables',
+  ],
+  [
     'an agent that is not installed',
     (me) => (planted(me, 'x'), me.configure(codexIn({ bin: 'no-such' }))),
     'no-such',

@@ -12,6 +12,8 @@ import type { Definition } from './service-manager.js';
 const FATAL = ['INVALID_CONFIG', 'WITHIN_AGENT_REACH', 'PROGRAM_NOT_FOUND', 'CODEX_NOT_FOUND'];
 /** Variables that an agent may need, and that may hold a password. */
 const PROXIES = ['HTTPS_PROXY', 'HTTP_PROXY', 'https_proxy', 'http_proxy'];
+/** A variable with a `#` that Node takes for the start of a comment, and systemd for a part of the value. */
+const COMMENTED = /^[ \t]*(\w+)[ \t]*=[ \t]*(?:'[^']*'|"[^"]*")?[^'"#\n]*#/m;
 
 function doctorsFindings({ node, main, config }: Definition, env: NodeJS.ProcessEnv): Promise<Finding[]> {
   return new Promise((resolve, reject) => {
@@ -40,6 +42,12 @@ function variablesIn(secretsFile: string): NodeJS.ProcessEnv {
   // systemd skips such a line, so the router would run without that token.
   if (/^\s*export\s/m.test(text))
     throw new RouterError('INVALID_CONFIG', `${secretsFile} is no script. Remove each \`export\` from it.`);
+  const commented = COMMENTED.exec(text)?.[1];
+  if (commented !== undefined)
+    throw new RouterError(
+      'INVALID_CONFIG',
+      `${secretsFile} has a # outside the quotes of ${commented}. Put each value in single quotes, and each comment on a line of its own.`,
+    );
   return { ...parseEnv(text) };
 }
 
