@@ -41,6 +41,14 @@ test('it tells of each ending but a cancel, and of no word of a caller or an age
   expect(JSON.stringify(hook.taken)).not.toContain('SECRET');
 });
 
+test('a receiver has taken it with its status, even if the rest of its answer never comes', async () => {
+  const hook = await receiver((response) => response.writeHead(200).write('ok'));
+  const { send, stored } = await routerWith([notify({ url: hook.url, timeoutSeconds: 1 })]);
+  await send('echo');
+  await expect.poll(stored).toEqual([]);
+  expect(hook.calls).toBe(1);
+});
+
 test('a code or a time that a backend has made up is left out', async () => {
   const metadata = { errorCode: '<!channel>', resetsAt: '@all' };
   const backend = {

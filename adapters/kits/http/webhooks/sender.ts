@@ -35,7 +35,8 @@ export class WebhookSender {
     const signal = AbortSignal.any([stop, late.signal]);
     try {
       const response = await request(url, { method: 'POST', headers, body, signal, dispatcher });
-      await response.body.dump({ limit: 4096, signal });
+      // The status decides. The body is read only so that the connection can be used again.
+      await response.body.dump({ limit: 4096, signal }).catch(() => undefined);
       const status = response.statusCode;
       if (status >= 300)
         throw Object.assign(new Error(`The webhook answered with status ${status}.`), {
