@@ -173,7 +173,7 @@ program
   .argument('<to>', "an agent of the running router, or an A2A agent's URL")
   .argument('[message...]', 'the text, to which piped stdin is added; a last "-" waits for a slow pipe')
   .option('--context <id>', 'go on in this context')
-  .option('--task <id>', 'answer the question of this task')
+  .option('--task <id>', "answer this task's question, or steer it while it works")
   .option('--message-id <id>', 'send under this id, which makes a repeat safe')
   .option('--repository <name>', "work in this one of the router's repositories")
   .option('--base <ref>', 'start from this branch, tag or commit')

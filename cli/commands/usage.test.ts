@@ -16,6 +16,7 @@ test('it prints the same sums whether or not the router runs', async () => {
   const usage = (...args) => run(['usage', '--config', config, ...args]);
   const json = async (...args) => JSON.parse((await usage('--json', ...args)).stdout);
   expect((await usage()).stdout).toBe('Nothing has been counted.\n');
+  expect(await json()).toMatchObject({ since: null, rows: [] });
 
   travelTo('2020-03-01T12:00Z');
   await send('1200\nfail');

@@ -57,7 +57,7 @@ export async function usage({ config, json, since: given, by = COLUMNS }: Option
   const all = (await Promise.all((await routersOf(config)).map((router) => rowsOf(router, since)))).flat();
   const columns = [...new Set(by)];
   const [rows, total] = [grouped(all, columns), all.reduce(add, NO_SUMS)];
-  if (json) printJson({ timeZone: 'UTC', since, rows, total });
+  if (json) printJson({ timeZone: 'UTC', since: since ?? null, rows, total });
   else if (rows.length > 0) print(usageTable(columns, rows, total));
   else print(`Nothing has been counted${since === undefined ? '' : ` since ${since}`}.`);
   return EXIT.ok;
