@@ -13,6 +13,9 @@ export const MCP_HEADERS = { accept: 'application/json, text/event-stream' };
 export async function everyListener({ host, plugins = [], agent, consoleOptions, stateDir } = {}) {
   const a2a = a2aInbound({ port: 0, grpcPort: 0, agents: ['agent'], host });
   const mcp = mcpOutbound({ port: 0, agents: ['agent'], host });
+  let routerOfMcp;
+  const { setup } = mcp;
+  mcp.setup = (router, ...rest) => setup((routerOfMcp = router), ...rest);
   const metrics = telemetry({ metrics: { port: 0, host } });
   const backend = agent?.backend ?? echoBackend();
   const started = await routerWithConsole(
@@ -26,7 +29,7 @@ export async function everyListener({ host, plugins = [], agent, consoleOptions,
     metrics: metrics.url,
     console: (await started.invite()).url,
   };
-  return { ...started, backend, urls };
+  return { ...started, backend, urls, routerOfMcp };
 }
 
 /** One gRPC call with exactly these bytes. Resolves with its status, whose `metadata` are the trailers. */

@@ -4,7 +4,7 @@ import { connect } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { A2AService } from '@a2a-js/sdk/server/grpc';
 import * as grpc from '@grpc/grpc-js';
-import { describe, expect, test, vi } from 'vitest';
+import { afterEach, describe, expect, test, vi } from 'vitest';
 import { headFor } from '../../../../cli/capped-router.fixture.js';
 import { deferred } from '../../../../core/control/index.js';
 import { aborted, message } from '../../../../core/router.fixture.js';
@@ -68,6 +68,11 @@ async function start() {
   return { ...started, errors, urls: { ...started.urls, page: await sessionOn(started) } };
 }
 
+afterEach(() => vi.restoreAllMocks());
+
+/** Each plugin has a router of its own. */
+const spyOnRouters = (router, method) => vi.spyOn(Object.getPrototypeOf(router), method);
+
 /** Has the router's method end in `fail`; a stream, after its first event. Resolves once the method has been reached. */
 function breakMethod(router, method, fail) {
   const reached = deferred();
@@ -76,7 +81,7 @@ function breakMethod(router, method, fail) {
     if (method === 'stream') yield { task: TASK };
     yield await call(...given);
   }
-  vi.spyOn(router, method).mockImplementation(['stream', 'subscribe'].includes(method) ? stream : call);
+  spyOnRouters(router, method).mockImplementation(['stream', 'subscribe'].includes(method) ? stream : call);
   return reached.promise;
 }
 
@@ -114,17 +119,17 @@ describe.each(CALLS)('%s', (_name, method, call) => {
 
 test.each(CALLS.slice(0, 4))('%s logs an answer that it cannot encode', async (_name, method, call) => {
   const { router, urls, errors } = await start();
-  vi.spyOn(router, method).mockResolvedValue({ task: { ...TASK, metadata: { count: 1n } } });
+  spyOnRouters(router, method).mockResolvedValue({ task: { ...TASK, metadata: { count: 1n } } });
   expect(await call(urls).told).toContain("The router's log has the cause.");
   expect(errors()).toHaveLength(1);
 });
 
 test('MCP logs a result that it cannot encode', async () => {
-  const { router, urls, errors } = await start();
+  const { routerOfMcp, urls, errors } = await start();
   const toJSON = () => {
     throw new Error(CAUSE);
   };
-  vi.spyOn(router.contexts, 'list').mockResolvedValue([
+  vi.spyOn(routerOfMcp.contexts, 'list').mockResolvedValue([
     { contextId: 'c', lastTaskId: 't', label: { toJSON } },
   ]);
   const { told } = overHttp(urls.mcp, envelope('tools/call', { name: 'agent_contexts' }), MCP_HEADERS);
