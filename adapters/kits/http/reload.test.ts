@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { createServer } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
 import { freePortPair } from '../../../cli/cli.fixture.js';
 import { reloadable } from '../../../core/members/reload.fixture.js';
@@ -148,6 +149,26 @@ test('a taken port, or an entry left open to others, changes nothing, not even w
   await change(() => [published(), auth(both)]);
   backend.release('hold');
   await expect.poll(async () => answerOf(await bob.get(behind.id))).toBe('behind');
+});
+
+test.each([
+  ['runs nothing if the reload is refused', true, []],
+  ['serves it once the reload has taken effect', false, ['early']],
+])('a port that a reload opens holds a message back, and %s', async (_what, isRefused, runs) => {
+  const { change, backend } = await served();
+  const entry = () => a2aInbound({ port: 0, agents: ['agent'] });
+  let sent;
+  const slow = {
+    name: 'slow',
+    async start(_router, host) {
+      const [, { url }] = host.services.get('http').listeners;
+      sent = rpcClient(url, bearer(environment.BOB)).send('early');
+      await Promise.race([sent, sleep(300)]);
+      if (isRefused || backend.runs.length > 0) throw new Error('No.');
+    },
+  };
+  await change(() => [entry(), entry(), auth(both), slow]).catch(() => undefined);
+  expect([await sent.then(Boolean, () => false), backend.runs]).toEqual([!isRefused, runs]);
 });
 
 test('a webhook gets each event once, also if the callers change meanwhile', async () => {

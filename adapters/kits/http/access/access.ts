@@ -29,6 +29,8 @@ export class Access {
   /** Stands in for the check of the caller's OS user, on a system that cannot tell it. */
   private madeToken: { path: string; match: (token: string) => Identity | undefined } | undefined;
   private router: Router | undefined;
+  /** Set until its config has taken effect. A port opens before that, and a reload may yet be refused. */
+  private starting: Promise<void> | undefined;
 
   constructor(private readonly options: HttpOptions) {
     const { publicUrl, allowedHosts = [] } = options;
@@ -60,6 +62,10 @@ export class Access {
   async setup(router: Router, host: Host): Promise<void> {
     const token = host.secret(this.tokenEnv);
     this.router = router;
+    this.starting = new Promise((resolve) => {
+      // Unlike a tap, this does not depend on those before it.
+      router.hooks.configured.intercept({ call: () => resolve((this.starting = undefined)) });
+    });
     this.ownToken = token === undefined ? undefined : tokenMatcher([[token, OWNER]]);
     this.madeToken = undefined;
     if (this.isProtected || (await canTellUsers())) return;
@@ -87,6 +93,7 @@ export class Access {
 
   /** Throws if the connection is another OS user's, and no token will be asked of it. */
   async checkUser(socket: Socket): Promise<void> {
+    if (this.starting) await this.starting;
     if (!this.wantsToken && !(await isSameUser(socket))) throw httpErrors.otherUser();
   }
 
@@ -102,6 +109,7 @@ export class Access {
 
   /** Who calls. Throws unless they may. */
   async identify(headers: IncomingHttpHeaders): Promise<Identity> {
+    if (this.starting) await this.starting;
     if (!this.wantsToken) return OWNER;
     const token = bearerIn(headers);
     if (!this.isProtected) {
