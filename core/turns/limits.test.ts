@@ -1,4 +1,4 @@
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { RouterError } from '../index.js';
 import { answerOf, chunk, message, promptOf, startRouter, statusTextOf } from '../router.fixture.js';
 import { CONTINUE, waitMs } from './limits.js';
@@ -92,6 +92,15 @@ test('queued tasks wait with it, also after a restart, and a message wakes it', 
   await submit('try now', { taskId: first.id });
   await reach(late.id, 'COMPLETED');
   expect(backend.runs).toEqual([`${CONTINUE}\ntry now`, 'next', 'late']);
+});
+
+test('a task goes on in time although the machine has slept, and its timers with it', async () => {
+  vi.useFakeTimers({ toFake: ['Date', 'setTimeout', 'clearTimeout'], shouldAdvanceTime: true });
+  onTestFinished(() => void vi.useRealTimers());
+  const { id, get } = await parked(limited([5 * HOUR]));
+  vi.setSystemTime(Date.now() + 5 * HOUR);
+  await vi.advanceTimersByTimeAsync(60_000);
+  await expect.poll(async () => (await get(id)).status.state).toBe('TASK_STATE_COMPLETED');
 });
 
 test('a parked task gives way, and a cancel keeps its work and lets the others go on', async () => {

@@ -1,4 +1,3 @@
-import { MAX_SECONDS } from '../api/config.js';
 import type { RouterError } from '../api/errors.js';
 import type { TaskRecord } from '../log/records.js';
 import { advance, type Command, parkOf } from '../log/state-machine.js';
@@ -9,6 +8,8 @@ import type { Store } from '../store/contract.js';
 const SHORTEST_WAIT_MS = 1000;
 const FIRST_WAIT_MS = 15_000;
 const LONGEST_WAIT_MS = 30 * 60_000;
+/** A timer stands still while the machine sleeps, so a wait looks at the clock this often. */
+const LOOK_MS = 30_000;
 
 /** What the agent is told in place of the task's message, which it has had. */
 export const CONTINUE =
@@ -40,14 +41,14 @@ interface Held {
   context: ContextKey;
   runsOn: string;
   until: string;
-  timer: NodeJS.Timeout;
+  timer?: NodeJS.Timeout;
 }
 
 /** Keeps parked tasks from their slots until their time, and with them the queued tasks of their agents. */
 export class LimitHolds {
   private readonly parked = new Map<string, Held>();
   /** In the order in which they came. */
-  private readonly queued = new Map<string, Pick<Held, 'context' | 'runsOn'>>();
+  private readonly queued = new Map<string, Held>();
 
   constructor(
     private readonly store: Store,
@@ -60,14 +61,10 @@ export class LimitHolds {
     const known = this.parked.get(task.id);
     if (until === known?.until) return;
     if (known) void this.release(task.id, known);
-    const ms = until === undefined ? 0 : Date.parse(until) - Date.now();
-    if (until === undefined || ms <= 0) return;
-    const timer = setTimeout(
-      () => void this.release(task.id, held),
-      Math.min(ms, MAX_SECONDS * 1000),
-    ).unref();
-    const held: Held = { context: contextKeyOf(task), runsOn: task.runsOn, until, timer };
+    if (until === undefined || Date.parse(until) <= Date.now()) return;
+    const held: Held = { context: contextKeyOf(task), runsOn: task.runsOn, until };
     this.parked.set(task.id, held);
+    this.releaseWhenDue(task.id, held);
   }
 
   /** Whether a task that has no live turn has to wait. If so, it is dispatched again when that may have changed. */
@@ -81,13 +78,21 @@ export class LimitHolds {
     );
     const resumeAt = times.sort().at(-1);
     if (resumeAt === undefined) return false;
-    this.queued.set(task.id, { context: contextKeyOf(task), runsOn: task.runsOn });
-    if (task.metadata.resumeAt !== resumeAt) this.explain(task.id, resumeAt);
+    // Only once, since another node may have its own time to tell.
+    const isNews = this.queued.get(task.id)?.until !== resumeAt && task.metadata.resumeAt !== resumeAt;
+    if (isNews) this.explain(task.id, resumeAt);
+    this.queued.set(task.id, { context: contextKeyOf(task), runsOn: task.runsOn, until: resumeAt });
     return true;
   }
 
   close(): void {
     for (const { timer } of this.parked.values()) clearTimeout(timer);
+  }
+
+  private releaseWhenDue(taskId: string, held: Held): void {
+    const left = Date.parse(held.until) - Date.now();
+    if (left <= 0) return void this.release(taskId, held);
+    held.timer = setTimeout(() => this.releaseWhenDue(taskId, held), Math.min(left, LOOK_MS)).unref();
   }
 
   private explain(taskId: string, resumeAt: string): void {
