@@ -27,7 +27,9 @@ const byAgent: Compare<Agent> = (before, after) => {
 
 /** Several plugins may have one name. */
 const byPlugins: Compare<Plugin[]> = (before, after) =>
-  byValue(before.length, after.length) ?? before.map((one, at) => byRecipe(one, after[at])).find(Boolean);
+  byValue(before.length, after.length) ??
+  // A reload that would change the store has been refused.
+  before.map((one, at) => (one.storage ? undefined : byRecipe(one, after[at]))).find(Boolean);
 
 /** What differs between two configs, for the owner to read. */
 export function changesBetween(running: Plan, next: Plan): ConfigChange[] {

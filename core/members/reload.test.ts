@@ -1,7 +1,16 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { ControlClient, defineFactory, RouterError, Type } from '../index.js';
 import { deferred } from '../model/deferred.js';
-import { aborted, answerOf, chunk, collect, promptOf, statusTextOf, tempFolder } from '../router.fixture.js';
+import {
+  aborted,
+  answerOf,
+  chunk,
+  collect,
+  echoBackend,
+  promptOf,
+  statusTextOf,
+  tempFolder,
+} from '../router.fixture.js';
 import { reloadable } from './reload.fixture.js';
 
 /** Factories whose products note what happens to them in `events`. */
@@ -280,4 +289,35 @@ test('while it drains, a router takes messages and answers, and begins no turn',
   release('hold');
   expect((await collect(draining)).at(-1)).toEqual([]);
   expect(events).toEqual(['start b', 'run ask on b', 'run hold on b', 'stop b']);
+});
+
+test('a backend is made anew if it holds the service of a plugin that is', async () => {
+  const held = [];
+  const Options = Type.Object({ version: Type.Optional(Type.Number()) });
+  const provider = defineFactory(Options, ({ version }) => ({
+    name: 'provider',
+    setup: (_router, host) => host.services.provide('thing', version),
+  }));
+  const backend = defineFactory(Options, () =>
+    echoBackend({ start: (host) => void held.push(host.services.get('thing')) }),
+  );
+  const config = (version) => () => ({
+    agents: { agent: { backend: backend() } },
+    plugins: [provider({ version })],
+  });
+  const { reload } = await reloadable(config(1));
+  for (const version of [1, 2]) await reload(config(version));
+  expect(held).toEqual([1, 2]);
+});
+
+test('a plugin that a backend has made for itself stays with that backend', async () => {
+  const backend = defineFactory(Type.Object({}), () => {
+    const setup = ({ hooks }) =>
+      hooks.task.finish.tap('own', ({ metadata }) => void (metadata.last = made.runs.at(-1)));
+    const made = echoBackend({ plugins: [{ name: 'own', setup }] });
+    return made;
+  });
+  const { reload, send } = await reloadable(() => ({ agents: { agent: { backend: backend() } } }));
+  await reload();
+  expect((await send('hi')).metadata.last).toBe('hi');
 });
