@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { describe, expect, test, vi } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { errors } from '../../core/index.js';
 import { chunk, echoBackend, startRouter } from '../../core/router.fixture.js';
 import { http } from '../a2a-inbound/inbound.fixture.js';
@@ -479,8 +479,11 @@ describe('nothing invites sending a job again', () => {
   test('a chat whose wait fails gives its job, and no refusal', async () => {
     const backend = echoBackend();
     const { router, tool } = await mcpRouter({ backend });
-    const waitForTask = router.waitForTask;
-    router.waitForTask = () => Promise.reject(errors.tooManyStreams(1));
+    // Each plugin has a router of its own.
+    const waiting = vi
+      .spyOn(Object.getPrototypeOf(router), 'waitForTask')
+      .mockRejectedValue(errors.tooManyStreams(1));
+    onTestFinished(() => waiting.mockRestore());
     const job = await tool('chat', { message: 'hold' });
     expect(job).toMatchObject({
       ok: true,
@@ -488,7 +491,7 @@ describe('nothing invites sending a job again', () => {
       note: expect.stringContaining('do not send it again'),
     });
 
-    router.waitForTask = waitForTask;
+    waiting.mockRestore();
     backend.release('hold');
     expect((await tool('task_wait', { task_id: job.bridge_task_id })).result).toBe('hold');
   });

@@ -1,4 +1,4 @@
-import { expect, test, vi } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { startRouter } from '../../core/router.fixture.js';
 import { gitWorktrees } from '../../plugins/git-worktrees/index.js';
 import { fixingBackend } from '../../plugins/git-worktrees/worktrees.fixture.js';
@@ -70,7 +70,9 @@ test("a failed job's patch and stat are paged exactly, on one read of the task",
   expect(job.changes.stat.length).toBeLessThan(150);
   const patch = patchOf(await rig.router.getTask({ id: taskIdOf(job.bridge_task_id) }));
 
-  const getTask = vi.spyOn(rig.router, 'getTask');
+  // Each plugin has a router of its own.
+  const getTask = vi.spyOn(Object.getPrototypeOf(rig.router), 'getTask');
+  onTestFinished(() => getTask.mockRestore());
   const { pages, text } = await allPages(rig, job, 'diff');
   expect(text).toBe(patch.toString());
   expect(pages.length).toBeGreaterThan(3);

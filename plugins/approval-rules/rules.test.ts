@@ -78,7 +78,7 @@ test.each([
 test.each(['$(', '(', '{ ', '"$(', '${a:-', 'env eval ', 'a && ', '$((', '$((1+', '[[ ! ', 'if '])(
   'a script that repeats %j without end goes to a person',
   (opening) => {
-    expect(verdictOn(`npm test; ${opening.repeat(10_000)}`)).toBe('asked');
+    for (const depth of [3000, 50_000]) expect(verdictOn(`npm test; ${opening.repeat(depth)}`)).toBe('asked');
   },
 );
 

@@ -14,13 +14,14 @@ const SHELL = /^(?:ba|da|k|z)?sh$/;
 /** Programs that run a command which is given among their arguments. */
 const LAUNCHERS = /^(?:builtin|command|doas|env|exec|find|nice|nohup|setsid|stdbuf|sudo|time|timeout|xargs)$/;
 /** These bound the work that one request can cause. */
+const MAX_CHARACTERS = 16_000;
 const MAX_SCRIPTS = 32;
 const MAX_LAUNCHER_WORDS = 16;
 
-/** The parser recurses, so a script that is nested very deeply is one that it does not understand. */
-function unlessTooDeep<T>(read: () => T): T | undefined {
+/** The parser recurses, and takes quadratic time over nesting. So it does not understand what is very long or deep. */
+function withinLimits<T>(script: string, read: () => T): T | undefined {
   try {
-    return read();
+    return script.length > MAX_CHARACTERS ? undefined : read();
   } catch (error) {
     if (error instanceof RangeError) return undefined;
     throw error;
@@ -51,7 +52,7 @@ function literalWordsOf(script: string): string[] | undefined {
 
 /** The words of a script that is one program with literal arguments and nothing else. Any other has none. */
 export function plainWordsOf(script: string): string[] | undefined {
-  return CONTROL_CHARACTER.test(script) ? undefined : unlessTooDeep(() => literalWordsOf(script));
+  return CONTROL_CHARACTER.test(script) ? undefined : withinLimits(script, () => literalWordsOf(script));
 }
 
 /** The script of a command that Codex has wrapped as `/bin/bash -lc SCRIPT`. Any other command is its own script. */
@@ -91,6 +92,6 @@ export function commandsIn(script: string): string[][] {
       ).forEach(take);
     forEachChild(node, visit);
   };
-  for (const next of scripts) unlessTooDeep(() => visit(parse(next)));
+  for (const next of scripts) withinLimits(next, () => visit(parse(next)));
   return found;
 }

@@ -125,3 +125,11 @@ test('the real Codex is stopped past its limit, keeps its patch, and what it has
   expect(String(patchOf(task))).toContain('+more');
   expect((await usage.since()).reduce((sum, row) => sum + row.totalTokens, 0)).toBe(45);
 });
+
+test('a name that no caller has is warned of', async () => {
+  const listing = { name: 'listing', callers: [{ caller: 'alice' }] };
+  const callers = { alice: { tokensPerDay: 1 }, alcie: { tokensPerDay: 1 } };
+  const { logLines } = await routerWith({ callers }, {}, [listing]);
+  const warnings = logLines.map((line) => JSON.parse(line).msg).filter((text) => text.startsWith('A budget'));
+  expect(warnings).toEqual([expect.stringMatching(/"alcie".*alice/)]);
+});

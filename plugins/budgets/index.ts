@@ -1,5 +1,8 @@
 import {
+  DEFAULT_CALLER,
   defineFactory,
+  type Finding,
+  type Host,
   isTerminal,
   type Plugin,
   type Preparation,
@@ -7,6 +10,7 @@ import {
   RouterError,
   type Services,
   type Static,
+  suggest,
   Type,
 } from '../../core/index.js';
 
@@ -97,6 +101,19 @@ function limitTasks(router: Router, options: Options, usage: UsageService): void
   });
 }
 
+/** A misspelt name would limit nobody. It is no error, since a plugin need not list the callers that it lets in. */
+function unknownCallers({ callers = {} }: Options, host: Host): Finding[] {
+  const known = [DEFAULT_CALLER, ...(host.services.get('callers')?.listed ?? []).map(({ caller }) => caller)];
+  return Object.keys(callers)
+    .filter((name) => !known.includes(name))
+    .map((name) => ({
+      id: 'budget_caller',
+      ok: true,
+      warning: true,
+      message: `A budget names the caller ${JSON.stringify(name)}, whom the config does not list. ${suggest(name, known)}`,
+    }));
+}
+
 /**
  * Caps the tokens of a day and of a task, overall and for single callers.
  *
@@ -112,6 +129,10 @@ export const budgets = defineFactory(Options, (options): Plugin => ({
     if (limits.some(({ tokensPerDay }) => tokensPerDay !== undefined)) limitDays(router, options, usage);
     if (limits.some(({ tokensPerTask }) => tokensPerTask !== undefined)) limitTasks(router, options, usage);
   },
+  start(_router, host) {
+    for (const { message } of unknownCallers(options, host)) host.log.warn(message);
+  },
+  check: (_router, host) => unknownCallers(options, host),
 }));
 
 export default budgets;

@@ -1,6 +1,13 @@
 import { isDeepStrictEqual } from 'node:util';
 import { DEFAULT_CALLER, type Identity, type Pending, type Plugin, RouterError } from '../../core/index.js';
 
+declare module '../../core/index.js' {
+  interface Services {
+    /** The callers that plugins list. One that lets in others, as by an identity provider, lists none of those. */
+    callers: { listed: Identity[] };
+  }
+}
+
 /** What a caller may use, and since when. One that is no longer listed may use no agent. */
 interface Right extends Identity {
   since: string;
@@ -38,6 +45,7 @@ export function removedCallers(callers: Identity[]): Plugin {
   return {
     name: 'removed-callers',
     async setup(router, host) {
+      host.services.provide('callers', { listed: callers });
       const records = host.records<Right[]>('removed-callers');
       const before = (await records.get('rights')) ?? [];
       // The owner is the default caller too.

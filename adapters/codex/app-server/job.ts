@@ -3,7 +3,7 @@ import { type BackendEvent, errors, hasCode, type Part, RouterError } from '../.
 import { choicesOf, endLeftovers, processes, type TurnChoices } from '../../kits/agent/index.js';
 import type { Profile } from '../client/profile.js';
 import type { CodexTurn } from '../client/protocol.js';
-import { recordedResponses, usageFrom } from '../client/recorded-usage.js';
+import { recordedResponses, usageOfAll } from '../client/recorded-usage.js';
 import { codexErrors, notStarted, Refusal, turnFailure } from '../errors.js';
 import { inputOf } from '../input/input.js';
 import { outputSchemaOf } from '../input/output-schema.js';
@@ -221,8 +221,9 @@ export class Job {
   private async *untoldUsage(turns: CodexTurn[]): Events {
     const { task } = this.turn.saved;
     const responses = (task && (await recordedResponses(this.codex, task.threadId))) ?? [];
-    const own = responses.filter(({ turn_id: turnId }) => turns.some(({ id }) => id === turnId));
-    const usage = usageFrom((key) => own.reduce((sum, response) => sum + (response.usage[key] ?? 0), 0));
+    const usage = usageOfAll(
+      responses.filter(({ turn_id: turnId }) => turns.some(({ id }) => id === turnId)),
+    );
     if (!task || usage.totalTokens <= (task.usage?.totalTokens ?? 0)) return;
     yield { usage };
     await this.turn.save({ task: { ...task, usage } });

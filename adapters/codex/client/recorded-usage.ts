@@ -5,17 +5,14 @@ import type { Settings } from '../options.js';
 import { homeOf } from '../sandbox/codex-home.js';
 import type { Usage } from './protocol.js';
 
-/** Token counts under the names that `codex exec` and Codex's files have. */
-export type Counts = Partial<Record<string, number>>;
-
 /** What Codex notes as soon as a response of the model is complete. */
 interface UsageRecord {
   turn_id: string;
-  usage: Counts;
-  thread_token_usage: Counts;
+  usage: Partial<Record<string, number>>;
 }
 
-export function usageFrom(count: (key: string) => number): Usage {
+export function usageOfAll(responses: UsageRecord[]): Usage {
+  const count = (key: string): number => responses.reduce((sum, { usage }) => sum + (usage[key] ?? 0), 0);
   return {
     inputTokens: count('input_tokens'),
     cachedInputTokens: count('cached_input_tokens'),
@@ -41,7 +38,7 @@ async function readRecords(sessions: string, threadId: string): Promise<UsageRec
 
 /**
  * A thread's responses, from Codex's own file of it, or `undefined` if that cannot be read. Codex tells of one only
- * once its tools have run, and `codex exec` only when the turn completes.
+ * once its tools have run, and `codex exec` only as a total, and only if the turn completes.
  */
 export function recordedResponses(
   { settings, host }: { settings: Settings; host: Host },

@@ -1,5 +1,4 @@
-import type { Item, Notification, TurnError, Usage } from '../client/protocol.js';
-import { type Counts, usageFrom } from '../client/recorded-usage.js';
+import type { Item, Notification, TurnError } from '../client/protocol.js';
 
 interface ExecItem {
   id: string;
@@ -23,8 +22,6 @@ export interface ExecEvent {
   item?: ExecItem;
   message?: string;
   error?: { message: string };
-  /** The thread's running total. */
-  usage?: Counts;
 }
 
 function itemOf({
@@ -108,10 +105,4 @@ export function notificationOf(event: ExecEvent): Notification | undefined {
     };
   }
   return undefined;
-}
-
-/** What a turn has used, from the thread's totals after and before it. Codex starts its count again after an overflow. */
-export function usageBetween(before: Counts, after: Counts): Usage | undefined {
-  const usage = usageFrom((key) => (after[key] ?? 0) - (before[key] ?? 0));
-  return Object.values(usage).every((count) => count >= 0) ? usage : undefined;
 }

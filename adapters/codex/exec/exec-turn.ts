@@ -4,21 +4,19 @@ import { type BackendEvent, errors, type Host, isRecord, type Turn } from '../..
 import { choicesOf, NOTE_ON_LOST_HISTORY, watchMountPoints } from '../../kits/agent/index.js';
 import { launchOf, startCodex } from '../client/codex-process.js';
 import { ProviderTimeout } from '../client/provider-timeout.js';
-import { type Counts, recordedResponses } from '../client/recorded-usage.js';
+import { recordedResponses, usageOfAll } from '../client/recorded-usage.js';
 import { codexErrors, notStarted, turnFailure } from '../errors.js';
 import { inputOf } from '../input/input.js';
 import { outputSchemaOf } from '../input/output-schema.js';
 import type { Settings } from '../options.js';
 import { HISTORY_LOST, Transcript } from '../transcript/transcript.js';
-import { errorOf, type ExecEvent, notificationOf, usageBetween } from './exec-events.js';
+import { errorOf, type ExecEvent, notificationOf } from './exec-events.js';
 import type { Survey } from './survey.js';
 
 export interface SavedContext {
   threadId: string;
-  /** The thread's total. It is unknown while a turn runs, and after one that a crash has cut off. */
-  usage?: Counts;
-  /** The newest task, which may have several turns, and the thread's total before that. */
-  task?: { id: string; before?: Counts };
+  /** The newest task, which may have several turns, and how many responses the thread had had before that. */
+  task?: { id: string; responsesBefore: number | undefined };
 }
 
 /** The task's saved value is the tag of its process. */
@@ -84,20 +82,14 @@ function refusalOf(words: string, threadId: string | undefined): Error | 'thread
     : codexErrors.didNotStart(new Error(words));
 }
 
-async function totalOf(installation: Installation, threadId: string): Promise<Counts | undefined> {
-  const responses = await recordedResponses(installation, threadId);
-  return responses && (responses.at(-1)?.thread_token_usage ?? {});
-}
-
-/** The thread's total before the task's first turn. */
-async function totalBefore(
-  taskId: string,
+async function taskIn(
   context: SavedContext | undefined,
+  id: string,
   installation: Installation,
-): Promise<Counts | undefined> {
-  if (!context) return {};
-  if (context.task?.id === taskId) return context.task.before;
-  return context.usage ?? totalOf(installation, context.threadId);
+): Promise<NonNullable<SavedContext['task']>> {
+  if (context?.task?.id === id) return context.task;
+  const responses = context ? await recordedResponses(installation, context.threadId) : [];
+  return { id, responsesBefore: responses?.length };
 }
 
 /** Runs one `codex exec` to its end, or returns at once if the thread that it should resume is gone. */
@@ -109,7 +101,7 @@ async function* exec(
   const { settings, host } = installation;
   const { workspace, diff, model = installation.survey.model } = choicesOf(turn, settings.workspace);
   const context = historyLost ? undefined : turn.saved.context;
-  const task = { id: turn.taskId, before: await totalBefore(turn.taskId, context, installation) };
+  const task = await taskIn(context, turn.taskId, installation);
   // The files go to disk first, for the sandbox to be opened for them.
   const { text, images } = await inputOf(turn.message.parts, host, turn).catch(notStarted);
   const options = await optionsFor(turn, installation).catch(notStarted);
@@ -149,13 +141,11 @@ async function* exec(
     await (last ? codex.gone : codex.interrupt());
   }
 
-  if (threadId !== undefined) {
-    const total = last?.usage ?? (await totalOf(installation, threadId));
-    await turn.save({ context: { threadId, usage: total, task } });
-    const usage = task.before && total && usageBetween(task.before, total);
-    if (usage?.totalTokens) yield { usage };
+  if (threadId !== undefined && task.responsesBefore !== undefined) {
+    const responses = (await recordedResponses(installation, threadId))?.slice(task.responsesBefore) ?? [];
+    if (responses.length > 0) yield { usage: usageOfAll(responses) };
   }
-  if (threadId !== undefined && last?.usage) {
+  if (threadId !== undefined && last?.type === 'turn.completed') {
     yield* transcript.ending({ historyLost, diff, outputSchema: outputSchemaOf(turn.message) });
     return undefined;
   }

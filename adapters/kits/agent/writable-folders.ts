@@ -11,7 +11,8 @@ const FILLED_BY_OTHERS = ['worktrees', 'files'];
 function stepsTo(path: string, steps = new Set<string>()): Set<string> {
   if (steps.has(path)) return steps;
   stepsTo(dirname(path), steps.add(path));
-  if (existsSync(path) && lstatSync(path).isSymbolicLink())
+  // An agent can make the file that a dangling link points to.
+  if (existsSync(`${dirname(path)}/.`) && lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink())
     stepsTo(resolve(realpathSync(dirname(path)), readlinkSync(path)), steps);
   return steps;
 }

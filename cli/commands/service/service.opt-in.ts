@@ -249,6 +249,17 @@ test.each([
     'has a # outside the quotes of B',
   ],
   [
+    'a secrets.env that is a link to a file which an agent could make',
+    (me) => (
+      symlinkSync(
+        join(write(join(me.home, 'shop/a'), ''), '../.env'),
+        join(me.configure(codexIn()), '../secrets.env'),
+      ),
+      {}
+    ),
+    'The file of variables',
+  ],
+  [
     'a secrets.env that is a link into the workspace',
     (me) => (
       symlinkSync(write(join(me.home, 'shop/.env'), ''), join(me.configure(codexIn()), '../secrets.env')),

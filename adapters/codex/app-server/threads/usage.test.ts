@@ -80,11 +80,11 @@ describe('codex-app-server', () => {
 
 describe('codex-cli', () => {
   test.each(['work, then insufficient_quota', 'work, then context_length_exceeded', 'work, then hang'])(
-    'what "%s" used is not known, and is charged to no other task',
+    '"%s" reports what it used, and so do the tasks after it',
     async (prompt) => {
       const run = await routerOn(codexCli);
-      const { reported } = await run('one', prompt, 'two', 'three');
-      expect(reported).toEqual([15, undefined, undefined, 15]);
+      const { reported, requests } = await run('one', prompt, 'two', 'three');
+      expect(reported).toEqual([15, 15, 15 * requests[2], 15]);
     },
   );
 });
