@@ -321,3 +321,19 @@ test('a plugin that a backend has made for itself stays with that backend', asyn
   await reload();
   expect((await send('hi')).metadata.last).toBe('hi');
 });
+
+test('a stop does not wait for a reload whose backend hangs in its start, and starts nothing after it', async () => {
+  const { events, backend, stamp } = parts();
+  const { router, reload } = await reloadable(() => ({
+    agents: { agent: { backend: backend({ label: 'old' }) } },
+  }));
+  const [began, stopped] = [deferred(), deferred()];
+  const hanging = echoBackend({ start: () => (began.resolve(), stopped.promise), stop: stopped.resolve });
+  const refusal = reload(() => ({
+    agents: { agent: { backend: hanging } },
+    plugins: [stamp({ label: 'late' })],
+  })).catch(({ code }) => code);
+  await began.promise;
+  await router.stop();
+  expect([await refusal, events]).toEqual(['ROUTER_STOPPING', ['start old', 'setup late', 'stop old']]);
+});

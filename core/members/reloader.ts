@@ -11,6 +11,8 @@ import type { Roster } from './roster.js';
 
 /** No more of an agent's tasks in one state are read for the refusal. */
 const MAX_READ = 20;
+/** How long a router that stops lets a reload's backends and plugins go on starting. */
+const LAST_CHANCE_MS = 2000;
 
 /** Starts what a new config needs beside what runs, and then puts it in effect in one step, or not at all. */
 export class Reloader {
@@ -18,6 +20,7 @@ export class Reloader {
   private starting: Generation | undefined;
   private applying: Promise<unknown> = Promise.resolve();
   private isClosed = false;
+  private giveUp: ((error: Error) => void) | undefined;
 
   constructor(
     private readonly assembly: Assembly,
@@ -58,7 +61,9 @@ export class Reloader {
   /** Resolves once no reload is under way. */
   async close(): Promise<void> {
     this.isClosed = true;
+    const timer = setTimeout(() => this.giveUp?.(errors.routerStopping()), LAST_CHANCE_MS);
     await this.applying.catch(() => undefined);
+    clearTimeout(timer);
   }
 
   /** Resolves with the tasks whose turns were live when it took effect. */
@@ -70,7 +75,10 @@ export class Reloader {
 
     const generation = (this.starting = assembly.generationFor(plan, assembly.current));
     try {
-      await roster.start(generation);
+      await new Promise((resolve, reject) => {
+        this.giveUp = reject;
+        roster.start(generation).then(resolve, reject);
+      });
       // A start may take long.
       await this.assertNoOpenTasks(dropped);
     } catch (error) {

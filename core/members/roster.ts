@@ -1,5 +1,5 @@
 import type { Backend } from '../api/backend.js';
-import { RouterError } from '../api/errors.js';
+import { errors, RouterError } from '../api/errors.js';
 import type { Plugin } from '../api/plugin.js';
 import type { Assembly, Generation } from './assembly.js';
 import { type Member, startError } from './members.js';
@@ -33,6 +33,8 @@ export class Roster {
       } catch (error) {
         throw startError(error, use, options.file);
       }
+      // The router has given up on this step.
+      if (scope.retirement.signal.aborted) throw errors.routerStopping();
     };
 
     for (const use of plugins)
