@@ -15,6 +15,7 @@ import {
 import { noteFor, register } from '../adapters/kits/agent/registry.js';
 import { withDefaultPlugins } from './default-plugins.js';
 import { inboundConfig, outboundConfig } from './environment.js';
+import { isLocal } from './fresh-imports.js';
 import { LocalModules } from './local-modules.js';
 import { stateDirOverride } from './places.js';
 import { type Importer, importerFor, readConfigFile } from './read-file.js';
@@ -49,16 +50,27 @@ interface Evaluated {
   hash: string | undefined;
 }
 
-async function evaluate(read: Read, file?: string, hash?: string, isReread = false): Promise<Evaluated> {
+/** For a reload, give the modules that are `running`. */
+async function evaluate(read: Read, file?: string, hash?: string, running?: string[]): Promise<Evaluated> {
   const variables = new Variables();
-  const local = new LocalModules(isReread);
-  const importer = importerFor(file ?? process.cwd(), () => local.watch());
+  const local = new LocalModules(running !== undefined);
+  // At a start, the backends refuse these. A reload keeps the backends that have not changed.
+  const assertMayRun = (path: string): void => {
+    if (running && isLocal(path) && !running.includes(path))
+      assertModuleNotPlanted(path, 'Move it out of there.');
+  };
+  const importer = importerFor(file ?? process.cwd(), (path) => {
+    if (path !== undefined && path !== file) assertMayRun(path);
+    local.watch();
+  });
   const imported = new Map<object, object>();
   try {
     const written = withDefaultPlugins(await read(variables, importer), variables);
     const resolved = await resolveUses(written, importer, file ?? 'environment', (product, use) =>
       imported.set(product, use),
     );
+    // What a module imports in turn is known only once it has run.
+    local.paths.forEach(assertMayRun);
     const checked = checkConfig(resolved, file);
     const config = file ? { ...checked, stateDir: stateDirOverride() ?? checked.stateDir } : checked;
     // Which module a product's code is in cannot be told, so a change to any counts for each. A store stays as it is.
@@ -100,10 +112,7 @@ async function load(
       assertNotPlanted(file, RELOAD_FIX);
       for (const path of running.modules) assertModuleNotPlanted(path, RELOAD_FIX);
     }
-    const next = await evaluate(read, file, hashNow?.(), true);
-    // At a start, the backends refuse these. A reload keeps the backends that have not changed.
-    for (const path of next.modules)
-      if (!running.modules.includes(path)) assertModuleNotPlanted(path, 'Move it out of there.');
+    const next = await evaluate(read, file, hashNow?.(), running.modules);
     if (background) assertOpensNoPort(next.config, file);
     const shares = sharesOf(next, background, file !== undefined);
     const derived = background ? withUnavailableAgents(next.config, { isReload: true }) : next.config;

@@ -1,6 +1,6 @@
 import { readFile } from 'node:fs/promises';
 import { extname } from 'node:path';
-import { pathToFileURL } from 'node:url';
+import { fileURLToPath, pathToFileURL } from 'node:url';
 import { ConfigError, hasCode, messageOf } from '../core/index.js';
 import { ownModules } from './built-ins.js';
 import { CODE_EXTENSIONS, EXTENSIONS } from './places.js';
@@ -9,7 +9,7 @@ import { CODE_EXTENSIONS, EXTENSIONS } from './places.js';
 export type Importer = (id: string) => Promise<unknown>;
 
 /** `a2a-router` always means the running copy, so a config needs no install beside it. */
-export function importerFor(file: string, beforeImport?: () => void): Importer {
+export function importerFor(file: string, beforeImport?: (path: string | undefined) => void): Importer {
   return async (id) => {
     const { createJiti } = await import('jiti');
     // jiti's cache lives in the temp folder, which a sandboxed agent may write.
@@ -19,8 +19,10 @@ export function importerFor(file: string, beforeImport?: () => void): Importer {
       moduleCache: false,
       interopDefault: false,
     };
-    beforeImport?.();
-    const module = await createJiti(pathToFileURL(file).href, options).import<{ default?: unknown }>(id);
+    const jiti = createJiti(pathToFileURL(file).href, options);
+    const url = jiti.esmResolve(id, { try: true });
+    beforeImport?.(url?.startsWith('file:') ? fileURLToPath(url) : undefined);
+    const module = await jiti.import<{ default?: unknown }>(id);
     return typeof module === 'function' ? module : module.default;
   };
 }

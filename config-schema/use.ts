@@ -21,6 +21,7 @@ async function produce(use: unknown, options: object, importer: Importer): Promi
     if (typeof factory !== 'function') throw new Error('its default export is not a factory function.');
     return await (factory as (options: object) => unknown)(options);
   } catch (error) {
+    if (hasCode(error, 'UNTRUSTED_CONFIG')) throw error;
     throw new Error(explain(use, error), { cause: error });
   }
 }
@@ -38,6 +39,7 @@ export async function resolveUses(
     if (!isRecord(value) || !('use' in value)) return value;
     const { use, ...options } = value;
     const product = await produce(use, options, importer).catch((error: unknown) => {
+      if (hasCode(error, 'UNTRUSTED_CONFIG')) throw error;
       problems.push({ path: `${path}.use`, message: messageOf(error) });
     });
     if (isRecord(product) && !builtIns.has(String(use))) onImported(product, value);
