@@ -10,7 +10,8 @@ import type { Scope } from './scope.js';
 /** A store cannot start anew, so one that the config's own code has made is compared by what can be seen of it. */
 function isSameOwnStore(one: Backend | Plugin, other: Backend | Plugin): boolean {
   const [before, after] = [one, other].map(
-    (made) => 'storage' in made && !hasRecipe(made) && made.storage && `${made.name} ${String(made.storage)}`,
+    (made) =>
+      'storage' in made && !hasRecipe(made) && made.storage && `${made.name} ${made.storage.toString()}`,
   );
   return typeof before === 'string' && before === after;
 }
