@@ -21,6 +21,9 @@ import { DEFAULTS, type Options, settingsOf } from './options.js';
 import type { Preset } from './preset.js';
 import type { AcpTurn, SavedContext, SavedTask } from './saved.js';
 
+/** After a reload, the agent that had a parked task may be an older backend's, and still run its turns. */
+const started = new Set<Installation>();
+
 /** Runs each context as a session of one warm ACP agent. */
 export class AcpBackend implements Backend<SavedTask, SavedContext> {
   readonly name: string;
@@ -42,6 +45,7 @@ export class AcpBackend implements Backend<SavedTask, SavedContext> {
   async start(host: Host): Promise<void> {
     const installation = installationOf(settingsOf(this.options, host, this.preset), host);
     this.installation = installation;
+    started.add(installation);
     await endOrphans(host);
     try {
       await installation.agents.use(async ({ sessions }) => {
@@ -58,7 +62,9 @@ export class AcpBackend implements Backend<SavedTask, SavedContext> {
   }
 
   async stop(): Promise<void> {
-    await this.installation?.agents.stop();
+    if (!this.installation) return;
+    await this.installation.agents.stop();
+    started.delete(this.installation);
   }
 
   describe(): BackendDescription {
@@ -119,9 +125,9 @@ export class AcpBackend implements Backend<SavedTask, SavedContext> {
 
   async cancel({ task }: Saved<SavedTask>): Promise<void> {
     if (!task) return;
-    const connection = this.installation?.agents.all.find(
-      (agent) => agent.connection.process.tag === task.process.tag,
-    )?.connection;
+    const connection = [...started]
+      .flatMap(({ agents }) => agents.all)
+      .find((agent) => agent.connection.process.tag === task.process.tag)?.connection;
     const hasStopped = connection?.isOpen
       ? !connection.isPrompting(task.sessionId)
       : await endAgent(task.process);

@@ -13,3 +13,11 @@ export const hasRecipe = (product: object): boolean => recipes.get(product) !== 
 export function isMadeAlike(one: object, other: object): boolean {
   return one === other || (hasRecipe(one) && isDeepStrictEqual(recipes.get(one), recipes.get(other)));
 }
+
+/** The same, for a factory that has been evaluated again: its code counts, and not which function it is. */
+export function isWrittenAlike(one: object, other: object): boolean {
+  const [before, after] = [one, other].map((product) =>
+    [recipes.get(product)].flat().map((part) => (typeof part === 'function' ? String(part) : part)),
+  );
+  return isDeepStrictEqual(before, after);
+}

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Backend } from '../api/backend.js';
 import { ConfigError } from '../api/errors.js';
 import type { Plugin } from '../api/plugin.js';
-import { hasRecipe, isMadeAlike } from '../api/recipe.js';
+import { isMadeAlike, isWrittenAlike } from '../api/recipe.js';
 import type { Member } from './members.js';
 import { type Plan, withMembers } from './plan.js';
 import type { Scope } from './scope.js';
@@ -10,10 +10,9 @@ import type { Scope } from './scope.js';
 /** A store cannot start anew, so one that the config's own code has made is compared by what can be seen of it. */
 function isSameOwnStore(one: Backend | Plugin, other: Backend | Plugin): boolean {
   const [before, after] = [one, other].map(
-    (made) =>
-      'storage' in made && !hasRecipe(made) && made.storage && `${made.name} ${made.storage.toString()}`,
+    (made) => 'storage' in made && made.storage && `${made.name} ${made.storage.toString()}`,
   );
-  return typeof before === 'string' && before === after;
+  return typeof before === 'string' && before === after && isWrittenAlike(one, other);
 }
 
 function isUnchanged(member: Backend | Plugin, fresh: Backend | Plugin, running: Plan, next: Plan): boolean {

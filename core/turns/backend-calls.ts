@@ -1,6 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { isDeepStrictEqual } from 'node:util';
-import { type Backend, describe } from '../api/backend.js';
+import type { Backend } from '../api/backend.js';
 import { DEFAULT_STALL_SECONDS } from '../api/config.js';
 import { errors, publicError, RouterError } from '../api/errors.js';
 import type { Finish } from '../api/hooks.js';
@@ -11,24 +10,22 @@ import { type Command, type End, failure, hasHadTurn } from '../log/state-machin
 import { contextKeyOf } from '../model/context.js';
 import { copyOf } from '../model/json.js';
 import { outcomeMetadata, outcomeOf } from '../model/outcome.js';
-import { partsOf } from '../model/parts.js';
-import type { Content, Message, Metadata } from '../model/wire.js';
+import type { Metadata } from '../model/wire.js';
 import { type Attempt, HeldMessage, readAttempt } from './attempt.js';
 import type { TurnControl } from './control.js';
-import { CONTINUE, parkCommand } from './limits.js';
 import type { Effect, Progress, Result, TurnEvent } from './machine.js';
-import { asStored, Output, suffixOf } from './output.js';
+import { asStored, Output } from './output.js';
+import { prepareTurn, reservedKeys } from './preparation.js';
 import type { Questions } from './questions.js';
 import type { SteeringDelivery } from './steering.js';
 import { Watchdog } from './watchdog.js';
 
 type CallEnded = Extract<TurnEvent, { type: 'callEnded' }>;
 
-const FURTHER_TURN = [{ text: 'The agent goes on with the new message.' }];
 const BACKEND_CHANGED = 'This context was begun by another backend, so this turn began without its history.';
 
 /** What a turn reads before it decides anything. */
-interface Loaded extends Omit<Attempt, 'message'> {
+export interface Loaded extends Omit<Attempt, 'message'> {
   context: ContextRecord;
   message: HeldMessage;
   /** The agent's own, until the fallback takes the turn. */
@@ -49,7 +46,7 @@ const outcomeIn = ({ result }: CallEnded): RouterError['outcome'] =>
 /** Performs the effects that call a turn's backend, and the hooks around those calls. */
 export class BackendCalls {
   wasCalled = false;
-  private readonly output: Output;
+  readonly output: Output;
   private readonly saved: Saved = {};
   private loadedParts: Loaded | undefined;
   /** What the backend is given. Each claim with new settings has a new one. */
@@ -96,12 +93,12 @@ export class BackendCalls {
     if (loaded.isErased) throw errors.promptNotKept();
     const backend = onFallback && agent.fallback ? agent.fallback : loaded.backend;
     const change: Partial<ContextRecord> = onFallback ? { fallback: true } : await this.openContext(context);
-    const { settings, metadata } = await this.prepare(backend);
+    const { settings, metadata } = await prepareTurn(this.control, backend, loaded.message);
     if (onFallback)
       this.control.log.warn({ fallback: backend.name }, 'backend did not start; using the fallback');
     loaded.backend = backend;
 
-    const reserved = this.reservedKeys(metadata);
+    const reserved = reservedKeys(this.control, metadata);
     const commands: Command[] = [
       { type: 'claim', owner: dependencies.owner, settings, backend: backend.name, reserved },
     ];
@@ -168,53 +165,6 @@ export class BackendCalls {
     }
   }
 
-  async review(end: End): Promise<TurnEvent> {
-    const { control } = this;
-    const { writer, dependencies } = control;
-    const { owner, hooks } = dependencies;
-    const { claim } = await writer.write([
-      { type: 'claim', owner, completed: { parts: end.parts, metadata: end.metadata } },
-    ]);
-    const followUps = claim?.followUps ?? 0;
-    const progress = async (text: string): Promise<void> => {
-      await writer.write([{ type: 'progress', parts: [{ text }] }]);
-    };
-    // What the hook would review is about to change.
-    if (this.steering.isWaiting) return this.followUp(end, { parts: [] }, claim?.followUps);
-    let content: Content | undefined;
-    try {
-      content = await writer.retry(() =>
-        hooks.task.review.promise({ turn: this.backendTurn(), followUps, progress }),
-      );
-    } catch (error) {
-      if (!control.state.stop) throw error;
-      return { type: 'reviewed', result: { kind: 'stopped' } };
-    }
-    if (content === undefined) return { type: 'reviewed', result: { kind: 'yieldedEnd', end } };
-    return this.followUp(end, content, followUps + 1);
-  }
-
-  async park({ error, hasBegun, isRecovered }: Extract<Effect, { type: 'park' }>): Promise<TurnEvent> {
-    const { writer, dependencies } = this.control;
-    const { attempt, instruction, park } = writer.task;
-    // A private message was erased as its turn began, and is kept anew for another try.
-    const isPrivateAgain = !hasBegun && instruction === undefined && attempt.isPrivate;
-    if (isPrivateAgain && this.loaded.isErased) throw error;
-    await writer.retry(() => dependencies.hooks.task.pause.promise(this.backendTurn()));
-
-    // The next call writes over an artifact that was left unfinished, and beside one that is finished.
-    const { artifacts, claim } = await writer.write([]);
-    if (artifacts.some(({ id, finished }) => finished && id.endsWith(suffixOf(claim?.rounds))))
-      await writer.write(this.nextRound(claim?.followUps));
-    // A recovery may have found only the failure from which the task was going on.
-    const count = this.output.hasProgressed || !park ? 1 : park.count + (isRecovered ? 0 : 1);
-    const command = parkCommand(error, count, isPrivateAgain ? this.loaded.message.get().parts : undefined);
-    return {
-      type: 'parked',
-      commands: hasBegun ? [{ type: 'instruct', message: this.instruction(CONTINUE) }, command] : [command],
-    };
-  }
-
   alive(): void {
     this.output.watchdog?.alive();
   }
@@ -260,48 +210,9 @@ export class BackendCalls {
     this.loadedParts?.message.takeBack();
   }
 
-  private get loaded(): Loaded {
+  get loaded(): Loaded {
     if (!this.loadedParts) throw new Error('A turn acts before it has loaded its task.');
     return this.loadedParts;
-  }
-
-  /** The task's message, with these words of the router's or a plugin's in place of its own. */
-  private instruction(content: Content): Message {
-    const { id, seq } = this.control.writer.task;
-    return {
-      ...this.loaded.message.get(),
-      messageId: `${id}-follow-up-${seq}`,
-      parts: asStored(partsOf(content)).copy,
-    };
-  }
-
-  /** Has the backend's next artifacts stand beside those so far. */
-  private nextRound(followUps: number | undefined): Command[] {
-    const { writer, dependencies } = this.control;
-    const rounds = (writer.task.claim?.rounds ?? 0) + 1;
-    return [
-      { type: 'progress', metadata: { turns: rounds + 1 } },
-      { type: 'claim', owner: dependencies.owner, followUps, rounds },
-    ];
-  }
-
-  /** Sends the backend back to work on a task that it has completed. */
-  private async followUp(end: End, content: Content, followUps: number | undefined): Promise<TurnEvent> {
-    const { state, writer } = this.control;
-    if (state.stop) return { type: 'reviewed', result: { kind: 'stopped' } };
-    const message = this.instruction(content);
-    await writer.write([
-      { type: 'progress', parts: end.parts, metadata: end.metadata },
-      ...this.nextRound(followUps),
-      { type: 'progress', parts: this.steering.isWaiting ? FURTHER_TURN : undefined },
-      { type: 'instruct', message },
-    ]);
-    Object.assign(this.loaded, {
-      message: new HeldMessage(copyOf(message)),
-      question: undefined,
-      isErased: false,
-    });
-    return { type: 'followedUp', canRecover: this.loaded.backend.recover !== undefined };
   }
 
   /** Runs with the steering that waits, after the parts of the turn's own message. */
@@ -335,64 +246,6 @@ export class BackendCalls {
     if (context.opened || open.taps.length === 0) return change;
     await open.promise(contextKeyOf(context));
     return { ...change, opened: true };
-  }
-
-  /** Runs the `prepare` hook. Resolves with the turn's settings, and with what plugins have changed of the task's metadata. */
-  private async prepare(backend: Backend): Promise<{ settings: Metadata; metadata: Metadata }> {
-    const { dependencies, agent, writer } = this.control;
-    const { prepare } = dependencies.hooks.task;
-    if (prepare.taps.length === 0) return { settings: {}, metadata: {} };
-    const { task } = writer;
-    const { control } = this;
-    const preparation = {
-      caller: task.caller,
-      agent: task.agent,
-      contextId: task.contextId,
-      taskId: task.id,
-      runsOn: agent.name,
-      message: this.loaded.message.get(),
-      backend: describe(backend),
-      isContinuation: hasHadTurn(task),
-      isFallback: backend === agent.fallback,
-      baggage: copyOf(task.attempt.baggage ?? {}),
-      settings: {},
-      metadata: copyOf(task.metadata),
-      get signal() {
-        return control.signal;
-      },
-      progress: async (text: string) => {
-        await writer.write([{ type: 'wait', parts: [{ text }], replaces: true }]);
-      },
-    };
-    const changes = (): Metadata => {
-      const isChanged = ([key, value]: [string, unknown]): boolean =>
-        !isDeepStrictEqual(value, task.metadata[key]);
-      return asStored(
-        without(Object.fromEntries(Object.entries(preparation.metadata).filter(isChanged)), ROUTER_KEYS),
-      ).copy;
-    };
-    try {
-      await writer.retry(() => prepare.promise(preparation));
-    } catch (error) {
-      if (this.control.state.stop) throw errors.stoppedBeforeStart();
-      // A plugin that refuses the turn may have noted why.
-      await writer.write([{ type: 'progress', metadata: changes() }]);
-      throw error;
-    }
-    return { settings: asStored(preparation.settings).copy, metadata: changes() };
-  }
-
-  /** The keys of the task's metadata that are not a backend's to change. Before the first turn, that is all of them. */
-  private reservedKeys(prepared: Metadata): string[] | undefined {
-    const { writer, state } = this.control;
-    const { claim, metadata } = writer.task;
-    const isFirstTurn = state.found === 'notBegun' && claim?.backend === undefined;
-    const keys = [
-      ...(isFirstTurn ? Object.keys(metadata) : (claim?.reserved ?? [])),
-      ...Object.keys(prepared),
-    ];
-    const own = keys.filter((key) => !ROUTER_KEYS.includes(key));
-    return own.length > 0 ? [...new Set(own)] : undefined;
   }
 
   private async call(method: 'run' | 'recover'): Promise<CallEnded> {
@@ -435,7 +288,7 @@ export class BackendCalls {
   }
 
   /** Its members are its own, since a backend that wraps another may spread it. */
-  private backendTurn(): Turn {
+  backendTurn(): Turn {
     if (this.turn) return this.turn;
     const { control, saved, questions } = this;
     const { writer } = control;

@@ -9,6 +9,7 @@ import { isTerminal } from '../model/states.js';
 import { BackendCalls } from './backend-calls.js';
 import type { TurnControl } from './control.js';
 import type { Dependencies } from './dependencies.js';
+import { FurtherTurns } from './further-turns.js';
 import {
   type Effect,
   initialState,
@@ -179,9 +180,9 @@ export class LiveTurn implements TurnControl {
       case 'cancel':
         return this.sendResultOf(backend.cancel(effect.progress));
       case 'park':
-        return this.sendResultOf(backend.park(effect));
+        return this.sendResultOf(new FurtherTurns(this, backend, this.steering).park(effect));
       case 'review':
-        return this.sendResultOf(backend.review(effect.end));
+        return this.sendResultOf(new FurtherTurns(this, backend, this.steering).review(effect.end));
       case 'abort':
         this.setTimer(GRACE_PERIOD_MS, () => {
           (this.grace ??= deferred()).reject(errors.finishHung());

@@ -11,7 +11,7 @@ export function retention(days: number): Plugin {
   let pruning: Promise<void> | undefined;
   return {
     name: 'retention',
-    start(router) {
+    setup(router) {
       const prune = async (): Promise<void> => {
         const began = Date.now();
         await router.prune(began - days * 24 * HOUR_MS, stopping.signal).then(
@@ -21,7 +21,8 @@ export function retention(days: number): Plugin {
         const pause = Math.min(Math.max(HOUR_MS, (Date.now() - began) * REST_FACTOR), 24 * HOUR_MS);
         if (!stopping.signal.aborted) timer = setTimeout(() => void (pruning = prune()), pause).unref();
       };
-      pruning = prune();
+      // Not in `start`, since a reload may yet be refused.
+      router.hooks.configured.tap('retention', () => void (pruning = prune()));
     },
     stop() {
       clearTimeout(timer);

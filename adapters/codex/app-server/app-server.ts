@@ -12,6 +12,9 @@ const RELEASE_MS = 2000;
 
 const inodeOf = (path: string): number | undefined => statSync(path, { throwIfNoEntry: false })?.ino;
 
+/** Those that this process talks to, by their tags. After a reload, that of a replaced backend may still run turns. */
+const running = new Map<string, AppServer>();
+
 /** A running `codex app-server`, with the threads that it holds. */
 export class AppServer extends Client implements ReusableAgent {
   readonly threads: Threads;
@@ -21,7 +24,16 @@ export class AppServer extends Client implements ReusableAgent {
     super(process, settings, host);
     this.workspaceId = inodeOf(settings.workspace);
     this.connection.listener = this.threads = new Threads(this.connection, settings, host.retired);
-    void this.connection.closed.then((error) => this.threads.lost(error));
+    running.set(process.tag, this);
+    void this.connection.closed.then((error) => {
+      if (running.get(process.tag) === this) running.delete(process.tag);
+      this.threads.lost(error);
+    });
+  }
+
+  static withTag(tag: string): AppServer | undefined {
+    const server = running.get(tag);
+    return server?.isOpen ? server : undefined;
   }
 
   static async start(settings: Settings, host: Host, detachment: Detachment): Promise<AppServer> {

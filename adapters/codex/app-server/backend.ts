@@ -130,8 +130,8 @@ export class CodexBackend implements Backend<SavedTask, SavedContext> {
   }
 
   private async endWork(task: SavedTask): Promise<void> {
-    const server = this.codex.warm.current;
-    if (server?.process.tag !== task.process || server.process.ending) return endLeftovers(task.process);
+    const server = AppServer.withTag(task.process);
+    if (!server) return endLeftovers(task.process);
 
     // Even a turn that has ended may have sub-agents and commands at work.
     const found = await findTurn(server.connection, task);

@@ -8,7 +8,7 @@ import { codexErrors, notStarted, Refusal, turnFailure } from '../errors.js';
 import { inputOf } from '../input/input.js';
 import { outputSchemaOf } from '../input/output-schema.js';
 import { HISTORY_LOST, Transcript } from '../transcript/transcript.js';
-import type { AppServer } from './app-server.js';
+import { AppServer } from './app-server.js';
 import { openRemarksIn } from './asking/prompt.js';
 import { Requests } from './asking/requests.js';
 import { followTurn, type TurnPlan } from './follow-turn.js';
@@ -197,7 +197,7 @@ export class Job {
 
   private async *rejoin(server: AppServer, saved: SavedTask): Events<CodexTurn | undefined> {
     const { turn, requests } = this;
-    if (saved.process !== server.process.tag) await endLeftovers(saved.process);
+    if (!AppServer.withTag(saved.process)) await endLeftovers(saved.process);
 
     let found = await findTurn(server.connection, saved);
     // While its Codex lives, even a turn that has ended may have sub-agents and commands at work.

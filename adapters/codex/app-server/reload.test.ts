@@ -53,3 +53,31 @@ test.each([false, true])(
     expect(appServersOf(rig).map(({ pid }) => pid === before[0].pid)).toEqual([detached]);
   },
 );
+
+test('the cancel of a parked task spares the turns that finish on its old Codex', async () => {
+  let release, began;
+  const gate = new Promise((resolve) => (release = resolve));
+  const script = async ({ prompt }, reply) => {
+    if (prompt === 'limit')
+      return reply.refuse(429, '', {
+        error: { type: 'usage_limit_reached', resets_at: Math.floor(Date.now() / 1000) + 3600 },
+      });
+    began = true;
+    await gate;
+    return reply.say('Done.');
+  };
+  const rig = await offlineCodex({ script });
+  const config = (LABEL) => () => {
+    const backend = codexAppServer({ bin: CODEX_BIN, workspace: rig.workspace, env: { ...rig.env, LABEL } });
+    return { agents: { agent: { backend, concurrency: 2, onLimit: 'wait' } } };
+  };
+  const { router, submit, get, settled, reload } = await reloadable(config('old'), join(rig.root, 'state'));
+  const working = await submit('work');
+  await expect.poll(() => began).toBe(true);
+  const parked = await submit('limit');
+  await expect.poll(async () => (await get(parked.id)).metadata.resumeAt).toBeDefined();
+  await reload(config('new'));
+  await router.cancelTask({ id: parked.id });
+  release();
+  expect((await settled(working.id)).status).toMatchObject({ state: 'TASK_STATE_COMPLETED' });
+});

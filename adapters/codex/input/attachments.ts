@@ -5,6 +5,7 @@ import { mkdir, mkdtemp } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import {
   type ContextKey,
+  defineFactory,
   hasCode,
   type Host,
   OPERATOR,
@@ -12,6 +13,7 @@ import {
   type Records,
   retryWhileStoreIsDown,
   type Router,
+  Type,
 } from '../../../core/index.js';
 
 const NAME = 'codex-attachments';
@@ -96,7 +98,7 @@ async function unindexedTasks(router: Router, host: Host): Promise<Map<string, s
  * Version 0.1 kept no index. This adds the files that it stored, at their context's next turn: only then is the caller
  * known, and two callers may use the same context id.
  */
-export function earlierAttachments(): Plugin {
+export const earlierAttachments = defineFactory(Type.Object({}), (): Plugin => {
   let unindexed = new Map<string, string[]>();
   return {
     name: NAME,
@@ -122,4 +124,4 @@ export function earlierAttachments(): Plugin {
       unindexed = await unindexedTasks(router, host);
     },
   };
-}
+});
