@@ -235,7 +235,10 @@ export class LiveTurn implements TurnControl {
     }
     if (command?.type === 'end' && command.state === 'TASK_STATE_COMPLETED' && this.needsSeal) {
       const { isSealed } = await this.writer.write([{ type: 'seal' }]);
-      if (!isSealed) return this.send({ type: 'steered', end: command });
+      if (!isSealed) {
+        this.send({ type: 'steered', end: command });
+        return;
+      }
     }
     const commands = command?.type === 'end' ? await this.backend.finish(command) : given;
     const written = this.writer.write(commands, leaveFallback ? { fallback: false } : undefined);

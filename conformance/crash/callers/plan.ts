@@ -74,7 +74,10 @@ export function planOf(id: string, agent: AgentName, random: SeededRandom): Plan
 }
 
 /** A job's first message, or the one that steers it. Both are answered alike. */
-export type Line = { script: Script; effect: 'message' | 'steer' };
+export interface Line {
+  script: Script;
+  effect: 'message' | 'steer';
+}
 
 export function promptOf(
   { id, asks, command, rule, hangs, trouble, pausesMs }: Script,

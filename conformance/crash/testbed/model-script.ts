@@ -32,17 +32,22 @@ export function followScripts(ledgerFile: string, recorders: Recorders): ModelSc
       }
       if (trouble === 'limit' && !limited.has(id)) {
         limited.add(id);
-        return reply.fail('rate_limit_exceeded', 'Please try again in 150ms.');
+        reply.fail('rate_limit_exceeded', 'Please try again in 150ms.');
+        return;
       }
       const isStart = newest.length > 0 || prompt.startsWith('A limit');
       if (!isStart) recordEffect(ledgerFile, id, 'reply');
       if (isStart ? script.command : prompt.includes('make the request again')) {
         const entry = rule ? `${recorders[rule]} ${id}` : `echo ${lineFor(id, 'command')} >> '${ledgerFile}'`;
         const options = { login: false, ...((script.asks || rule) && ESCALATION) };
-        return reply.command(script.hangs ? `${entry}; sleep 300` : entry, options);
+        reply.command(script.hangs ? `${entry}; sleep 300` : entry, options);
+        return;
       }
     }
-    if (trouble === 'overspend') return reply.code('');
+    if (trouble === 'overspend') {
+      reply.code('');
+      return;
+    }
     if (script.hangs || trouble === 'stall') await deferred().promise;
 
     const answer = reply.open();

@@ -58,7 +58,9 @@ export class WarmAgent<Agent extends ReusableAgent> {
     this.starting?.abort();
     // After a reload, no later router would take it up.
     const mayStay = !this.host.retired.aborted;
-    await this.oneAtATime(() => (mayStay && this.current?.leave ? this.current.leave() : this.current?.stop()));
+    await this.oneAtATime(() =>
+      mayStay && this.current?.leave ? this.current.leave() : this.current?.stop(),
+    );
   }
 
   private async running(): Promise<Agent> {
