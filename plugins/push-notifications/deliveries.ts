@@ -21,6 +21,8 @@ const CHUNKS_PER_SAVE = 50;
 interface Due {
   webhook: Webhook;
   version: WebhookScope['version'];
+  /** Who has registered it, and when. Version 0.1.0 did not note that. */
+  grant?: { caller: string; agent: string; createdAt: string };
   /** The last entry of the task's log that it has taken. */
   seq: number;
   /** Names one registration, which another node may replace or remove. */
@@ -123,6 +125,8 @@ export class Deliveries {
     const type = version === '1.0' ? 'application/a2a+json' : 'application/json';
     const readBody = async (next: NextEvent): Promise<Buffer> => {
       if (!isOurs(await this.due.get(keyOf(webhook)))) stop.abort();
+      if (due.grant && this.host.services.get('callers')?.isRevoked(due.grant))
+        throw new RouterError('CALLER_REMOVED', 'Its caller may no longer use the agent.');
       const { seq, body } = next;
       // A retry reads it again, so that nothing is in memory between tries.
       next.body = undefined;

@@ -4,7 +4,8 @@ import { expect, onTestFinished, test, vi } from 'vitest';
 import { rpcClient } from '../../adapters/a2a-inbound/inbound.fixture.js';
 import { a2aInbound } from '../../adapters/index.js';
 import { commandIn } from '../../cli/cli.fixture.js';
-import { chunk, message, startRouter, tempFolder } from '../../core/router.fixture.js';
+import { reloadable } from '../../core/members/reload.fixture.js';
+import { chunk, echoBackend, message, startRouter, tempFolder } from '../../core/router.fixture.js';
 import { pushNotifications } from './index.js';
 import { receiver } from './receiver.fixture.js';
 import { Targets } from './targets.js';
@@ -163,4 +164,35 @@ test.each([
       lookup('hooks.test', { all: true }, (error, found) => done(error ? undefined : found)),
     ),
   ).toEqual(given);
+});
+
+test("a caller that a reload removes hears no more of its running turn, and another's webhook goes on", async () => {
+  const backend = echoBackend();
+  const entries = [];
+  const config = (callers) => () => {
+    const auth = {
+      name: 'auth',
+      callers: callers.map((caller) => ({ caller })),
+      setup: ({ hooks }) => hooks.authenticate.tap('auth', ({ token }) => ({ caller: token })),
+    };
+    entries.push(a2aInbound({ port: 0, agents: ['agent'] }));
+    return {
+      agents: { agent: { backend } },
+      plugins: [auth, entries.at(-1), pushNotifications({ allowHosts: ['127.0.0.1'] })],
+    };
+  };
+  const { reload, logLines } = await reloadable(config(['alice', 'bob']));
+  const hooks = { alice: await receiver(), bob: await receiver() };
+  for (const [caller, { url, words }] of Object.entries(hooks)) {
+    await rpcClient(entries[0].url, { authorization: `Bearer ${caller}` }).call('SendMessage', {
+      message: message('hold'),
+      configuration: { returnImmediately: true, taskPushNotificationConfig: { url } },
+    });
+    await expect.poll(words).toEqual(['SUBMITTED', 'WORKING']);
+  }
+  await reload(config(['alice']));
+  backend.release('hold');
+  await expect.poll(hooks.alice.words).toContain('COMPLETED');
+  await expect.poll(() => logLines.join()).toContain('Its caller may no longer use the agent.');
+  expect(hooks.bob.words()).toEqual(['SUBMITTED', 'WORKING']);
 });

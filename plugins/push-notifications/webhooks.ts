@@ -1,7 +1,14 @@
 import { createHash, randomUUID } from 'node:crypto';
 import pLimit from 'p-limit';
 import type { Webhook, Webhooks, WebhookScope } from '../../adapters/index.js';
-import { errors, type Host, type RecordChange, type Router, RouterError } from '../../core/index.js';
+import {
+  DEFAULT_CALLER,
+  errors,
+  type Host,
+  type RecordChange,
+  type Router,
+  RouterError,
+} from '../../core/index.js';
 import { type Deliveries, keyOf } from './deliveries.js';
 import type { Targets } from './targets.js';
 
@@ -27,10 +34,14 @@ export function webhooksFor(router: Router, host: Host, targets: Targets, delive
   }
 
   /** Without `seq`, the task has ended and there is nothing to deliver. */
-  const adding = (webhook: Webhook, seq: number | undefined, { version }: WebhookScope): RecordChange[] => [
-    ...(seq === undefined ? [] : [deliveries.adding({ webhook, version, seq })]),
-    configs.change(keyOf(webhook), () => webhook),
-  ];
+  const adding = (webhook: Webhook, seq: number | undefined, scope: WebhookScope): RecordChange[] => {
+    const { version, caller = DEFAULT_CALLER, agent } = scope;
+    const grant = { caller, agent, createdAt: new Date().toISOString() };
+    return [
+      ...(seq === undefined ? [] : [deliveries.adding({ webhook, version, seq, grant })]),
+      configs.change(keyOf(webhook), () => webhook),
+    ];
+  };
 
   async function store(webhook: Webhook, seq: number | undefined, scope: WebhookScope): Promise<void> {
     await oneAtATime(async () => {

@@ -4,7 +4,11 @@ import { DEFAULT_CALLER, type Identity, type Pending, type Plugin, RouterError }
 declare module '../../core/index.js' {
   interface Services {
     /** The callers that plugins list. One that lets in others, as by an identity provider, lists none of those. */
-    callers: { listed: Identity[] };
+    callers: {
+      listed: Identity[];
+      /** Whether the caller has lost the agent since it made something at `createdAt`. */
+      isRevoked(grant: Pick<Pending, 'caller' | 'agent' | 'createdAt'>): boolean;
+    };
   }
 }
 
@@ -25,7 +29,10 @@ function rightsAfter(before: Right[], listed: Identity[], now: string): Right[] 
   );
 }
 
-function rejectionOf({ caller, agent, createdAt }: Pending, rights: Right[]): RouterError | undefined {
+function rejectionOf(
+  { caller, agent, createdAt }: Omit<Pending, 'taskId' | 'contextId'>,
+  rights: Right[],
+): RouterError | undefined {
   const own = rights.filter((right) => right.caller === caller);
   // A later task has come by another way, such as a plugin that lists no callers.
   const isRevoked = ({ agents, since }: Right): boolean =>
@@ -45,13 +52,16 @@ export function removedCallers(callers: Identity[]): Plugin {
   return {
     name: 'removed-callers',
     async setup(router, host) {
-      host.services.provide('callers', { listed: callers });
       const records = host.records<Right[]>('removed-callers');
       const before = (await records.get('rights')) ?? [];
       // The owner is the default caller too.
       const listed = callers.filter(({ caller }) => caller !== DEFAULT_CALLER);
       const rightsNow = (): Right[] => rightsAfter(before, listed, new Date().toISOString());
       let rights = rightsNow();
+      host.services.provide('callers', {
+        listed: callers,
+        isRevoked: (grant) => rejectionOf(grant, rights) !== undefined,
+      });
       // Until then the old callers are let in, and a reload may yet be refused.
       router.hooks.configured.tapPromise('removed-callers', async () => {
         rights = rightsNow();
