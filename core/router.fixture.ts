@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { expect, onTestFinished } from 'vitest';
 import { createRouter } from '../index.js';
 import { deferred } from './control/index.js';
-import { defineBackend, errors, textOf } from './index.js';
+import { defineBackend, errors, RouterError, textOf } from './index.js';
 import { defaultStorage } from './control/default-storage.js';
 
 /** A folder that is removed when the test ends. */
@@ -65,6 +65,16 @@ export function echoBackend(members = {}) {
     ...members,
   });
 }
+
+/** Meets a usage limit at the prompt "work", and answers any other with "Done.". */
+export const limitedBackend = (resetsAt) => ({
+  name: 'limited',
+  *run(turn) {
+    if (promptOf(turn) === 'work')
+      throw new RouterError('PROVIDER_USAGE_LIMIT', 'No.', { limit: { resetsAt } });
+    yield chunk('Done.', { lastChunk: true });
+  },
+});
 
 /** A router whose one agent is called `agent`, with short ways to call it. It stops when the test ends. */
 export async function startRouter(agent, { stateDir = tempFolder(), plugins, agents } = {}) {

@@ -1,8 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { RouterError } from '../../core/index.js';
-import { chunk, echoBackend, promptOf } from '../../core/router.fixture.js';
+import { echoBackend, limitedBackend } from '../../core/router.fixture.js';
 import { mcpRouter } from './mcp.fixture.js';
 
 /** A job that works until its backend releases "hold". */
@@ -54,14 +53,7 @@ test('a job says which message did not reach its agent, and keeps none of its wo
 
 test('a parked job says why and until when, and a chat wakes it', async () => {
   const resetsAt = new Date(Date.now() + 3_600_000);
-  const backend = {
-    name: 'limited',
-    *run(turn) {
-      if (promptOf(turn) === 'work')
-        throw new RouterError('PROVIDER_USAGE_LIMIT', 'No.', { limit: { resetsAt } });
-      yield chunk('Done.', { lastChunk: true });
-    },
-  };
+  const backend = limitedBackend(resetsAt);
   const { tool } = await mcpRouter({ backend, agent: { onLimit: 'wait' } });
   const { bridge_task_id: task_id } = await tool('chat', { message: 'work', mode: 'async' });
   const parked = {

@@ -118,7 +118,7 @@ export class BackendCalls {
     return {
       type: 'begun',
       cancelRequested: begun.cancelRequested,
-      isAnswer: hasHadTurn(begun),
+      hasHadTurn: hasHadTurn(begun),
       canRecover: backend.recover !== undefined,
     };
   }

@@ -10,7 +10,7 @@ const threw = (outcome, code = 'BROKE') => ({
 const ended = (result, more) => ({ type: 'callEnded', result, canFallBack: false, now: 0, ...more });
 const stop = (reason) => ({ type: 'stop', reason });
 const loaded = { type: 'loaded', backend: 'a', begunBy: 'a', now: 0 };
-const begun = { type: 'begun', cancelRequested: false, isAnswer: false, canRecover: true };
+const begun = { type: 'begun', cancelRequested: false, hasHadTurn: false, canRecover: true };
 const [returned, stopped] = [ended({ kind: 'returned' }), ended({ kind: 'stopped' })];
 const [unknown, notStarted] = [ended(threw('unknown')), ended(threw('not-started'), { canFallBack: true })];
 const completed = ended({ kind: 'yieldedEnd', end: { type: 'end', state: 'TASK_STATE_COMPLETED' } });

@@ -68,8 +68,7 @@ export type TurnEvent =
       TurnState,
       'isReviewed'
     >)
-  /** `isAnswer`: the backend has had the task before, and had asked or met a limit. */
-  | { type: 'begun'; cancelRequested: boolean; isAnswer: boolean; canRecover: boolean }
+  | { type: 'begun'; cancelRequested: boolean; hasHadTurn: boolean; canRecover: boolean }
   | { type: 'callEnded'; result: Result; canFallBack: boolean; now: number }
   | { type: 'reviewed'; result: Result }
   | { type: 'followedUp'; canRecover: boolean }
@@ -178,8 +177,8 @@ function takeUp(state: TurnState, { backend, begunBy, now, completed }: EventOf<
   ];
 }
 
-function run(state: TurnState, { cancelRequested, isAnswer, canRecover }: EventOf<'begun'>): Transition {
-  if (cancelRequested) return cancel(state, isAnswer ? 'waiting' : 'notBegun');
+function run(state: TurnState, { cancelRequested, hasHadTurn, canRecover }: EventOf<'begun'>): Transition {
+  if (cancelRequested) return cancel(state, hasHadTurn ? 'waiting' : 'notBegun');
   if (state.stop) return conclude(state, threw(errors.stoppedBeforeStart()));
   return [{ ...state, phase: { name: 'running', canRecover } }, { type: 'run' }];
 }
