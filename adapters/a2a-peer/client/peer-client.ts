@@ -129,9 +129,15 @@ export class PeerClient {
 
   /** The card as it is now. Later calls do not go by it. */
   async fetchCard(signal?: AbortSignal): Promise<PeerCard> {
+    const { json, url } = await this.fetchRawCard(signal);
+    return readCard(json, url);
+  }
+
+  /** The card as the peer sent it, and where it was found. */
+  async fetchRawCard(signal?: AbortSignal): Promise<{ json: unknown; url: string }> {
     for (const url of cardUrlsOf(this.address.url)) {
       try {
-        return readCard(await this.getJson(url, signal), url);
+        return { json: await this.getJson(url, signal), url };
       } catch (error) {
         if (!hasCode(error, 'A2A_NOT_FOUND')) throw error;
       }
