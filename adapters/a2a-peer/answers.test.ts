@@ -236,7 +236,7 @@ describe('a card', () => {
   test.each([
     [{ url: undefined }, /no URL in "url"/],
     [{ supportedInterfaces: [{ protocolBinding: 'JSONRPC', url: 7 }] }, /"supportedInterfaces\[0\]\.url"/],
-    [{ preferredTransport: 'GRPC' }, /neither JSON-RPC nor HTTP\+JSON.*"preferredTransport"/],
+    [{ preferredTransport: 'SOAP' }, /neither JSON-RPC nor HTTP\+JSON.*"preferredTransport"/],
   ])('that cannot be used names its field', async (change, words) => {
     const peer = await dialectPeer(
       RPC_03,

@@ -13,26 +13,16 @@ import {
   type TaskStatus,
 } from '../../../core/index.js';
 import { peerErrors } from '../errors.js';
+import { field, type Fields, textAt } from './fields.js';
 
 /**
  * Reads what a peer sends as A2A 1.0. Peers mix the spellings of 1.0, of 0.3's JSON-RPC and of 0.3's REST, whatever
  * their card says, so a value is known by its fields. What cannot be read is an error, and is never left out.
  */
 
-type Fields = Record<string, unknown>;
-
 /** Peers leave out fields that A2A requires, and ProtoJSON all that are empty. They stay out. */
 function present<T>(fields: { [Key in keyof T]?: T[Key] }): T {
   return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined)) as T;
-}
-
-function field(fields: Fields, key: string): unknown {
-  return fields[key] ?? fields[key.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`)] ?? undefined;
-}
-
-function textAt(fields: Fields, key: string): string | undefined {
-  const value = field(fields, key);
-  return (typeof value === 'string' && value !== '') || typeof value === 'number' ? String(value) : undefined;
 }
 
 const metadataOf = ({ metadata }: Fields): Metadata | undefined =>
