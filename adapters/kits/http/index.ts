@@ -8,6 +8,12 @@ export { type Listener, Listeners } from './listeners.js';
 export { isLoopback, unbracketed } from './loopback.js';
 export { type LoopbackOptions, type LoopbackServer, serveLoopback } from './loopback-server.js';
 export { HTTP_DEFAULTS, HttpOptions, Port } from './options.js';
+export {
+  ConnectError,
+  type ConnectOptions,
+  openConnection,
+  outboundConnector,
+} from './outbound/connection.js';
 export type { HttpListener } from './ports.js';
 export { RequestMemory } from './requests/memory.js';
 export { errorForCaller, retrySecondsOf } from './responses/errors.js';
