@@ -431,6 +431,20 @@ describe('a prompt', () => {
   });
 });
 
+test.each(['', 'the-token-of-this-test'])(
+  'with the token %j, a client may send its own Origin',
+  async (token) => {
+    vi.stubEnv('CODEX_A2A_BEARER_TOKEN', token);
+    const entry = mcpOutbound({ agents: ['agent'], port: 0 });
+    await startRouter({ backend: echoBackend() }, { plugins: [entry] });
+    const from = (origin) =>
+      mcpClient(overHttp(entry.url, { origin, authorization: `Bearer ${token}` }), 'agent');
+    const { tool } = await from(new URL(entry.url).origin);
+    expect((await tool('chat', { message: 'hello' })).result).toBe('hello');
+    await expect(from('http://127.0.0.1:1')).rejects.toThrow('Web pages of other origins');
+  },
+);
+
 test('over HTTP the tools have the guards of A2A', async () => {
   const { url } = await mcpRouter();
   const body = JSON.stringify({ jsonrpc: '2.0', id: 1, method: 'tools/list' });

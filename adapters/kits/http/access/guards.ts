@@ -27,11 +27,20 @@ function namesThisRouter(header: string | undefined, { isProtected, hosts }: Rea
   );
 }
 
-function comesFromForeignPage(headers: IncomingHttpHeaders, { isProtected, publicUrl }: Reach): boolean {
+/** `Host` is known to name this router. Only with a token may a proxy stand in front, which may end TLS. */
+function isOwnOrigin(origin: string, host: string, { isProtected, publicUrl }: Reach): boolean {
+  const own = [
+    `http://${host}`,
+    ...(isProtected ? [`https://${host}`] : []),
+    ...(publicUrl ? [publicUrl] : []),
+  ];
+  return own.some((url) => origin === url || (URL.canParse(url) && origin === new URL(url).origin));
+}
+
+function comesFromForeignPage(headers: IncomingHttpHeaders, reach: Reach): boolean {
   const { origin, host = '', 'sec-fetch-site': site = 'none' } = headers;
-  const ownOrigins = isProtected ? [`http://${host}`, publicUrl && new URL(publicUrl).origin] : [];
   return (
-    (site !== 'none' && site !== 'same-origin') || (origin !== undefined && !ownOrigins.includes(origin))
+    (site !== 'none' && site !== 'same-origin') || (origin !== undefined && !isOwnOrigin(origin, host, reach))
   );
 }
 
