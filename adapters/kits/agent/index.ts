@@ -23,6 +23,7 @@ export {
 } from './approvals/approval.js';
 export { Asker, type AskingRules } from './approvals/asker.js';
 export { asideOf, type Decision, resumeMessage } from './approvals/decision.js';
+export * as forms from './approvals/forms/index.js';
 export { lateReplies } from './approvals/late-replies.js';
 export type { Choice, FormSchema, Prompt } from './approvals/prompt.js';
 
@@ -33,6 +34,7 @@ export { secretVariables } from './sandbox/credential-stores.js';
 export { removeSessions } from './sandbox/process-sandbox.js';
 export { assertOutOfReach } from './sandbox/guarded-paths.js';
 export { writableFolderOfCode } from './writable-folders.js';
+export { launchOutsideSandbox } from './outside-command.js';
 export * as fileRules from './sandbox/index.js';
 
 // Its changes
