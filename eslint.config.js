@@ -34,4 +34,14 @@ export default defineConfig(
     plugins: { imports },
     rules: { 'imports/boundaries': 'error', 'imports/no-circle': 'error' },
   },
+  {
+    files: ['**/*.ts'],
+    ignores: [...TESTS, 'cli/exit.ts', 'conformance/bench/**'],
+    rules: {
+      'no-restricted-properties': [
+        'error',
+        { object: 'process', property: 'exit', message: 'It can hang. Use exit() of cli/exit.ts.' },
+      ],
+    },
+  },
 );

@@ -1,4 +1,6 @@
 #!/usr/bin/env node
+import { exit } from './exit.js';
+
 const [command, flag, config, ...rest] = process.argv.slice(2);
 
 // Codex starts a relay for every thread and waits for it, so its usual spellings do without the parser of the others.
@@ -11,8 +13,7 @@ if (
   await import('./program.js');
 }
 
-// A plugin or a backend that was left behind may hold the event loop open.
 await Promise.all(
   [process.stdout, process.stderr].map((stream) => new Promise((flushed) => stream.write('', flushed))),
 );
-process.exit();
+exit();

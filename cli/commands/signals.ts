@@ -1,5 +1,6 @@
 import { isatty } from 'node:tty';
 import { deferred } from '../../core/control/index.js';
+import { exit } from '../exit.js';
 import { EXIT } from '../output/exit-status.js';
 
 const LOOK_MS = 500;
@@ -33,7 +34,7 @@ export function stopSignal(reload: () => void): Promise<void> {
   for (const signal of ['SIGINT', 'SIGTERM']) {
     process.on(signal, () => {
       // Under `npm start` one Ctrl-C arrives twice: from the terminal, and passed on by npm.
-      if (++count > 2) process.exit(EXIT.failed);
+      if (++count > 2) exit(EXIT.failed);
       received.resolve();
     });
   }

@@ -1,5 +1,6 @@
 import type { ControlClient, LiveTask } from '../../core/index.js';
 import { runStopSteps } from '../plugin-commands/run.js';
+import { exit } from '../exit.js';
 import { EXIT } from '../output/exit-status.js';
 import { routersOf } from '../lookup/routers.js';
 import { note, print, printJson, table } from '../output/terminal.js';
@@ -10,7 +11,7 @@ const listOf = (tasks: LiveTask[]): string =>
 async function drain(client: ControlClient): Promise<void> {
   const callOff = (): never => {
     note('Called off. The router goes on, and begins new turns again.');
-    process.exit(EXIT.canceled);
+    exit(EXIT.canceled);
   };
   process.once('SIGINT', callOff);
   let asking: LiveTask[] = [];

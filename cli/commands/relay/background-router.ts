@@ -5,6 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type LoadedConfig, loadFile, loadOutbound } from '../../../config-schema/index.js';
 import { assertNotPlanted } from '../../../config-schema/trust.js';
 import { hasCode, RouterError, type RunningRouter } from '../../../core/index.js';
+import { exit } from '../../exit.js';
 import type { LaunchReport } from './router-link.js';
 
 /** The program that a relay starts when no router runs. It reports once to the relay, and is then on its own. */
@@ -88,4 +89,4 @@ if (router) {
   // The answer to `a2a-router stop` is still on its way.
   await sleep(100);
 }
-process.exit();
+exit();

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { errors, hasCode, isAsking, RouterError } from '../../../core/control/index.js';
 import type { SendParams, TaskEvent } from '../../../core/index.js';
+import { exit } from '../../exit.js';
 import { type Connection, connectTo, connectToUrl, isUrl, type Place } from '../../lookup/connection.js';
 import { routersOf } from '../../lookup/routers.js';
 import { EXIT } from '../../output/exit-status.js';
@@ -68,7 +69,7 @@ async function exchange(
   const leave = (): void => {
     note('');
     noteUnfinished();
-    process.exit(130);
+    exit(130);
   };
   process.once('SIGINT', leave);
   const over = new AbortController();
