@@ -20,7 +20,15 @@ export async function brokenServer(upstream, fault) {
     const body = parsed(written);
     const headers = { ...incoming.headers };
     for (const name of ['host', 'connection', 'content-length']) Reflect.deleteProperty(headers, name);
-    const call = { path: incoming.url, headers, body, method: body?.method, params: body?.params, response };
+    const call = {
+      path: incoming.url,
+      headers,
+      body,
+      method: body?.method,
+      params: body?.params,
+      incoming,
+      response,
+    };
     const answer = await fault.request?.(call);
     if (answer) {
       const envelope = { jsonrpc: '2.0', id: body?.id ?? null, ...answer };

@@ -47,7 +47,7 @@ function changingItsMind() {
 // prettier-ignore
 const FAULTS = [
   ['card.published', 'has no version', /a version/, { card: (card) => delete card.version }],
-  ['card.interfaces', 'gives gRPC a URL', /host:port/, { card: (card) => card.supportedInterfaces.push({ url: 'http://127.0.0.1/', protocolBinding: 'GRPC', protocolVersion: '1.0' }) }],
+  ['card.interfaces', 'gives a relative URL', /absolute URL/, { card: (card) => card.supportedInterfaces.push({ url: '/a2a', protocolBinding: 'OTHER', protocolVersion: '1.0' }) }],
   ['card.security', 'declares its schemes as in 0.3', /to hold one of/, { card: (card) => (card.securitySchemes = { bearer: { type: 'http' } }) }],
   ['card.caching', 'sends no ETag', /ETag/, { headers: (headers) => delete headers.etag }],
   ['card.signature-form', 'signs without a kid', /"kid"/, { card: (card) => (card.signatures = [{ protected: btoa('{"alg":"ES256"}'), signature: 'AA' }]) }],
@@ -112,7 +112,7 @@ const FAULTS = [
   ['version.unsupported', 'speaks any version', /99\.0/, withHeaders({ 'a2a-version': '1.0' })],
   ['version.patch', 'compares versions as strings', /1\.0\.1/, { request: ({ headers }) => headers['a2a-version'] === '1.0.1' && { error: { code: -32009 } } }],
   ['version.absent', 'takes no version for 1.0', /0\.3 task/, { request: ({ method }) => method === 'tasks/get' && { error: { code: -32601 } } }],
-  ['version.header-case', 'misses the header', /A2A-VERSION/, { request: ({ headers }) => void delete headers['a2a-version'] }],
+  ['version.header-case', 'misses the header in capitals', /A2A-VERSION/, { request: ({ headers, incoming }) => void (incoming.rawHeaders.includes('A2A-VERSION') && delete headers['a2a-version']) }],
   ['extension.required', 'does not insist on its extension', /EXTENSION_SUPPORT/, { card: ({ capabilities }) => (capabilities.extensions[0].required = true) }],
   ['extension.no-substitute', 'falls back to an older extension', /not to be activated/, { headers: (headers) => (headers['a2a-extensions'] = 'urn:test:colour:v1') }],
   ['tenant.routes', 'names a tenant that it does not serve', /tenant/, rest({ card: (card) => card.supportedInterfaces.forEach((item) => (item.tenant = 'nobody')) })],
@@ -145,6 +145,49 @@ const FAULTS = [
   ['v03.rest', 'lists a REST of 0.3 that it does not serve', /task that has ended/, { binding: 'HTTP+JSON 0.3', card: ({ supportedInterfaces: all }) => all.push({ ...all[0], protocolBinding: 'HTTP+JSON', protocolVersion: '0.3' }) }],
   ['v03.push', 'lists configs as in 1.0', /array/, legacy({ reply: (body) => Array.isArray(body.result) && (body.result = { configs: body.result }) })],
 ];
+
+const without03 = {
+  card: (card) =>
+    (card.supportedInterfaces = card.supportedInterfaces.filter(
+      ({ protocolVersion }) => protocolVersion === '1.0',
+    )),
+};
+const subscribingOnlyBy = (method) =>
+  rest({
+    request: ({ path, incoming, response }) =>
+      path.endsWith(':subscribe') &&
+      incoming.method !== method &&
+      new Promise(() => response.writeHead(405).end()),
+  });
+
+/** What A2A allows, the check that meets it, and whether that passes or warns. */
+// prettier-ignore
+const LIBERTIES = [
+  ['card.interfaces', 'passes', 'gives gRPC a URL', { card: (card) => card.supportedInterfaces.push({ url: 'https://127.0.0.1/', protocolBinding: 'GRPC', protocolVersion: '1.0' }) }],
+  ['version.absent', 'passes', 'knows no 0.3, and lists none', { ...without03, ...answering('tasks/get', { error: { code: -32601 } }) }],
+  ['version.header-case', 'passes', 'reads the version in neither case', withHeaders({ 'a2a-version': '1.0' })],
+  ['stream.closes', 'passes', 'sends the task once more at the end', { event: (event) => event.statusUpdate?.status.state === 'TASK_STATE_COMPLETED' ? [event, { task: { id: event.statusUpdate.taskId, status: event.statusUpdate.status } }] : [event] }],
+  ['subscribe.refusals', 'passes', 'subscribes only by GET', subscribingOnlyBy('GET')],
+  ['subscribe.refusals', 'passes', 'subscribes only by POST', subscribingOnlyBy('POST')],
+  ['auth.required', 'passes', 'refuses a stranger with a code of its own', { request: ({ method, headers }) => method && headers.authorization !== ALICE && { error: { code: -31401 } } }],
+  ['json.rest-requests', 'warns', 'subscribes only by POST', subscribingOnlyBy('POST')],
+  ['list.since', 'warns', 'leaves out the instant itself', onParams('ListTasks', (params) => (params.statusTimestampAfter = new Date(Date.parse(params.statusTimestampAfter) + 1)))],
+  ['send.completes', 'warns', 'rejects the prompt', onResult('GetTask', ({ status }) => (status.state = 'TASK_STATE_REJECTED'))],
+  ['json.writes', 'warns', 'tags its events', onEvent('statusUpdate', (update) => (update.kind = 'status-update'))],
+];
+
+test.each(LIBERTIES)('%s %s, and does not fail, a server that %s', async (id, verdict, _, liberty) => {
+  const { url, options } = await goodServer();
+  const bindings = [liberty.binding ?? 'JSONRPC'];
+  const { counts } = await conform(await brokenServer(url, liberty), { ...options, only: [id], bindings });
+  expect(counts).toEqual({
+    passed: 0,
+    failed: 0,
+    warned: 0,
+    skipped: 0,
+    [verdict === 'passes' ? 'passed' : 'warned']: 1,
+  });
+});
 
 /** These two are caught by waiting in vain. */
 const isSilence = (id, fault) => fault.neverCloses || id === 'send.returns-immediately';

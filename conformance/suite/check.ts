@@ -29,7 +29,7 @@ export interface Prompts {
 
 export interface CheckInfo {
   id: string;
-  /** A section of the A2A specification, or the page of this manual that makes the promise. */
+  /** The sections of the A2A specification that ask for it at this level, or the page of this manual that does. */
   section: string;
   level: Level;
   title: string;
@@ -52,11 +52,22 @@ export class Failure extends Error {
   }
 }
 
+/** What A2A advises or leaves open, within a check whose level is MUST. */
+export class Advice extends Failure {}
+
 export class Skip extends Error {}
 
 /** Fails the check unless `holds`. `expected` completes the sentence "Expected …". */
 export function demand(holds: unknown, expected: string, ...evidence: Evidence[]): asserts holds {
   if (!holds) throw new Failure(expected, evidence);
+}
+
+/**
+ * Like `demand`, for what A2A does not require: a server gets a warning. It ends the check, so it comes after the demands.
+ * The router does promise all of it, so an agent of a config fails.
+ */
+export function advise(holds: unknown, expected: string, ...evidence: Evidence[]): asserts holds {
+  if (!holds) throw new Advice(expected, evidence);
 }
 
 /** Skips the check unless its precondition `holds`. */

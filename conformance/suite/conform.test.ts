@@ -24,7 +24,7 @@ test('one call checks a backend, and spends no more turns than it has announced'
 test('that call throws the request, the reply and what was expected', async () => {
   const backend = obligingBackend({ run: () => [{ status: { state: 'TASK_STATE_REJECTED' } }] });
   await expect(assertConforms(backend, { only: ['send.completes'] })).rejects.toThrow(
-    /FAIL {2}send.completes \(MUST, §3.1.1\).*Expected TASK_STATE_COMPLETED.*Request:.*GetTask.*Reply:.*REJECTED/s,
+    /FAIL {2}send.completes \(MUST, conformance.md\).*Expected TASK_STATE_COMPLETED.*Request:.*GetTask.*Reply:.*REJECTED/s,
   );
 });
 

@@ -4,21 +4,16 @@ import { CHECKS } from '../index.js';
 /** What A2A 1.0.1 demands of a server, numbered, with the checks that hold it to that. */
 const MUSTS = {
   '1 bindings agree (§5.1)': ['task.same-everywhere', 'card.interfaces'],
-  '2 media types and the gRPC service (§9.1, §10.1, §11.1)': [
-    'json.envelope',
-    'json.rest-requests',
-    'send.result',
-  ],
-  '3 REST paths and queries (§11.3, §11.5)': ['json.rest-requests', 'list.filters', 'list.artifacts'],
+  '2 media types and the gRPC service (§9.1, §10.1, §11.1)': ['json.envelope', 'send.result'],
+  '3 REST paths and queries (§11.3, §11.5)': ['list.filters', 'list.artifacts'],
   '4 service parameters (§3.2.6)': ['version.header-case'],
-  '5 validation (§3.3.2, §5.7)': ['send.validates'],
+  '5 validation (§3.3.2, §5.7)': ['json.wrong-types', 'list.page-size'],
   '6 results (§3.1.1)': ['send.result', 'task.get', 'cancel.running'],
   '7 states (§4.1.3)': ['send.result', 'stream.events'],
   '8 task ids (§3.4.2)': ['send.unique-ids', 'send.unknown-task'],
   '9 context ids (§3.4.1)': ['context.generated', 'context.kept'],
   "10 a task's context (§3.4.3)": ['question.answer'],
   '11 ended tasks (§3.1.1)': ['send.terminal-task'],
-  '12 media types of parts (§3.1.1)': ['send.media-type'],
   '13 ids on messages and updates (§4.1.4, §4.2)': ['task.message-ids', 'stream.ids', 'send.direct-message'],
   '14 artifacts (§4.1.7)': ['task.artifact-ids', 'stream.artifacts'],
   '15 blocking (§3.2.2)': ['send.blocks'],
@@ -27,7 +22,7 @@ const MUSTS = {
   '18 cancel (§3.1.5)': ['cancel.running', 'cancel.finished'],
   '20 AUTH_REQUIRED (§7.6.1)': ['question.auth-required'],
   '21 filters (§3.1.4)': ['list.filters', 'list.since'],
-  '22 order and cursors (§3.1.4)': ['list.order', 'list.paging', 'race.paging'],
+  '22 order and cursors (§3.1.4)': ['list.order', 'list.paging'],
   '23 pages (§3.1.4)': ['list.page-size', 'list.empty-page', 'list.paging'],
   '24 includeArtifacts (§3.1.4)': ['list.artifacts'],
   '25 events (§3.1.2)': ['stream.events'],
@@ -57,8 +52,7 @@ const MUSTS = {
   '51 scope (§13.1)': ['scope.tasks', 'scope.lists', 'scope.webhooks', 'scope.message-ids'],
   '52 TLS and logs (§7.1, §13.4)': ['card.tls', 'safety.log'],
   '53 writing JSON (§5.5)': ['json.writes'],
-  '54 reading JSON (§5.5)': ['json.reads', 'json.odd-values'],
-  '55 null and empty values (§5.5)': ['json.reads', 'json.odd-values'],
+  '54 reading times (§5.6.1)': ['json.odd-values'],
   '56 wrong types (§5.5)': ['json.wrong-types'],
   '57 results of 0.3': ['v03.send'],
   '58 parts and events of 0.3': ['v03.send', 'v03.stream'],
@@ -70,9 +64,11 @@ const MUSTS = {
 
 /** The points that only advise or allow. */
 const ADVICE = {
+  '12 media types of parts (§3.1.1)': ['send.media-type'],
   '19 repeated messages (§3.3.1)': ['race.duplicate-sends'],
   '35 careful delivery (§13.2, §14.1.1)': ['push.retries', 'safety.file-url'],
   '47 caching (§8.6.1)': ['card.caching'],
+  '55 null and empty values (§5.5)': ['json.reads'],
 };
 
 const levelOf = (id) => CHECKS.find((check) => check.id === id)?.level;

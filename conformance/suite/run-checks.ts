@@ -1,4 +1,4 @@
-import { Failure, Skip } from './check.js';
+import { Advice, type CheckInfo, Failure, Skip } from './check.js';
 import { McpSession } from './mcp-session.js';
 import { planFor, type Step } from './plan.js';
 import type { CheckResult, Verdict } from './report.js';
@@ -20,7 +20,7 @@ function showable(text: string, { token, otherToken }: ServerOptions): string {
   return `${clean.slice(0, half)}\n(${clean.length - SHOWN_CHARACTERS} characters left out)\n${clean.slice(-half)}`;
 }
 
-async function verdictOf(step: Step, options: ServerOptions): Promise<Verdict> {
+async function verdictOf(step: Step, options: ServerOptions): Promise<Verdict & Partial<CheckInfo>> {
   const show = (text: string): string => showable(text, options).toWellFormed();
   try {
     await step.run();
@@ -35,7 +35,9 @@ async function verdictOf(step: Step, options: ServerOptions): Promise<Verdict> {
       request: show(exchange.request),
       reply: show(exchange.reply),
     }));
-    return { outcome: 'failed', expected: show(expected), exchanges };
+    const verdict = { outcome: 'failed', expected: show(expected), exchanges } as const;
+    if (!(error instanceof Advice)) return verdict;
+    return options.isOwn ? { ...verdict, section: 'conformance.md' } : { ...verdict, level: 'SHOULD' };
   }
 }
 

@@ -15,6 +15,8 @@ const CARD_PATH = '/.well-known/agent-card.json';
 export interface ServerOptions extends ConformOptions {
   token?: string;
   otherToken?: string;
+  /** It is a router that the suite has started, and is held to the router's own promises too. */
+  isOwn?: boolean;
   /** Its log so far. */
   log?: () => string;
 }

@@ -17,7 +17,7 @@ test('the suite finds in a stock SDK server what the manual lists', async () => 
     'send.validates',
     'version.patch',
   ]);
-  expect(report.counts).toEqual({ passed: 134, failed: 16, warned: 5, skipped: 47 });
+  expect(report.counts).toEqual({ passed: 134, failed: 6, warned: 14, skipped: 47 });
 });
 
 test('a server without streaming or webhooks, and with a required extension, passes the checks for that', async () => {

@@ -91,7 +91,7 @@ export async function checkThroughRouter(
   try {
     const access = { token: own.token, otherToken: other.token, webhook: undefined, log: () => log };
     const restart = async (): Promise<string> => (await start()).url;
-    return await runChecks({ agent, ...(await start()) }, { ...options, ...access, restart });
+    return await runChecks({ agent, ...(await start()) }, { ...options, ...access, isOwn: true, restart });
   } finally {
     if (router) await closeContexts(router, agent, Object.keys(callers)).finally(() => router?.stop());
     for (const { tokenEnv } of [own, other]) Reflect.deleteProperty(process.env, tokenEnv);

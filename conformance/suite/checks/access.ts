@@ -1,14 +1,15 @@
-import { assume, demand } from '../check.js';
+import { advise, assume, demand } from '../check.js';
 import { newId, sampleOf, type Session } from '../session.js';
 import type { CallOptions, Reply } from '../wire/client.js';
+import { isA2aError } from '../wire/errors.js';
 import { at, type JsonObject, listAt, textAt } from '../wire/json.js';
 import type { Stream } from '../wire/stream.js';
 import { type BindingCheck, JSON_BINDINGS } from './binding-check.js';
 import { idsIn } from './listing.js';
 import { assumeTaken, configCalls, CREATE, GET } from './push.js';
 
-const isUnauthenticated = ({ status, error }: Reply | Stream): boolean =>
-  status === 401 || error?.code === 'UNAUTHENTICATED';
+/** A2A leaves the code of this refusal open, but an error that it defines shows that the call was let in. */
+const isShutOut = (reply: Reply | Stream): boolean => reply.error !== undefined && !isA2aError(reply);
 
 function assumeProtected({ server }: Session): void {
   const requirements = listAt(server.card, 'securityRequirements');
@@ -45,14 +46,14 @@ export const accessChecks: BindingCheck[] = [
         ['SubscribeToTask', { id }],
       ];
       for (const token of [null, newId()]) {
-        const expected = `401 or UNAUTHENTICATED for ${token ? 'a wrong' : 'no'} token`;
+        const expected = `a refusal such as 401 for ${token ? 'a wrong' : 'no'} token`;
         for (const [operation, params] of calls) {
           const reply = await session.call(operation, params, { token });
-          demand(isUnauthenticated(reply), expected, reply);
+          demand(isShutOut(reply), expected, reply);
         }
         for (const [operation, params] of session.server.can('streaming') ? streams : []) {
           const stream = await session.stream(operation, params, { token });
-          demand(isUnauthenticated(stream), expected, stream);
+          demand(isShutOut(stream), expected, stream);
         }
       }
     },
@@ -66,6 +67,7 @@ export const accessChecks: BindingCheck[] = [
     async run(session) {
       assumeProtected(session);
       const reply = await session.call('GetTask', { id: newId() }, { token: null });
+      demand(reply.status === 401, 'the status 401', reply);
       demand(reply.headers['www-authenticate'], 'a WWW-Authenticate header', reply);
     },
   },
@@ -82,7 +84,7 @@ export const accessChecks: BindingCheck[] = [
         return;
       }
       const anonymous = await session.call('GetExtendedAgentCard', {}, { token: null });
-      demand(isUnauthenticated(anonymous), '401 or UNAUTHENTICATED for no token', anonymous);
+      demand(isShutOut(anonymous), 'a refusal such as 401 for no token', anonymous);
       assume(server.options.token, 'no token was given');
       const isCard =
         textAt(reply.result, 'name') !== '' && listAt(reply.result, 'supportedInterfaces').length > 0;
@@ -92,7 +94,7 @@ export const accessChecks: BindingCheck[] = [
   },
   {
     id: 'scope.tasks',
-    section: '§13.1',
+    section: '§3.3.2, §13.1',
     level: 'MUST',
     title: "Another caller's task looks like a missing one",
     async run(session) {
@@ -157,12 +159,9 @@ export const accessChecks: BindingCheck[] = [
       const own = await session.send(message);
       const { id } = sampleOf(at(own.result, 'task'), own);
       const reply = await session.send(message, undefined, other);
-      demand(
-        reply.result && textAt(reply.result, 'task.id') !== id,
-        'a task of its own for the second caller',
-        own,
-        reply,
-      );
+      const expected = 'a task of its own for the second caller';
+      demand(textAt(reply.result, 'task.id') !== id, expected, own, reply);
+      advise(reply.result, expected, own, reply);
     },
   },
   {

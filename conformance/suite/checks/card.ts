@@ -1,7 +1,7 @@
 import { flattenedVerify, importJWK, type JWK } from 'jose';
 import { stringify } from 'safe-stable-stringify';
 import { isLoopback } from '../../../adapters/kits/http/index.js';
-import { assume, type Check, demand } from '../check.js';
+import { advise, assume, type Check, demand } from '../check.js';
 import type { Server } from '../server.js';
 import { at, isObject, keysAmong, listAt, parsed, textAt } from '../wire/json.js';
 
@@ -43,7 +43,7 @@ function signaturesOf({ card }: Server): unknown[] {
 export const cardChecks: Check<Server>[] = [
   {
     id: 'card.published',
-    section: '§8.2',
+    section: '§5.7, §8.1, §14.3',
     level: 'MUST',
     title: 'The card is at its well-known path and has every required field',
     run({ card, cardReply, extensions }) {
@@ -58,12 +58,12 @@ export const cardChecks: Check<Server>[] = [
         demand(isWhole, 'id, name, description and tags on every skill', cardReply);
       }
       for (const extension of extensions)
-        demand(textAt(extension, 'uri'), 'a uri on every extension', cardReply);
+        advise(textAt(extension, 'uri'), 'a uri on every extension', cardReply);
     },
   },
   {
     id: 'card.interfaces',
-    section: '§8.3.1',
+    section: '§5.7, §8.3.1',
     level: 'MUST',
     title: 'Each interface has an address, a binding and a version',
     run({ card, cardReply }) {
@@ -76,8 +76,8 @@ export const cardChecks: Check<Server>[] = [
           'a protocolVersion on every interface',
           cardReply,
         );
-        if (binding === 'GRPC') demand(/^[^/]+:\d+$/.test(url), 'host:port as the gRPC address', cardReply);
-        else demand(URL.canParse(url), `an absolute URL for ${binding}`, cardReply);
+        const isHostAndPort = binding === 'GRPC' && /^[^/]+:\d+$/.test(url);
+        demand(isHostAndPort || URL.canParse(url), `an absolute URL for ${binding}`, cardReply);
       }
       const hasCurrent = interfaces.some((item) => /^1\.0(\.|$)/.test(textAt(item, 'protocolVersion')));
       demand(hasCurrent, 'an interface of version 1.0', cardReply);
@@ -85,7 +85,7 @@ export const cardChecks: Check<Server>[] = [
   },
   {
     id: 'card.security',
-    section: '§4.5',
+    section: '§1.4, §4.5.1',
     level: 'MUST',
     title: 'Security schemes have the form of 1.0, and requirements name them',
     run({ card, cardReply }) {
@@ -100,10 +100,10 @@ export const cardChecks: Check<Server>[] = [
       for (const requirement of requirements) {
         const named = at(requirement, 'schemes') ?? {};
         const isKnown = isObject(named) && Object.keys(named).every((name) => Object.hasOwn(schemes, name));
-        demand(isKnown, 'securityRequirements to name declared schemes only', cardReply);
+        advise(isKnown, 'securityRequirements to name declared schemes only', cardReply);
       }
       const isOnlyOld = listAt(card, 'security').length > 0 && requirements.length === 0;
-      demand(!isOnlyOld, 'securityRequirements, since "security" belongs to 0.3', cardReply);
+      advise(!isOnlyOld, 'securityRequirements, since "security" belongs to 0.3', cardReply);
     },
   },
   {

@@ -1,8 +1,8 @@
-import { assume, demand } from '../check.js';
+import { advise, assume, demand } from '../check.js';
 import { newId } from '../session.js';
 import { at, type JsonObject, listAt, textAt } from '../wire/json.js';
 import { REQUEST_ID } from '../wire/json-rpc-client.js';
-import { demandProtoJson } from '../wire/shapes.js';
+import { adviseNothingOf03, demandProtoJson } from '../wire/shapes.js';
 import { type BindingCheck, JSON_BINDINGS } from './binding-check.js';
 
 const VALID_PARTS: Record<string, JsonObject> = {
@@ -26,7 +26,7 @@ const WRONG_TYPES: Record<string, { message?: JsonObject; configuration?: JsonOb
 export const encodingChecks: BindingCheck[] = [
   {
     id: 'json.envelope',
-    section: '§9.1',
+    section: '§9.1, §9.3',
     level: 'MUST',
     title: "A reply is JSON-RPC 2.0 in application/json, with the request's id",
     on: ['JSONRPC'],
@@ -55,7 +55,7 @@ export const encodingChecks: BindingCheck[] = [
   {
     id: 'json.rest-requests',
     section: '§11.1, §11.3',
-    level: 'MUST',
+    level: 'SHOULD',
     title: 'REST takes application/json too, and a subscription by GET too',
     on: ['HTTP+JSON'],
     async run(session) {
@@ -81,16 +81,17 @@ export const encodingChecks: BindingCheck[] = [
     async run(session) {
       const reply = await session.sent();
       assume(reply.result, 'the send had no result');
-      demandProtoJson(reply.result, reply);
-      if (!session.server.can('streaming')) return;
-      const stream = await session.streamed();
-      demandProtoJson(stream.events, stream);
+      const stream = session.server.can('streaming') ? await session.streamed() : undefined;
+      for (const check of [demandProtoJson, adviseNothingOf03]) {
+        check(reply.result, reply);
+        if (stream) check(stream.events, stream);
+      }
     },
   },
   {
     id: 'json.reads',
     section: '§5.5',
-    level: 'MUST',
+    level: 'SHOULD',
     title: 'Snake case, integer enums, numeric strings, null and empty ids are read as ProtoJSON says',
     on: JSON_BINDINGS,
     turns: 1,
@@ -108,27 +109,27 @@ export const encodingChecks: BindingCheck[] = [
   },
   {
     id: 'json.odd-values',
-    section: '§5.5, §5.6',
+    section: '§5.6.1',
     level: 'MUST',
     title: 'Odd but valid parts and times pass validation',
     on: JSON_BINDINGS,
     async run(session) {
+      for (const time of ['2020-01-01T00:00:00Z', '2020-01-01T00:00:00.123456789Z']) {
+        const reply = await session.call('ListTasks', { contextId: newId(), statusTimestampAfter: time });
+        demand(!reply.error, `the time ${time} to be read`, reply);
+      }
       // An unknown task stops the message after its validation and before it costs a turn.
       for (const [occasion, part] of Object.entries(VALID_PARTS)) {
         const reply = await session.send(session.message('complete', { taskId: newId(), parts: [part] }));
         const isValid =
           session.isError(reply, 'TASK_NOT_FOUND') || session.isError(reply, 'CONTENT_TYPE_NOT_SUPPORTED');
-        demand(isValid, `${occasion} to pass validation, and the unknown task to be missed`, reply);
-      }
-      for (const time of ['2020-01-01T00:00:00Z', '2020-01-01T00:00:00.123456789Z']) {
-        const reply = await session.call('ListTasks', { contextId: newId(), statusTimestampAfter: time });
-        demand(!reply.error, `the time ${time} to be read`, reply);
+        advise(isValid, `${occasion} to pass validation, and the unknown task to be missed`, reply);
       }
     },
   },
   {
     id: 'json.wrong-types',
-    section: '§5.5',
+    section: '§3.3.2, §14.1.1',
     level: 'MUST',
     title: 'Values of a wrong type are refused',
     on: JSON_BINDINGS,

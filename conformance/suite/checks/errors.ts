@@ -26,7 +26,7 @@ async function demandErrorInfo(session: Session): Promise<void> {
 export const errorChecks: BindingCheck[] = [
   {
     id: 'errors.json-rpc-codes',
-    section: '§9.5',
+    section: '§3.3.2, §9.5',
     level: 'MUST',
     title: "Bad JSON, a bad envelope and an unknown method have JSON-RPC's own codes",
     on: ['JSONRPC'],
@@ -58,7 +58,7 @@ export const errorChecks: BindingCheck[] = [
   },
   {
     id: 'errors.rest-form',
-    section: '§11.6',
+    section: '§3.3.2, §11.6',
     level: 'MUST',
     title: 'An error is a google.rpc.Status',
     on: ['HTTP+JSON'],

@@ -1,4 +1,4 @@
-import { assume, type Check, demand, type Evidence } from '../check.js';
+import { advise, assume, type Check, demand, type Evidence } from '../check.js';
 import { newId, type Session } from '../session.js';
 import { watch } from '../waiting.js';
 import { headersFor, type Reply } from '../wire/client.js';
@@ -74,7 +74,6 @@ export const legacyChecks: Check<Session>[] = [
     async run(session) {
       const reply = await sendOld(session, { historyLength: 5 });
       demandOldTask(reply.result, reply);
-      demand(!isOpen(reply.result), 'a send without "blocking" to wait', reply);
       const read = await session.call('tasks/get', { id: textAt(reply.result, 'id') });
       demandOldTask(read.result, read);
       session.demandError(
@@ -82,6 +81,7 @@ export const legacyChecks: Check<Session>[] = [
         'TASK_NOT_FOUND',
         'an unknown task',
       );
+      advise(!isOpen(reply.result), 'a send without "blocking" to wait', reply);
     },
   },
   {
@@ -99,11 +99,11 @@ export const legacyChecks: Check<Session>[] = [
       for (const [index, update] of updates.entries()) {
         const kind = textAt(update, 'kind');
         demand(/^(status-update|artifact-update|task)$/.test(kind), 'a kind on every event', stream);
-        const isLast = index === updates.length - 1;
-        if (kind === 'status-update')
-          demand(at(update, 'final') === isLast, 'final to be true on the last event only', stream);
+        if (kind === 'status-update' && index < updates.length - 1)
+          demand(at(update, 'final') === false, 'final to be true on the last event only', stream);
       }
-      demand(stream.ended, 'the server to close the stream', stream);
+      advise(at(updates.at(-1), 'final') !== false, 'final to be true on the last event', stream);
+      advise(stream.ended, 'the server to close the stream', stream);
     },
   },
   {
@@ -122,7 +122,7 @@ export const legacyChecks: Check<Session>[] = [
       demandOldTask(reply.result, reply);
       const look = () => session.call('tasks/get', { id });
       const ended = await watch(look, ({ result }) => !isOpen(result), session.server.timeoutMs);
-      demand(stateOf(ended.result) === 'canceled', 'the state "canceled"', ended);
+      advise(stateOf(ended.result) === 'canceled', 'the state "canceled"', ended);
     },
   },
   {

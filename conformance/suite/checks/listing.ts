@@ -1,4 +1,4 @@
-import { assume, demand } from '../check.js';
+import { advise, assume, demand } from '../check.js';
 import { newId, type Sample } from '../session.js';
 import type { Reply } from '../wire/client.js';
 import { at, listAt, textAt } from '../wire/json.js';
@@ -17,7 +17,7 @@ function assumeApart(older: Sample, newer: Sample): void {
 export const listingChecks: BindingCheck[] = [
   {
     id: 'list.filters',
-    section: '§3.1.4',
+    section: '§1.4, §3.1.4',
     level: 'MUST',
     title: 'ListTasks filters by context and by state',
     async run(session) {
@@ -35,18 +35,21 @@ export const listingChecks: BindingCheck[] = [
   },
   {
     id: 'list.since',
-    section: '§3.1.4',
+    section: '§1.4, §3.1.4',
     level: 'MUST',
-    title: 'statusTimestampAfter includes its own instant',
+    title: 'statusTimestampAfter leaves out what is older, and includes its own instant',
     async run(session) {
       const [older, newer] = await session.pair();
       assumeApart(older, newer);
-      const reply = await session.call('ListTasks', {
-        contextId: older.contextId,
-        statusTimestampAfter: timeOf(newer),
-      });
-      demand(idsIn(reply).includes(newer.id), 'the task whose timestamp equals the filter', newer, reply);
-      demand(!idsIn(reply).includes(older.id), 'no task from before the filter', older, reply);
+      const since = (statusTimestampAfter: string): Promise<Reply> =>
+        session.call('ListTasks', { contextId: older.contextId, statusTimestampAfter });
+      const atNewer = await since(timeOf(newer));
+      demand(!idsIn(atNewer).includes(older.id), 'no task from before the filter', older, atNewer);
+      const before = await since(new Date(Date.parse(timeOf(newer)) - 1).toISOString());
+      demand(idsIn(before).includes(newer.id), 'the task from after the filter', newer, before);
+      // The gRPC codec cuts times to milliseconds, so the task's own instant is not known there.
+      if (session.binding === 'GRPC') return;
+      advise(idsIn(atNewer).includes(newer.id), 'the task whose timestamp equals the filter', newer, atNewer);
     },
   },
   {
@@ -86,7 +89,7 @@ export const listingChecks: BindingCheck[] = [
   },
   {
     id: 'list.page-size',
-    section: '§3.1.4',
+    section: '§3.1.4, §3.3.2',
     level: 'MUST',
     title: 'A pageSize outside 1 to 100 is refused',
     async run(session) {
@@ -101,7 +104,7 @@ export const listingChecks: BindingCheck[] = [
   },
   {
     id: 'list.empty-page',
-    section: '§3.1.4',
+    section: '§3.1.4, §5.7',
     level: 'MUST',
     title: 'An empty page has all four fields',
     on: JSON_BINDINGS,
@@ -132,7 +135,7 @@ export const listingChecks: BindingCheck[] = [
         );
       }
       const reply = await session.call('ListTasks', { contextId, includeArtifacts: true });
-      demand(listAt(ownIn(reply), 'artifacts').length > 0, 'the task with its artifacts', reply);
+      advise(listAt(ownIn(reply), 'artifacts').length > 0, 'the task with its artifacts', reply);
     },
   },
 ];

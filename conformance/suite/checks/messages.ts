@@ -1,4 +1,4 @@
-import { assume, demand } from '../check.js';
+import { advise, assume, demand } from '../check.js';
 import { newId, sampleOf } from '../session.js';
 import { at, type JsonObject, keysAmong, listAt, textAt } from '../wire/json.js';
 import { demandEvent, demandMessage } from '../wire/shapes.js';
@@ -17,7 +17,7 @@ const ODD_MEDIA_TYPE = 'chemical/x-conformance';
 export const messageChecks: BindingCheck[] = [
   {
     id: 'send.result',
-    section: '§3.1.1',
+    section: '§3.1.1, §5.7',
     level: 'MUST',
     title: 'SendMessage answers with a well-formed task or message',
     async run(session) {
@@ -33,7 +33,7 @@ export const messageChecks: BindingCheck[] = [
     title: 'The prompt that should complete does',
     async run(session) {
       const sample = await session.finished();
-      demand(stateOf(sample.task) === 'TASK_STATE_COMPLETED', 'TASK_STATE_COMPLETED', sample);
+      advise(stateOf(sample.task) === 'TASK_STATE_COMPLETED', 'TASK_STATE_COMPLETED', sample);
     },
   },
   {
@@ -68,8 +68,8 @@ export const messageChecks: BindingCheck[] = [
   },
   {
     id: 'send.validates',
-    section: '§3.3.2',
-    level: 'MUST',
+    section: '§5.7',
+    level: 'SHOULD',
     title: 'A message that lacks a required field is refused',
     async run(session) {
       for (const [occasion, fields] of Object.entries(INVALID_MESSAGES)) {
@@ -115,7 +115,7 @@ export const messageChecks: BindingCheck[] = [
   },
   {
     id: 'send.terminal-task',
-    section: '§3.1.1',
+    section: '§3.1.1, §3.3.2',
     level: 'MUST',
     title: 'A task that has ended takes no message',
     async run(session) {
@@ -127,7 +127,7 @@ export const messageChecks: BindingCheck[] = [
   {
     id: 'send.media-type',
     section: '§3.1.1',
-    level: 'MUST',
+    level: 'SHOULD',
     title: 'A media type that the card does not list is refused',
     async run(session) {
       const { card } = session.server;
@@ -143,7 +143,7 @@ export const messageChecks: BindingCheck[] = [
   },
   {
     id: 'send.direct-message',
-    section: '§3.1.1',
+    section: '§1.4, §4.1.4',
     level: 'MUST',
     title: 'A direct answer is an agent message with a context, also with returnImmediately',
     on: 'first',
@@ -165,7 +165,7 @@ export const messageChecks: BindingCheck[] = [
     title: 'The context that the server makes is returned',
     async run(session) {
       const sample = await session.first();
-      demand(sample.contextId, 'a contextId on the task', sample);
+      advise(sample.contextId, 'a contextId on the task', sample);
     },
   },
   {

@@ -1,8 +1,8 @@
-import { assume, demand } from '../check.js';
+import { advise, assume, demand } from '../check.js';
 import { newId, type Session } from '../session.js';
 import type { Reply } from '../wire/client.js';
 import { at, textAt } from '../wire/json.js';
-import type { BindingCheck } from './binding-check.js';
+import { type BindingCheck, JSON_BINDINGS } from './binding-check.js';
 
 /** A request that is served gives TASK_NOT_FOUND, and costs nothing. */
 const probe = (session: Session, headers: Record<string, string | undefined>): Promise<Reply> =>
@@ -19,11 +19,15 @@ export const negotiationChecks: BindingCheck[] = [
     level: 'MUST',
     title: 'A version that the server does not speak is refused',
     async run(session) {
-      session.demandError(
-        await probe(session, { 'a2a-version': '99.0' }),
-        'VERSION_NOT_SUPPORTED',
-        'version 99.0',
-      );
+      const reply = await probe(session, { 'a2a-version': '99.0' });
+      // §10.2 only advises a gRPC server to validate the version.
+      if (session.binding === 'GRPC')
+        advise(
+          session.isError(reply, 'VERSION_NOT_SUPPORTED'),
+          'VERSION_NOT_SUPPORTED for version 99.0',
+          reply,
+        );
+      else session.demandError(reply, 'VERSION_NOT_SUPPORTED', 'version 99.0');
     },
   },
   {
@@ -40,28 +44,33 @@ export const negotiationChecks: BindingCheck[] = [
     id: 'version.absent',
     section: '§3.6.2',
     level: 'MUST',
-    title: 'Without a version, a 0.3 request is served as 0.3 or refused for its version',
+    title: 'Without a version, a 0.3 request is served as 0.3, or refused where the card has no 0.3',
     on: ['JSONRPC'],
     async run(session) {
       const { id } = await session.first();
+      const offers03 =
+        textAt(session.server.interfaceFor('JSONRPC', '0.3'), 'url') === session.client.endpoint.url;
       for (const version of [undefined, '']) {
         const reply = await session.call('tasks/get', { id }, { headers: { 'a2a-version': version } });
-        const isRight =
-          at(reply.result, 'kind') === 'task' || session.isError(reply, 'VERSION_NOT_SUPPORTED');
-        demand(isRight, 'a 0.3 task or VERSION_NOT_SUPPORTED', reply);
+        const isRight = at(reply.result, 'kind') === 'task' || (!offers03 && reply.error);
+        demand(isRight, offers03 ? 'a 0.3 task' : 'a 0.3 task or an error', reply);
       }
     },
   },
   {
     id: 'version.header-case',
-    section: '§3.2.6',
+    section: '§9.2, §11.2',
     level: 'MUST',
     title: 'The version header is read in any case',
+    // gRPC has only lower-case keys.
+    on: JSON_BINDINGS,
     async run(session) {
-      const reply = await probe(session, { 'a2a-version': undefined, 'A2A-VERSION': '99.0' });
-      session.demandError(reply, 'VERSION_NOT_SUPPORTED', 'A2A-VERSION: 99.0');
-      const served = await probe(session, { 'a2a-version': undefined, 'A2A-VERSION': '1.0' });
-      session.demandError(served, 'TASK_NOT_FOUND', 'an unknown task under A2A-VERSION: 1.0');
+      for (const version of ['99.0', '1.0']) {
+        const lower = await probe(session, { 'a2a-version': version });
+        const upper = await probe(session, { 'a2a-version': undefined, 'A2A-VERSION': version });
+        const isSame = upper.error?.code === lower.error?.code;
+        demand(isSame, `the same answer to A2A-VERSION: ${version} as in lower case`, lower, upper);
+      }
     },
   },
   {
@@ -108,7 +117,7 @@ export const negotiationChecks: BindingCheck[] = [
   },
   {
     id: 'tenant.routes',
-    section: '§8.3.2',
+    section: '§8.3.1',
     level: 'MUST',
     title: "A request with the interface's tenant is served",
     async run(session) {

@@ -1,4 +1,4 @@
-import { assume, demand } from '../check.js';
+import { advise, assume, demand } from '../check.js';
 import { newId, sampleOf, type Session } from '../session.js';
 import { lull, watch } from '../waiting.js';
 import type { Webhook } from '../webhook-receiver.js';
@@ -82,17 +82,17 @@ export const pushChecks: BindingCheck[] = [
       demand(isIt(read.result), 'the config that was created', read);
       const listed = await session.call(LIST, { taskId });
       demand(listAt(listed.result, 'configs').some(isIt), 'the config among configs', listed);
-      for (const occasion of ['a delete', 'a second delete']) {
-        const deleted = await session.call(DELETE, { taskId, id });
-        demand(!deleted.error, `${occasion} to succeed`, deleted);
-      }
+      const deleted = await session.call(DELETE, { taskId, id });
+      demand(!deleted.error, 'a delete to succeed', deleted);
+      const again = await session.call(DELETE, { taskId, id });
       const after = await session.call(LIST, { taskId });
       demand(!listAt(after.result, 'configs').some(isIt), 'the deleted config to be gone', after);
+      advise(!again.error, 'a second delete to succeed', again);
     },
   },
   {
     id: 'push.unknown',
-    section: '§3.1.7 to §3.1.10',
+    section: '§3.1.8, §3.3.2',
     level: 'MUST',
     title: 'An unknown task or config is not found',
     async run(session) {
@@ -121,13 +121,16 @@ export const pushChecks: BindingCheck[] = [
       demand(hook.deliveries.length > 0, 'a call of the webhook', sample);
       for (const delivery of hook.deliveries) {
         const { method, headers, body } = delivery;
-        const isA2a = method === 'POST' && headers['content-type']?.startsWith('application/a2a+json');
-        demand(isA2a, 'a POST of application/a2a+json', delivery);
+        demand(method === 'POST', 'a POST', delivery);
         const isAuthorized = headers.authorization === `Bearer ${authentication.credentials}`;
         demand(isAuthorized, "Authorization with the config's scheme and credentials", delivery);
         demandEvent(body, delivery);
       }
-      demand(hasEnd(hook), "a delivery of the task's end", sample, ...hook.deliveries.slice(-1));
+      advise(hasEnd(hook), "a delivery of the task's end", sample, ...hook.deliveries.slice(-1));
+      for (const delivery of hook.deliveries) {
+        const isA2a = delivery.headers['content-type']?.startsWith('application/a2a+json');
+        advise(isA2a, 'deliveries in application/a2a+json', delivery);
+      }
     },
   },
   {

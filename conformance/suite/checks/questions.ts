@@ -1,4 +1,4 @@
-import { assume, demand } from '../check.js';
+import { advise, assume, demand } from '../check.js';
 import { newId, type Sample, sampleOf, type Session } from '../session.js';
 import { at, listAt, textAt } from '../wire/json.js';
 import { stateOf } from '../wire/states.js';
@@ -32,7 +32,7 @@ export const questionChecks: BindingCheck[] = [
   },
   {
     id: 'question.history-newest',
-    section: '§3.2.4',
+    section: '§1.4, §3.2.4',
     level: 'MUST',
     title: 'A cut history keeps the newest messages, and only the reply is cut',
     on: 'first',
@@ -53,8 +53,9 @@ export const questionChecks: BindingCheck[] = [
       assume(ids.length > 1, 'the task keeps fewer than two messages');
       const cut = await session.call('GetTask', { id, historyLength: 1 });
       const kept = listAt(cut.result, 'history').map((message) => textAt(message, 'messageId'));
-      demand(
-        kept.length <= 1 && kept.every((messageId) => messageId === ids.at(-1)),
+      demand(kept.length <= 1, 'at most one message', cut);
+      advise(
+        kept.every((messageId) => messageId === ids.at(-1)),
         'only the newest message',
         whole,
         cut,

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { assume, demand } from '../check.js';
+import { advise, assume, demand } from '../check.js';
 import { newId, sampleOf } from '../session.js';
 import { lull } from '../waiting.js';
 import { at, textAt } from '../wire/json.js';
@@ -26,7 +26,7 @@ export const raceChecks: BindingCheck[] = [
   },
   {
     id: 'race.concurrent-messages',
-    section: '§3.4',
+    section: '§3.4.2',
     level: 'MUST',
     title: 'Two messages at once in one context are each refused or get a task that ends',
     on: 'first',
@@ -42,13 +42,13 @@ export const raceChecks: BindingCheck[] = [
       demand(new Set(ids).size === ids.length, 'a task of its own for each message', ...taken);
       for (const id of ids) {
         const reply = await session.watchTask(id);
-        demand(isTerminal(stateOf(reply.result)), 'each task to end', reply);
+        advise(isTerminal(stateOf(reply.result)), 'each task to end', reply);
       }
     },
   },
   {
     id: 'race.cancel-or-complete',
-    section: '§3.1.5',
+    section: '§1.4, §4.1.3',
     level: 'MUST',
     title: 'When a cancel races the end of a task, one terminal state wins for good',
     on: 'first',
@@ -59,7 +59,7 @@ export const raceChecks: BindingCheck[] = [
       const isAnswered = !canceled.error || session.isError(canceled, 'TASK_NOT_CANCELABLE');
       demand(isAnswered, 'the task or TASK_NOT_CANCELABLE', canceled);
       const ended = await session.watchTask(id, isTerminal);
-      demand(isTerminal(stateOf(ended.result)), 'the task to end', canceled, ended);
+      advise(isTerminal(stateOf(ended.result)), 'the task to end', canceled, ended);
       await lull();
       const later = await session.call('GetTask', { id });
       const told = [canceled, ended].map(({ result }) => stateOf(result)).filter(isTerminal);
@@ -92,7 +92,7 @@ export const raceChecks: BindingCheck[] = [
       stream.close();
       await lull();
       const after = await session.call('GetTask', { id });
-      demand(/_(WORKING|COMPLETED)$/.test(stateOf(after.result)), 'the task to go on', stream, after);
+      advise(/_(WORKING|COMPLETED)$/.test(stateOf(after.result)), 'the task to go on', stream, after);
     },
   },
   {
@@ -107,7 +107,7 @@ export const raceChecks: BindingCheck[] = [
       const stream = await session.stream('SendStreamingMessage', { message: session.message() });
       const { id } = sampleOf(at(stream.events[0], 'task'), stream);
       const ended = await session.watchTask(id);
-      demand(
+      advise(
         !/_(SUBMITTED|WORKING)$/.test(stateOf(ended.result)),
         'the task to end though its stream is unread',
         ended,
@@ -116,13 +116,13 @@ export const raceChecks: BindingCheck[] = [
       await stream.drain();
       demand(lastStateIn(stream.events) === 'TASK_STATE_COMPLETED', "the task's end on the stream", stream);
       const isWhole = isDeepStrictEqual(textsIn(stream.events), textsIn([{ task: ended.result }]));
-      demand(isWhole, "all of the task's text on the stream", stream, ended);
+      advise(isWhole, "all of the task's text on the stream", stream, ended);
     },
   },
   {
     id: 'race.paging',
     section: '§3.1.4',
-    level: 'MUST',
+    level: 'SHOULD',
     title: 'Paging goes on rightly when the task under the cursor changes',
     on: 'first',
     needs: 'long',

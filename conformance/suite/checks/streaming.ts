@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { assume, demand } from '../check.js';
+import { advise, assume, demand } from '../check.js';
 import { newId, sampleOf } from '../session.js';
 import { at, listAt, textAt } from '../wire/json.js';
 import { REQUEST_ID } from '../wire/json-rpc-client.js';
@@ -43,7 +43,7 @@ export const streamingChecks: BindingCheck[] = [
   },
   {
     id: 'stream.ids',
-    section: '§4.2',
+    section: '§4.2, §5.7',
     level: 'MUST',
     title: 'Every update names its task and context',
     async run(session) {
@@ -68,16 +68,18 @@ export const streamingChecks: BindingCheck[] = [
       const stream = await session.streamed();
       sampleOf(at(stream.events[0], 'task'), stream);
       const state = lastStateIn(stream.events);
-      demand(isSettled(state), 'the stream to go on until the task ends', stream);
+      advise(isSettled(state), 'the stream to go on until the task ends', stream);
       assume(isTerminal(state), `the task was left in ${state}`);
       const end = stream.events.findIndex((event) => isTerminal(stateIn(event)));
-      demand(end === stream.events.length - 1, 'no event after the terminal state', stream);
+      // §11.7 lets a server send the task once more before it closes.
+      const isOver = stream.events.slice(end + 1).every((event) => at(event, 'task'));
+      demand(isOver, 'no update after the terminal state', stream);
       demand(stream.ended, 'the server to close the stream', stream);
     },
   },
   {
     id: 'stream.artifacts',
-    section: '§4.2.2',
+    section: '§3.5.2',
     level: 'MUST',
     title: "Streamed chunks add up to the task's artifacts",
     async run(session) {
@@ -87,18 +89,18 @@ export const streamingChecks: BindingCheck[] = [
       const reply = await session.call('GetTask', { id });
       const [streamed, stored] = [textsIn(stream.events), textsIn([{ task: reply.result }])];
       assume(streamed.size + stored.size > 0, 'the task has no artifact');
-      demand(isDeepStrictEqual(streamed, stored), 'the same text in the stream and the task', stream, reply);
+      advise(isDeepStrictEqual(streamed, stored), 'the same text in the stream and the task', stream, reply);
       const finished = new Set<string>();
       for (const update of stream.events.flatMap((event) => at(event, 'artifactUpdate') ?? [])) {
         const artifactId = textAt(update, 'artifact.artifactId');
-        demand(!(finished.has(artifactId) && at(update, 'append')), 'no chunk after lastChunk', stream);
+        advise(!(finished.has(artifactId) && at(update, 'append')), 'no chunk after lastChunk', stream);
         if (at(update, 'lastChunk')) finished.add(artifactId);
       }
     },
   },
   {
     id: 'stream.framing',
-    section: '§9.4.2, §11.7',
+    section: '§9.3, §9.4.2, §11.7',
     level: 'MUST',
     title: 'A stream is server-sent events in the envelope of its binding',
     on: JSON_BINDINGS,
@@ -133,7 +135,7 @@ export const streamingChecks: BindingCheck[] = [
   },
   {
     id: 'subscribe.refusals',
-    section: '§3.1.6',
+    section: '§3.1.6, §3.3.2',
     level: 'MUST',
     title: 'An unknown or ended task cannot be subscribed to',
     async run(session) {

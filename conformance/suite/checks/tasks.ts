@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { assume, demand, Skip } from '../check.js';
+import { advise, assume, demand, Skip } from '../check.js';
 import { newId } from '../session.js';
 import type { Binding } from '../wire/client.js';
 import { at, listAt, textAt } from '../wire/json.js';
@@ -22,7 +22,7 @@ const gistOf = (task: unknown): unknown => ({
 export const taskChecks: BindingCheck[] = [
   {
     id: 'task.get',
-    section: '§3.1.3',
+    section: '§3.1.3, §5.7',
     level: 'MUST',
     title: 'GetTask answers with the bare task',
     async run(session) {
@@ -34,7 +34,7 @@ export const taskChecks: BindingCheck[] = [
   },
   {
     id: 'task.unknown',
-    section: '§3.1.3',
+    section: '§3.3.2',
     level: 'MUST',
     title: 'An unknown task can be neither read nor canceled',
     async run(session) {
@@ -71,7 +71,7 @@ export const taskChecks: BindingCheck[] = [
   },
   {
     id: 'task.message-ids',
-    section: '§4.1.4',
+    section: '§1.4, §4.1.4',
     level: 'MUST',
     title: "An agent's messages name their task and context",
     on: 'first',
@@ -93,7 +93,7 @@ export const taskChecks: BindingCheck[] = [
   },
   {
     id: 'task.artifact-ids',
-    section: '§4.1.7',
+    section: '§1.4, §4.1.7',
     level: 'MUST',
     title: 'Artifact ids are unique in their task',
     async run(session) {
@@ -116,7 +116,7 @@ export const taskChecks: BindingCheck[] = [
   },
   {
     id: 'task.history-length',
-    section: '§3.2.4',
+    section: '§1.4, §3.2.4',
     level: 'MUST',
     title: 'historyLength limits the history of GetTask and ListTasks',
     async run(session) {
@@ -136,7 +136,7 @@ export const taskChecks: BindingCheck[] = [
   },
   {
     id: 'cancel.running',
-    section: '§3.1.5',
+    section: '§1.4, §3.1.5',
     level: 'MUST',
     title: 'A canceled task is returned and stays canceled, also on a second cancel',
     needs: 'long',
@@ -147,16 +147,23 @@ export const taskChecks: BindingCheck[] = [
       assume(!session.isError(reply, 'TASK_NOT_CANCELABLE'), 'the agent would not cancel the long task');
       demand(textAt(reply.result, 'id') === id, `the bare task ${id}`, reply);
       const ended = await session.watchTask(id, isTerminal);
-      demand(stateOf(ended.result) === 'TASK_STATE_CANCELED', 'TASK_STATE_CANCELED', reply, ended);
+      const isCanceled = stateOf(ended.result) === 'TASK_STATE_CANCELED';
+      demand(
+        isCanceled || stateOf(reply.result) !== 'TASK_STATE_CANCELED',
+        'the task to stay CANCELED',
+        reply,
+        ended,
+      );
+      advise(isCanceled, 'TASK_STATE_CANCELED', reply, ended);
       const again = await session.call('CancelTask', { id });
       const isSame =
         stateOf(again.result) === 'TASK_STATE_CANCELED' || session.isError(again, 'TASK_NOT_CANCELABLE');
-      demand(isSame, 'the canceled task or TASK_NOT_CANCELABLE for a second cancel', again);
+      advise(isSame, 'the canceled task or TASK_NOT_CANCELABLE for a second cancel', again);
     },
   },
   {
     id: 'cancel.finished',
-    section: '§3.1.5',
+    section: '§3.1.5, §3.3.2',
     level: 'MUST',
     title: 'A task that has ended cannot be canceled',
     async run(session) {

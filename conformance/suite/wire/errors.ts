@@ -37,6 +37,9 @@ export function isError(binding: Binding, reply: Refusable, name: ErrorName): bo
   return name === 'INVALID_PARAMS' && !(reason in CODES);
 }
 
+export const isA2aError = ({ error }: Refusable): boolean =>
+  Object.values(CODES).some((codes) => codes.some((code) => code === error?.code));
+
 export function demandError(binding: Binding, reply: Refusable, name: ErrorName, occasion: string): void {
   demand(isError(binding, reply, name), `${name} (${CODES[name][COLUMN[binding]]}) for ${occasion}`, reply);
 }

@@ -2,6 +2,7 @@ import { type CallOptions, type Client, type Endpoint, headersFor } from './clie
 import { callHttp, type HttpRequest, streamHttp } from './http.js';
 import { at, type JsonObject } from './json.js';
 import type { Outcome } from './outcome.js';
+import type { Stream } from './stream.js';
 
 const CONFIGS = '/tasks/{taskId}/pushNotificationConfigs';
 
@@ -52,11 +53,22 @@ function requestFor(
   return { method, url: rest.length > 0 ? `${url}?${query.toString()}` : url, headers, timeoutMs };
 }
 
+const hasNoRoute = ({ status, headers }: Stream): boolean =>
+  status === 405 || (status === 404 && !/json|event-stream/.test(String(headers['content-type'])));
+
 export function restClient(endpoint: Endpoint): Client {
   return {
     binding: 'HTTP+JSON',
     endpoint,
     call: (...call) => callHttp(requestFor(endpoint, ...call), unwrapRest),
-    stream: (...call) => streamHttp(requestFor(endpoint, ...call), unwrapRest),
+    async stream(operation, params, options) {
+      const open = (method?: string): Promise<Stream> =>
+        streamHttp(requestFor(endpoint, operation, params, { method, ...options }), unwrapRest);
+      const stream = await open();
+      // The specification subscribes by POST in its prose and by GET in its proto, so a server may have either.
+      if (operation !== 'SubscribeToTask' || !hasNoRoute(stream)) return stream;
+      stream.close();
+      return open('GET');
+    },
   };
 }

@@ -1,4 +1,4 @@
-import { demand, type Evidence } from '../check.js';
+import { advise, demand, type Evidence } from '../check.js';
 import { at, isObject, keysAmong, listAt, textAt } from './json.js';
 import { stateOf, STATES } from './states.js';
 
@@ -55,19 +55,30 @@ export function demandEvent(event: unknown, seen: Evidence): void {
   else demandArtifact(at(content, 'artifact'), seen);
 }
 
-/** The way to write JSON of §5.5 and §5.6, at any depth. */
-export function demandProtoJson(value: unknown, seen: Evidence): void {
-  if (Array.isArray(value)) for (const item of value) demandProtoJson(item, seen);
+/** The protocol's own fields, at any depth. */
+function* fieldsIn(value: unknown): Generator<[key: string, value: unknown]> {
+  if (Array.isArray(value)) for (const item of value) yield* fieldsIn(item);
   if (!isObject(value)) return;
   for (const [key, member] of Object.entries(value)) {
+    yield [key, member];
+    if (!FREE_FORM.includes(key)) yield* fieldsIn(member);
+  }
+}
+
+/** The way to write JSON of §5.5 and §5.6. */
+export function demandProtoJson(value: unknown, seen: Evidence): void {
+  for (const [key, member] of fieldsIn(value)) {
     const text = typeof member === 'string' ? member : undefined;
     demand(!key.includes('_'), `camelCase in place of "${key}"`, seen);
-    demand(key !== 'kind' && key !== 'final', `no "${key}", which belongs to 0.3`, seen);
     if (key === 'timestamp') demand(UTC_TIME.test(text ?? ''), 'ISO 8601 times that end in Z', seen);
     if (key === 'state' || key === 'role') demand(text, `"${key}" as an enum's name`, seen);
     if (key === 'raw') {
       demand(Buffer.from(text ?? '', 'base64').toString('base64') === text, 'standard, padded base64', seen);
     }
-    if (!FREE_FORM.includes(key)) demandProtoJson(member, seen);
   }
+}
+
+export function adviseNothingOf03(value: unknown, seen: Evidence): void {
+  for (const [key] of fieldsIn(value))
+    advise(key !== 'kind' && key !== 'final', `no "${key}", which belongs to 0.3`, seen);
 }
