@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { a2aInbound } from '../adapters/index.js';
 import {
@@ -22,7 +23,12 @@ const artifact = (part: Part, fields = { append: false, lastChunk: true }): Back
 });
 const text = (words: string): BackendEvent[] => [artifact({ text: words })];
 
-/** What the agent puts out for a message whose id starts with each prefix. */
+const CHUNKS = [
+  artifact({ text: 'chunk-1 ' }, { append: false, lastChunk: false }),
+  artifact({ text: 'chunk-2' }, { append: true, lastChunk: true }),
+];
+
+/** What the agent puts out for a message with each prefix. */
 const OUTPUTS: Record<string, BackendEvent[]> = {
   'tck-complete-task': [{ status: { state: 'TASK_STATE_COMPLETED', message: 'Hello from TCK' } }],
   'tck-artifact-text': text('Generated text content'),
@@ -34,25 +40,34 @@ const OUTPUTS: Record<string, BackendEvent[]> = {
   'tck-stream-ordering-001': text('Ordered output'),
   'tck-stream-artifact-text': text('Streamed text content'),
   'tck-stream-artifact-file': [artifact(BYTES)],
-  'tck-stream-artifact-chunked': [
-    artifact({ text: 'chunk-1 ' }, { append: false, lastChunk: false }),
-    artifact({ text: 'chunk-2' }, { append: true, lastChunk: true }),
-  ],
+  'tck-stream-artifact-chunked': CHUNKS,
+  'tck-stream-chunked': CHUNKS,
+  'tck-stream-basic': text('Streamed text content'),
+  'tck-long-running': text('Done at last'),
+  'tck-task-failure': [{ status: { state: 'TASK_STATE_FAILED', message: 'Failed as asked.' } }],
 };
+
+/** The TCK names a behaviour at the start of a message's id, and ACTS at the start of its text. */
+const startsWith = ({ messageId, parts }: Message, prefix: string): boolean =>
+  [messageId, parts[0]?.text].some((name) => name?.startsWith(prefix));
 
 async function* act(turn: Turn): AsyncGenerator<BackendEvent> {
   let message: Message = turn.message;
-  const is = (prefix: string): boolean => message.messageId.startsWith(prefix);
+  const is = (prefix: string): boolean => startsWith(message, prefix);
   while (is('tck-input-required')) message = await turn.ask('More input is needed.');
+  if (is('tck-multi-turn')) while (!is('done')) message = await turn.ask('Say "done" to end.');
+  if (is('tck-auth-required')) await turn.ask('Sign in first.', { state: 'TASK_STATE_AUTH_REQUIRED' });
+  if (is('tck-cancel') && !turn.signal.aborted) await once(turn.signal, 'abort');
   if (is('tck-reject-task')) throw new RouterError('REJECTED', 'rejected');
-  if (is('test-resubscribe-message-id')) await sleep(4000, undefined, { signal: turn.signal });
+  if (is('test-resubscribe-message-id') || is('tck-long-running'))
+    await sleep(4000, undefined, { signal: turn.signal });
   yield* Object.entries(OUTPUTS).find(([prefix]) => is(prefix))?.[1] ?? [];
 }
 
 const backend = defineBackend({
   name: 'tck',
   describe: () => ({
-    description: "The scripted agent that A2A's Technology Compatibility Kit expects.",
+    description: "The scripted agent that A2A's test suites, the TCK and ACTS, expect.",
     // The TCK fails an agent that refuses a media type.
     inputModes: ['text/plain', '*/*'],
   }),
@@ -62,17 +77,13 @@ const backend = defineBackend({
 const expectations = definePlugin({
   name: 'tck',
   setup(router) {
-    // The TCK takes no field in a card that 1.0 does not define. The card's interfaces still list 0.3.
-    router.hooks.card.tap('tck', (card) => {
-      Object.assign(card, { url: undefined, protocolVersion: undefined, preferredTransport: undefined });
-    });
     router.hooks.task.reply.tap('tck', ({ message }) =>
-      message.messageId.startsWith('tck-message-response') ? 'Direct message response' : undefined,
+      startsWith(message, 'tck-message-response') ? 'Direct message response' : undefined,
     );
   },
 });
 
-/** Serves the TCK's agent on loopback: HTTP on `port`, and gRPC on the next one. */
+/** Serves the agent of the TCK and of ACTS on loopback: HTTP on `port`, and gRPC on the next one. */
 export function serveTckAgent(port: number, stateDir: string): Promise<RunningRouter> {
   return createRouter({
     stateDir,

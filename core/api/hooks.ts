@@ -8,6 +8,7 @@ import {
   SyncHook,
 } from 'tapable';
 import type { Baggage, ContextKey, ContextView } from '../model/context.js';
+import type { SecurityRequirement, SecurityScheme } from '../model/security.js';
 import type { TerminalState } from '../model/states.js';
 import type {
   Artifact,
@@ -15,6 +16,7 @@ import type {
   Message,
   Metadata,
   Part,
+  Skill,
   Task,
   TaskState,
   TaskStatus,
@@ -162,14 +164,19 @@ export interface Identity {
   agents?: string[];
 }
 
-/** An Agent Card in the making, as wire JSON. */
+/** An Agent Card in the making, as the wire JSON of A2A 1.0. An entry derives the card of 0.3 from it. */
 export interface Card extends Metadata {
+  supportedInterfaces: { url: string; protocolBinding: string; protocolVersion: string; tenant?: string }[];
   capabilities: {
     streaming: boolean;
     pushNotifications: boolean;
     extendedAgentCard: boolean;
     extensions: Extension[];
   };
+  skills: (Skill & { securityRequirements?: SecurityRequirement[] })[];
+  securitySchemes: Record<string, SecurityScheme>;
+  /** Alternatives: a caller has to meet one of them. */
+  securityRequirements: SecurityRequirement[];
 }
 
 /** Turns whatever a tap throws into an error that names its plugin. A `RouterError` is a deliberate refusal. */

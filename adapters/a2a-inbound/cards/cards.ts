@@ -1,18 +1,12 @@
-import { type Card, type Router, version } from '../../../core/index.js';
+import { type Card, type Metadata, type Router, version } from '../../../core/index.js';
 import type { HttpEntry } from '../../kits/http/index.js';
+import { inboundErrors } from '../errors.js';
 import type { Options } from '../options.js';
+import { payloadsOf } from './payloads.js';
+import { shapeOf, type Version } from './shapes.js';
 import type { Signer } from './signing.js';
 
 const SIGNED_KEPT = 100;
-
-/** The security scheme in the shapes of 1.0 and of 0.3 at once. */
-const SECURITY = {
-  securitySchemes: {
-    bearerAuth: { httpAuthSecurityScheme: { scheme: 'Bearer' }, type: 'http', scheme: 'bearer' },
-  },
-  securityRequirements: [{ schemes: { bearerAuth: { list: [] } } }],
-  security: [{ bearerAuth: [] }],
-};
 
 /** An agent, at the address by which a caller has reached it. */
 export interface AgentAddress {
@@ -23,12 +17,12 @@ export interface AgentAddress {
   path: string;
 }
 
-/** Makes the Agent Cards of one entry. Clients of 1.0 and of 0.3 read the same one. */
+/** Makes the Agent Cards of one entry. */
 export class Cards {
   /** Set once gRPC listens. */
   grpcPort: number | undefined;
   /** A signature differs each time, and a card's ETag should not. */
-  private readonly signed = new Map<string, Card>();
+  private readonly signed = new Map<string, Metadata>();
 
   constructor(
     private readonly router: Router,
@@ -37,17 +31,37 @@ export class Cards {
     readonly signer: Signer | undefined,
   ) {}
 
-  /** With a `caller`, the extended card. */
-  async of(address: AgentAddress, caller?: string): Promise<Card> {
+  /** For a client of that version, or for one that has named none. */
+  async public(address: AgentAddress, asked: Version | undefined): Promise<Metadata> {
+    return this.served(await this.unsigned(address), asked);
+  }
+
+  async extended(call: AgentAddress & { version: Version; caller: string }): Promise<Metadata> {
+    const card = await this.unsigned(call, call.caller);
+    if (!card.capabilities.extendedAgentCard) throw inboundErrors.noExtendedCard();
+    return this.served(card, call.version);
+  }
+
+  /** The extended card in the shapes of both versions. */
+  async of(address: AgentAddress, caller: string): Promise<Card> {
     const card = await this.unsigned(address, caller);
+    return { ...card, ...(await this.served(card, undefined)) };
+  }
+
+  private async served(made: Card, asked: Version | undefined): Promise<Metadata> {
+    const { card, views } = shapeOf(made, asked);
     if (!this.signer) return card;
     const key = JSON.stringify(card);
-    const signed = this.signed.get(key) ?? (await this.signer.sign(card));
+    const signed = this.signed.get(key) ?? {
+      ...card,
+      signatures: await this.signer.sign(await payloadsOf(card, views)),
+    };
     if (this.signed.size >= SIGNED_KEPT) this.signed.clear();
     this.signed.set(key, signed);
     return signed;
   }
 
+  /** The card as the config and the plugins have made it. */
   async unsigned(address: AgentAddress, caller?: string): Promise<Card> {
     const { agent, host, path } = address;
     const backend = this.router.describe(agent);
@@ -78,18 +92,16 @@ export class Cards {
       },
       defaultInputModes: backend.inputModes ?? ['text/plain', '*/*'],
       defaultOutputModes: backend.outputModes ?? ['text/plain'],
-      skills: caller === undefined ? skills : [...skills, ...extendedSkills],
-      ...(wantsToken && { ...SECURITY, supportsAuthenticatedExtendedCard: true }),
-      url: `${base}/`,
-      protocolVersion: '0.3.0',
-      preferredTransport: 'JSONRPC',
+      skills: [...skills, ...(caller === undefined ? [] : extendedSkills)],
+      securitySchemes: wantsToken ? { bearerAuth: { httpAuthSecurityScheme: { scheme: 'Bearer' } } } : {},
+      securityRequirements: wantsToken ? [{ schemes: { bearerAuth: { list: [] } } }] : [],
     };
     await this.router.hooks.card.promise(card, agent, caller);
     return card;
   }
 
   /** A proxy for HTTP does not carry gRPC, so behind one it is listed only with an address of its own. */
-  private grpcInterfaces({ agent, host }: AgentAddress): object[] {
+  private grpcInterfaces({ agent, host }: AgentAddress): Card['supportedInterfaces'] {
     const { grpcPublicAddress, publicUrl } = this.options;
     const url =
       grpcPublicAddress ??

@@ -5,8 +5,6 @@ type Codes = [jsonRpc: number, http: number, status: keyof typeof grpcStatus];
 
 /** Errors of the transport, which have their HTTP status on JSON-RPC too. */
 const OF_TRANSPORT: Record<string, Codes> = {
-  PARSE_ERROR: [-32700, 400, 'INVALID_ARGUMENT'],
-  INVALID_REQUEST: [-32600, 400, 'INVALID_ARGUMENT'],
   UNAUTHENTICATED: [-32600, 401, 'UNAUTHENTICATED'],
   FORBIDDEN: [-32600, 403, 'PERMISSION_DENIED'],
   NOT_FOUND: [-32600, 404, 'NOT_FOUND'],
@@ -16,6 +14,8 @@ const OF_TRANSPORT: Record<string, Codes> = {
 };
 
 const OF_A2A: Record<string, Codes> = {
+  PARSE_ERROR: [-32700, 400, 'INVALID_ARGUMENT'],
+  INVALID_REQUEST: [-32600, 400, 'INVALID_ARGUMENT'],
   METHOD_NOT_FOUND: [-32601, 404, 'UNIMPLEMENTED'],
   TASK_NOT_FOUND: [-32001, 404, 'NOT_FOUND'],
   TASK_NOT_CANCELABLE: [-32002, 400, 'FAILED_PRECONDITION'],

@@ -5,10 +5,12 @@ import { wireErrorOf } from '../handler/wire-errors.js';
 
 declare module 'fastify' {
   interface FastifyContextConfig {
-    /** Errors have the shape of HTTP+JSON, and not that of JSON-RPC. */
-    rest?: boolean;
+    /** Whose errors the route answers with. */
+    binding?: 'JSONRPC' | 'HTTP+JSON';
   }
 }
+
+const MALFORMED = ['PARSE_ERROR', 'INVALID_REQUEST'];
 
 /** A2A's own media type, unless the caller takes plain JSON only. */
 export function restTypeFor({ headers: { accept = '' } }: FastifyRequest): string {
@@ -23,9 +25,10 @@ export const errorBody: ErrorBody = (error, reply) => {
   const { rest, jsonRpc } = wireErrorOf(
     request.is404 && error.code === 'NOT_FOUND' ? inboundErrors.notFound() : error,
   );
-  void reply.code(rest.status);
-  if (!request.is404 && !request.routeOptions.config.rest)
-    return { jsonrpc: '2.0', id: null, error: jsonRpc.error };
+  const binding = request.is404 ? 'HTTP+JSON' : request.routeOptions.config.binding;
+  // A guard's refusal keeps its status, which proxies and clients act on. A malformed body is JSON-RPC's own matter.
+  void reply.code(binding === 'JSONRPC' && MALFORMED.includes(error.code) ? jsonRpc.status : rest.status);
+  if (binding !== 'HTTP+JSON') return { jsonrpc: '2.0', id: null, error: jsonRpc.error };
   void reply.type(restTypeFor(request));
   return { error: rest.error };
 };

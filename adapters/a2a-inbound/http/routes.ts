@@ -1,9 +1,9 @@
-import { createHash } from 'node:crypto';
 import type { FastifyInstance } from 'fastify';
 import { version } from '../../../core/index.js';
 import type { Cards } from '../cards/cards.js';
 import type { Handler } from '../handler/handler.js';
 import type { Endpoint } from './call.js';
+import { cardVersionOf, sendCard } from './card-reply.js';
 import { serveJsonRpc } from '../json-rpc/json-rpc.js';
 import { addRestRoutes } from '../rest/rest.js';
 
@@ -13,11 +13,9 @@ const PUBLIC = { config: { public: true } };
 function addCardRoutes(app: FastifyInstance, cards: Cards, endpoint: Endpoint): void {
   const started = new Date().toUTCString();
   for (const cardPath of CARD_PATHS) {
-    app.get(endpoint.path + cardPath, PUBLIC, async ({ host, headers }, reply) => {
-      const card = await cards.of({ ...endpoint, host });
-      const etag = `"${createHash('sha256').update(JSON.stringify(card)).digest('base64url')}"`;
-      void reply.headers({ etag, 'cache-control': 'max-age=300', 'last-modified': started });
-      return headers['if-none-match']?.includes(etag) ? reply.code(304).send() : card;
+    app.get(endpoint.path + cardPath, PUBLIC, async (request, reply) => {
+      const card = await cards.public({ ...endpoint, host: request.host }, cardVersionOf(request));
+      return sendCard(reply.header('last-modified', started), card, 'public');
     });
   }
 }
@@ -37,8 +35,10 @@ export function addRoutes(app: FastifyInstance, handler: Handler, cards: Cards, 
   for (const endpoint of endpoints) {
     addCardRoutes(app, cards, endpoint);
     addRestRoutes(app, handler, endpoint);
-    app.post(`${endpoint.path}/`, { config: { agent: endpoint.agent } }, (request, reply) =>
-      serveJsonRpc(handler, endpoint, request, reply),
+    app.post(
+      `${endpoint.path}/`,
+      { config: { agent: endpoint.agent, binding: 'JSONRPC' } },
+      (request, reply) => serveJsonRpc(handler, endpoint, request, reply),
     );
   }
 }

@@ -13,8 +13,16 @@ import type { Operation, Params } from '../handler/handler.js';
 
 /** A2A 0.3 as another spelling of 1.0. Params that are not as expected are passed on, for the router to refuse. */
 
+/** Data must be an object in 0.3. The official SDKs send any other value as `{ value }`, with this mark in the part's metadata. */
+const WRAPPED = 'data_part_compat';
+
 function partFrom(part: unknown): unknown {
-  if (!isRecord(part) || !isRecord(part.file)) return part;
+  if (!isRecord(part)) return part;
+  if (isRecord(part.data) && isRecord(part.metadata) && part.metadata[WRAPPED] === true) {
+    const others = Object.entries(part.metadata).filter(([key]) => key !== WRAPPED);
+    return { data: part.data.value, metadata: others.length > 0 ? Object.fromEntries(others) : undefined };
+  }
+  if (!isRecord(part.file)) return part;
   const { bytes: raw, uri: url, mimeType: mediaType, name: filename } = part.file;
   return { raw, url, mediaType, filename, metadata: part.metadata };
 }
@@ -46,10 +54,9 @@ function partOf({ text, raw, url, data, mediaType, filename, metadata }: Part): 
   if (text !== undefined) return { kind: 'text', text, metadata };
   if (data === undefined)
     return { kind: 'file', file: { bytes: raw, uri: url, mimeType: mediaType, name: filename }, metadata };
-  // Data must be an object. This mark is the one by which the official SDKs unwrap any other value.
   return isRecord(data)
     ? { kind: 'data', data, metadata }
-    : { kind: 'data', data: { value: data }, metadata: { ...metadata, data_part_compat: true } };
+    : { kind: 'data', data: { value: data }, metadata: { ...metadata, [WRAPPED]: true } };
 }
 
 const messageOf = (message: Message): object => ({

@@ -4,6 +4,7 @@ import { wireErrorOf } from '../handler/wire-errors.js';
 import { inboundErrors } from '../errors.js';
 import type { Handler, Operation, Params } from '../handler/handler.js';
 import { announceExtensions, callOf, type Endpoint, versionOf } from '../http/call.js';
+import { sendCard } from '../http/card-reply.js';
 import { restTypeFor } from '../http/errors.js';
 
 /** Fastify takes a doubled colon for a plain one. */
@@ -61,7 +62,8 @@ async function serve(
   const outcome = handler[operation](paramsOf(request), call);
   if (outcome instanceof Promise) {
     const result = await outcome;
-    void reply.type(restTypeFor(request)).send(result);
+    void reply.type(restTypeFor(request));
+    void (operation === 'GetExtendedAgentCard' ? sendCard(reply, result, 'extended') : reply.send(result));
     return;
   }
   await reply.sendEvents(outcome, {
@@ -75,7 +77,7 @@ export function addRestRoutes(app: FastifyInstance, handler: Handler, endpoint: 
     app.route<RestRoute>({
       method,
       url: endpoint.path + path,
-      config: { agent: endpoint.agent, rest: true },
+      config: { agent: endpoint.agent, binding: 'HTTP+JSON' },
       handler: (request, reply) => serve(handler, endpoint, operation, request, reply),
     });
   }
