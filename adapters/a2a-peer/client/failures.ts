@@ -65,6 +65,12 @@ export function failureIn(value: unknown): RouterError | undefined {
   return error && (refusalIn(error) ?? peerErrors.failed(error.words));
 }
 
+/** What RFC 9457 and FastAPI say of a refusal. FastAPI gives a list of the fields that it does not accept. */
+function detailIn(body: unknown): string | undefined {
+  if (!isRecord(body) || !body.detail) return undefined;
+  return (typeof body.detail === 'string' ? body.detail : JSON.stringify(body.detail)).slice(0, MAX_WORDS);
+}
+
 /** `Retry-After` holds seconds, or a date. */
 function timeIn(retryAfter: string | null): Date | undefined {
   if (retryAfter === null) return undefined;
@@ -88,5 +94,6 @@ export function httpFailure(status: number, body: unknown, retryAfter: string | 
   if (AFTER_WORK.has(status)) return peerErrors.broken(`HTTP status ${status}`);
   if (status < 400) return peerErrors.redirected(status);
   if (status === 404) return peerErrors.notFound();
-  return error ? new PeerRefusal(error.reason, error.words) : peerErrors.http(status);
+  const words = error?.words ?? detailIn(body);
+  return words === undefined ? peerErrors.http(status) : new PeerRefusal(error?.reason ?? '', words);
 }

@@ -11,3 +11,16 @@ export function textAt(fields: Fields, key: string): string | undefined {
   const value = field(fields, key);
   return (typeof value === 'string' && value !== '') || typeof value === 'number' ? String(value) : undefined;
 }
+
+/** Peers leave out fields that A2A requires, and ProtoJSON all that are empty. They stay out. */
+export function present<T>(fields: { [Key in keyof T]?: T[Key] }): T {
+  return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined)) as T;
+}
+
+const QUOTED_CHARACTERS = 200;
+
+/** A peer's value, for a message. */
+export function quoted(value: unknown): string {
+  const json = JSON.stringify(value ?? null);
+  return json.length > QUOTED_CHARACTERS ? `${json.slice(0, QUOTED_CHARACTERS).toWellFormed()}…` : json;
+}

@@ -13,29 +13,35 @@ import {
   type TaskStatus,
 } from '../../../core/index.js';
 import { peerErrors } from '../errors.js';
-import { field, type Fields, textAt } from './fields.js';
+import { field, type Fields, present, quoted, textAt } from './fields.js';
 
 /**
  * Reads what a peer sends as A2A 1.0. Peers mix the spellings of 1.0, of 0.3's JSON-RPC and of 0.3's REST, whatever
  * their card says, so a value is known by its fields. What cannot be read is an error, and is never left out.
  */
 
-/** Peers leave out fields that A2A requires, and ProtoJSON all that are empty. They stay out. */
-function present<T>(fields: { [Key in keyof T]?: T[Key] }): T {
-  return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined)) as T;
+/** Empty metadata is left out, since a chunk of text that has metadata does not join the one before. */
+const metadataOf = ({ metadata }: Fields): Metadata | undefined =>
+  isRecord(metadata) && Object.keys(metadata).length > 0 ? metadata : undefined;
+
+/** Pydantic keeps a union's value in `root`, and a relay may pass on a whole JSON-RPC reply as its result. */
+function unboxed(value: unknown): unknown {
+  if (!isRecord(value)) return value;
+  const keys = Object.keys(value).filter((key) => value[key] !== null);
+  const isOnly = (key: string): boolean => keys.length === 1 && isRecord(value[key]);
+  if (isOnly('root')) return unboxed(value.root);
+  return isOnly('result') || ('jsonrpc' in value && value.result) ? unboxed(value.result) : value;
 }
 
-const metadataOf = ({ metadata }: Fields): Metadata | undefined =>
-  isRecord(metadata) ? metadata : undefined;
-
-function recordOf(value: unknown, what: string): Fields {
-  if (!isRecord(value)) throw peerErrors.garbled(`${what} is not an object`);
-  return value;
+function recordOf(value: unknown, name: string): Fields {
+  const given = unboxed(value);
+  if (!isRecord(given)) throw peerErrors.garbled(`"${name}" is ${quoted(given)}, and not an object`);
+  return given;
 }
 
 function listAt(fields: Fields, key: string): unknown[] | undefined {
   const value = field(fields, key);
-  if (value !== undefined && !Array.isArray(value)) throw peerErrors.garbled(`${key} is not a list`);
+  if (value !== undefined && !Array.isArray(value)) throw peerErrors.garbled(`"${key}" is not a list`);
   return value;
 }
 
@@ -44,7 +50,7 @@ function textsAt(fields: Fields, key: string): string[] | undefined {
   return Array.isArray(value) ? value.filter((item) => typeof item === 'string') : undefined;
 }
 
-const ABOUT_CONTENT = /^(kind|type|metadata|filename|media_?type)$/i;
+const ABOUT_CONTENT = /^(kind|type|metadata|filename|(media|mime)_?type)$/i;
 
 function contentOf(part: Fields, file: Fields): Part | undefined {
   const raw = part.raw ?? file.bytes ?? field(file, 'fileWithBytes');
@@ -72,13 +78,13 @@ function unwrapped({ data, metadata, ...part }: Part, isRest03: boolean): Part {
 
 function stateOf(given: unknown): TaskState {
   const number = typeof given === 'number' ? given : undefined;
-  const spelt = typeof given === 'string' ? given.toUpperCase().replaceAll('-', '_') : '';
-  const name = spelt.replace('TASK_STATE_', '').replace('CANCELLED', 'CANCELED');
+  const spelt = typeof given === 'string' ? given.toUpperCase().replace(/[- ]/g, '_') : '';
+  const name = spelt.replace(/^TASK_?STATE[_.]/, '').replace('CANCELLED', 'CANCELED');
   // A task of which the peer says nothing has not ended.
   if (given === undefined || number === 0 || name === 'UNKNOWN' || name === 'UNSPECIFIED')
     return 'TASK_STATE_WORKING';
   const state = TASK_STATES.find((known, at) => known === `TASK_STATE_${name}` || at + 1 === number);
-  if (!state) throw peerErrors.garbled('its state is not one of A2A');
+  if (!state) throw peerErrors.garbled(`"status.state" is ${quoted(given)}, which is no state of A2A`);
   return state;
 }
 
@@ -88,7 +94,7 @@ export class ReplyReader {
 
   /** The result of a send, or an event of a stream. */
   event(value: unknown): StreamResponse {
-    const given = recordOf(value, 'the result');
+    const given = recordOf(value, 'result');
     const { task, kind, status, artifact } = given;
     const statusUpdate = field(given, 'statusUpdate');
     const artifactUpdate = field(given, 'artifactUpdate');
@@ -103,15 +109,17 @@ export class ReplyReader {
     if (given.parts ?? given.content) return { message: this.message(given) };
     const message = given.message ?? given.msg;
     if (isRecord(message)) return { message: this.message(message) };
-    throw peerErrors.garbled('it is no task, message or update');
+    throw peerErrors.garbled(
+      `"result" has no "task", "message", "status" or "artifact", but ${quoted(Object.keys(given))}`,
+    );
   }
 
   task(value: unknown): Task {
-    const outer = recordOf(value, 'the task');
+    const outer = recordOf(value, 'task');
     const given = isRecord(outer.task) ? outer.task : outer;
-    if (!(given.id ?? given.status)) throw peerErrors.garbled('it is no task');
+    if (!(given.id ?? given.status)) throw peerErrors.garbled('the task has neither "id" nor "status"');
     return present<Task>({
-      id: textAt(given, 'id'),
+      id: textAt(given, 'id') ?? textAt(given, 'taskId'),
       contextId: textAt(given, 'contextId'),
       status: this.status(given.status),
       // Artifacts without an id would take each other's place.
@@ -124,7 +132,7 @@ export class ReplyReader {
   }
 
   page(value: unknown): { tasks: Task[]; nextPageToken: string } {
-    const given = recordOf(value, 'the result');
+    const given = recordOf(value, 'result');
     return {
       tasks: (listAt(given, 'tasks') ?? []).map((task) => this.task(task)),
       nextPageToken: textAt(given, 'nextPageToken') ?? '',
@@ -132,7 +140,7 @@ export class ReplyReader {
   }
 
   private statusUpdate(value: unknown): StatusUpdate {
-    const given = recordOf(value, 'the update');
+    const given = recordOf(value, 'statusUpdate');
     return present<StatusUpdate>({
       taskId: textAt(given, 'taskId') ?? textAt(given, 'id'),
       contextId: textAt(given, 'contextId'),
@@ -142,7 +150,7 @@ export class ReplyReader {
   }
 
   private artifactUpdate(value: unknown): ArtifactUpdate {
-    const given = recordOf(value, 'the update');
+    const given = recordOf(value, 'artifactUpdate');
     return present<ArtifactUpdate>({
       taskId: textAt(given, 'taskId'),
       contextId: textAt(given, 'contextId'),
@@ -153,7 +161,7 @@ export class ReplyReader {
   }
 
   private status(value: unknown): TaskStatus {
-    const given = typeof value === 'string' ? { state: value } : recordOf(value ?? {}, 'the status');
+    const given = typeof value === 'string' ? { state: value } : recordOf(value ?? {}, 'status');
     const message = given.message ?? given.update ?? undefined;
     return present<TaskStatus>({
       state: stateOf(given.state ?? undefined),
@@ -163,7 +171,7 @@ export class ReplyReader {
   }
 
   private message(value: unknown): Message {
-    const given = typeof value === 'string' ? { parts: [value] } : recordOf(value, 'the message');
+    const given = typeof value === 'string' ? { parts: [value] } : recordOf(value, 'message');
     const isUser = given.role === 1 || /^(role_)?user$/i.test(textAt(given, 'role') ?? '');
     return present<Message>({
       messageId: textAt(given, 'messageId'),
@@ -178,7 +186,7 @@ export class ReplyReader {
   }
 
   private artifact(value: unknown, position: number): Artifact {
-    const given = recordOf(value, 'an artifact');
+    const given = recordOf(value, 'artifact');
     return present<Artifact>({
       artifactId: textAt(given, 'artifactId') ?? `artifact-${position}`,
       name: textAt(given, 'name'),
@@ -191,7 +199,12 @@ export class ReplyReader {
 
   private parts(owner: Fields): Part[] {
     const listed = owner.parts ?? owner.content ?? [];
-    return [listed].flat().flatMap((part) => this.part(part) ?? []);
+    return [listed].flat().flatMap((given) => {
+      const part = isRecord(given) && isRecord(given.root) ? given.root : given;
+      // LangGraph passes on a model's list of content blocks as the text.
+      if (isRecord(part) && Array.isArray(part.text)) return this.parts({ parts: part.text });
+      return this.part(part) ?? [];
+    });
   }
 
   /** Nothing, for a part without content. */
@@ -205,7 +218,11 @@ export class ReplyReader {
       ...content,
       metadata: metadataOf(value),
       filename: textAt(value, 'filename') ?? textAt(file, 'name'),
-      mediaType: textAt(value, 'mediaType') ?? textAt(file, 'mimeType'),
+      mediaType:
+        textAt(value, 'mediaType') ??
+        textAt(value, 'mimeType') ??
+        textAt(file, 'mimeType') ??
+        textAt(file, 'mediaType'),
     });
     return 'data' in part ? unwrapped(part, this.isRest03) : part;
   }

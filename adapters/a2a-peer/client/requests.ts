@@ -91,7 +91,7 @@ function restRequest(
   }
 }
 
-function headersOf({ method, params }: Call, { version }: Endpoint): Record<string, string> {
+export function headersOf({ method, params }: Call, { version }: Endpoint): Record<string, string> {
   const send = 'message' in params ? params : undefined;
   const streams = method === 'SendStreamingMessage' || method === 'SubscribeToTask';
   const headers = Object.entries({
