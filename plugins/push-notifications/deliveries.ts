@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { Webhook, WebhookScope } from '../../adapters/index.js';
+import { forms } from '../../adapters/kits/agent/index.js';
 import {
   errors,
   type Host,
@@ -21,6 +22,8 @@ const CHUNKS_PER_SAVE = 50;
 interface Due {
   webhook: Webhook;
   version: WebhookScope['version'];
+  /** The request that registered it has asked for forms. */
+  wantsForms?: boolean;
   /** Who has registered it, and when. Version 0.1.0 did not note that. */
   grant?: { caller: string; agent: string; createdAt: string };
   /** The last entry of the task's log that it has taken. */
@@ -161,11 +164,12 @@ export class Deliveries {
   /** Waits for the webhook's next event. In 0.3 a webhook hears of statuses alone. */
   private async eventAfter(
     after: number,
-    { webhook, version }: Due,
+    { webhook, version, wantsForms }: Due,
     scope: Scope,
   ): Promise<NextEvent | undefined> {
     for await (const { seq, event } of this.router.eventsAfter({ id: webhook.taskId }, after, scope)) {
       const isStatus = 'statusUpdate' in event;
+      if (wantsForms) forms.addTo(event);
       if (version === '1.0') return { seq, isStatus, body: bytesOf(event) };
       if (isStatus) return { seq, isStatus };
     }
@@ -175,7 +179,11 @@ export class Deliveries {
   /** In 1.0 a webhook gets the event, and in 0.3 the task as it is now. */
   private async bodyAt(seq: number, due: Due, scope: Scope): Promise<Buffer> {
     const legacy = due.version === '0.3' ? this.host.services.get('a2aLegacy') : undefined;
-    if (legacy) return bytesOf(legacy.taskOf(await this.router.getTask({ id: due.webhook.taskId }, scope)));
+    if (legacy) {
+      const task = await this.router.getTask({ id: due.webhook.taskId }, scope);
+      if (due.wantsForms) forms.addTo({ task });
+      return bytesOf(legacy.taskOf(task));
+    }
     const body = (await this.eventAfter(seq - 1, due, scope))?.body;
     if (!body) throw errors.taskNotFound();
     return body;

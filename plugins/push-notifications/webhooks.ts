@@ -1,6 +1,7 @@
 import { createHash, randomUUID } from 'node:crypto';
 import pLimit from 'p-limit';
 import type { Webhook, Webhooks, WebhookScope } from '../../adapters/index.js';
+import { forms } from '../../adapters/kits/agent/index.js';
 import {
   DEFAULT_CALLER,
   errors,
@@ -37,8 +38,9 @@ export function webhooksFor(router: Router, host: Host, targets: Targets, delive
   const adding = (webhook: Webhook, seq: number | undefined, scope: WebhookScope): RecordChange[] => {
     const { version, caller = DEFAULT_CALLER, agent } = scope;
     const grant = { caller, agent, createdAt: new Date().toISOString() };
+    const wantsForms = scope.extensions?.includes(forms.URI) && forms.areOfferedBy(router.describe(agent));
     return [
-      ...(seq === undefined ? [] : [deliveries.adding({ webhook, version, seq, grant })]),
+      ...(seq === undefined ? [] : [deliveries.adding({ webhook, version, wantsForms, seq, grant })]),
       configs.change(keyOf(webhook), () => webhook),
     ];
   };

@@ -4,6 +4,7 @@ import { usageSums } from '../usage/index.js';
 import { gatewayCompatibility } from './gateway.js';
 import { removedCallers } from './removed-callers.js';
 import { retention } from './retention.js';
+import { structuredInput } from './structured-input.js';
 
 export { addGatewayKeys } from './gateway.js';
 
@@ -14,6 +15,7 @@ export function standardPlugins({ agents, plugins = [], retentionDays }: RouterC
     removedCallers(plugins.flatMap(({ callers = [] }) => callers)),
     gatewayCompatibility,
     lateReplies,
+    structuredInput,
     usageSums(),
     ...(retentionDays === undefined ? [] : [retention(retentionDays)]),
   ];

@@ -7,8 +7,10 @@ import {
   type SendParams,
   type SendScope,
   type StreamResponse,
+  type Task,
   type TaskParams,
 } from '../../../core/index.js';
+import { forms } from '../../kits/agent/index.js';
 import type { Cards, AgentAddress } from '../cards/cards.js';
 import { inboundErrors } from '../errors.js';
 import { readProtoJson } from './proto-json.js';
@@ -67,8 +69,10 @@ const taskParams = (params: unknown): TaskParams => readProtoJson(schemas.TaskPa
  */
 async function* droppingSnapshot(
   open: () => Promise<AsyncGenerator<StreamResponse>> | AsyncGenerator<StreamResponse>,
+  showsForms: boolean,
 ): AsyncGenerator<StreamResponse> {
   for await (const event of await open()) {
+    if (showsForms) forms.addTo(event);
     yield event;
     if ('task' in event) event.task.artifacts = event.task.history = undefined;
   }
@@ -94,30 +98,34 @@ export class Handler implements Record<Operation, (params: Params, call: Call) =
 
   async SendMessage(params: Params, call: Call): Promise<unknown> {
     const required = this.required.get(call.agent) ?? (await this.readRequired(call));
-    return await this.router.send(...this.sending(params, call, required));
+    const response = await this.router.send(...this.sending(params, call, required));
+    if (this.showsForms(call)) forms.addTo(response);
+    return response;
   }
 
   SendStreamingMessage(params: Params, call: Call): Result {
     return droppingSnapshot(async () => {
       const required = this.required.get(call.agent) ?? (await this.readRequired(call));
       return this.router.stream(...this.sending(params, call, required));
-    });
+    }, this.showsForms(call));
   }
 
   GetTask(params: Params, call: Call): Result {
-    return this.router.getTask(taskParams(params), call);
+    return this.withForms(this.router.getTask(taskParams(params), call), call);
   }
 
-  ListTasks(params: Params, call: Call): Result {
-    return this.router.listTasks(readProtoJson(schemas.ListParams, params) as ListParams, call);
+  async ListTasks(params: Params, call: Call): Promise<unknown> {
+    const page = await this.router.listTasks(readProtoJson(schemas.ListParams, params) as ListParams, call);
+    if (this.showsForms(call)) for (const task of page.tasks) forms.addTo({ task });
+    return page;
   }
 
   CancelTask(params: Params, call: Call): Result {
-    return this.router.cancelTask(taskParams(params), call);
+    return this.withForms(this.router.cancelTask(taskParams(params), call), call);
   }
 
   SubscribeToTask(params: Params, call: Call): Result {
-    return droppingSnapshot(() => this.router.subscribe(taskParams(params), call));
+    return droppingSnapshot(() => this.router.subscribe(taskParams(params), call), this.showsForms(call));
   }
 
   CreateTaskPushNotificationConfig(params: Params, call: Call): Result {
@@ -136,15 +144,23 @@ export class Handler implements Record<Operation, (params: Params, call: Call) =
     return this.webhooks.delete(readParams(WebhookIds, params), call).then(() => ({}));
   }
 
-  async GetExtendedAgentCard(_params: Params, call: Call): Promise<unknown> {
-    const card = await this.cards.of(call, call.caller);
-    if (!card.capabilities.extendedAgentCard) throw inboundErrors.noExtendedCard();
-    return card;
+  GetExtendedAgentCard(_params: Params, call: Call): Result {
+    return this.cards.extended(call);
   }
 
   private get webhooks(): Webhooks {
     if (!this.webhookService) throw inboundErrors.pushNotSupported();
     return this.webhookService;
+  }
+
+  private showsForms({ extensions, agent }: Call): boolean {
+    return extensions.includes(forms.URI) && forms.areOfferedBy(this.router.describe(agent));
+  }
+
+  private async withForms(reading: Promise<Task>, call: Call): Promise<Task> {
+    const task = await reading;
+    if (this.showsForms(call)) forms.addTo({ task });
+    return task;
   }
 
   private async extensionsOf(address: AgentAddress): Promise<Extension[]> {

@@ -6,7 +6,7 @@ import {
   type Part,
   RouterError,
 } from '../../../core/index.js';
-import { pickIn, WORKSPACE_URI } from '../../kits/agent/index.js';
+import { forms, pickIn, WORKSPACE_URI } from '../../kits/agent/index.js';
 import type { Ending } from '../dialect.js';
 import {
   endingOf,
@@ -23,10 +23,12 @@ import {
   freshContextId,
   outgoingContextId,
   outgoingMessageId,
+  type PeerQuestion,
   type PeerTurn,
   type SavedTask,
 } from './identity.js';
 import { isBlank, PARTS_PER_MESSAGE } from './mirror.js';
+import { answerForPeer, isSameForm, shownQuestion } from './peer-forms.js';
 import { cancelQuestion, type Peer, RemoteTask } from './remote-task.js';
 
 type Events = AsyncGenerator<BackendEvent, void>;
@@ -39,6 +41,11 @@ export class Delegation {
   private messageId: string;
   /** What the router has to add to the next question, or to the end. */
   private notes: string[] = [];
+  /** What was wrong with an answer that the router has turned down. */
+  private validationErrors: Part | undefined;
+  /** Why a plain reply did not fill in the form of this question. */
+  private hint: { text: string; question: Part[] } | undefined;
+  private replyMayBeLate = false;
 
   private constructor(
     private readonly peer: Peer,
@@ -127,11 +134,14 @@ export class Delegation {
     });
     if (task.historyLost) yield { status: { message: HISTORY_LOST }, metadata: { historyLost: true } };
     try {
-      const { extensions } = message;
+      const usesForms = forms.areWanted(turn) || forms.isUsedBy(message);
+      const extensions = usesForms
+        ? [...new Set([...(message.extensions ?? []), forms.URI])]
+        : message.extensions;
       // A router behind takes the answer for this one question only, and no more surely than it was given here.
       const answering = {
         inReplyTo: before.task?.question?.messageId,
-        answeredByContext: message.taskId === undefined || undefined,
+        answeredByContext: !this.isSure(message, before.task?.question) || undefined,
       };
       // A new conversation at the peer would start in the peer's own workspace.
       const picked =
@@ -188,7 +198,8 @@ export class Delegation {
   private async ask(): Promise<Message | undefined> {
     const { turn, remote } = this;
     if (remote.saved.question === undefined) {
-      await turn.save({ task: { ...remote.saved, question: questionIn(remote.mirror) } });
+      const question = { ...questionIn(remote.mirror), replyMayBeLate: this.replyMayBeLate };
+      await turn.save({ task: { ...remote.saved, question } });
       // A task that still asks would take the context's next message for its answer.
       if (this.peer.dialect.newTaskPerMessage) await this.settle();
     }
@@ -196,7 +207,7 @@ export class Delegation {
     const asking = new AbortController();
     const movedOn = this.peer.dialect.newTaskPerMessage ? undefined : remote.watchQuestion(asking.signal);
     try {
-      const answer = await turn.ask({ parts: [...this.takeNotes(), ...parts] }, { state, signal: movedOn });
+      const answer = await turn.ask({ parts: this.withNotes(parts) }, { state, signal: movedOn });
       // A plugin's answer is not stored.
       if (turn.sender === 'plugin') return answer;
       this.attempt++;
@@ -204,14 +215,54 @@ export class Delegation {
       return answer;
     } catch (error) {
       if (!movedOn?.aborted) throw error;
+      this.replyMayBeLate = true;
       return undefined;
     } finally {
       asking.abort();
     }
   }
 
+  private withNotes(question: Part[]): Part[] {
+    const { hint, validationErrors } = this;
+    this.hint = this.validationErrors = undefined;
+    const { parts, note } = shownQuestion(question);
+    if (hint && isSameForm(hint.question, question)) this.notes.push(hint.text);
+    if (note !== undefined) this.notes.push(note);
+    const shown = validationErrors
+      ? [...parts.filter((part) => !forms.isErrorPart(part)), validationErrors]
+      : parts;
+    return [...this.takeNotes(), ...shown];
+  }
+
+  /** Whether a reply can only be meant for the question that is open, and is no blind retry or late one. */
+  private isSure({ taskId, metadata }: Message, question: PeerQuestion | undefined): boolean {
+    const isNamed = this.turn.sender !== 'caller' || typeof metadata?.inReplyTo === 'string';
+    return taskId !== undefined && (isNamed || !question?.replyMayBeLate);
+  }
+
+  /** A reply as the peer is to get it. `undefined` means that it goes nowhere, and the question is shown again. */
+  private passOn(message: Message): Message | undefined {
+    const { turn } = this;
+    const asked = turn.saved.task?.question;
+    const question = asked?.parts ?? [];
+    const sender = { wantsForms: forms.areWanted(turn), isSure: this.isSure(message, asked) };
+    const reply = answerForPeer(question, message.parts, sender);
+    if (reply.type === 'outgoing') {
+      if (reply.hint !== undefined) this.hint = { text: reply.hint, question };
+      if (turn.sender !== 'plugin') this.replyMayBeLate = turn.sender !== 'caller';
+      return { ...message, parts: reply.parts };
+    }
+    // A plugin that was asked again would say the same without end.
+    if (turn.sender === 'plugin') return message;
+    this.notes.push(reply.note);
+    this.validationErrors = reply.errors;
+    return undefined;
+  }
+
   /** An answer that is certain not to have arrived leaves the question open, and the job alive. */
-  private async *answer(message: Message): Events {
+  private async *answer(given: Message): Events {
+    const message = this.passOn(given);
+    if (!message) return;
     try {
       yield* this.send(message);
     } catch (error) {

@@ -18,6 +18,8 @@ export interface PeerQuestion {
   fingerprint: string;
   /** A hash of the task's artifacts. */
   artifacts: string;
+  /** The question before it closed without the caller's reply, which may thus be on its way. */
+  replyMayBeLate?: boolean;
 }
 
 /** What finds the peer's task again. It is on disk before the message is sent. */

@@ -2,6 +2,7 @@ import { expect, test } from 'vitest';
 import { ControlClient } from '../../../core/index.js';
 import { answerOf, statusTextOf } from '../../../core/router.fixture.js';
 import { requestIn } from '../../codex/app-server/asking/asking.fixture.js';
+import { errorsIn, input } from '../../kits/agent/approvals/forms/forms.fixture.js';
 import { ending, scriptedRouter } from '../acp.fixture.js';
 
 const BY_CALLER = { approver: 'caller' };
@@ -25,6 +26,15 @@ test('a request is an approval, and a grant allows it once', async () => {
   const done = await send(`approve ${code}`, { contextId });
   expect(done.artifacts[0].parts).toEqual([{ text: 'Before.\n\nAfter.' }]);
   expect(statusTextOf(await send(`approve ${code}`, { contextId }))).toMatch(/^ALREADY_DECIDED/);
+  expect(choices()).toEqual(['allow_once']);
+});
+
+test("a form's answer allows it only if it fits", async () => {
+  const { send, choices } = await scriptedRouter([], BY_CALLER);
+  const asked = await send('ask rm a');
+  const fill = (data) => send('', { ...to(asked), parts: [input(data, requestIn(asked).code)] });
+  expect([errorsIn(await fill({ decision: 'always' })).length, choices()]).toEqual([1, []]);
+  await fill({ decision: 'approve' });
   expect(choices()).toEqual(['allow_once']);
 });
 

@@ -6,6 +6,7 @@ import { callAsHermes } from '../../../../conformance/index.js';
 import { answerOf, statusTextOf } from '../../../../core/router.fixture.js';
 import { serve } from '../../../a2a-inbound/inbound.fixture.js';
 import { a2aPeer, codexCli } from '../../../index.js';
+import { errorsIn, formsClient } from '../../../kits/agent/approvals/forms/forms.fixture.js';
 import { serveCodex, serveOn } from '../codex.fixture.js';
 import { COUNT, escalating, requestIn, runsIn } from './asking.fixture.js';
 
@@ -44,6 +45,17 @@ test.each([
   const { send, workspace, model } = await asking();
   expect(answerOf(await send(reply, { taskId: (await send(COUNT)).id }))).toMatch(answer);
   expect([runsIn(workspace), turnIdsOf(model).size]).toEqual([0, 1]);
+});
+
+test('by a form, a command runs only once the answer fits, and a reason reaches Codex', async () => {
+  const { url, workspace } = await asking();
+  const client = await formsClient(url);
+  const first = await client.send(`${COUNT} ; echo ran >> count`);
+  const again = await client.fill(first, { decision: 'approve', always: true });
+  expect([errorsIn(again)[0].instanceLocation, runsIn(workspace)]).toEqual(['/always', 0]);
+  const second = await client.fill(again, { decision: 'approve' });
+  const done = await client.fill(second, { decision: 'deny', reason: 'Once will do.' });
+  expect([answerOf(done), runsIn(workspace)]).toEqual([expect.stringMatching(/Once will do.$/), 1]);
 });
 
 test('an answer meant for an earlier request grants nothing', async () => {

@@ -2,6 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
 import { expect, test } from 'vitest';
 import { answerOf, statusTextOf } from '../../../../core/router.fixture.js';
+import { errorsIn, formIn, formsClient, ORDER } from '../../../kits/agent/approvals/forms/forms.fixture.js';
 import { serveCodex, serveOn } from '../codex.fixture.js';
 import { Requests } from './requests.js';
 
@@ -121,6 +122,44 @@ test("an MCP server's form is asked again until the reply fits it", async () => 
     /^That does not fit: count must be of type integer/,
   );
   expect(answerOf(await send('3', { taskId }))).toContain('{"action":"accept","content":{"count":3}}');
+});
+
+test("an MCP server's form is offered with its schema, and its answer is checked", async () => {
+  const { url } = await serveCodex({ approvalPolicy: 'on-request' }, { script: shopping, settings: SHOP });
+  const client = await formsClient(url);
+  const task = await client.send('order');
+  expect(formIn(task).schema).toEqual(ORDER);
+  expect(errorsIn(await client.fill(task, { count: '3' }))).toMatchObject([{ instanceLocation: '/count' }]);
+  expect(answerOf(await client.fill(task, { count: 3 }))).toContain('"accept","content":{"count":3}');
+});
+
+test('a question, and one in passing, are forms', async () => {
+  const options = ['red', 'blue'].map((label) => ({ label, description: `like ${label}` }));
+  const asking = [
+    call(
+      'request_user_input',
+      { namespace: 'message_user' },
+      { questions: [{ id: 'colour', header: 'Colour', question: 'Which colour?', options }] },
+    ),
+    call('request_user_input_async', {}, { questions: [{ title: 'Which size?', options: ['S', 'L'] }] }),
+  ];
+  const script = ({ prompt, toolOutputs }, reply) => {
+    if (prompt !== 'go') return reply.say(`Size ${prompt.split('\n').at(-1)}.`);
+    return asking[toolOutputs.length] ? reply.item(asking[toolOutputs.length]) : reply.say('I have asked.');
+  };
+  const settings = ['features.default_mode_request_user_input = true'];
+  const { url, model } = await serveCodex({}, { script, settings });
+  const client = await formsClient(url);
+  const colour = await client.send('go');
+  expect(formIn(colour).schema.properties).toMatchObject({
+    colour: { type: 'string', title: 'Which colour?', examples: ['red', 'blue'] },
+  });
+  const size = await client.fill(colour, { colour: 'teal' });
+  expect(formIn(size).schema.properties).toMatchObject({
+    answer: { title: 'Which size?', examples: ['S', 'L'] },
+  });
+  expect(answerOf(await client.fill(size, { answer: 'L' }))).toMatch(/Size L.$/);
+  expect(JSON.stringify(model.requests.at(-1).body.input)).toContain('teal');
 });
 
 test('a request that the router does not know is refused at once and noted', () => {

@@ -8,7 +8,9 @@ import {
   isRecord,
 } from '../../../../core/index.js';
 import type { ApprovalActivity, Approver } from './approval.js';
-import { codeIn, decide, type Decision, type Undecided } from './decision.js';
+import { codeIn, decide, type Decision } from './decision.js';
+import type { Undecided } from './forms/answers.js';
+import { areWanted } from './forms/parts.js';
 import { type Coded, isApproval, partsFor, type Prompt } from './prompt.js';
 
 /** An agent that outlives its router goes on sending this key, so it stays as it is. */
@@ -101,8 +103,8 @@ export class Asker<P extends Prompt = Prompt> {
     const { turn } = this;
     const { prompt } = saved;
     const { approver = 'caller' } = this.rules;
-    const show = async (note?: string): Promise<Message> => {
-      const parts = partsFor(prompt, { approver, taskId: turn.taskId, note });
+    const show = async ({ note, errors }: Partial<Undecided> = {}): Promise<Message> => {
+      const parts = partsFor(prompt, { approver, taskId: turn.taskId, note, errors });
       try {
         return await turn.ask({ parts }, { ...waiting, saved, expiresAt: new Date(saved.expiresAt) });
       } catch (error) {
@@ -118,7 +120,7 @@ export class Asker<P extends Prompt = Prompt> {
     const isUnseen = turn.sender === 'plugin';
     let decision = this.read(saved, reply);
     while (decision.type === 'undecided') {
-      reply = await show(decision.note);
+      reply = await show(decision);
       decision = this.read(saved, reply);
     }
     const { sender } = turn;
@@ -143,7 +145,8 @@ export class Asker<P extends Prompt = Prompt> {
   private read({ prompt, needsCode }: SavedQuestion<P>, reply: Message): Decision | Undecided {
     const { sender, log } = this.turn;
     if (sender === 'expiry') return { type: 'refuse', rest: [] };
-    if (sender !== 'plugin') return decide(prompt, reply, { needsCode, barred: this.whyBarred() });
+    if (sender !== 'plugin')
+      return decide(prompt, reply, { needsCode, barred: this.whyBarred(), wantsForms: areWanted(this.turn) });
 
     // A plugin is the owner's code, and is never late. If it were asked again, it would say the same without end.
     const decision = decide(prompt, reply);

@@ -1,15 +1,20 @@
-import { isRecord, type Message, type Part, problemsOf, textOf } from '../../../../core/index.js';
-import { type Coded, isApproval, type Prompt } from './prompt.js';
+import { isRecord, type Message, type Part, textOf } from '../../../../core/index.js';
+import {
+  bare,
+  FOR_ANOTHER_REQUEST,
+  type Input,
+  misfitOf,
+  readAnswer,
+  type Undecided,
+  undecided,
+  valueFor,
+} from './forms/answers.js';
+import { fieldsOf, formOf } from './forms/schemas.js';
+import { type Coded, dataOf, isApproval, type Prompt } from './prompt.js';
 
 /** What a reply decides. `rest` is what else it says, which is for the agent. */
 export type Decision =
   { type: 'grant' | 'refuse'; rest: Part[] } | { type: 'answer'; value: unknown; rest: Part[] };
-
-/** The reply decides nothing, and the request is shown again under this note. */
-export interface Undecided {
-  type: 'undecided';
-  note: string;
-}
 
 const GRANTS = /^(?:approve|yes)(?:\s+([\da-f]{6}))?$/;
 const REFUSES = /^(?:deny|no)(?:\s+([\da-f]{6}))?$/;
@@ -17,15 +22,6 @@ const REFUSES_WITH_WORDS = /^deny\s+([\da-f]{6})\b/;
 const GRANTS_WITH_WORDS = /^approve\s+[\da-f]{6}\b/;
 /** A grant with a mistyped code, or with words after it. Taking that for a refusal would surprise. */
 const NEARLY_GRANTS = /^approve\s+[\da-f]{4,8}\b/;
-
-const undecided = (note: string): Undecided => ({ type: 'undecided', note });
-
-/** Without the quotes, the capitals and the full stop that people and models put around a word. */
-function bare(text: string): string {
-  return text.length > 100
-    ? text.trim().toLowerCase()
-    : text.toLowerCase().replace(/^[\s"'`*]+|[\s"'`*.!]+$/g, '');
-}
 
 function verdictIn(part: Part): { grants: boolean; code: string | undefined; saysMore: boolean } | undefined {
   const { decision, code = '' } = isRecord(part.data) ? part.data : {};
@@ -40,6 +36,8 @@ export interface Conditions {
   needsCode?: boolean;
   /** Why this sender may not grant, if it may not. */
   barred?: string;
+  /** The sender has asked for forms, so its data has to fit. */
+  wantsForms?: boolean;
 }
 
 /** The code of the request that a message decides, if it names one. */
@@ -62,8 +60,7 @@ function decideApproval(
   const verdicts = parts.flatMap((part) => verdictIn(part) ?? []);
   const rest = parts.filter((part) => verdictIn(part)?.saysMore ?? true);
   const codes = verdicts.flatMap(({ code }) => code ?? []);
-  if (codes.some((code) => code !== prompt.code))
-    return undecided('That reply is for another request. This one is open:');
+  if (codes.some((code) => code !== prompt.code)) return undecided(FOR_ANOTHER_REQUEST);
   // A caller that cannot name the task may be blindly sending an old message again.
   if (taskId === undefined && codes.length === 0)
     return undecided('That message was not passed on: this request has to be decided first.');
@@ -91,24 +88,35 @@ function answersTo(
   );
 }
 
-function parsed(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return text;
+/** A form's answer is decided as the plain reply that says the same, so that the same rules hold for both. */
+function decideByForm(
+  prompt: Coded,
+  message: Message,
+  { value, isNamed, rest }: Input,
+  conditions: Conditions,
+): Decision | Undecided {
+  const fields = isRecord(value) ? value : {};
+  if (prompt.kind === 'form')
+    return bare(textOf(rest)) === 'deny' ? { type: 'refuse', rest: [] } : { type: 'answer', value, rest };
+  if (prompt.kind === 'questions')
+    return { type: 'answer', value: answersTo(prompt, '', { answers: fields }), rest };
+  if (prompt.kind === 'remark') {
+    const lines = fieldsOf(prompt.details?.questions).map(({ name }) => String(fields[name]));
+    return { type: 'answer', value: undefined, rest: [{ text: lines.join('\n') }, ...rest] };
   }
-}
-
-function formIn({ schema }: Extract<Prompt, { kind: 'form' }>, text: string, data: unknown): unknown {
-  const value = data ?? parsed(text);
-  const [only, other] = Object.entries(schema.properties ?? {});
-  if (isRecord(value) || !only || other) return value;
-  const [name, { type }] = only;
-  const yesOrNo = { yes: true, no: false }[bare(text)];
-  return { [name]: type === 'string' ? (data ?? text) : type === 'boolean' ? (yesOrNo ?? value) : value };
+  const { decision, reason, code = isNamed ? prompt.code : undefined } = fields;
+  const parts = [{ data: { decision, code } }, ...rest];
+  const decided = decideApproval(prompt, { ...message, parts }, conditions);
+  const words = typeof reason === 'string' && reason.trim() !== '' ? [{ text: reason }] : [];
+  return decided.type === 'undecided' ? decided : { ...decided, rest: [...words, ...decided.rest] };
 }
 
 export function decide(prompt: Coded, message: Message, conditions: Conditions = {}): Decision | Undecided {
+  const { wantsForms = false } = conditions;
+  const form = formOf(dataOf(prompt));
+  const read = form && readAnswer(form, message.parts, wantsForms);
+  if (read) return read.type === 'input' ? decideByForm(prompt, message, read, conditions) : read;
+
   if (isApproval(prompt)) return decideApproval(prompt, message, conditions);
   if (prompt.kind !== 'questions' && prompt.kind !== 'form')
     return { type: 'answer', value: undefined, rest: message.parts };
@@ -120,11 +128,11 @@ export function decide(prompt: Coded, message: Message, conditions: Conditions =
     return { type: 'answer', value: answersTo(prompt, text, data?.data), rest };
   if (bare(text) === 'deny') return { type: 'refuse', rest };
 
-  const value = formIn(prompt, text, data?.data);
-  const [problem] = problemsOf({ ...prompt.schema, type: 'object' }, value);
-  return problem
-    ? undecided(`That does not fit: ${problem.path || 'the reply'} ${problem.message}`)
-    : { type: 'answer', value, rest };
+  const schema = { ...prompt.schema, type: 'object' };
+  const value = valueFor(schema, text, data?.data);
+  const misfit = misfitOf({ id: prompt.code, schema }, value);
+  if (!misfit) return { type: 'answer', value, rest };
+  return wantsForms ? misfit : undecided(misfit.note);
 }
 
 /** What the agent is told in words when its request is still open, if anything. */

@@ -7,11 +7,16 @@ export interface Choice {
   id: string;
   question: string;
   options?: { label: string; description?: string }[] | null;
+  /** With `false`, its form takes only the options. */
+  isOther?: boolean;
+  /** Its field in a form is `writeOnly`. */
+  isSecret?: boolean;
 }
 
 /** The JSON Schema of a form's fields. */
 export interface FormSchema {
-  properties?: Record<string, { type?: string }>;
+  properties?: Record<string, { type?: string; [keyword: string]: unknown }>;
+  [keyword: string]: unknown;
 }
 
 /** Something that an agent asks. It is JSON, and kept with the task's question so that it can be decided after a restart. */
@@ -51,12 +56,25 @@ function howToReply(prompt: Coded, approver: string, taskId: string): string {
     : 'Reply with your answer.';
 }
 
+/** The question for programs. Its form is made from this alone, so that a router in front can make the same. */
+export function dataOf(prompt: Coded): Metadata {
+  const { kind, code, details } = prompt;
+  return {
+    type: isApproval(prompt) ? 'approval' : 'question',
+    kind,
+    code,
+    ...details,
+    ...(prompt.kind === 'questions' && { questions: prompt.questions }),
+    ...(prompt.kind === 'form' && { schema: prompt.schema }),
+  };
+}
+
 /** The question as the caller gets it: in words, and as data. */
 export function partsFor(
   prompt: Coded,
-  { approver, taskId, note }: { approver: string; taskId: string; note?: string },
+  { approver, taskId, note, errors }: { approver: string; taskId: string; note?: string; errors?: Part },
 ): Part[] {
-  const { kind, code, summary, details } = prompt;
+  const { code, summary } = prompt;
   const cut = `${summary.slice(0, SHOWN_CHARACTERS).toWellFormed()}\n(${summary.length - SHOWN_CHARACTERS} more characters are in the data part.)`;
   const text = [note, summary.length > SHOWN_CHARACTERS ? cut : summary, howToReply(prompt, approver, taskId)]
     .filter(Boolean)
@@ -65,8 +83,5 @@ export function partsFor(
     approver,
     replies: ['approve', 'deny'].map((decision) => ({ decision, code })),
   };
-  return [
-    { text },
-    { data: { type: isApproval(prompt) ? 'approval' : 'question', kind, code, ...details, ...replies } },
-  ];
+  return [{ text }, { data: { ...dataOf(prompt), ...replies } }, ...(errors ? [errors] : [])];
 }
