@@ -54,6 +54,7 @@ export const mcpOutbound = defineFactory(Options, (options): McpOutbound => {
           name: 'mcp-outbound',
           label: 'MCP over HTTP',
           path: '/mcp',
+          resourceMetadata: true,
           errorBody: httpErrorBodyOf,
           routes: async (app) => (await import('./transports.js')).addRoutes(app, shared),
         });

@@ -1,4 +1,4 @@
-import { tokenMatcher } from '../../adapters/kits/http/index.js';
+import { rateLimit, RequestsPerMinute, tokenMatcher } from '../../adapters/kits/http/index.js';
 import {
   ConfigError,
   defineFactory,
@@ -6,15 +6,11 @@ import {
   type Plugin,
   type Problem,
   type Router,
-  RouterError,
   type Static,
   suggest,
   Type,
   VariableName,
 } from '../../core/index.js';
-
-const DEFAULT_RATE = 600;
-const MINUTE_MS = 60_000;
 
 const Caller = Type.Object(
   {
@@ -25,32 +21,12 @@ const Caller = Type.Object(
         description: 'The agents that it may call. By default, all.',
       }),
     ),
-    requestsPerMinute: Type.Optional(Type.Integer({ minimum: 1, default: DEFAULT_RATE })),
+    requestsPerMinute: RequestsPerMinute,
   },
   { additionalProperties: false },
 );
 const Options = Type.Object({ callers: Type.Record(Type.String(), Caller, { minProperties: 1 }) });
 type Callers = [name: string, Static<typeof Caller>][];
-
-/** A bucket that holds a minute's requests and fills evenly. Returns a function that throws when it is empty. */
-function rateLimit(perMinute: number): () => void {
-  let left = perMinute;
-  let at = Date.now();
-  return () => {
-    const now = Date.now();
-    left = Math.min(perMinute, left + (Math.max(0, now - at) * perMinute) / MINUTE_MS);
-    at = now;
-    if (left < 1) {
-      const seconds = Math.ceil(((1 - left) * 60) / perMinute);
-      throw new RouterError(
-        'RATE_LIMITED',
-        `You may make ${perMinute} requests a minute. Nothing was started; wait ${seconds} s.`,
-        { retryable: true, retryAfterSeconds: seconds },
-      );
-    }
-    left--;
-  };
-}
 
 function problemsOf(callers: Callers, router: Router, host: Host): Problem[] {
   return callers.flatMap(([name, { tokenEnv, agents = [] }]) => {
@@ -85,14 +61,14 @@ export const bearerAuth = defineFactory(Options, (options): Plugin => {
     callers: callers.map(([caller, { agents }]) => ({ caller, agents })),
     setup(router, host) {
       const callerWith = tokenMatcher(
-        callers.map(([caller, { tokenEnv, agents, requestsPerMinute = DEFAULT_RATE }]) => [
+        callers.map(([caller, { tokenEnv, agents, requestsPerMinute }]) => [
           host.secret(tokenEnv) ?? '',
           { identity: { caller, agents }, count: rateLimit(requestsPerMinute) },
         ]),
       );
       router.hooks.authenticate.tap('bearer-auth', ({ token }) => {
         const found = token === undefined ? undefined : callerWith(token);
-        found?.count();
+        found?.count(found.identity.caller);
         return found?.identity;
       });
       // After the tap, so that `doctor` does not also find the entries unprotected.

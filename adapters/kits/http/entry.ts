@@ -1,6 +1,8 @@
+import type { FastifyRequest } from 'fastify';
 import type { Finding, Host, Identity, Plugin, Router } from '../../../core/index.js';
 import { Access, OWNER } from './access/access.js';
 import { checkAgent, mediaTypeRefusal } from './access/guards.js';
+import { ProtectedResource } from './access/oauth.js';
 import type { OpenCall } from './access/open-calls.js';
 import { httpErrors } from './errors.js';
 import type { ErrorBody, HttpApp } from './fastify-types.js';
@@ -22,6 +24,8 @@ export interface HttpEntryDefinition extends HttpOptions {
   label?: string;
   /** The path in that URL. @default '/' */
   path?: string;
+  /** With an authorization server, it serves the OAuth metadata of `path`, by which clients such as MCP's log in. */
+  resourceMetadata?: boolean;
   /** Adds Fastify routes, when the router starts. A handler gets only requests that have passed the guards. */
   routes(app: HttpApp, router: Router, host: Host): Promise<void> | void;
   /** @default `{ code, message }` */
@@ -50,7 +54,19 @@ function within(agents: string[] | undefined, identity: Identity): Identity {
   return reachable ? { caller: identity.caller, agents: reachable } : identity;
 }
 
-function guardOf(access: Access, { name, agents }: HttpEntryDefinition, port: SharedPort): Mount['guard'] {
+function guardOf(
+  access: Access,
+  { name, agents }: HttpEntryDefinition,
+  port: SharedPort,
+  resource: ProtectedResource | undefined,
+): Mount['guard'] {
+  async function authorize({ headers, routeOptions: { config } }: FastifyRequest): Promise<Identity> {
+    const identity = within(agents, access.wantsToken ? await access.identify(headers) : OWNER);
+    if (config.agent !== undefined) checkAgent(identity, config.agent);
+    else if (agents?.length && identity.agents?.length === 0) throw httpErrors.notPermitted();
+    return identity;
+  }
+
   return async (request, reply) => {
     const { method, headers, socket } = request;
     const { wantsToken } = access;
@@ -61,9 +77,12 @@ function guardOf(access: Access, { name, agents }: HttpEntryDefinition, port: Sh
     if (request.is404) throw httpErrors.notFound();
     const { config } = request.routeOptions;
     if (config.public) return;
-    const identity = (request.identity = within(agents, wantsToken ? await access.identify(headers) : OWNER));
-    if (config.agent !== undefined) checkAgent(identity, config.agent);
-    else if (agents?.length && identity.agents?.length === 0) throw httpErrors.notPermitted();
+    const identity = await authorize(request).catch((error: unknown) => {
+      const challenge = resource?.challengeFor(request, error);
+      if (challenge) void reply.header('www-authenticate', challenge);
+      throw error;
+    });
+    request.identity = identity;
     if (socket.destroyed) return;
     const ended = port.track({
       entry: name,
@@ -103,12 +122,17 @@ export function httpEntry(definition: HttpEntryDefinition): HttpEntry {
     requestSeconds = HTTP_DEFAULTS.requestSeconds,
   } = definition;
   const access = new Access(definition);
+  const resourcePath = definition.resourceMetadata ? path : undefined;
   let shared: SharedPort | undefined;
   const listener: HttpListener = {
     name,
     routes: [],
     get url() {
       return shared?.url;
+    },
+    get resource() {
+      const base = access.publicUrl ?? shared?.url ?? `http://${addressOf(hostName, port)}`;
+      return resourcePath && base + resourcePath;
     },
   };
 
@@ -131,16 +155,19 @@ export function httpEntry(definition: HttpEntryDefinition): HttpEntry {
     },
     async start(router, host) {
       access.assertProtected(shared?.isPublished);
+      const servers = host.services.get('authorizationServers');
+      const resource = servers && new ProtectedResource(servers, access.publicUrl, resourcePath);
       const routes = (app: HttpApp): Promise<void> | void => {
         listener.routes.length = 0;
         app.addHook('onRoute', ({ method, url, config }) => {
           for (const one of [method].flat())
             listener.routes.push({ method: one, path: url, public: config?.public ?? false });
         });
+        resource?.addRoute(app);
         return definition.routes(app, router, host);
       };
       if (!shared) return;
-      const mount = { guard: guardOf(access, definition, shared), routes, maxBodyBytes, errorBody };
+      const mount = { guard: guardOf(access, definition, shared, resource), routes, maxBodyBytes, errorBody };
       const identify = async (call: OpenCall): Promise<Identity> =>
         within(agents, await access.identifyAgain(call));
       await shared.mount(name, mount, identify, host);

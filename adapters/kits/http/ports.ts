@@ -12,6 +12,8 @@ export interface HttpListener {
   readonly name: string;
   /** Where it listens, without a path or a final slash. `undefined` until every entry on its port has started. */
   readonly url: string | undefined;
+  /** If it has `resourceMetadata`: the URL for which its clients ask an authorization server for tokens. */
+  readonly resource: string | undefined;
   /** The routes that it has added, with Fastify's patterns as paths. */
   readonly routes: { method: string; path: string; public: boolean }[];
 }

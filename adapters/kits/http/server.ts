@@ -27,7 +27,8 @@ function sendError(reply: FastifyReply, error: RouterError, errorBody: ErrorBody
   const { code, message } = error;
   const seconds = retrySecondsOf(error);
   if (seconds !== undefined) void reply.header('retry-after', seconds);
-  if (code === 'UNAUTHENTICATED') void reply.header('www-authenticate', 'Bearer');
+  if (code === 'UNAUTHENTICATED' && !reply.hasHeader('www-authenticate'))
+    void reply.header('www-authenticate', 'Bearer');
   void reply.code(httpStatusOf(error));
   void reply.send(errorBody ? errorBody(error, reply) : { code, message });
 }

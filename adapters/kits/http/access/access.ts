@@ -16,6 +16,13 @@ import type { OpenCall } from './open-calls.js';
 import { canTellUsers, isSameUser } from './same-user.js';
 import { TOKEN_FILE, tokenFileIn } from './token-file.js';
 
+declare module '../../../../core/index.js' {
+  interface Credentials {
+    /** They have let in a call that is still open, and a reload asks whose they are now. Their age does not matter. */
+    readonly isRecheck?: boolean;
+  }
+}
+
 export const OWNER: Identity = { caller: DEFAULT_CALLER };
 
 /** Who may call an entry: whoever has a token, or else the router's own OS user; and no web page or rebound name. */
@@ -108,7 +115,17 @@ export class Access {
   }
 
   /** Who calls. Throws unless they may. */
-  async identify(headers: IncomingHttpHeaders): Promise<Identity> {
+  identify(headers: IncomingHttpHeaders): Promise<Identity> {
+    return this.authenticate(headers, false);
+  }
+
+  /** The same, for a call that was let in before a reload. Whose OS user a token's connection is has not been checked. */
+  async identifyAgain({ headers, hadToken }: OpenCall): Promise<Identity> {
+    if (hadToken && !this.wantsToken) throw httpErrors.unauthenticated();
+    return this.authenticate(headers, true);
+  }
+
+  private async authenticate(headers: IncomingHttpHeaders, isRecheck: boolean): Promise<Identity> {
     if (this.starting) await this.starting;
     if (!this.wantsToken) return OWNER;
     const token = bearerIn(headers);
@@ -118,15 +135,9 @@ export class Access {
     }
     const identity =
       (token === undefined ? undefined : this.ownToken?.(token)) ??
-      (await this.router?.hooks.authenticate.promise({ token, headers }));
+      (await this.router?.hooks.authenticate.promise({ token, headers, isRecheck }));
     if (!identity) throw httpErrors.unauthenticated();
     return identity;
-  }
-
-  /** The same, for a call that was let in before a reload. Whose OS user a token's connection is has not been checked. */
-  async identifyAgain({ headers, hadToken }: OpenCall): Promise<Identity> {
-    if (hadToken && !this.wantsToken) throw httpErrors.unauthenticated();
-    return this.identify(headers);
   }
 
   /** Throws unless this caller may call this agent. */
