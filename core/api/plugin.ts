@@ -19,8 +19,11 @@ export interface Plugin {
   opensPort?: boolean;
   /** For an entry: the agents that it lets callers reach. */
   exposes?: string[];
-  /** The callers that it lets in. The open tasks of one that was listed once, and is no longer, are rejected. */
-  callers?: Identity[];
+  /**
+   * The callers that it lets in. The open tasks of one that was listed once, and is no longer, are rejected. With
+   * `isPrefix`, an entry stands for all whose names start with its `caller`, and no other entry may name any of them.
+   */
+  callers?: (Identity & { isPrefix?: boolean })[];
   /** Whether the turns of tasks that are sent to `agent`, and run on `runsOn`, keep from changing a shared workspace. */
   isolates?(agent: string, runsOn: string): boolean;
   /** Gives the store and the queue, in place of SQLite's and the process's own. It runs first, and for one plugin at most. */

@@ -44,13 +44,16 @@ export function changesBetween(running: Plan, next: Plan): ConfigChange[] {
   }
   const listed = ({ config }: Plan): Plugin[] => config.plugins ?? [];
   const named = (plan: Plan, name: string): Plugin[] => listed(plan).filter((one) => one.name === name);
-  const callers = (plan: Plan) => listed(plan).flatMap((plugin) => plugin.callers ?? []);
+  const callers = (plan: Plan) =>
+    listed(plan)
+      .flatMap((plugin) => plugin.callers ?? [])
+      .map((one): [string, unknown] => [one.isPrefix ? `${one.caller}*` : one.caller, one]);
   const settings = ({ config }: Plan) =>
     Object.entries<unknown>({ ...config, stateDir: 0, agents: 0, plugins: 0 });
   return [
     ...compare('agent', ({ agents }) => agents, byAgent),
     ...compare('plugin', (plan) => listed(plan).map(({ name }) => [name, named(plan, name)]), byPlugins),
-    ...compare('caller', (plan) => callers(plan).map((one) => [one.caller, one]), byValue),
+    ...compare('caller', callers, byValue),
     ...compare('secret', ({ secrets }) => Object.entries(secrets.all), byValue),
     ...compare('setting', settings, byValue),
   ];

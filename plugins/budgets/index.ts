@@ -103,14 +103,18 @@ function limitTasks(router: Router, options: Options, usage: UsageService): void
 
 /** A misspelt name would limit nobody. It is no error, since a plugin need not list the callers that it lets in. */
 function unknownCallers({ callers = {} }: Options, host: Host): Finding[] {
-  const known = [DEFAULT_CALLER, ...(host.services.get('callers')?.listed ?? []).map(({ caller }) => caller)];
+  const service = host.services.get('callers');
+  const knownLike = (name: string): string[] => [
+    DEFAULT_CALLER,
+    ...(service?.listed ?? []).map(({ caller, isPrefix }) => (isPrefix ? caller + name : caller)),
+  ];
   return Object.keys(callers)
-    .filter((name) => !known.includes(name))
+    .filter((name) => name !== DEFAULT_CALLER && !service?.isListed(name))
     .map((name) => ({
       id: 'budget_caller',
       ok: true,
       warning: true,
-      message: `A budget names the caller ${JSON.stringify(name)}, whom the config does not list. ${suggest(name, known)}`,
+      message: `A budget names the caller ${JSON.stringify(name)}, whom the config does not list. ${suggest(name, knownLike(name))}`,
     }));
 }
 
