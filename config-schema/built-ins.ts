@@ -36,6 +36,7 @@ export const BUILT_INS: Record<'backend' | 'plugin', Record<string, Load>> = {
     'approval-rules': () => import('../plugins/approval-rules/index.js'),
     budgets: () => import('../plugins/budgets/index.js'),
     'bearer-auth': () => import('../plugins/bearer-auth/index.js'),
+    'jwt-auth': () => import('../plugins/jwt-auth/index.js'),
     'push-notifications': () => import('../plugins/push-notifications/index.js'),
     notify: () => import('../plugins/notify/index.js'),
     telemetry: () => import('../plugins/telemetry/index.js'),

@@ -7,6 +7,7 @@ export { approvalRules } from './approval-rules/index.js';
 export { budgets } from './budgets/index.js';
 export type { UsageRow, UsageService } from './usage/index.js';
 export { bearerAuth } from './bearer-auth/index.js';
+export { jwtAuth } from './jwt-auth/index.js';
 export { pushNotifications } from './push-notifications/index.js';
 export { notify } from './notify/index.js';
 export { telemetry } from './telemetry/index.js';
