@@ -75,8 +75,9 @@ export function outgoingContextId({ caller, agent, contextId }: PeerTurn, allowe
     : `ctx-${hashOf(caller, agent, contextId)}`;
 }
 
+/** It has the form of a UUID, since LangGraph takes no other. */
 export function freshContextId({ taskId }: PeerTurn): string {
-  return `ctx-${hashOf(taskId)}`;
+  return hashOf(taskId).replace(/^(.{8})(.{4}).(.{3}).(.{3})/, '$1-$2-4$3-8$4-');
 }
 
 export function fingerprintOf({ state, timestamp, message }: Partial<TaskStatus>): string {

@@ -276,8 +276,10 @@ export class RemoteTask {
   private async bind(event: StreamResponse): Promise<SavedTask> {
     const { taskId = this.saved.taskId, contextId = this.saved.contextId } = idsOf(event);
     const moved = this.saved.taskId !== undefined && taskId !== this.saved.taskId;
-    if ((moved && !('task' in event)) || contextId !== (this.saved.contextId ?? contextId))
-      throw peerErrors.mismatch();
+    // Some bridges name a new context in every reply.
+    const keepsContext = this.saved.taskId !== undefined || this.peer.dialect.contextIds !== undefined;
+    const left = keepsContext && contextId !== (this.saved.contextId ?? contextId);
+    if ((moved && !('task' in event)) || left) throw peerErrors.mismatch();
 
     const task = { ...this.saved, taskId, contextId, answered: moved ? undefined : this.saved.answered };
     await this.turn.save({
