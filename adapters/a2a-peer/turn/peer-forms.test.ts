@@ -100,6 +100,8 @@ test.each([
   [FLAG, 'Yes.', true, input({ x: true }, 'id')],
   [FLAG, 'no', true, input({ x: false }, 'id')],
   [field({ type: 'string', enum: ['deny'] }), 'deny', true, input({ x: 'deny' }, 'id')],
+  [{ properties: { why: {}, ...FLAG.properties }, required: ['x'] }, 'yes', true, input({ x: true }, 'id')],
+  [{ properties: { why: {}, ...TEXT.properties }, required: ['x'] }, 'Eh?', true, undefined],
   [{ type: 'string' }, '12', true, input('12', 'id')],
   [FLAG, '{"x":true}', false, input({ x: true })],
   [FLAG, 'yes', false, undefined],

@@ -64,12 +64,20 @@ function fieldsOf({ schema }: forms.Form): Metadata {
   return isRecord(schema.properties) ? schema.properties : {};
 }
 
-/** Whether a word that refuses would be taken for what the form asks for. */
-function hidesRefusal(text: string, value: unknown, form: forms.Form): boolean {
-  const [field = form.schema] = Object.values(fieldsOf(form));
-  const [given] = isRecord(value) ? Object.values(value) : [value];
-  const isChoice = given === false || (isRecord(field) && Array.isArray(field.enum));
-  return REFUSALS.includes(forms.bare(text)) && !isChoice;
+function isFreeText(field: unknown): boolean {
+  if (!isRecord(field)) return true;
+  return !Array.isArray(field.enum) && !['boolean', 'integer', 'number'].includes(String(field.type));
+}
+
+/** What mere words give a form: the value of its only field, or of the only one that it requires. */
+function valueOfWords(form: forms.Form, text: string): unknown {
+  const { required } = form.schema;
+  const all = Object.entries(fieldsOf(form));
+  const needed = all.filter(([name]) => Array.isArray(required) && required.includes(name));
+  const fields = needed.length === 1 && !isFreeText(needed[0]?.[1]) ? needed : all;
+  if (fields.length > 1 && !text.startsWith('{')) return undefined;
+  if (REFUSALS.includes(forms.bare(text)) && isFreeText(fields[0]?.[1] ?? form.schema)) return undefined;
+  return forms.valueFor({ ...form.schema, properties: Object.fromEntries(fields) }, text);
 }
 
 /** It quotes nothing of the reply, which may be private. */
@@ -88,14 +96,15 @@ function filledIn(schemaPart: Part, reply: Part[], { wantsForms, isSure }: Sende
   const [data, otherData] = reply.filter((part) => part.data !== undefined);
   const text = textOf(reply).trim();
   // A caller that knows forms means its text as text, such as a question about the form.
-  if (otherData || (!data && wantsForms)) return unchanged();
+  if (otherData || (!data && (wantsForms || text === ''))) return unchanged();
 
-  const value = data ? data.data : forms.valueFor(schema, text);
+  const value = data ? data.data : valueOfWords(form, text);
+  if (value === undefined) return unchanged(hintFor(form));
   const result = forms.objectionTo(schema) === undefined ? forms.validate(form, value) : undefined;
   if (result?.type === 'invalid') return unchanged(hintFor(form, result.why));
   // JSON that cannot be checked here is left to the peer. Mere words must leave no doubt.
   const isJson = data !== undefined || (text.startsWith('{') && isRecord(value));
-  const isClear = result?.type === 'valid' && isSure && text !== '' && !hidesRefusal(text, value, form);
+  const isClear = result?.type === 'valid' && isSure;
   if (!isJson && !isClear) return unchanged(hintFor(form));
 
   const input = forms.inputPart(value, isSure ? form.id : undefined);
