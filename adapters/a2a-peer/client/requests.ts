@@ -2,11 +2,15 @@ import { isRecord, type ListParams, type Part, type SendParams } from '../../../
 import type { Endpoint } from './card.js';
 import { PeerRefusal } from '../errors.js';
 
-export type Call =
+export type Call = {
+  /** The extensions to ask for. By default they are those of the message that is sent. */
+  extensions?: string[];
+} & (
   | { method: 'SendMessage' | 'SendStreamingMessage'; params: SendParams }
   | { method: 'GetTask'; params: { id: string; historyLength: number } }
   | { method: 'CancelTask' | 'SubscribeToTask'; params: { id: string } }
-  | { method: 'ListTasks'; params: ListParams };
+  | { method: 'ListTasks'; params: ListParams }
+);
 
 export interface HttpRequest {
   url: string;
@@ -91,14 +95,17 @@ function restRequest(
   }
 }
 
-export function headersOf({ method, params }: Call, { version }: Endpoint): Record<string, string> {
+export function headersOf(
+  { method, params, extensions }: Call,
+  { version }: Endpoint,
+): Record<string, string> {
   const send = 'message' in params ? params : undefined;
   const streams = method === 'SendStreamingMessage' || method === 'SubscribeToTask';
   const headers = Object.entries({
     'Content-Type': 'application/json',
     Accept: streams ? 'text/event-stream' : 'application/json, application/a2a+json',
     'A2A-Version': version,
-    [version === '0.3' ? 'X-A2A-Extensions' : 'A2A-Extensions']: send?.message.extensions
+    [version === '0.3' ? 'X-A2A-Extensions' : 'A2A-Extensions']: (extensions ?? send?.message.extensions)
       ?.filter((uri) => /^[!-+\--~]+$/.test(uri))
       .join(','),
     traceparent: send?.metadata?.a2a_router_traceparent,
