@@ -71,9 +71,9 @@ function isFreeText(field: unknown): boolean {
 
 /** What mere words give a form: the value of its only field, or of the only one that it requires. */
 function valueOfWords(form: forms.Form, text: string): unknown {
-  const { required } = form.schema;
+  const required = new Set<unknown>([form.schema.required].flat());
   const all = Object.entries(fieldsOf(form));
-  const needed = all.filter(([name]) => Array.isArray(required) && required.includes(name));
+  const needed = all.filter(([name]) => required.has(name));
   const fields = needed.length === 1 && !isFreeText(needed[0]?.[1]) ? needed : all;
   if (fields.length > 1 && !text.startsWith('{')) return undefined;
   if (REFUSALS.includes(forms.bare(text)) && isFreeText(fields[0]?.[1] ?? form.schema)) return undefined;

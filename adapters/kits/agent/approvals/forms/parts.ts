@@ -11,7 +11,7 @@ export interface Form {
   /** Names the request, however often it is repeated. */
   id: string | undefined;
   schema: Metadata;
-  /** The router has written the schema, so a check against it needs no time limit. */
+  /** The router has written all of the schema, so a check against it needs no time limit. */
   isOwn?: boolean;
 }
 

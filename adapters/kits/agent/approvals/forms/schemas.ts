@@ -61,7 +61,7 @@ export function formOf(data: unknown): Form | undefined {
   if (kind === 'form') return isRecord(schema) ? { id, schema: { ...schema, type: 'object' } } : undefined;
   if (kind !== 'questions' && kind !== 'remark') return undefined;
   const properties = Object.fromEntries(fieldsOf(questions).map((field) => [field.name, field.schema]));
-  return { id, schema: objectOf(properties, Object.keys(properties)), isOwn: true };
+  return { id, schema: objectOf(properties, Object.keys(properties)) };
 }
 
 /** The form for a question's parts, if an `Asker` has made them. */
