@@ -15,7 +15,7 @@ async function unlessLate<T>(next: Promise<T>): Promise<T | undefined> {
   return Promise.race([next, late]).finally(() => clearTimeout(timer));
 }
 
-const status = (ids: Ids, state: TaskState): StreamResponse => ({
+const update = (ids: Ids, state: TaskState): StreamResponse => ({
   statusUpdate: present({ ...ids, status: { state, timestamp: new Date().toISOString() } }),
 });
 
@@ -23,16 +23,24 @@ const chunk = (ids: Ids, { parts }: Message): StreamResponse => ({
   artifactUpdate: present({ ...ids, artifact: { artifactId: 'reply', parts }, append: true }),
 });
 
+/** When an agent throws, the JavaScript SDK for 0.3 tells the failure as a task of a new id, in the same context. */
+function asOwnFailure(event: StreamResponse, ids: Ids): StreamResponse {
+  if (!('task' in event)) return event;
+  const { id, contextId, status } = event.task;
+  const isStray = id !== ids.taskId && contextId === ids.contextId && status.state === 'TASK_STATE_FAILED';
+  return isStray ? { statusUpdate: present({ ...ids, status }) } : event;
+}
+
 /** Each Message is a chunk of the answer, and only a clean end of the stream says that it is whole. */
 async function* chunksOf(opening: Message[], rest: Events, ids: Ids): Events {
-  yield status(ids, 'TASK_STATE_WORKING');
+  yield update(ids, 'TASK_STATE_WORKING');
   for (const message of opening) yield chunk(ids, message);
   let isTask = false;
   for await (const event of rest) {
     isTask ||= !('message' in event);
     yield !isTask && 'message' in event ? chunk(ids, event.message) : event;
   }
-  if (!isTask) yield status(ids, 'TASK_STATE_COMPLETED');
+  if (!isTask) yield update(ids, 'TASK_STATE_COMPLETED');
 }
 
 /**
@@ -50,7 +58,8 @@ export async function* withWholeAnswer(open: (signal: AbortSignal) => Events, si
     if (first.done) return;
     if (!('message' in first.value)) {
       yield first.value;
-      return yield* events;
+      for await (const event of events) yield asOwnFailure(event, idsOf(first.value));
+      return;
     }
     const { message } = first.value;
     const second = await (isBlank(message.parts) ? events.next() : unlessLate(events.next()));
@@ -60,7 +69,7 @@ export async function* withWholeAnswer(open: (signal: AbortSignal) => Events, si
       yield* chunksOf([message, second.value.message], events, idsOf({ message }));
     } else {
       const ids = idsOf(second.value);
-      yield status(ids, 'TASK_STATE_WORKING');
+      yield update(ids, 'TASK_STATE_WORKING');
       yield { message: present({ ...message, ...ids }) };
       yield second.value;
       yield* events;

@@ -6,6 +6,7 @@ import {
   type StatusEvent,
   textOf,
 } from '../../../core/index.js';
+import { withCallsInWords } from '../client/function-calls.js';
 import type { Ending } from '../dialect.js';
 import { peerErrors } from '../errors.js';
 import { fingerprintOf, hashOf, type PeerQuestion, type SavedTask } from './identity.js';
@@ -87,7 +88,7 @@ export function lastStatusOf(ending: Ending, isFurtherTurn = false): StatusEvent
 
 /** The question of a peer's task that asks. */
 export function questionIn({ status, artifactParts, lastWords, recorded }: Mirror): PeerQuestion {
-  const parts = (isBlank(lastWords) ? recorded : lastWords).slice(0, PARTS_PER_MESSAGE);
+  const parts = withCallsInWords(isBlank(lastWords) ? recorded : lastWords).slice(0, PARTS_PER_MESSAGE);
   return {
     parts: parts.length > 0 ? parts : [{ text: 'The peer waits for input, and does not say which.' }],
     state: isAsking(status.state) ? status.state : undefined,
