@@ -1,17 +1,11 @@
-import {
-  type Backend,
-  ConfigError,
-  type Finding,
-  hasCode,
-  type Host,
-  isTerminal,
-  RouterError,
-} from '../../core/index.js';
+import { type Backend, type Host, isTerminal } from '../../core/index.js';
+import { tokenCommandGuard } from './access/command-guard.js';
+import { checkPeer } from './check.js';
 import { Delegation } from './turn/delegation.js';
 import type { Dialect } from './dialect.js';
 import { peerErrors } from './errors.js';
 import { outgoingMessageId, type SavedContext, type SavedTask } from './turn/identity.js';
-import { DEFAULTS, type PeerOptions } from './options.js';
+import { authorizationsIn, DEFAULTS, type PeerOptions, problemsIn, secretsIn } from './options.js';
 import type { PeerAddress, PeerClient } from './client/peer-client.js';
 import { cancelAt, cancelQuestion, type Peer } from './turn/remote-task.js';
 
@@ -29,7 +23,7 @@ export interface PeerKind {
   /** What every peer of this kind is for, if that is known without its card. */
   description?: string;
   dialect: Dialect;
-  /** Holds the token if the options name no variable. It may be unset. */
+  /** Holds the token if the options give none. It may be unset. */
   tokenEnv?: string;
 }
 
@@ -38,76 +32,47 @@ export async function loadPeerClient(address: PeerAddress): Promise<PeerClient> 
   return new (await import('./client/peer-client.js')).PeerClient(address);
 }
 
-async function checkPeer({ client, dialect }: Peer, url: string): Promise<Finding> {
-  try {
-    const { card } = await client.discover(undefined, { refresh: true });
-    const health =
-      dialect.healthPath &&
-      (await client.getJson(url.replace(/\/*$/, dialect.healthPath)).catch(() => undefined));
-    const { name, version, description, streaming, pushNotifications, endpoints } = card;
-    const summary = {
-      name,
-      version,
-      description,
-      streaming,
-      push_notifications: pushNotifications,
-      interfaces: endpoints.map((item) => ({ binding: item.binding, url: item.url })),
-    };
-    return {
-      id: 'agent_card',
-      ok: true,
-      message: `${url} serves the agent "${name}".`,
-      details: { health, agent_card: summary },
-    };
-  } catch (error) {
-    if (!(error instanceof RouterError)) throw error;
-    return { id: 'agent_card', ok: false, code: error.code, message: `${url}: ${error.message}` };
-  }
-}
-
-/** A card needs no token, so this asks for a task that does not exist. */
-async function checkToken({ client }: Peer, tokenEnv: string | undefined): Promise<Finding[]> {
-  const isRefused = await client.getTask('a2a-router-doctor').then(
-    () => false,
-    (error: unknown) => hasCode(error, 'A2A_AUTH'),
-  );
-  const fix =
-    tokenEnv === undefined ? 'Name the variable of its token in tokenEnv.' : `Set ${tokenEnv} to its token.`;
-  return isRefused
-    ? [{ id: 'peer_token', ok: false, code: 'A2A_AUTH', message: `The peer refuses calls. ${fix}` }]
-    : [];
-}
-
 /** A backend that has an A2A agent of this kind run the turns. */
 export function peerBackend(kind: PeerKind, options: PeerOptions): Backend<SavedTask, SavedContext> {
   const { name, description, dialect } = kind;
   const {
     url,
+    cardUrl,
     silenceSeconds = DEFAULTS.silenceSeconds,
     patienceSeconds = DEFAULTS.patienceSeconds,
   } = options;
-  const tokenEnv = options.tokenEnv ?? kind.tokenEnv;
+  const usualTokenEnv = authorizationsIn(options).length > 0 ? undefined : kind.tokenEnv;
+  let stopping = new AbortController();
   let started: Peer | undefined;
   const peer = (): Peer => {
     if (!started) throw peerErrors.neverSent();
     return started;
   };
 
+  const withUsualToken = (host: Host): PeerOptions =>
+    usualTokenEnv && host.secret(usualTokenEnv) ? { ...options, tokenEnv: usualTokenEnv } : options;
+
   const connect = async (host: Host): Promise<Peer> => {
-    const token = tokenEnv && host.secret(tokenEnv);
-    if (options.tokenEnv && !token) {
-      throw new ConfigError([
-        { path: 'tokenEnv', message: `${options.tokenEnv} is unset or empty. Set it to the peer's token.` },
-      ]);
-    }
-    return { client: await loadPeerClient({ url, token, silenceSeconds }), dialect, patienceSeconds };
+    const { accessOf } = await import('./access/from-options.js');
+    const access = await accessOf(withUsualToken(host), host, stopping.signal);
+    return {
+      client: await loadPeerClient({ url, cardUrl, silenceSeconds, ...access }),
+      dialect,
+      patienceSeconds,
+    };
   };
 
   return {
     name,
-    secrets: tokenEnv === undefined ? [] : [tokenEnv],
+    secrets: [...secretsIn(options), ...(kind.tokenEnv === undefined ? [] : [kind.tokenEnv])],
+    problems: problemsIn(options),
+    plugins: options.tokenCommand ? [tokenCommandGuard] : [],
     async start(host) {
       started = await connect(host);
+    },
+    stop() {
+      stopping.abort();
+      stopping = new AbortController();
     },
     describe: () => ({
       description,
@@ -119,9 +84,8 @@ export function peerBackend(kind: PeerKind, options: PeerOptions): Backend<Saved
     }),
     async check(host) {
       const checked = started ?? (await connect(host));
-      const card = await checkPeer(checked, url);
       // A running router is asked often, and a peer may count each call.
-      return card.ok && !started ? [card, ...(await checkToken(checked, tokenEnv))] : [card];
+      return checkPeer(checked, withUsualToken(host), { triesCall: !started, usualTokenEnv });
     },
     run: (turn) => Delegation.run(peer(), turn),
     recover: (turn) => Delegation.recover(peer(), turn),

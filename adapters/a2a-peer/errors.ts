@@ -19,6 +19,17 @@ export class PeerRefusal extends RouterError {
   }
 }
 
+/** The peer, or a gate before it, has turned a call away for its credentials. */
+export class AccessRefusal extends RouterError {
+  constructor(readonly status: number) {
+    super(
+      'A2A_AUTH',
+      `The peer refused the call (${status}). Check the token or key that it is sent.`,
+      NOT_STARTED,
+    );
+  }
+}
+
 export function isRefusal(error: unknown, reason: string): boolean {
   return error instanceof PeerRefusal && error.reason === reason;
 }
@@ -32,22 +43,29 @@ export function provesRefusal(error: unknown): boolean {
 
 export const isTooLarge = (error: unknown): boolean => hasCode(error, 'OUTPUT_TOO_LARGE');
 
+/** What to do about a connection that has failed for this reason. */
+export function adviceOn(why: string): string {
+  if (/SELF_SIGNED|UNABLE_TO_(VERIFY|GET_ISSUER)/.test(why))
+    return 'If its certificate is from a private authority, name that in caFile.';
+  return /proxy/i.test(why) ? 'Check HTTPS_PROXY and NO_PROXY.' : 'Check that it runs, and its URL.';
+}
+
 export const peerErrors = {
   unreachable: (why: string) =>
     new RouterError(
       'A2A_UNREACHABLE',
-      `The peer cannot be reached (${why}). Nothing was sent. Check that it runs, and its URL.`,
+      `The peer cannot be reached (${why}). Nothing was sent. ${adviceOn(why)}`,
       {
         ...NOT_STARTED,
         retryable: true,
       },
     ),
-  unauthorized: (status: number) =>
-    new RouterError(
-      'A2A_AUTH',
-      `The peer refused the call (${status}). Check the token that it is sent.`,
-      NOT_STARTED,
-    ),
+  unauthorized: (status: number) => new AccessRefusal(status),
+  noToken: (why: string, retryable = false) =>
+    new RouterError('A2A_NO_TOKEN', `There is no token for the peer, so nothing was sent. ${why}`, {
+      ...NOT_STARTED,
+      retryable,
+    }),
   rateLimited: (resetsAt: Date | undefined) =>
     new RouterError(
       'A2A_RATE_LIMITED',
@@ -76,6 +94,12 @@ export const peerErrors = {
     new RouterError(
       'UNSAFE_AGENT_CARD',
       "The peer's Agent Card points to another origin, which is not followed. If you trust that one, use its URL.",
+      NOT_STARTED,
+    ),
+  unsafePort: (url: string) =>
+    new RouterError(
+      'UNSAFE_AGENT_CARD',
+      `The Agent Card at cardUrl is on another origin, so it cannot choose the peer's port. If you trust ${url}, use that as url.`,
       NOT_STARTED,
     ),
   /** Whatever kept the card from being read, no message was sent. */

@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { connect, createServer as createTcpServer } from 'node:net';
 import { json } from 'node:stream/consumers';
+import { promisify } from 'node:util';
 import { AgentCard, Message, Task, TaskArtifactUpdateEvent, TaskStatusUpdateEvent } from '@a2a-js/sdk';
 import { AgentEvent, DefaultRequestHandler, InMemoryTaskStore } from '@a2a-js/sdk/server';
 import { jsonRpcHandler, restHandler, UserBuilder } from '@a2a-js/sdk/server/express';
@@ -53,6 +54,32 @@ export function cardFor(url, { binding = 'JSONRPC', streaming = true, legacy = f
   };
 }
 
+/** Serves `card(request)` at every path. */
+export const cardServer = (card) =>
+  listening(createServer((request, response) => response.end(JSON.stringify(card(request)))));
+
+/** The SDK's gRPC service on `grpcUrl`. The card at `url` names `advertised`, which a test may change. */
+async function stockGrpc(handlers, options) {
+  const [grpc, current, legacy] = await Promise.all([
+    import('@grpc/grpc-js'),
+    import('@a2a-js/sdk/server/grpc'),
+    import('@a2a-js/sdk/compat/v0_3/server/grpc'),
+  ]);
+  const server = new grpc.Server();
+  const metadata = [];
+  const userBuilder = (call) => (metadata.push(call.metadata.getMap()), handlers.userBuilder());
+  if (options.legacy)
+    server.addService(legacy.LegacyA2AService, legacy.legacyGrpcService({ ...handlers, userBuilder }));
+  else server.addService(current.A2AService, current.grpcService({ ...handlers, userBuilder }));
+  const credentials = options.tls
+    ? grpc.ServerCredentials.createSsl(null, [{ private_key: options.tls.key, cert_chain: options.tls.cert }])
+    : grpc.ServerCredentials.createInsecure();
+  const port = await promisify(server.bindAsync).call(server, '127.0.0.1:0', credentials);
+  onTestFinished(() => server.forceShutdown());
+  const peer = { grpcUrl: `http://127.0.0.1:${port}`, advertised: `127.0.0.1:${port}`, metadata };
+  return Object.assign(peer, { url: await cardServer(() => cardFor(peer.advertised, options)) });
+}
+
 /** A server made of the SDK's own parts. `work(text, task)` publishes through `task.status`, `.chunk` and `.reply`. */
 export async function stockPeer(work, options = {}) {
   const heard = [];
@@ -102,7 +129,7 @@ export async function stockPeer(work, options = {}) {
       publisher(bus, { taskId, contextId: contexts.get(taskId) }).status('CANCELED'),
   };
 
-  const supportedInterfaces = ['JSONRPC', 'HTTP+JSON'].flatMap((protocolBinding) =>
+  const supportedInterfaces = ['JSONRPC', 'HTTP+JSON', 'GRPC'].flatMap((protocolBinding) =>
     ['1.0', '0.3'].map((protocolVersion) => ({ url: 'http://127.0.0.1/', protocolBinding, protocolVersion })),
   );
   const card = AgentCard.fromJSON({ ...cardFor('', options), supportedInterfaces });
@@ -111,6 +138,8 @@ export async function stockPeer(work, options = {}) {
     userBuilder: UserBuilder.noAuthentication,
     legacyCompat: { enabled: true },
   };
+  if (options.binding === 'GRPC')
+    return Object.assign(await stockGrpc(handlers, options), { heard, contexts });
   const app = express();
   app.get('/.well-known/agent-card.json', ({ headers }, response) =>
     response.json(cardFor(`http://${headers.host}/a2a`, options)),

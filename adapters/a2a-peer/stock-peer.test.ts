@@ -18,8 +18,10 @@ async function routerTo(options, rig = {}) {
     task.chunk(text, { append: true, lastChunk: true });
     task.status('COMPLETED');
   }, options);
-  const tap = await tapTo(peer.url);
-  const start = (stateDir) => startRouter({ backend: a2aPeer({ url: tap.url }), ...rig }, { stateDir });
+  const tap = await tapTo(peer.grpcUrl ?? peer.url);
+  if (peer.grpcUrl) peer.advertised = new URL(tap.url).host;
+  const url = peer.grpcUrl ? peer.url : tap.url;
+  const start = (stateDir) => startRouter({ backend: a2aPeer({ url }), ...rig }, { stateDir });
   return { ...(await start()), start, peer, tap, release: gate.resolve };
 }
 
@@ -28,6 +30,8 @@ describe.each([
   ['REST', { binding: 'HTTP+JSON' }],
   ['0.3', { legacy: true }],
   ['polling', { streaming: false }],
+  ['gRPC', { binding: 'GRPC' }],
+  ["0.3's gRPC", { binding: 'GRPC', legacy: true }],
 ])('a stock SDK server over %s', (_, options) => {
   test('gives a whole answer wherever it puts it, and an empty one is called empty', async () => {
     const { send, stream } = await routerTo(options);

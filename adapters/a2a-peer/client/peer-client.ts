@@ -1,18 +1,22 @@
+import type { SecureContext } from 'node:tls';
 import {
   hasCode,
   isRecord,
   type ListParams,
+  messageOf,
   type SendParams,
   type StreamResponse,
   type Task,
 } from '../../../core/index.js';
-import { cardUrlsOf, type Endpoint, type PeerCard, readCard } from './card.js';
-import { isRefusal, peerErrors, PeerRefusal } from '../errors.js';
-import { failureIn, httpFailure } from './failures.js';
+import { Credentials, type Grant, NO_GRANT } from '../access/credentials.js';
+import { type Endpoint, type PeerCard, readCard } from './card.js';
+import { AccessRefusal, isRefusal, peerErrors, PeerRefusal, provesRefusal } from '../errors.js';
+import { type Exchange, httpExchange } from './exchange.js';
+import { findCard, type FoundCard } from './find-card.js';
 import { type GuardedFetch, guardedFetch, transportError } from './guarded-fetch.js';
+import { withWholeAnswer } from './message-stream.js';
 import { ReplyReader } from './replies.js';
-import { jsonIn, valuesIn } from './reply-body.js';
-import { type Call, type HttpRequest, requestFor } from './requests.js';
+import { type Call, requestFor } from './requests.js';
 
 /** A read has this long for each MiB of its reply. */
 const READ_SECONDS = 30;
@@ -20,8 +24,14 @@ const MIB = 1024 * 1024;
 const CARD_LIFETIME_MS = 5 * 60_000;
 
 export interface PeerAddress {
+  /** Calls and credentials go only to its origin, or over gRPC to its host. */
   url: string;
-  token: string | undefined;
+  cardUrl?: string;
+  /** Short for `credentials` that are one fixed bearer token. */
+  token?: string;
+  credentials?: Credentials;
+  /** The certificate authorities to trust. @default Node's */
+  secureContext?: SecureContext;
   silenceSeconds: number;
 }
 
@@ -35,13 +45,23 @@ interface CallOptions {
   signal?: AbortSignal;
   /** The reply is not a wait for work, so it has to keep coming. */
   isRead?: boolean;
+  /** Over HTTP, only the reply's status is read. gRPC tells the size of a reply before it comes. */
+  isUnread?: boolean;
 }
 
-const isWrongVersion = (error: unknown): boolean =>
-  isRefusal(error, 'METHOD_NOT_FOUND') || isRefusal(error, 'VERSION_NOT_SUPPORTED');
+/** Old Python servers call an unknown method an invalid request, and the two versions of REST differ in their paths. */
+const isWrongVersion = (error: unknown, { binding }: Endpoint): boolean =>
+  ['METHOD_NOT_FOUND', 'VERSION_NOT_SUPPORTED', 'INVALID_REQUEST'].some((reason) =>
+    isRefusal(error, reason),
+  ) ||
+  (binding === 'HTTP+JSON' && hasCode(error, 'A2A_NOT_FOUND'));
+
+const refusesStreams = (error: unknown): boolean =>
+  isRefusal(error, 'METHOD_NOT_FOUND') ||
+  (isRefusal(error, 'UNSUPPORTED_OPERATION') && /stream/i.test(messageOf(error)));
 
 const readerFor = ({ binding, version }: Endpoint): ReplyReader =>
-  new ReplyReader(binding === 'HTTP+JSON' && version === '0.3');
+  new ReplyReader(binding !== 'JSONRPC' && version === '0.3');
 
 async function firstOf<T>(values: AsyncIterable<T>): Promise<T> {
   for await (const value of values) return value;
@@ -54,14 +74,18 @@ async function firstOf<T>(values: AsyncIterable<T>): Promise<T> {
  */
 export class PeerClient {
   private readonly fetch: GuardedFetch;
+  private readonly credentials: Credentials;
   private known: (Discovery & { until: number }) | undefined;
 
   constructor(private readonly address: PeerAddress) {
-    this.fetch = guardedFetch(new URL(address.url).origin, address.token, address.silenceSeconds);
+    this.fetch = guardedFetch(address.silenceSeconds, address.secureContext);
+    this.credentials = address.credentials ?? new Credentials(address.token);
   }
 
   /** Reads the card, unless it was read a short while ago. Reading it starts nothing, whatever goes wrong. */
   async discover(signal?: AbortSignal, { refresh = false } = {}): Promise<Discovery> {
+    // A token may take long to come. By now no turn has noted its message as sent, so a crash leaves no doubt.
+    await this.credentials.grant(signal);
     if (this.known && this.known.until > Date.now() && !refresh) return this.known;
     const card = await this.fetchCard(signal).catch((error: unknown) => {
       throw peerErrors.noCard(transportError(error, READ_SECONDS));
@@ -70,22 +94,32 @@ export class PeerClient {
     return this.known;
   }
 
-  /** The JSON at `url`, which is on the peer's origin. */
+  /** The JSON at `url`. Another origin than the peer's gets no credentials. */
   getJson(url: string, signal?: AbortSignal): Promise<unknown> {
-    const request: HttpRequest = { url, method: 'GET', headers: { 'A2A-Version': '1.0' } };
-    return firstOf(this.exchange(request, { signal, isRead: true }));
+    const exchange = httpExchange(this.fetch, { url, method: 'GET', headers: { 'A2A-Version': '1.0' } });
+    const options = { signal, isRead: true };
+    return firstOf(
+      this.isHome(url) ? this.authorized(exchange, options) : this.attempt(exchange, NO_GRANT, options),
+    );
   }
 
-  /** Sends once: as a stream if the card offers that, and else as a plain call. */
-  send(discovery: Discovery, given: SendParams, signal?: AbortSignal): AsyncGenerator<StreamResponse> {
-    const { streaming } = discovery.card;
-    const returnImmediately = streaming ? undefined : given.configuration?.returnImmediately;
-    const params = { ...given, configuration: { ...given.configuration, returnImmediately } };
-    return this.events(
-      discovery,
-      { method: streaming ? 'SendStreamingMessage' : 'SendMessage', params },
-      signal,
-    );
+  /** Sends once: as a stream if the card offers that and the peer keeps to it, and else as a plain call. */
+  async *send(
+    discovery: Discovery,
+    params: SendParams,
+    signal?: AbortSignal,
+  ): AsyncGenerator<StreamResponse> {
+    const answerTo = (call: Call) => withWholeAnswer((stop) => this.events(discovery, call, stop), signal);
+    if (discovery.card.streaming) {
+      const configuration = { ...params.configuration, returnImmediately: undefined };
+      try {
+        return yield* answerTo({ method: 'SendStreamingMessage', params: { ...params, configuration } });
+      } catch (error) {
+        if (!refusesStreams(error)) throw error;
+        discovery.card.streaming = false;
+      }
+    }
+    yield* answerTo({ method: 'SendMessage', params });
   }
 
   async *subscribe(id: string, signal?: AbortSignal): AsyncGenerator<StreamResponse> {
@@ -109,11 +143,10 @@ export class PeerClient {
 
   /** Asks for a cancel and leaves the reply unread, for a task that is too large to read. */
   async abandonTask(id: string): Promise<void> {
-    const request = requestFor({ method: 'CancelTask', params: { id } }, (await this.discover()).endpoint);
-    const over = new AbortController();
-    const timer = setTimeout(() => over.abort(), READ_SECONDS * 1000);
-    await this.fetch(request, over.signal).finally(() => clearTimeout(timer));
-    over.abort();
+    const call: Call = { method: 'CancelTask', params: { id } };
+    const replies = this.results(await this.discover(), call, { isRead: true, isUnread: true });
+    await replies.next();
+    await replies.return(undefined);
   }
 
   async listTasks(
@@ -130,19 +163,20 @@ export class PeerClient {
   /** The card as it is now. Later calls do not go by it. */
   async fetchCard(signal?: AbortSignal): Promise<PeerCard> {
     const { json, url } = await this.fetchRawCard(signal);
-    return readCard(json, url);
+    const card = readCard(json, url, this.address.url);
+    // gRPC may have another port than the card, but only the peer itself can send its credentials there.
+    if (!this.isHome(url) && !this.isHome(card.preferred.url))
+      throw peerErrors.unsafePort(card.preferred.url);
+    return card;
   }
 
   /** The card as the peer sent it, and where it was found. */
-  async fetchRawCard(signal?: AbortSignal): Promise<{ json: unknown; url: string }> {
-    for (const url of cardUrlsOf(this.address.url)) {
-      try {
-        return { json: await this.getJson(url, signal), url };
-      } catch (error) {
-        if (!hasCode(error, 'A2A_NOT_FOUND')) throw error;
-      }
-    }
-    throw peerErrors.notFound();
+  fetchRawCard(signal?: AbortSignal): Promise<FoundCard> {
+    return findCard((url) => this.getJson(url, signal), this.address.url, this.address.cardUrl);
+  }
+
+  private isHome(url: string): boolean {
+    return new URL(url).origin === new URL(this.address.url).origin;
   }
 
   private async readTask(call: Call & { params: { id: string } }, signal?: AbortSignal): Promise<Task> {
@@ -167,11 +201,12 @@ export class PeerClient {
     const { endpoint } = discovery;
     const other: Endpoint = { ...endpoint, version: endpoint.version === '1.0' ? '0.3' : '1.0' };
     let refusal: unknown;
-    for (const tried of [endpoint, other]) {
-      const request = requestFor(call, tried);
+    // Only 1.0 lists tasks.
+    for (const tried of call.method === 'ListTasks' ? [endpoint] : [endpoint, other]) {
+      const exchange = await this.exchangeFor(call, tried, options);
       let heard = false;
       try {
-        for await (const value of this.exchange(request, options)) {
+        for await (const value of this.authorized(exchange, options)) {
           heard = true;
           discovery.endpoint = tried;
           yield isRecord(value) && 'result' in value ? value.result : value;
@@ -180,16 +215,45 @@ export class PeerClient {
       } catch (error) {
         if (hasCode(error, 'A2A_NOT_FOUND')) this.known = undefined;
         // An error in the middle of a stream proves nothing, whatever its code.
-        if (heard && error instanceof PeerRefusal) throw peerErrors.failed(error.words);
-        if (!isWrongVersion(error)) throw error;
+        if (heard && provesRefusal(error))
+          throw peerErrors.failed(error instanceof PeerRefusal ? error.words : messageOf(error));
+        if (!isWrongVersion(error, tried)) throw error;
         refusal ??= error;
       }
     }
     throw refusal;
   }
 
+  private async exchangeFor(call: Call, endpoint: Endpoint, { isUnread }: CallOptions): Promise<Exchange> {
+    if (endpoint.binding === 'GRPC')
+      return (await import('./grpc/exchange.js')).grpcExchange(call, endpoint, this.address);
+    const request = requestFor(call, endpoint);
+    if (!this.isHome(request.url)) throw peerErrors.unsafeCard();
+    return httpExchange(this.fetch, request, { isSend: 'message' in call.params, isUnread });
+  }
+
+  /** A call that was turned away with 401 has had no effect, so it is made once more if there is a new token. */
+  private async *authorized(exchange: Exchange, options: CallOptions): AsyncGenerator {
+    const grant = await this.credentials.grant(options.signal);
+    let heard = false;
+    try {
+      for await (const value of this.attempt(exchange, grant, options)) {
+        heard = true;
+        yield value;
+      }
+    } catch (error) {
+      if (heard || !(error instanceof AccessRefusal) || !grant.drop) throw error;
+      // Some gates answer an expired token with 403, so that too has the next call get a new one.
+      grant.drop();
+      if (error.status !== 401) throw error;
+      const renewed = await this.credentials.grant(options.signal);
+      if (renewed.headers.authorization === grant.headers.authorization) throw error;
+      yield* this.attempt(exchange, renewed, options);
+    }
+  }
+
   /** The JSON values of one reply. */
-  private async *exchange(request: HttpRequest, { signal, isRead }: CallOptions): AsyncGenerator {
+  private async *attempt(exchange: Exchange, grant: Grant, { signal, isRead }: CallOptions): AsyncGenerator {
     const over = new AbortController();
     const stop = (): void => over.abort();
     const timer = isRead
@@ -198,13 +262,11 @@ export class PeerClient {
     signal?.addEventListener('abort', stop);
     try {
       signal?.throwIfAborted();
-      const { status, retryAfter, body } = await this.fetch(request, over.signal);
-      if (status >= 300) throw httpFailure(status, await jsonIn(body).catch(() => undefined), retryAfter);
-      for await (const value of valuesIn(withProgress(body, () => timer?.refresh()))) {
-        const failure = failureIn(value);
-        if (failure) throw failure;
-        yield value;
-      }
+      yield* exchange({
+        grant,
+        signal: over.signal,
+        watched: (body) => withProgress(body, () => timer?.refresh()),
+      });
     } catch (error) {
       throw transportError(error, this.address.silenceSeconds);
     } finally {

@@ -1,0 +1,77 @@
+import type { IncomingHttpHeaders } from 'node:http2';
+import { unescape } from 'node:querystring';
+import { decodeErrorInfo, decodeStatus, GRPC_STATUS_DETAILS_BIN } from '@a2a-js/sdk/errors/grpc';
+import type { RouterError } from '../../../../core/index.js';
+import { type Grant, withoutSecrets } from '../../access/credentials.js';
+import { peerErrors } from '../../errors.js';
+import { httpFailure } from '../failures.js';
+import type { Call } from '../requests.js';
+
+/** By its number, each gRPC status that may be a refusal, with the HTTP status that says the same. */
+const REFUSALS = new Map([
+  ['3', { name: 'INVALID_ARGUMENT', http: 400 }],
+  ['5', { name: 'NOT_FOUND', http: 404 }],
+  ['7', { name: 'PERMISSION_DENIED', http: 403 }],
+  ['8', { name: 'RESOURCE_EXHAUSTED', http: 429 }],
+  ['9', { name: 'FAILED_PRECONDITION', http: 400 }],
+  ['11', { name: 'OUT_OF_RANGE', http: 400 }],
+  ['12', { name: 'UNIMPLEMENTED', http: 400 }],
+  ['16', { name: 'UNAUTHENTICATED', http: 401 }],
+]);
+
+const MAX_WORDS = 1000;
+
+const textOf = (header: string | string[] | undefined): string => [header].flat()[0] ?? '';
+
+/** What the trailer with a `google.rpc.Status` adds. */
+function detailsIn(trailers: IncomingHttpHeaders) {
+  try {
+    const { details } = decodeStatus(Buffer.from(textOf(trailers[GRPC_STATUS_DETAILS_BIN]), 'base64'));
+    const info = details.find(({ typeUrl }) => typeUrl.endsWith('.ErrorInfo'));
+    return {
+      info: info && decodeErrorInfo(Buffer.from(info.value)),
+      tellsOfLimit: details.some(({ typeUrl }) => /\.(RetryInfo|QuotaFailure)$/.test(typeUrl)),
+    };
+  } catch {
+    return {};
+  }
+}
+
+/** A2A 0.3 has no `ErrorInfo`, so the status has to tell. */
+function impliedReason(name: string | undefined, words: string, { method }: Call): string {
+  const isOfTask = method === 'GetTask' || method === 'CancelTask' || method === 'SubscribeToTask';
+  if (name === 'NOT_FOUND') return isOfTask || /task/i.test(words) ? 'TASK_NOT_FOUND' : '';
+  if (method === 'CancelTask' && (name === 'FAILED_PRECONDITION' || /not ?cancel/i.test(words)))
+    return 'TASK_NOT_CANCELABLE';
+  return name === 'UNIMPLEMENTED' ? 'METHOD_NOT_FOUND' : '';
+}
+
+export interface Ended {
+  call: Call;
+  grant: Grant;
+  trailers: IncomingHttpHeaders;
+  /** The server had sent the reply's headers before, so the call was past its gate. */
+  wasLetIn: boolean;
+}
+
+/** The error for a status other than OK, by the rules that hold for HTTP. */
+export function grpcFailure({ call, grant, trailers, wasLetIn }: Ended): RouterError {
+  const code = textOf(trailers['grpc-status']);
+  const { name, http = 500 } = REFUSALS.get(code) ?? {};
+  const { info, tellsOfLimit } = detailsIn(trailers);
+  const said = withoutSecrets(unescape(textOf(trailers['grpc-message'])), grant);
+  const words = `gRPC status ${name ?? Number(code)}: ${said}`.replace(/: $/, '');
+  const pushback = textOf(trailers['grpc-retry-pushback-ms']);
+  const retryAfter = /^\d+$/.test(pushback) ? String(Math.ceil(Number(pushback) / 1000)) : null;
+
+  const isRefused = info?.metadata.refused === 'true';
+  // A server ends an open call in this way when its caller's token runs out.
+  const isCutOff = (http === 401 || http === 403) && wasLetIn;
+  // gRPC itself gives this for a reply that is too large to send, which is after the work.
+  const mayBeOwnLimit = http === 429 && !tellsOfLimit && retryAfter === null;
+  if (!isRefused && (name === undefined || isCutOff || mayBeOwnLimit))
+    return peerErrors.failed(words.slice(0, MAX_WORDS));
+
+  const details = [{ reason: info?.reason ?? impliedReason(name, words, call), metadata: info?.metadata }];
+  return httpFailure(http, { error: { code: http, message: words, details } }, retryAfter);
+}
