@@ -4,7 +4,15 @@ export const inboundErrors = {
   notFound: () =>
     new RouterError('NOT_FOUND', 'Nothing is served here. POST to /, or GET /.well-known/agent-card.json.'),
   badProtobuf: () =>
-    new RouterError('PARSE_ERROR', 'The call has no valid protobuf message, or one that is nested too deep.'),
+    new RouterError(
+      'PARSE_ERROR',
+      'The call has no valid protobuf message, or one that is nested too deep or has text that is not UTF-8.',
+    ),
+  notFinite: (value: number) =>
+    new RouterError(
+      'INVALID_PARAMS',
+      `Data or metadata holds the number ${value}, which JSON does not have.`,
+    ),
   badEnvelope: (problem: string) =>
     new RouterError('INVALID_REQUEST', `Not a JSON-RPC 2.0 request: ${problem}`),
   methodNotFound: (version: string, known: string[]) =>

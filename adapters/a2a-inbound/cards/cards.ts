@@ -42,12 +42,6 @@ export class Cards {
     return this.served(card, call.version);
   }
 
-  /** The extended card in the shapes of both versions. */
-  async of(address: AgentAddress, caller: string): Promise<Card> {
-    const card = await this.unsigned(address, caller);
-    return { ...card, ...(await this.served(card, undefined)) };
-  }
-
   private async served(made: Card, asked: Version | undefined): Promise<Metadata> {
     const { card, views } = shapeOf(made, asked);
     if (!this.signer) return card;

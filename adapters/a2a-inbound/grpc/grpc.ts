@@ -1,7 +1,5 @@
 import { once } from 'node:events';
 import type { IncomingHttpHeaders } from 'node:http';
-import * as sdk from '@a2a-js/sdk';
-import { A2AService } from '@a2a-js/sdk/server/grpc';
 import * as grpc from '@grpc/grpc-js';
 import {
   errorForCaller,
@@ -23,34 +21,7 @@ import {
   type Params,
   versionIn,
 } from '../handler/handler.js';
-import { withNullData } from './null-data.js';
-import { readProtobuf } from './protobuf-body.js';
-
-interface Codec {
-  fromJSON(json: unknown): unknown;
-  toJSON(message: never): unknown;
-}
-
-/**
- * The SDK gives the service's definition and its codecs. Its own service code is not used: that writes a stream without
- * back-pressure, does not notice a caller leaving, and sends the text of any exception.
- */
-const CODECS: Record<Operation, [request: Codec, response: Codec | undefined]> = {
-  SendMessage: [sdk.SendMessageRequest, sdk.SendMessageResponse],
-  SendStreamingMessage: [sdk.SendMessageRequest, sdk.StreamResponse],
-  GetTask: [sdk.GetTaskRequest, sdk.Task],
-  ListTasks: [sdk.ListTasksRequest, sdk.ListTasksResponse],
-  CancelTask: [sdk.CancelTaskRequest, sdk.Task],
-  SubscribeToTask: [sdk.SubscribeToTaskRequest, sdk.StreamResponse],
-  CreateTaskPushNotificationConfig: [sdk.TaskPushNotificationConfig, sdk.TaskPushNotificationConfig],
-  GetTaskPushNotificationConfig: [sdk.GetTaskPushNotificationConfigRequest, sdk.TaskPushNotificationConfig],
-  ListTaskPushNotificationConfigs: [
-    sdk.ListTaskPushNotificationConfigsRequest,
-    sdk.ListTaskPushNotificationConfigsResponse,
-  ],
-  DeleteTaskPushNotificationConfig: [sdk.DeleteTaskPushNotificationConfigRequest, undefined],
-  GetExtendedAgentCard: [sdk.GetExtendedAgentCardRequest, sdk.AgentCard],
-};
+import { decodeRequest, definitionOf, encodeResponse } from './codec.js';
 
 type Rpc = grpc.ServerDuplexStream<Buffer, Buffer>;
 type Track = (call: Omit<OpenCall, 'close'>) => void;
@@ -60,11 +31,6 @@ export interface GrpcOptions extends Pick<HttpOptions, 'host' | 'maxBodyBytes'> 
   http: HttpEntry;
   /** A request's `tenant` names one of these, and by default the first. */
   agents: string[];
-}
-
-function definitionOf(operation: Operation): grpc.MethodDefinition<unknown, unknown> {
-  const name = operation.replace(/^./, (first) => first.toLowerCase()) as keyof typeof A2AService;
-  return A2AService[name] as grpc.MethodDefinition<unknown, unknown>;
 }
 
 /**
@@ -89,11 +55,9 @@ async function paramsOf(operation: Operation, rpc: Rpc, signal: AbortSignal): Pr
   });
   signal.throwIfAborted();
   if (!bytes) throw inboundErrors.badProtobuf();
-  const { requestDeserialize } = definitionOf(operation);
-  return readProtobuf(
+  return decodeRequest(
+    operation,
     bytes,
-    // The SDK's decoders take a reader as well as bytes.
-    (reader) => CODECS[operation][0].toJSON(requestDeserialize(reader as never) as never) as Params,
     new RequestMemory((release) => signal.addEventListener('abort', release)),
   );
 }
@@ -153,8 +117,7 @@ export async function answer(
   const { signal } = over;
   // It comes at the end of every call.
   rpc.once('cancelled', () => over.abort('the caller has gone'));
-  const encode = (json: unknown): Buffer =>
-    definitionOf(operation).responseSerialize(withNullData(CODECS[operation][1]?.fromJSON(json) ?? {}));
+  const encode = (json: unknown): Buffer => encodeResponse(operation, json);
   const close = (): void => {
     over.abort('the caller has lost its right');
     rpc.emit('error', statusOf(httpErrors.unauthenticated()));

@@ -1,7 +1,9 @@
 import { BinaryReader } from '@bufbuild/protobuf/wire';
-import { RouterError } from '../../../core/index.js';
+import { isRecord, RouterError } from '../../../core/index.js';
 import { httpErrors, RequestMemory } from '../../kits/http/index.js';
 import { inboundErrors } from '../errors.js';
+import type { Params } from '../handler/handler.js';
+import { hideProto, revealProto } from './losses.js';
 
 /** A value or key in a `Struct` or `ListValue` takes at most two tags and two lengths. */
 const READS_PER_VALUE = 4;
@@ -17,21 +19,33 @@ class BoundedReader extends BinaryReader {
       return read();
     };
   }
+
+  /** Bytes that are not UTF-8 are refused, as they are in JSON, and not replaced. */
+  override string(): string {
+    return hideProto(super.string(true));
+  }
+
+  override double(): number {
+    const value = super.double();
+    if (!Number.isFinite(value)) throw inboundErrors.notFinite(value);
+    return value;
+  }
 }
 
 /** Reads a gRPC request into wire JSON, within the limits and the memory that it would have as JSON. */
-export function readProtobuf<Json>(
+export function readProtobuf(
   bytes: Buffer,
-  decode: (reader: BinaryReader) => Json,
+  decode: (reader: BinaryReader) => unknown,
   memory: RequestMemory,
-): Json {
+): Params {
   memory.reserve(bytes.length);
   try {
     const json = decode(new BoundedReader(bytes));
     const text = JSON.stringify(json);
     memory.reserve(Math.max(0, Buffer.byteLength(text) - bytes.length));
     memory.reserveValues(text);
-    return json;
+    const params = revealProto(json, text);
+    return isRecord(params) ? params : {};
   } catch (error) {
     throw error instanceof RouterError ? error : inboundErrors.badProtobuf();
   }

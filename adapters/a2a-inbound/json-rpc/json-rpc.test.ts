@@ -8,15 +8,15 @@ const nested = (levels) => JSON.parse('['.repeat(levels) + ']'.repeat(levels));
 
 describe('bad input gets the right error and creates nothing', () => {
   const CASES = [
-    ['broken JSON', '{"jsonrpc":', -32700, 200],
-    ['an empty body', '', -32700, 200],
-    ['bytes that are not UTF-8', Buffer.from(sending({ parts: [{ text: 'é' }] }), 'latin1'), -32700, 200],
-    ['null', 'null', -32600, 200],
-    ['a batch', `[${sending()}]`, -32600, 200],
-    ['another JSON-RPC version', sending().replace('2.0', '1.0'), -32600, 200],
-    ['no id', sending().replace('"id":7,', ''), -32600, 200],
-    ['nesting of 65 levels', sending({ parts: [{ data: nested(60) }] }), -32600, 200],
-    ['nesting of a million levels', '['.repeat(1e6), -32600, 200],
+    ['broken JSON', '{"jsonrpc":', -32700],
+    ['an empty body', '', -32700],
+    ['bytes that are not UTF-8', Buffer.from(sending({ parts: [{ text: 'é' }] }), 'latin1'), -32700],
+    ['null', 'null', -32600],
+    ['a batch', `[${sending()}]`, -32600],
+    ['another JSON-RPC version', sending().replace('2.0', '1.0'), -32600],
+    ['no id', sending().replace('"id":7,', ''), -32600],
+    ['nesting of 65 levels', sending({ parts: [{ data: nested(60) }] }), -32600],
+    ['nesting of a million levels', '['.repeat(1e6), -32600],
     ['an unknown method', envelope('constructor', {}), -32601],
     ['params in a list', envelope('SendMessage', []), -32602],
     ['no params', envelope('SendMessage'), -32602],
@@ -44,10 +44,10 @@ describe('bad input gets the right error and creates nothing', () => {
   test('in the body, the envelope or the params', async () => {
     const { url, router } = await serve();
     const agent = keptAlive();
-    for (const [name, body, code, status = 200] of CASES) {
+    for (const [name, body, code] of CASES) {
       const response = await http(url, { body, agent });
       const { error } = response.body;
-      expect.soft([response.status, error.code], name).toEqual([status, code]);
+      expect.soft([response.status, error.code], name).toEqual([200, code]);
       expect.soft(error.data[0]['@type'], name).toBe('type.googleapis.com/google.rpc.ErrorInfo');
       expect.soft(JSON.stringify(response.body), name).not.toMatch(/\.[jt]s:\d|TypeError|SyntaxError|FST_/);
       expect((await router.listTasks()).totalSize, name).toBe(0);

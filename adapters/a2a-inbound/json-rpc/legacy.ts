@@ -16,9 +16,12 @@ import type { Operation, Params } from '../handler/handler.js';
 /** Data must be an object in 0.3. The official SDKs send any other value as `{ value }`, with this mark in the part's metadata. */
 const WRAPPED = 'data_part_compat';
 
+const isWrapper = (data: unknown): data is { value: unknown } =>
+  isRecord(data) && Object.keys(data).join() === 'value';
+
 function partFrom(part: unknown): unknown {
   if (!isRecord(part)) return part;
-  if (isRecord(part.data) && isRecord(part.metadata) && part.metadata[WRAPPED] === true) {
+  if (isWrapper(part.data) && isRecord(part.metadata) && part.metadata[WRAPPED] === true) {
     const others = Object.entries(part.metadata).filter(([key]) => key !== WRAPPED);
     return { data: part.data.value, metadata: others.length > 0 ? Object.fromEntries(others) : undefined };
   }
