@@ -7,6 +7,7 @@ import {
   RouterError,
 } from '../../../core/index.js';
 import { forms, pickIn, WORKSPACE_URI } from '../../kits/agent/index.js';
+import { asResponseTo } from '../client/function-calls.js';
 import type { Ending } from '../dialect.js';
 import {
   endingOf,
@@ -150,7 +151,8 @@ export class Delegation {
           : undefined;
       const added = taskId ? answering : picked;
       const metadata = added ? { ...message.metadata, ...added } : message.metadata;
-      const parts = dialect.partsToSend?.(message) ?? message.parts;
+      const given = dialect.partsToSend?.(message) ?? message.parts;
+      const parts = taskId ? asResponseTo(before.task?.question?.parts ?? [], given) : given;
       yield* remote.send(discovery, {
         role: 'ROLE_USER',
         messageId,

@@ -248,7 +248,9 @@ export class RemoteTask {
   /** Resolves with whether subscribing is worth another try. */
   private async *subscribe(onContact: () => void): Events<boolean> {
     const { client } = this.peer;
-    if (!(await client.discover(this.calls.signal)).card.streaming) return false;
+    const { card, endpoint } = await client.discover(this.calls.signal);
+    // While it has a subscriber, the Python SDK for 0.3 stores each chunk twice.
+    if (!card.streaming || endpoint.version === '0.3') return false;
     await this.throttle();
     // Without an opening snapshot the events would leave a hole, so they only tell when to read the task.
     let opened = false;
