@@ -113,7 +113,8 @@ export class PeerClient {
     if (discovery.card.streaming) {
       const configuration = { ...params.configuration, returnImmediately: undefined };
       try {
-        return yield* answerTo({ method: 'SendStreamingMessage', params: { ...params, configuration } });
+        yield* answerTo({ method: 'SendStreamingMessage', params: { ...params, configuration } });
+        return;
       } catch (error) {
         if (!refusesStreams(error)) throw error;
         discovery.card.streaming = false;
@@ -122,13 +123,17 @@ export class PeerClient {
     yield* answerTo({ method: 'SendMessage', params });
   }
 
-  async *subscribe(id: string, signal?: AbortSignal): AsyncGenerator<StreamResponse> {
-    yield* this.events(await this.discover(signal), { method: 'SubscribeToTask', params: { id } }, signal);
+  async *subscribe(id: string, signal?: AbortSignal, extensions?: string[]): AsyncGenerator<StreamResponse> {
+    yield* this.events(
+      await this.discover(signal),
+      { method: 'SubscribeToTask', params: { id }, extensions },
+      signal,
+    );
   }
 
   /** The task with its newest message, which may be its answer. Some servers give no history unasked. */
-  getTask(id: string, signal?: AbortSignal): Promise<Task> {
-    return this.readTask({ method: 'GetTask', params: { id, historyLength: 1 } }, signal);
+  getTask(id: string, signal?: AbortSignal, extensions?: string[]): Promise<Task> {
+    return this.readTask({ method: 'GetTask', params: { id, historyLength: 1 }, extensions }, signal);
   }
 
   /** The task after the cancel. One that had ended already is returned as it ended. */

@@ -71,6 +71,11 @@ test.each([
     'a2a_rpc_error',
   ],
   ["a router's refusal", status(14, infoOf(14, 'DRAINING', { refused: 'true' })), 'a2a_rpc_error'],
+  [
+    "Python's UNIMPLEMENTED for a file",
+    status(12, { 'grpc-message': 'ContentTypeNotSupportedError: no' }),
+    'a2a_rpc_error',
+  ],
   ['UNAUTHENTICATED', status(16), 'a2a_auth'],
   ['PERMISSION_DENIED', status(7), 'a2a_auth'],
   ["a gateway's 401", (stream) => stream.respond({ ':status': 401 }, { endStream: true }), 'a2a_auth'],

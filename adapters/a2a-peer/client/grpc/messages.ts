@@ -72,12 +72,12 @@ function sendRequest03({ message, configuration, metadata }: SendParams): SendRe
   const { messageId, contextId = '', taskId = '', extensions = [], parts } = message;
   const { returnImmediately, historyLength = 0 } = configuration ?? {};
   return {
-    // 1 is `ROLE_USER`, whose enum the SDK does not export.
     request: {
       messageId,
       contextId,
       taskId,
       extensions,
+      // eslint-disable-next-line @typescript-eslint/no-unsafe-enum-assignment -- the SDK does not export 0.3's `ROLE_USER`
       role: 1,
       content: parts.map(part03),
       metadata: message.metadata,

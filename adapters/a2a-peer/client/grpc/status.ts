@@ -37,12 +37,13 @@ function detailsIn(trailers: IncomingHttpHeaders) {
   }
 }
 
-/** A2A 0.3 has no `ErrorInfo`, so the status has to tell. */
-function impliedReason(name: string | undefined, words: string, { method }: Call): string {
+/** A2A 0.3 has no `ErrorInfo`. The Python SDK opens its words with the error's class, and else the status has to tell. */
+function impliedReason(name: string | undefined, said: string, { method }: Call): string {
+  const [, className] = /^([A-Z]\w+)Error: /.exec(said) ?? [];
+  if (className) return className.replace(/\B[A-Z]/g, '_$&').toUpperCase();
   const isOfTask = method === 'GetTask' || method === 'CancelTask' || method === 'SubscribeToTask';
-  if (name === 'NOT_FOUND') return isOfTask || /task/i.test(words) ? 'TASK_NOT_FOUND' : '';
-  if (method === 'CancelTask' && (name === 'FAILED_PRECONDITION' || /not ?cancel/i.test(words)))
-    return 'TASK_NOT_CANCELABLE';
+  if (name === 'NOT_FOUND' && (isOfTask || /task/i.test(said))) return 'TASK_NOT_FOUND';
+  if (name === 'FAILED_PRECONDITION' && method === 'CancelTask') return 'TASK_NOT_CANCELABLE';
   return name === 'UNIMPLEMENTED' ? 'METHOD_NOT_FOUND' : '';
 }
 
@@ -72,6 +73,6 @@ export function grpcFailure({ call, grant, trailers, wasLetIn }: Ended): RouterE
   if (!isRefused && (name === undefined || isCutOff || mayBeOwnLimit))
     return peerErrors.failed(words.slice(0, MAX_WORDS));
 
-  const details = [{ reason: info?.reason ?? impliedReason(name, words, call), metadata: info?.metadata }];
+  const details = [{ reason: info?.reason ?? impliedReason(name, said, call), metadata: info?.metadata }];
   return httpFailure(http, { error: { code: http, message: words, details } }, retryAfter);
 }
