@@ -1,8 +1,8 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { homedir } from 'node:os';
 import { join } from 'node:path';
-import { installCommand, resolvePath } from '../kits/agent/index.js';
+import { installCommand } from '../kits/agent/index.js';
+import { hermesHomeOf } from './home.js';
 
 /** The folder of codex-a2a-gateway's plugin, so that Hermes' settings for it carry over. */
 const NAME = 'codex-a2a-gateway';
@@ -22,8 +22,7 @@ export const installHermesPlugin = installCommand({
   name: 'install-hermes-plugin',
   description: 'install the plugin with which Hermes gives Codex long jobs',
   targets() {
-    const given = process.env.HERMES_HOME?.trim();
-    const home = given ? resolvePath(process.cwd(), given) : join(homedir(), '.hermes');
+    const home = hermesHomeOf(process.env);
     return [{ folder: join(home, 'plugins', NAME), source: SOURCE, isEarlierVersion: isGatewayPlugin }];
   },
   nextSteps: `Turn it on with:\n  hermes plugins enable ${NAME}\n  hermes tools enable codex_a2a --platform cli`,

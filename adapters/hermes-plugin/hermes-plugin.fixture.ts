@@ -17,13 +17,15 @@ const STAND_IN = fileURLToPath(new URL('stand_in_hermes.py', import.meta.url));
 export function hermesHome(endpoint, settings = {}) {
   const home = tempFolder();
   const stateFile = join(home, 'plugin-data', 'state.json');
-  const configure = (changes) => {
-    writeFileSync(join(home, 'next.json'), JSON.stringify({ endpoint, ...settings, ...changes }));
-    renameSync(join(home, 'next.json'), join(home, 'settings.json'));
+  const write = (name, value) => {
+    writeFileSync(join(home, 'next.json'), JSON.stringify(value));
+    renameSync(join(home, 'next.json'), join(home, name));
   };
+  const configure = (changes) => write('settings.json', { endpoint, ...settings, ...changes });
   configure();
   const profile = {
     configure,
+    setSecrets: (secrets) => write('secrets.json', secrets),
     stateText: () => readFileSync(stateFile, 'utf8'),
     saved: (handle) => JSON.parse(profile.stateText()).handles.find(({ handle_id }) => handle_id === handle),
     writeState(content) {

@@ -2,6 +2,10 @@
 
 Usage: stand_in_hermes.py HERMES_HOME [terminal]. Settings are read from HERMES_HOME/settings.json, whose
 key "inject" says how `inject_message` behaves: "accept", "refuse" or "raise".
+
+With the key "scopes", it is a gateway that serves several profiles, and this one is not the first: its
+secrets are in HERMES_HOME/secrets.json. The value says which of Hermes' ways to bind them it has.
+With "unscoped", it forgets to bind them for a tool call.
 """
 
 from __future__ import annotations
@@ -9,15 +13,19 @@ from __future__ import annotations
 import importlib.util
 import json
 import logging
+import os
 import sys
 import tempfile
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
 from typing import Any, Callable
 
 SESSION: ContextVar[str] = ContextVar("session", default="")
+SECRETS: ContextVar[dict[str, str] | None] = ContextVar("secrets", default=None)
 OUTPUT = threading.Lock()
 
 
@@ -72,6 +80,46 @@ class Context:
         return behaviour == "accept"
 
 
+def provide(module: str, **members: object) -> None:
+    vars(sys.modules.setdefault(module, ModuleType(module))).update(members)
+
+
+def secrets_in(home: Path) -> dict[str, str]:
+    return dict(json.loads((home / "secrets.json").read_text()))
+
+
+def get_secret(name: str) -> str | None:
+    secrets = SECRETS.get()
+    if secrets is None:
+        raise RuntimeError(f"Hermes could not read {name}")
+    return secrets.get(name)
+
+
+@contextmanager
+def bind_profile_scope(home: Path, *, hydrate_secrets: bool = True) -> Iterator[None]:
+    bound = SECRETS.set(secrets_in(home))
+    try:
+        yield
+    finally:
+        SECRETS.reset(bound)
+
+
+def serve_several_profiles(home: Path, scopes: str) -> None:
+    provide("hermes_constants", get_hermes_home=lambda: home)
+    provide("agent.secret_scope", get_secret=get_secret, is_multiplex_active=lambda: True)
+    if scopes == "bind_profile_scope":
+        provide("agent.runtime_scope", bind_profile_scope=bind_profile_scope)
+    else:
+        provide(
+            "agent.secret_scope",
+            build_profile_secret_scope=secrets_in,
+            set_secret_scope=SECRETS.set,
+            reset_secret_scope=SECRETS.reset,
+        )
+    # Hermes' loader binds the plugin's home alone, so the first profile's secrets may be in force.
+    SECRETS.set(dict(os.environ))
+
+
 def load_plugin() -> ModuleType:
     """Under a name that is not its folder's, so that only relative imports work."""
     spec = importlib.util.spec_from_file_location(
@@ -85,13 +133,20 @@ def load_plugin() -> ModuleType:
 
 def main() -> None:
     logging.basicConfig(level=logging.DEBUG)
-    sessions = sys.modules["gateway.session_context"] = ModuleType("gateway.session_context")
-    vars(sessions)["get_session_env"] = lambda name: SESSION.get() if name == "HERMES_SESSION_KEY" else ""
-    ctx = Context(Path(sys.argv[1]), "terminal" in sys.argv[2:])
+    provide(
+        "gateway.session_context",
+        get_session_env=lambda name: SESSION.get() if name == "HERMES_SESSION_KEY" else "",
+    )
+    home = Path(sys.argv[1])
+    ctx = Context(home, "terminal" in sys.argv[2:])
+    if scopes := ctx.get_config("scopes"):
+        serve_several_profiles(home, scopes)
     load_plugin().register(ctx)
 
     def run(call: dict[str, Any]) -> None:
         SESSION.set(call.get("session", ""))
+        if scopes and not ctx.get_config("unscoped"):
+            SECRETS.set(secrets_in(home))
         try:
             emit(id=call["id"], reply=ctx.handlers[call["tool"]](call["args"], task_id="hermes-own-id"))
         except Exception as error:

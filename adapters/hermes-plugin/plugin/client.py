@@ -61,7 +61,9 @@ def failure_of(status: int, body: Any) -> Exception | None:
     if 300 <= status < 400:
         return Refused(f"{text} Redirects are not followed: correct the endpoint setting.")
     if status == 401:
-        return Refused(f"{text} Set it for Hermes as CODEX_A2A_BEARER_TOKEN, or as token_env names.")
+        return Refused(
+            f"{text} Set it in this Hermes profile's .env as CODEX_A2A_BEARER_TOKEN, or as token_env names."
+        )
     if code == -32001:
         return TaskNotFound(text)
     return Unreachable(text) if code == -32000 else Refused(text)

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import ipaddress
-import os
 import re
 from urllib.parse import urlsplit
 
 from .errors import Refused
 from .hermes import Context
+from .profile import secret
 
 
 def is_loopback(url: str) -> bool:
@@ -47,9 +47,11 @@ def timeout(ctx: Context) -> float:
 def token(ctx: Context) -> str:
     # No message repeats the setting, in case the token itself was put there.
     named = ctx.get_config("token_env")
-    value = os.environ.get(str(named or "CODEX_A2A_BEARER_TOKEN"), "").strip()
+    value = secret(str(named or "CODEX_A2A_BEARER_TOKEN")).strip()
     if named and not value:
-        raise Refused("The variable that the token_env setting names is not set in Hermes' environment.")
+        raise Refused(
+            "The variable that the token_env setting names is not set in this Hermes profile's .env."
+        )
     if re.search(r"[^ -~]", value):
         raise Refused("The bearer token has a character that an HTTP header cannot carry.")
     return value

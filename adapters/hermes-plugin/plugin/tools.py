@@ -22,6 +22,8 @@ log = logging.getLogger(__name__)
 POLL_SECONDS = 1.0
 #: The last read of a wait may take this long, so that a slow router is not taken for a lost one.
 LAST_READ_SECONDS = 10.0
+#: In characters of base64.
+LONGEST_FILE = 8000
 HOW_TO_RESUME = (
     "The job may be running. Look with codex_a2a_get, or repeat its message with this handle as task_id "
     "and resume: true, which cannot run it twice."
@@ -30,6 +32,16 @@ HOW_TO_RESUME = (
 
 def named(handle: Handle) -> Json:
     return {"handle": handle.handle_id, "handleInfo": handle.info()}
+
+
+def without_large_files(task: Json) -> Json:
+    """A model can do nothing with megabytes of base64, such as an image's, but lose its context to them."""
+    for artifact in task.get("artifacts") or []:
+        for part in dig(artifact, "parts") or []:
+            if len(dig(part, "raw") or "") > LONGEST_FILE:
+                del part["raw"]
+                part["leftOut"] = "This file is too large to show. The router keeps it with the task."
+    return task
 
 
 class Tools:
@@ -116,7 +128,8 @@ class Tools:
             params = {"id": handle.remote_task_id or self._jobs.fetch(handle)["id"]}
             task = checked_task(self._jobs.client(handle.endpoint).call("CancelTask", params))
             task.pop("history", None)
-            return {"ok": True, **named(self._jobs.record(handle, task, shown=True)), "result": task}
+            saved = self._jobs.record(handle, task, shown=True)
+            return {"ok": True, **named(saved), "result": without_large_files(task)}
 
         return {**self._on(handle, cancel), "computationStopped": "unknown"}
 
@@ -131,7 +144,8 @@ class Tools:
                 return {**self._unexpected(error), **named(handle), "state": UNKNOWN}
 
     def _shown(self, handle: Handle, task: Json) -> Json:
-        reply = {"ok": True, **named(self._jobs.record(handle, task, shown=True)), "task": task}
+        saved = self._jobs.record(handle, task, shown=True)
+        reply = {"ok": True, **named(saved), "task": without_large_files(task)}
         return {**reply, "state": UNKNOWN} if dig(task, "metadata", "bridgeState") == UNKNOWN else reply
 
     def _failed(self, handle: Handle, error: Exception) -> Json:

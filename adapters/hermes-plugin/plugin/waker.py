@@ -17,6 +17,7 @@ from .errors import OutcomeUnknown, Refused
 from .handles import ASKING, Handle, pick
 from .hermes import Context, is_terminal_chat, session_key
 from .jobs import Jobs
+from .profile import own_secrets
 
 log = logging.getLogger(__name__)
 
@@ -103,7 +104,8 @@ class Waker:
         while not self._stopped.is_set():
             self._nudged.clear()
             try:
-                pause = self._round()
+                with own_secrets():
+                    pause = self._round()
             except Exception as error:
                 log.warning("Cannot read the Codex jobs (%s).", type(error).__name__)
                 pause = IDLE_SECONDS

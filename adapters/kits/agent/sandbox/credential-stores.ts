@@ -1,5 +1,8 @@
 import { homedir } from 'node:os';
 import { delimiter, isAbsolute, join } from 'node:path';
+import { entriesOf } from './file-rules.js';
+
+const HERMES_HOMES = ['~/.hermes', '$LOCALAPPDATA/hermes', '$HERMES_HOME'];
 
 /**
  * Where programs keep a user's credentials. docs/security.md has the same list. A store that a variable has moved is
@@ -87,10 +90,10 @@ export const CREDENTIAL_STORES: Record<string, string[]> = {
     '~/.gemini/.env',
     '$XDG_DATA_HOME/opencode/auth.json',
     '$XDG_CONFIG_HOME/github-copilot',
-    '~/.hermes/.env',
-    '~/.hermes/auth.json',
-    '$HERMES_HOME/.env',
-    '$HERMES_HOME/auth.json',
+    ...HERMES_HOMES.flatMap((home) => [home, `${home}/profiles/*`]).flatMap((profile) => [
+      `${profile}/.env`,
+      `${profile}/auth.json`,
+    ]),
   ],
 };
 
@@ -105,8 +108,7 @@ const AGENT_FOLDERS = [
   '$XDG_CONFIG_HOME/opencode',
   '$XDG_DATA_HOME/opencode',
   '$XDG_STATE_HOME/opencode',
-  '~/.hermes',
-  '$HERMES_HOME',
+  ...HERMES_HOMES,
 ];
 
 const USUAL_PLACES: Partial<Record<string, string>> = {
@@ -117,6 +119,12 @@ const USUAL_PLACES: Partial<Record<string, string>> = {
   $XDG_STATE_HOME: '.local/state',
 };
 
+/** A `*` stands for each entry that the folder has now. */
+function below(folder: string, [name, ...rest]: string[]): string[] {
+  if (name === undefined) return [join(folder)];
+  return (name === '*' ? entriesOf(folder) : [join(folder, name)]).flatMap((path) => below(path, rest));
+}
+
 function placesOf(name: string, env: NodeJS.ProcessEnv): string[] {
   const [start = '', ...rest] = name.split('/');
   const usual = USUAL_PLACES[start];
@@ -124,7 +132,7 @@ function placesOf(name: string, env: NodeJS.ProcessEnv): string[] {
   const moved = env[start.slice(1)]?.split(delimiter) ?? [];
   return [...(usual === undefined ? [] : [join(env.HOME ?? homedir(), usual)]), ...moved]
     .filter((folder) => isAbsolute(folder))
-    .map((folder) => join(folder, ...rest));
+    .flatMap((folder) => below(folder, rest));
 }
 
 /** The absolute paths of the stores for a program with this environment, whether they exist or not. */

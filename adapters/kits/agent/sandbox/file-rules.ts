@@ -27,7 +27,7 @@ export function realPaths(paths: string[]): string[] {
 }
 
 /** Nothing, if it is not a folder that this user may list. */
-function entriesOf(folder: string): string[] {
+export function entriesOf(folder: string): string[] {
   try {
     return readdirSync(folder).map((name) => join(folder, name));
   } catch {
