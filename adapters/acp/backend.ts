@@ -10,9 +10,8 @@ import {
   messageOf,
   type Saved,
 } from '../../core/index.js';
-import { endOrphans, fileRules, gitDiff, removeSessions } from '../kits/agent/index.js';
+import { endOrphans, fileRules, gitDiff, processes, removeSessions } from '../kits/agent/index.js';
 import { type Installation, installationOf } from './agent/agents.js';
-import { endAgent } from './agent/program.js';
 import { failed, findingsOf } from './check.js';
 import { blocksOf, inputModesOf } from './content.js';
 import { acpErrors, forOperator, notStarted } from './errors.js';
@@ -130,7 +129,7 @@ export class AcpBackend implements Backend<SavedTask, SavedContext> {
       .find((agent) => agent.connection.process.tag === task.process.tag)?.connection;
     const hasStopped = connection?.isOpen
       ? !connection.isPrompting(task.sessionId)
-      : await endAgent(task.process);
+      : await processes.endTagged(task.process.tag);
     if (!hasStopped) throw errors.stopUnconfirmed();
   }
 

@@ -2,6 +2,7 @@ import type { BackendDescription, Message } from '../../core/index.js';
 import type { Sandbox } from '../kits/agent/index.js';
 import { checkInput, INPUT_MODES } from './input/input.js';
 import { OUTPUT_SCHEMA_EXTENSION, outputSchemaOf } from './input/output-schema.js';
+import { IMAGE_TYPES } from './transcript/images.js';
 
 const SKILL = {
   id: 'codex-conversation',
@@ -21,7 +22,7 @@ export function describeCodex(
     description: 'OpenAI Codex, a coding agent, at work in one workspace.',
     skills: [SKILL],
     inputModes: INPUT_MODES,
-    outputModes: ['text/plain', 'text/x-diff', 'application/json'],
+    outputModes: ['text/plain', 'text/x-diff', 'application/json', ...IMAGE_TYPES],
     extensions: [OUTPUT_SCHEMA_EXTENSION],
     settings: ['workspace', 'diff', 'model', 'reasoningEffort'],
     workspace,

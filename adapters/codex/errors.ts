@@ -41,6 +41,14 @@ export const codexErrors = {
       `Codex has no account. Run \`codex login\`, then ${SEND_AGAIN}.`,
       NOT_STARTED,
     ),
+  noWindowsSandbox: () =>
+    new RouterError(
+      'NO_SANDBOX',
+      'On Windows, only the elevated and the MXC sandbox of Codex can keep your credentials from it, and Codex has not ' +
+        'reported either. Set `windows.sandbox = "elevated"` in its config.toml, or run the router in WSL 2. ' +
+        'With `sandbox: danger-full-access` it runs unconfined.',
+      NOT_STARTED,
+    ),
   workspaceGone: () =>
     new RouterError(
       'WORKSPACE_NOT_FOUND',

@@ -12,9 +12,9 @@ export const CODEX_BIN = fileURLToPath(new URL('../../node_modules/.bin/codex', 
 /**
  * A workspace and a throw-away Codex home on a scripted model. Unless `script` returns something else first, the model
  * runs a prompt that starts with "$ " as a command and repeats its output, holds one that starts with "hold" in
- * mid-answer until `release(prompt)`, and answers any other with all prompts of its thread.
+ * mid-answer until `release(prompt)`, and answers any other with all prompts of its thread. With `draw`, Codex can generate images.
  */
-export async function offlineCodex({ script, ...homeOptions } = {}) {
+export async function offlineCodex({ script, draw, ...homeOptions } = {}) {
   const root = tempFolder();
   const workspace = join(root, 'workspace');
   const home = join(root, 'codex-home');
@@ -37,10 +37,10 @@ export async function offlineCodex({ script, ...homeOptions } = {}) {
     } else {
       reply.say(prompts.join(' | ').split(/(?= )/));
     }
-  });
+  }, draw);
   onTestFinished(() => model.close());
 
-  const writeHome = (options) => writeOfflineHome({ home, modelUrl: model.url, ...options });
+  const writeHome = (options) => writeOfflineHome({ home, modelUrl: model.url, images: !!draw, ...options });
   const env = { ...(await writeHome(homeOptions)), HOME: root };
   return {
     root,

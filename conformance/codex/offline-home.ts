@@ -34,11 +34,13 @@ export interface OfflineHomeOptions {
   streamRetries?: number;
   /** Makes the provider ask for a login, which this home does not have. @default false */
   requiresLogin?: boolean;
+  /** Gives Codex its tool for images, which it asks the scripted model for. @default false */
+  images?: boolean;
 }
 
 /** Writes a Codex home that talks to the scripted model only, and returns the variables that select it. */
 export async function writeOfflineHome(options: OfflineHomeOptions): Promise<Record<string, string>> {
-  const { home, modelUrl, settings = [], streamRetries = 0, requiresLogin = false } = options;
+  const { home, modelUrl, settings = [], streamRetries = 0, requiresLogin = false, images = false } = options;
   const lines = [
     'model_provider = "scripted"',
     `chatgpt_base_url = "${modelUrl}/unused/"`,
@@ -50,7 +52,7 @@ export async function writeOfflineHome(options: OfflineHomeOptions): Promise<Rec
     'analytics.enabled = false',
     'feedback.enabled = false',
     'otel = { exporter = "none", trace_exporter = "none", metrics_exporter = "none" }',
-    ...NETWORK_FEATURES.map((feature) => `features.${feature} = false`),
+    ...NETWORK_FEATURES.map((feature) => `features.${feature} = ${images && feature === 'image_generation'}`),
     ...settings,
     '[model_providers.scripted]',
     'name = "scripted"',
@@ -59,6 +61,8 @@ export async function writeOfflineHome(options: OfflineHomeOptions): Promise<Rec
     'request_max_retries = 0',
     `stream_max_retries = ${streamRetries}`,
     `requires_openai_auth = ${requiresLogin}`,
+    // Without a ChatGPT login, Codex offers the tool only if its provider has this header.
+    ...(images ? ['http_headers = { x-openai-actor-authorization = "made-up" }'] : []),
   ];
   await mkdir(home, { recursive: true });
   await writeFile(join(home, 'config.toml'), `${lines.join('\n')}\n`);

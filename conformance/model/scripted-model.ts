@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { createServer, type IncomingMessage } from 'node:http';
+import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import { json } from 'node:stream/consumers';
 import { isRecord } from '../../core/index.js';
 import { ModelReply, refuse } from './reply.js';
@@ -29,6 +29,9 @@ export interface ModelRequest {
 /** Decides one model response. The response completes when the script returns. */
 export type ModelScript = (request: ModelRequest, reply: ModelReply) => unknown;
 
+/** Gives the image for a prompt, in base64, or nothing to refuse it. */
+export type ImageScript = (prompt: string) => string | undefined;
+
 export interface ScriptedModel {
   url: string;
   /** Every request that the script has been given, in order. */
@@ -52,6 +55,19 @@ async function bodyOf(incoming: IncomingMessage): Promise<Fields> {
   return body;
 }
 
+async function serveImage(
+  incoming: IncomingMessage,
+  response: ServerResponse,
+  draw: ImageScript,
+): Promise<void> {
+  const image = draw(String((await bodyOf(incoming)).prompt));
+  if (image === undefined) refuse(response, 400, 'refused by the script');
+  else
+    response
+      .writeHead(200, { 'content-type': 'application/json' })
+      .end(JSON.stringify({ created: 0, data: [{ b64_json: image }] }));
+}
+
 /** The variables that make the model an agent's proxy for all but loopback, so that nothing can leave the machine. */
 export function proxyVariables(modelUrl: string): Record<string, string> {
   const proxies = { HTTP_PROXY: modelUrl, HTTPS_PROXY: modelUrl, ALL_PROXY: modelUrl, NO_PROXY: '127.0.0.1' };
@@ -61,18 +77,22 @@ export function proxyVariables(modelUrl: string): Record<string, string> {
 
 /**
  * Serves a model provider on loopback whose every answer comes from `script`. It speaks the streaming forms of OpenAI's
- * Responses and Chat Completions, Anthropic's Messages and the Gemini API.
+ * Responses and Chat Completions, Anthropic's Messages and the Gemini API, and with `draw` OpenAI's Images API.
  *
  * @example
  * const model = await startScriptedModel(({ prompt }, reply) => reply.say(`You said: ${prompt}`));
  */
-export async function startScriptedModel(script: ModelScript): Promise<ScriptedModel> {
+export async function startScriptedModel(script: ModelScript, draw?: ImageScript): Promise<ScriptedModel> {
   const requests: ModelRequest[] = [];
   const refused: string[] = [];
   const server = createServer((incoming, response) => {
     const [path = ''] = (incoming.url ?? '').split('?');
     const wire = WIRES.find((candidate) => candidate.path.test(path));
     if (!path.startsWith('/')) refused.push(path);
+    if (draw && path === '/v1/images/generations') {
+      serveImage(incoming, response, draw).catch((error: unknown) => refuse(response, 500, String(error)));
+      return;
+    }
     if (!wire) {
       refuse(response, 404, 'not served by the scripted model');
       return;

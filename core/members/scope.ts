@@ -5,6 +5,7 @@ import { taskFolderIn } from '../router/pruning.js';
 import { TaskRouter } from '../router/router.js';
 import { recordsIn } from '../store/records.js';
 import type { Assembly, Generation } from './assembly.js';
+import { environmentWith } from './child-environment.js';
 import { hooksView } from './hooks-view.js';
 
 export type Step = 'setup' | 'start';
@@ -105,7 +106,7 @@ export class Scope {
       secret: (name) => plan().secrets.value(name),
       // Its own generation is ahead of the router's while it starts, and behind once it has been replaced.
       childEnvironment: (extra) =>
-        assembly.current.plan.secrets.removeFrom(plan().secrets.removeFrom({ ...process.env, ...extra })),
+        assembly.current.plan.secrets.removeFrom(plan().secrets.removeFrom(environmentWith(extra))),
     };
   }
 }

@@ -1,9 +1,8 @@
 import { stripVTControlCharacters } from 'node:util';
 import { hasCode, type Host, isRecord } from '../../../core/index.js';
-import { AgentProcess, type Confinement, endLeftovers, secretVariables } from '../../kits/agent/index.js';
+import { AgentProcess, type Confinement, secretVariables } from '../../kits/agent/index.js';
 import { acpErrors } from '../errors.js';
 import type { Settings } from '../options.js';
-import type { SavedTask } from '../saved.js';
 import { withoutTerminalCodes } from './terminal-codes.js';
 
 const KEPT_CHARACTERS = 2000;
@@ -71,18 +70,6 @@ export async function startProgram(
     throw hasCode(error, 'PROGRAM_NOT_FOUND') && error instanceof Error
       ? acpErrors.notFound(error.cause, preset)
       : error;
-  }
-}
-
-/** Ends what is left of an agent that no router talks to. Resolves with whether it is known to be gone. */
-export async function endAgent({ tag, pid }: SavedTask['process']): Promise<boolean> {
-  await endLeftovers(tag);
-  if (process.platform === 'linux') return true;
-  // Without the tag, a process of this id may be anyone's, so it is only looked for.
-  try {
-    return !process.kill(pid, 0);
-  } catch {
-    return true;
   }
 }
 

@@ -1,15 +1,16 @@
-import type {
-  Backend,
-  BackendDescription,
-  BackendEvent,
-  Finding,
-  Host,
-  Message,
-  Saved,
+import {
+  type Backend,
+  type BackendDescription,
+  type BackendEvent,
+  errors,
+  type Finding,
+  type Host,
+  type Message,
+  type Saved,
 } from '../../../core/index.js';
 import {
   choicesOf,
-  endLeftovers,
+  processes,
   removeLeftMountPoints,
   WarmAgent,
   watchMountPoints,
@@ -122,22 +123,29 @@ export class CodexBackend implements Backend<SavedTask, SavedContext> {
   async cancel({ task }: Saved<SavedTask>): Promise<'finished' | undefined> {
     if (!task) return undefined;
     const { host, warm } = this.codex;
-    await this.endWork(task);
+    const hasStopped = await this.endWork(task);
     await removeLeftMountPoints(host);
-    // The work has stopped, whether or not its record can be read.
+    // Work that was seen to stop has done so, whether or not its record can be read.
     const found = await warm.use(({ connection }) => findTurn(connection, task)).catch(() => undefined);
-    return found?.status === 'completed' ? 'finished' : undefined;
+    if (found?.status === 'completed') return 'finished';
+    if (!hasStopped && found?.status !== 'failed') throw errors.stopUnconfirmed();
+    return undefined;
   }
 
-  private async endWork(task: SavedTask): Promise<void> {
+  /** Resolves with whether the work was seen to stop. */
+  private async endWork(task: SavedTask): Promise<boolean> {
     const server = AppServer.withTag(task.process);
-    if (!server) return endLeftovers(task.process);
+    if (!server) return processes.endTagged(task.process);
 
     // Even a turn that has ended may have sub-agents and commands at work.
     const found = await findTurn(server.connection, task);
-    if (!found) return server.threads.find(task.threadId)?.halt();
-    const thread = await server.threads.rejoin(task, found, (await this.codex.setUp(server)).setup);
-    await halt(thread).finally(() => server.threads.rest(thread));
+    if (found) {
+      const thread = await server.threads.rejoin(task, found, (await this.codex.setUp(server)).setup);
+      await halt(thread).finally(() => server.threads.rest(thread));
+    } else {
+      await server.threads.find(task.threadId)?.halt();
+    }
+    return true;
   }
 
   closeContext(saved: SavedContext | undefined): void {

@@ -15,7 +15,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { WebSocket } from 'ws';
 import { type Host, version } from '../../../core/index.js';
-import { endLeftovers, endOrphans, processes } from '../../kits/agent/index.js';
+import { endOrphans, processes } from '../../kits/agent/index.js';
 import { type Channel, EXIT_MS, launchOf, notFound } from '../client/codex-process.js';
 import { codexErrors } from '../errors.js';
 import type { Settings } from '../options.js';
@@ -68,7 +68,7 @@ async function end(noteFile: string, { pid, tag }: Note, socket: WebSocket | und
     processes.kill(-pid, Date.now() < giveUpAt ? 'SIGTERM' : 'SIGKILL');
     await sleep(100);
   }
-  await endLeftovers(tag);
+  await processes.endTagged(tag);
   if (existsSync(noteFile) && noteIn(noteFile).tag === tag)
     for (const file of [noteFile, socketFor(noteFile)]) rmSync(file, { force: true });
 }

@@ -56,13 +56,20 @@ function connect(plan: TurnPlan, turnId: string): void {
   thread.listen(requests);
 }
 
+/** Call it after the transcript's images have been yielded. */
+export async function saveImageIds(turn: RouterTurn, { imageIds: images }: Transcript): Promise<void> {
+  const { task } = turn.saved;
+  if (task && images.length > (task.images?.length ?? 0)) await turn.save({ task: { ...task, images } });
+}
+
 async function react(
-  { turn, thread, requests, steering }: TurnPlan,
+  { turn, thread, transcript, requests, steering }: TurnPlan,
   { method, params }: Notification,
 ): Promise<void> {
   if (method !== 'item/completed') return;
   const { item } = params;
   if (isRemark(item)) requests.remark(item);
+  if (item.type === 'imageGeneration') await saveImageIds(turn, transcript);
   if (item.type === 'userMessage') steering.heard(item.clientId);
   if (item.type === 'userMessage' && !turn.saved.context?.hasHistory) {
     await turn.save({ context: { ...turn.saved.context, threadId: thread.id, hasHistory: true } });

@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { type BackendEvent, errors, hasCode, type Part, RouterError } from '../../../core/index.js';
-import { choicesOf, endLeftovers, processes, type TurnChoices } from '../../kits/agent/index.js';
+import { choicesOf, processes, type TurnChoices } from '../../kits/agent/index.js';
 import type { Profile } from '../client/profile.js';
 import type { CodexTurn } from '../client/protocol.js';
-import { recordedResponses, usageOfAll } from '../client/recorded-usage.js';
+import { recordedResponses, usageOfAll } from '../client/thread-record.js';
 import { codexErrors, notStarted, Refusal, turnFailure } from '../errors.js';
 import { inputOf } from '../input/input.js';
 import { outputSchemaOf } from '../input/output-schema.js';
@@ -11,13 +11,13 @@ import { HISTORY_LOST, Transcript } from '../transcript/transcript.js';
 import { AppServer } from './app-server.js';
 import { openRemarksIn } from './asking/prompt.js';
 import { Requests } from './asking/requests.js';
-import { followTurn, type TurnPlan } from './follow-turn.js';
+import { followTurn, saveImageIds, type TurnPlan } from './follow-turn.js';
 import type { Installation } from './installation.js';
 import type { RouterTurn, SavedTask, SavedTurn } from './saved.js';
 import { Steering } from './steering.js';
 import { findTurn } from './threads/evidence.js';
 import { openThread } from './threads/open-thread.js';
-import { wasSubAgentCutOff } from './threads/sub-agents.js';
+import { itemsOfSubAgents, wasSubAgentCutOff } from './threads/sub-agents.js';
 import type { Thread } from './threads/thread.js';
 
 type Events<Result = void> = AsyncGenerator<BackendEvent, Result>;
@@ -28,12 +28,14 @@ export class Job {
   private readonly transcript: Transcript;
   private readonly requests: Requests;
   private readonly choices: TurnChoices;
+  /** The Codex that had the turn is lost, and was not seen to end with all that it had started. */
+  private mayStillRun = false;
 
   constructor(
     private readonly codex: Installation,
     private readonly turn: RouterTurn,
   ) {
-    this.transcript = new Transcript(turn.taskId);
+    this.transcript = new Transcript(turn.taskId, turn.saved.task?.images);
     this.requests = new Requests(turn, { ...codex.settings, routerId: codex.host.routerId });
     this.choices = choicesOf(turn, codex.settings.workspace);
   }
@@ -60,6 +62,7 @@ export class Job {
     if (!this.requests.waiting || found?.status === 'failed') {
       // Codex does not sync its record to disk, so a turn that is missing from it may still have run.
       if (!found) throw errors.outcomeUnknown(codexErrors.noRecord());
+      if (found.status === 'interrupted' && this.mayStillRun) throw errors.stopUnconfirmed();
       assertCompleted(found);
     }
     yield* this.finish();
@@ -170,7 +173,10 @@ export class Job {
         return started.turn;
       };
       thread.expectTurn(task.began);
-      assertCompleted(yield* followTurn(this.plan(server, thread, begin, false)));
+      const ended = yield* followTurn(this.plan(server, thread, begin, false));
+      // The items of sub-agents are not followed.
+      if (thread.children.size > 0) yield* this.untoldImages(server, await findTurn(server.connection, task));
+      assertCompleted(ended);
     } finally {
       server.threads.rest(thread);
     }
@@ -197,7 +203,7 @@ export class Job {
 
   private async *rejoin(server: AppServer, saved: SavedTask): Events<CodexTurn | undefined> {
     const { turn, requests } = this;
-    if (!AppServer.withTag(saved.process)) await endLeftovers(saved.process);
+    if (!AppServer.withTag(saved.process)) this.mayStillRun = !(await processes.endTagged(saved.process));
 
     let found = await findTurn(server.connection, saved);
     // While its Codex lives, even a turn that has ended may have sub-agents and commands at work.
@@ -212,9 +218,21 @@ export class Job {
     const turns = [...(await turnsOf(server, saved.earlier)), ...(found ? [found] : [])];
     this.transcript.replay(turns, this.choices.workspace);
     yield* this.untoldUsage(turns);
+    yield* this.untoldImages(server, found);
     if (found?.status === 'completed' && (await wasSubAgentCutOff(server.connection, found)))
       return { ...found, status: 'interrupted' };
     return found;
+  }
+
+  /** Adds the images of a turn and its sub-agents that the task does not have, from Codex's record. */
+  private async *untoldImages({ connection }: AppServer, found: CodexTurn | undefined): Events {
+    if (!found) return;
+    const ofSubAgents = await itemsOfSubAgents(connection, found).catch((err: unknown) => {
+      this.turn.log.warn({ err }, "the sub-agents' images cannot be read");
+      return [];
+    });
+    yield* this.transcript.imagesIn([...found.items, ...ofSubAgents]);
+    await saveImageIds(this.turn, this.transcript);
   }
 
   /** Adds the responses that no router has been told of. Sub-agents have files of their own, so theirs stay as told. */

@@ -22,6 +22,8 @@ export interface SavedTask extends SavedTurn {
   outputSchema: Metadata | undefined;
   /** The tokens of all of the task's turns. */
   usage?: Usage;
+  /** The ids of its artifacts that are images, none of which may be sent again. */
+  images?: string[];
 }
 
 export interface SavedContext {

@@ -2,6 +2,7 @@ import { ConfigError, type Host, isRecord, type Model } from '../../../core/inde
 import { assertOutOfReach, type Sandbox } from '../../kits/agent/index.js';
 import type { Settings } from '../options.js';
 import type { BaseSandbox } from '../sandbox/permissions.js';
+import { windowsSandboxIn } from '../sandbox/windows.js';
 import type { Connection } from './connection.js';
 import type { OpenedThread, Results } from './protocol.js';
 
@@ -99,6 +100,7 @@ export async function profileOf(connection: Connection, host: Host, settings: Se
       databaseFolder: folderIn(found, 'sqlite_home'),
       logFolder: folderIn(found, 'log_dir'),
       passesSecrets: passesSecrets(found),
+      windowsSandbox: windowsSandboxIn(found, MODES[opened.sandbox.type]),
     },
     model: opened.model,
     effort: opened.reasoningEffort,

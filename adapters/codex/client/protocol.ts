@@ -18,6 +18,15 @@ export interface FileChange {
   diff: string;
 }
 
+export interface ImageGeneration {
+  type: 'imageGeneration';
+  id: string;
+  status: string;
+  revisedPrompt?: string | null;
+  /** The image in base64. It is empty after a failure, and missing if only the provider keeps the image. */
+  result?: string;
+}
+
 export type Usage = Record<
   'inputTokens' | 'cachedInputTokens' | 'outputTokens' | 'reasoningOutputTokens' | 'totalTokens',
   number
@@ -26,6 +35,7 @@ export type Usage = Record<
 /** Codex has more kinds of item; they match no case of a switch and are ignored. */
 export type Item =
   | AgentMessage
+  | ImageGeneration
   | { type: 'userMessage'; id: string; clientId: string | null }
   | {
       type: 'commandExecution';

@@ -48,6 +48,7 @@ function itemOf({
       aggregatedOutput: output === '' ? null : output,
     };
   if (type === 'mcp_tool_call') return { type: 'mcpToolCall', id, server, tool, status };
+  if (type === 'web_search') return { type: 'webSearch', id };
   if (type !== 'file_change') return undefined;
   return {
     type: 'fileChange',

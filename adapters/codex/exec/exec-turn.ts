@@ -4,7 +4,7 @@ import { type BackendEvent, errors, type Host, isRecord, type Turn } from '../..
 import { choicesOf, NOTE_ON_LOST_HISTORY, watchMountPoints } from '../../kits/agent/index.js';
 import { launchOf, startCodex } from '../client/codex-process.js';
 import { ProviderTimeout } from '../client/provider-timeout.js';
-import { recordedResponses, usageOfAll } from '../client/recorded-usage.js';
+import { recordedImages, recordedResponses, usageOfAll } from '../client/thread-record.js';
 import { codexErrors, notStarted, turnFailure } from '../errors.js';
 import { inputOf } from '../input/input.js';
 import { outputSchemaOf } from '../input/output-schema.js';
@@ -109,6 +109,7 @@ async function* exec(
   const attached = images.map((path) => `--image=${path}`);
   const args = ['exec', ...options, ...(context ? ['resume', context.threadId] : []), ...attached, '--', '-'];
 
+  const startedAt = Date.now();
   const codex = await startCodex(host, { ...launchOf(settings, args), cwd: workspace, signal: turn.signal });
   const providerTimeout = new ProviderTimeout(settings.providerRetrySeconds, () => void codex.interrupt());
   const transcript = new Transcript(turn.taskId);
@@ -145,11 +146,15 @@ async function* exec(
     const responses = (await recordedResponses(installation, threadId))?.slice(task.responsesBefore) ?? [];
     if (responses.length > 0) yield { usage: usageOfAll(responses) };
   }
+  if (threadId !== undefined)
+    for await (const image of recordedImages(installation, threadId, startedAt))
+      yield* transcript.imagesIn([image]);
   if (threadId !== undefined && last?.type === 'turn.completed') {
     yield* transcript.ending({ historyLost, diff, outputSchema: outputSchemaOf(turn.message) });
     return undefined;
   }
   if (last) throw turnFailure(errorOf(last.error?.message ?? ''));
+  if (turn.signal.reason && threadId !== undefined && !codex.isAllGone) throw errors.stopUnconfirmed();
   if (providerTimeout.failure ?? turn.signal.reason)
     throw providerTimeout.failure ?? codexErrors.interrupted();
   if (threadId !== undefined) throw errors.outcomeUnknown(codexErrors.exited(undefined));

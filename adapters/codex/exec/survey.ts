@@ -5,6 +5,7 @@ import { launchOf, startCodex } from '../client/codex-process.js';
 import { profileOf } from '../client/profile.js';
 import type { Settings } from '../options.js';
 import { type BaseSandbox, Confinement, PROFILE_NAME, type TurnScope } from '../sandbox/permissions.js';
+import { windowsSandboxIn } from '../sandbox/windows.js';
 
 const LIST_MS = 20_000;
 const TYPES = {
@@ -41,7 +42,8 @@ async function sandboxOf(
       throw error;
     const { sandbox = 'read-only', workspace } = settings;
     if (sandbox !== 'read-only') assertOutOfReach(host, [workspace]);
-    return { sandbox, base: { sandbox: { type: TYPES[sandbox] } }, confirmed: false };
+    const base = { sandbox: { type: TYPES[sandbox] }, windowsSandbox: windowsSandboxIn({}, sandbox) };
+    return { sandbox, base, confirmed: false };
   } finally {
     await client?.process.stop();
   }

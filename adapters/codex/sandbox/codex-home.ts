@@ -25,7 +25,7 @@ export function homeOf(env: NodeJS.ProcessEnv, cwd: string): string {
 
 /** Codex makes these in mid-turn, and only what exists before a turn can be denied to it. */
 export function makeThreadFolders(home: string): void {
-  for (const name of ['sessions', 'archived_sessions'])
+  for (const name of ['sessions', 'archived_sessions', 'generated_images'])
     if (existsSync(home)) mkdirSync(join(home, name), { recursive: true, mode: 0o700 });
 }
 

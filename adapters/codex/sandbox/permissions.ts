@@ -44,6 +44,8 @@ export interface BaseSandbox extends Pick<OpenedThread, 'sandbox' | 'activePermi
   logFolder?: string;
   /** The user has told Codex to give commands the variables that look like secrets. */
   passesSecrets?: boolean;
+  /** On Windows, which of Codex's sandboxes keeps the rules. */
+  windowsSandbox?: string;
 }
 
 export type TurnScope = ContextKey & Pick<Turn, 'settings'>;
@@ -181,6 +183,8 @@ export class Confinement {
     const gitKeys = Object.entries(this.env).filter(([variable]) => /^GIT_CONFIG_KEY_\d+$/.test(variable));
     return {
       [`permissions.${name}`]: permissions,
+      // A later change to the user's config must not leave the rules without it.
+      ...(this.base.windowsSandbox && { 'windows.sandbox': this.base.windowsSandbox }),
       // Commands cannot read the snapshot of the user's shell, so each has to start that shell itself.
       'features.shell_snapshot': false,
       'shell_environment_policy.ignore_default_excludes': this.base.passesSecrets ?? false,

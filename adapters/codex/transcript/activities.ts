@@ -12,6 +12,8 @@ export function announcementOf(item: Item): string {
       return `Calling: ${item.server}.${item.tool}`;
     case 'webSearch':
       return 'Searching the web.';
+    case 'imageGeneration':
+      return 'Generating an image.';
     case 'subAgentActivity':
       return item.kind === 'started' ? 'Starting a sub-agent.' : '';
     default:
@@ -44,6 +46,8 @@ export function activityOf(item: Item, stage: 'running' | 'completed'): Activity
       return { kind: 'toolCall', ...step, name: `${item.server}.${item.tool}` };
     case 'webSearch':
       return { kind: 'toolCall', ...step, name: 'web_search' };
+    case 'imageGeneration':
+      return { kind: 'toolCall', ...step, name: 'image_generation' };
     default:
       return undefined;
   }

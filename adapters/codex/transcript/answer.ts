@@ -17,6 +17,7 @@ export class Answer {
   private unmarked = '';
   private draft: { id: string; before: string | undefined } | undefined;
   private shown = '';
+  private isThere = false;
 
   constructor(private readonly artifactId: string) {}
 
@@ -55,6 +56,11 @@ export class Answer {
     else if (!this.finals.includes(message.text)) this.finals.push(message.text);
   }
 
+  /** The answer is the task's first artifact, so it has to be there before any other. */
+  takeFirstPlace(): BackendEvent[] {
+    return this.isThere ? [] : [this.show(this.text, false)];
+  }
+
   finish(): BackendEvent {
     return this.show(this.text, true);
   }
@@ -63,6 +69,7 @@ export class Answer {
     const append = this.shown !== '' && text.startsWith(this.shown);
     const chunk = this.chunk(append ? text.slice(this.shown.length) : text, append, lastChunk);
     this.shown = text;
+    this.isThere = true;
     return chunk;
   }
 

@@ -1,10 +1,11 @@
 import type { BackendEvent, Metadata } from '../../../core/index.js';
 import { progress } from '../../kits/agent/index.js';
-import type { CodexTurn, Notification } from '../client/protocol.js';
+import type { CodexTurn, Item, Notification } from '../client/protocol.js';
 import { checkedOutput } from '../input/output-schema.js';
 import { activityOf, announcementOf, planOf } from './activities.js';
 import { Answer } from './answer.js';
 import { diffOf } from './diff.js';
+import { Images } from './images.js';
 
 export const HISTORY_LOST =
   'The earlier conversation of this context is gone from Codex, so this turn began a new one without its history.';
@@ -21,9 +22,24 @@ export interface EndingOptions {
 export class Transcript {
   private readonly answer: Answer;
   private readonly diffs = new Map<string | undefined, string>();
+  private readonly images: Images;
 
-  constructor(taskId: string) {
+  /** `images` are the `imageIds` of the task's earlier transcripts. */
+  constructor(taskId: string, images: string[] = []) {
     this.answer = new Answer(`artifact-${taskId}`);
+    this.images = new Images(images);
+  }
+
+  get imageIds(): string[] {
+    return [...this.images.returned];
+  }
+
+  /** The artifacts of those of these items that are images which the task does not have yet. */
+  imagesIn(items: Item[]): BackendEvent[] {
+    return items.flatMap((item) => {
+      const artifact = item.type === 'imageGeneration' && this.images.artifactOf(item);
+      return artifact ? [...this.answer.takeFirstPlace(), { artifact, lastChunk: true }] : [];
+    });
   }
 
   eventsFor({ method, params }: Notification): BackendEvent[] {
@@ -34,7 +50,8 @@ export class Transcript {
       case 'item/agentMessage/delta':
         return this.answer.delta(params.itemId, params.delta);
       case 'item/completed':
-        if (params.item.type !== 'agentMessage') return progress('', activityOf(params.item, 'completed'));
+        if (params.item.type !== 'agentMessage')
+          return [...progress('', activityOf(params.item, 'completed')), ...this.imagesIn([params.item])];
         this.answer.completed(params.item);
         return params.item.phase === 'commentary' || params.item.delivery === 'async'
           ? progress(params.item.text)
@@ -75,7 +92,8 @@ export class Transcript {
     const changes = { artifactId: 'diff', name: 'Changes', parts: [{ text, mediaType: 'text/x-diff' }] };
     const notes = [
       historyLost && HISTORY_LOST,
-      this.answer.text === '' && 'Codex finished without an answer.',
+      this.answer.text === '' && this.imageIds.length === 0 && 'Codex finished without an answer.',
+      this.images.note,
     ];
     return [
       this.answer.finish(),

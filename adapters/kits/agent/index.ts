@@ -44,5 +44,6 @@ export * as diffs from './diffs/index.js';
 // Its home
 export { installCommand, type Installer, type InstallTarget } from './commands/install.js';
 
+export { linesOf } from '../../../core/control/lines.js';
 export { type Deferred, deferred } from '../../../core/model/deferred.js';
 export { isInside, resolvePath } from '../../../core/model/paths.js';

@@ -1,6 +1,9 @@
 import type { Connection } from '../../client/connection.js';
 import type { CodexTurn, Item } from '../../client/protocol.js';
 
+/** Of one sub-agent within one turn of its parent. */
+const MAX_TURNS = 20;
+
 /** The sub-agents that an item starts, or addresses again. */
 export function childrenIn(item: Item): { threadId: string; isNew: boolean }[] {
   if (item.type === 'subAgentActivity' && ['started', 'interacted'].includes(item.kind))
@@ -33,4 +36,25 @@ export async function wasSubAgentCutOff(
     if (newest?.status === 'interrupted' && (newest.startedAt ?? Infinity) >= (startedAt ?? 0)) return true;
   }
   return false;
+}
+
+/** What the sub-agents of a turn, and theirs, have done since it began. */
+export async function itemsOfSubAgents(
+  connection: Connection,
+  { items, startedAt }: CodexTurn,
+): Promise<Item[]> {
+  const idsIn = (some: Item[]): string[] => some.flatMap(childrenIn).map(({ threadId }) => threadId);
+  const threadIds = new Set(idsIn(items));
+  const found: Item[] = [];
+  for (const threadId of threadIds) {
+    const params = { threadId, limit: MAX_TURNS, itemsView: 'full' };
+    const { data } = await connection.request('thread/turns/list', params);
+    const own = data
+      .filter((turn) => (turn.startedAt ?? 0) >= (startedAt ?? 0))
+      .reverse()
+      .flatMap((turn) => turn.items);
+    found.push(...own);
+    for (const id of idsIn(own)) threadIds.add(id);
+  }
+  return found;
 }

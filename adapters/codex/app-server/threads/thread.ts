@@ -1,6 +1,6 @@
 import { EventEmitter, on } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { RouterError } from '../../../../core/index.js';
+import { errors, type RouterError } from '../../../../core/index.js';
 import { deferred, type Deferred, processes } from '../../../kits/agent/index.js';
 import type { Connection } from '../../client/connection.js';
 import type { FileChange, Notification, ServerRequest, Usage } from '../../client/protocol.js';
@@ -231,7 +231,7 @@ export class Thread {
     const threadIds = [this, ...this.children].map(({ id }) => id);
     const { tag } = this.connection.codex;
     // Codex loses track of a command that is interrupted while it starts, and of any that detaches itself.
-    const endCommands = (): Promise<void> =>
+    const endCommands = (): Promise<boolean> =>
       processes.endProcesses(
         this.turnBegan,
         (one) => one.tag === tag && threadIds.includes(one.variable('CODEX_THREAD_ID') ?? ''),
@@ -239,7 +239,7 @@ export class Thread {
     // A command that was just being started shows its thread only after a moment.
     await Promise.all([endCommands(), sleep(STARTING_MS)]);
     await Promise.all(threadIds.map((threadId) => this.endTerminals(threadId)));
-    await endCommands();
+    if (!(await endCommands())) throw errors.stopUnconfirmed();
   }
 
   private async endTerminals(threadId: string): Promise<void> {

@@ -3,6 +3,7 @@ import { devNull } from 'node:os';
 import { delimiter, isAbsolute } from 'node:path';
 import { messageOf } from '../../../../core/index.js';
 import { isInside } from '../../../../core/model/paths.js';
+import { programFor } from '../processes/windows.js';
 
 /** Enough to list millions of files. */
 const MAX_OUTPUT_BYTES = 500 * 1024 * 1024;
@@ -25,7 +26,13 @@ const FIXED_VARIABLES = {
   LC_ALL: 'C',
 };
 
-/** With nothing to run, it does not matter who owns the repository. */
+/** Git knows this name on every system. Git for Windows cannot open `os.devNull` as a config. */
+const NO_CONFIG = '/dev/null';
+
+/**
+ * With nothing to run, it does not matter who owns the repository. As a folder of hooks, `/dev/null` would on Windows be
+ * one that any user can make.
+ */
 const INERT = { 'core.hooksPath': devNull, 'core.fsmonitor': 'false', 'safe.directory': '*' };
 
 export type Config = Record<string, string>;
@@ -74,7 +81,7 @@ export function gitIn(environment: () => NodeJS.ProcessEnv): Git {
         env: {
           ...environment(),
           ...FIXED_VARIABLES,
-          ...(!asOwner && { GIT_CONFIG_GLOBAL: devNull, GIT_CONFIG_NOSYSTEM: '1' }),
+          ...(!asOwner && { GIT_CONFIG_GLOBAL: NO_CONFIG, GIT_CONFIG_NOSYSTEM: '1' }),
           ...variablesOf({ ...INERT, ...config }),
           ...env,
         },
@@ -83,7 +90,7 @@ export function gitIn(environment: () => NodeJS.ProcessEnv): Git {
         timeout: TIMEOUT_MS,
       } as const;
       signal?.throwIfAborted();
-      const child = execFile('git', args, options, (error: Error | null, stdout) => {
+      const child = execFile(programFor('git', options.env), args, options, (error: Error | null, stdout) => {
         signal?.removeEventListener('abort', end);
         if (error) reject(error);
         else resolve(stdout);

@@ -10,16 +10,17 @@ import type { Confinement } from '../sandbox/confinement.js';
 import { ProcessSandbox, removeLeftTempFolders } from '../sandbox/process-sandbox.js';
 import { noSandbox, reportOf, SHELL } from '../sandbox/sandbox-command.js';
 import { isFolder } from '../turn.js';
-import { endLeftovers, endProcesses, kill, TAG_VARIABLE, taggedProcesses } from './leftovers.js';
+import { endProcesses, endTagged, kill, TAG_VARIABLE, taggedProcesses } from './leftovers.js';
 import { removeLeftMountPoints } from './mount-points.js';
+import { killTree, programFor } from './windows.js';
 
 const STDERR_KEPT = 2000;
-const HAS_GROUPS = process.platform !== 'win32';
 const DETACHED = 'detached/';
 
 /** Tells this process's agents from those of routers that had the state folder before. */
 const RUN = randomUUID();
 
+const hasGroups = (): boolean => process.platform !== 'win32';
 const ownerOf = ({ stateDir }: Host): string => `${hash('sha256', stateDir).slice(0, 16)}/`;
 const newTag = (host: Host): string => `${ownerOf(host)}${RUN}/${randomUUID()}`;
 
@@ -63,11 +64,12 @@ async function spawnTagged(
   const { command, cwd, env, signal } = launch;
   if (signal?.aborted) throw errors.stoppedBeforeStart();
   try {
+    const variables = { ...host.childEnvironment(env), [TAG_VARIABLE]: tag };
     // In a group of its own, a terminal's Ctrl-C reaches the router alone, which then stops the agent in order.
-    const child = spawn(command, argumentsOf(launch, tag), {
+    const child = spawn(programFor(command, variables), argumentsOf(launch, tag), {
       cwd,
-      env: { ...host.childEnvironment(env), [TAG_VARIABLE]: tag },
-      detached: HAS_GROUPS,
+      env: variables,
+      detached: hasGroups(),
       stdio,
     });
     await once(child, 'spawn');
@@ -89,7 +91,7 @@ export async function spawnDetached(
 }
 
 /**
- * Ends the agents of a router that was killed, so that none works on unseen. Call it in the backend's `start`.
+ * Ends the agents of a router that was killed, so that none works on unseen. Only on Linux can it find them. Call it in the backend's `start`.
  * Detached agents are spared; or, if `wanted` is given, those with these tags.
  */
 export async function endOrphans(host: Host, wanted?: string[]): Promise<void> {
@@ -113,9 +115,10 @@ export async function endOrphans(host: Host, wanted?: string[]): Promise<void> {
 export class AgentProcess {
   readonly stdin: Writable;
   readonly stdout: Readable;
-  /** Resolves once the process and its leftovers are gone, with how it ended: a signal's name, or `exit status 0`. */
+  /** Resolves once the process and the leftovers that can be found are gone, with how it ended: a signal's name, or `exit status 0`. */
   readonly gone: Promise<string>;
   private lastErrors = '';
+  private sawAllGo = false;
 
   private constructor(
     private readonly child: ChildProcess,
@@ -139,7 +142,7 @@ export class AgentProcess {
       child.once('exit', (code, name) => resolve(name ?? `exit status ${String(code)}`));
     }).then(async (how) => {
       signal?.removeEventListener('abort', interrupt);
-      await endLeftovers(tag);
+      this.sawAllGo = await endTagged(tag);
       this.kill('SIGKILL');
       await sandbox?.close();
       return how;
@@ -193,6 +196,11 @@ export class AgentProcess {
     return this.sandbox?.isOutdated ?? false;
   }
 
+  /** It is `gone`, and none of what it started was found running. Only Linux lets the router look. */
+  get isAllGone(): boolean {
+    return this.sawAllGo;
+  }
+
   /** It has exited, or its stdin has been closed. */
   get ending(): boolean {
     return !this.stdin.writable;
@@ -243,7 +251,7 @@ export class AgentProcess {
 
   /** `npx` and many agents' commands are wrappers, and ending one alone leaves the real program running. */
   private kill(signal: NodeJS.Signals): void {
-    if (HAS_GROUPS) kill(-this.pid, signal);
-    else this.child.kill();
+    if (hasGroups()) kill(-this.pid, signal);
+    else killTree(this.child);
   }
 }

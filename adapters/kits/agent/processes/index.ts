@@ -1,6 +1,7 @@
 /** For a backend that ends some of an agent's processes while the agent runs on. */
 export {
   endProcesses,
+  endTagged,
   kill,
   processClock,
   processIds,

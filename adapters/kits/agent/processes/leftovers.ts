@@ -2,13 +2,14 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
+import { errors } from '../../../../core/index.js';
 
 /** Marks an agent's process and, by inheritance, all that it starts. Only Linux lets the router look for it. */
 export const TAG_VARIABLE = 'A2A_ROUTER_PROCESS_TAG';
 /** What a killed router of version 0.1 has left running has this mark. */
 const FORMER_TAG_VARIABLE = 'A2A_ROUTER_CODEX';
 
-const IS_LINUX = process.platform === 'linux';
+const isLinux = (): boolean => process.platform === 'linux';
 const ROUND_MS = 20;
 const ROUNDS = 50;
 
@@ -44,7 +45,7 @@ export function kill(pid: number, signal: NodeJS.Signals = 'SIGKILL'): void {
 
 /** Now, on the clock of process start times. */
 export function processClock(): number {
-  return IS_LINUX ? Math.round(parseFloat(readFileSync('/proc/uptime', 'latin1')) * 100) : 0;
+  return isLinux() ? Math.round(parseFloat(readFileSync('/proc/uptime', 'latin1')) * 100) : 0;
 }
 
 /** A file of a process, which is empty if that has ended or is another user's. */
@@ -58,7 +59,7 @@ export function procFile(pid: number, file: string): string {
 
 /** The ids of the machine's other processes. Listing them costs far less than reading each. */
 export function processIds(): number[] {
-  return (IS_LINUX ? readdirSync('/proc') : [])
+  return (isLinux() ? readdirSync('/proc') : [])
     .map(Number)
     .filter((pid) => Number.isInteger(pid) && pid !== process.pid);
 }
@@ -93,17 +94,23 @@ export async function taggedProcesses(since: number, ids?: number[]): Promise<Ta
   return (await reading.map(recent, withTag)).filter((one) => one !== undefined);
 }
 
-/** Ends the tagged processes that have started `since` and match, and resolves once they are gone. */
-export async function endProcesses(since: number, matches: (one: Tagged) => boolean): Promise<void> {
+/** Ends the tagged processes that have started `since` and match. Resolves with whether all that it has found are gone. */
+export async function endProcesses(since: number, matches: (one: Tagged) => boolean): Promise<boolean> {
   for (let round = 0; round < ROUNDS; round++) {
     const chosen = (await taggedProcesses(since)).filter(matches);
-    if (chosen.length === 0) return;
+    if (chosen.length === 0) return true;
     for (const { pid } of chosen) kill(pid, round < POLITE_ROUNDS ? 'SIGTERM' : 'SIGKILL');
     await sleep(ROUND_MS);
   }
+  return false;
 }
 
-/** Ends the agent that has this tag, and all that it has started. A command can outlive an agent that is killed. */
+/** Ends the agent that has this tag, and all that it has started. Resolves with whether it has seen that none is left. */
+export async function endTagged(tag: string): Promise<boolean> {
+  return isLinux() && endProcesses(0, (one) => one.tag === tag);
+}
+
+/** The same for a backend's `cancel`, whose return says that the work has stopped. Throws `STOP_UNCONFIRMED` if that was not seen. */
 export async function endLeftovers(tag: string | undefined): Promise<void> {
-  if (tag !== undefined) await endProcesses(0, (one) => one.tag === tag);
+  if (tag !== undefined && !(await endTagged(tag))) throw errors.stopUnconfirmed();
 }

@@ -2,6 +2,7 @@ import { execFile } from 'node:child_process';
 import { mkdtemp, rm } from 'node:fs/promises';
 import { devNull } from 'node:os';
 import { join } from 'node:path';
+import { programFor } from '../../../../adapters/kits/agent/processes/windows.js';
 import { hasCode, RouterError } from '../../../../core/control/index.js';
 
 /** A hook may lie in the checkout, where the patch can have written it. */
@@ -40,10 +41,16 @@ export class Git {
       maxBuffer: Infinity,
     } as const;
     return new Promise((resolve, reject) => {
-      const child = execFile('git', [...settings, ...args], options, (error, stdout, stderr) => {
-        if (hasCode(error, 'ENOENT')) reject(new RouterError('GIT_FAILED', 'git is not on the PATH.'));
-        else resolve({ ok: !error, output: stdout.toString('latin1'), complaint: stderr.toString().trim() });
-      });
+      const child = execFile(
+        programFor('git', process.env),
+        [...settings, ...args],
+        options,
+        (error, stdout, stderr) => {
+          if (hasCode(error, 'ENOENT')) reject(new RouterError('GIT_FAILED', 'git is not on the PATH.'));
+          else
+            resolve({ ok: !error, output: stdout.toString('latin1'), complaint: stderr.toString().trim() });
+        },
+      );
       child.stdin?.on('error', () => undefined).end(input, 'latin1');
     });
   }
