@@ -8,14 +8,20 @@ export function quoted(value: unknown): string {
   return text.length > MAX_QUOTED ? `${text.slice(0, MAX_QUOTED)}...` : text;
 }
 
+const anyOf = (values: string[]): string => values.map(quoted).join(' or ');
+
 const refused = (message: string): RouterError => new RouterError('UNAUTHENTICATED', message);
 
 /** None has a cause: that would be logged, and jose's errors hold the token's claims. */
 export const jwtErrors = {
+  noJwt: (issuer: string, audience: string[]) =>
+    refused(
+      `Send a token as "Authorization: Bearer <token>": one of the router's own, or a JWT from ${issuer} for the audience ${anyOf(audience)}.`,
+    ),
   otherIssuer: (iss: unknown) => refused(`This router takes no tokens from the issuer ${quoted(iss)}.`),
   otherAudience: (aud: unknown, wanted: string[]) =>
     refused(
-      `The token's audience is ${quoted(aud)}, and this router's is ${wanted.map(quoted).join(' or ')}. Ask for a token for that, or have the owner add yours to \`audience\`.`,
+      `The token's audience is ${quoted(aud)}, and this router's is ${anyOf(wanted)}. Ask for a token for that, or have the owner add yours to \`audience\`.`,
     ),
   expired: () => refused('The token has expired. Get a new one; your tasks go on.'),
   notYetValid: () => refused("The token is not valid yet. The router's clock may be behind the provider's."),

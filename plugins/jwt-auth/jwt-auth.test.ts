@@ -3,11 +3,14 @@ import { UnsecuredJWT } from 'jose';
 import { describe, expect, test, vi } from 'vitest';
 import { BINDINGS, sdkClient } from '../../adapters/a2a-inbound/clients.fixture.js';
 import { http, rpcClient } from '../../adapters/a2a-inbound/inbound.fixture.js';
-import { mcpOutbound } from '../../adapters/index.js';
+import { a2aInbound, mcpOutbound } from '../../adapters/index.js';
+import { repository, shellBackend } from '../../adapters/kits/agent/diffs/git.fixture.js';
+import { WORKSPACE_URI } from '../../adapters/kits/agent/index.js';
 import { diagnose } from '../../config-schema/diagnose.js';
 import { OPERATOR } from '../../core/index.js';
-import { answerOf, echoBackend, statusTextOf, tempFolder } from '../../core/router.fixture.js';
-import { bearerAuth, budgets } from '../index.js';
+import { answerOf, echoBackend, startRouter, statusTextOf, tempFolder } from '../../core/router.fixture.js';
+import { bearerAuth, budgets, gitWorktrees } from '../index.js';
+import { spending } from '../usage/usage.fixture.js';
 import {
   AUDIENCE,
   authOf,
@@ -98,7 +101,7 @@ test('a bad token gets 401 with its fault, and no token is logged or sent back',
     [`!${good}`, 'not a well-formed'],
     [sign({ sub: undefined }), '"sub" claim must name'],
     [sign({}, { typ: 'logout+jwt' }), 'not an access token'],
-    ['an-opaque-token', 'Authorization: Bearer'],
+    ['an-opaque-token', `or a JWT from ${issuer}`],
   ];
   const tokens = await Promise.all(cases.map(([token]) => token));
   const replies = await Promise.all(tokens.map((token) => call(token)));
@@ -150,6 +153,28 @@ test("a caller's rate limit spans its tokens, and slows no other caller", async 
   for (const name of ['alice', 'alice', 'bob']) statuses.push(await statusFor(provider.tokenOf(name)));
   passSeconds(61);
   expect([...statuses, await statusFor(provider.tokenOf('alice'))]).toEqual([200, 429, 200, 200]);
+});
+
+test('a budget and a repository know a caller by its prefixed name, and by no other', async () => {
+  const provider = await startProvider();
+  const path = repository();
+  const entry = a2aInbound({ port: 0, agents: ['agent', 'spender'] });
+  await startRouter(null, {
+    agents: { agent: { backend: shellBackend(path) }, spender: { backend: spending() } },
+    plugins: [
+      entry,
+      authOf(provider, { callerPrefix: 'sso:' }),
+      budgets({ callers: { 'sso:alice': { tokensPerDay: 10 } } }),
+      gitWorktrees({ repositories: { vault: { path, callers: ['sso:bob', 'alice'] } } }),
+    ],
+  });
+  const send = async (name, agent, ...given) =>
+    rpcClient(`${entry.url}/agents/${agent}`, bearer(await provider.tokenOf(name))).send(...given);
+  const vault = { metadata: { [WORKSPACE_URI]: { repository: 'vault' } } };
+  await expect(send('alice', 'agent', 'true', vault)).rejects.toThrow(/repository/i);
+  await send('alice', 'spender', '10');
+  await expect(send('alice', 'spender', '1')).rejects.toThrow(/budget/i);
+  expect((await send('bob', 'agent', 'true', vault)).status.state).toBe('TASK_STATE_COMPLETED');
 });
 
 test('the card names the provider and the scopes, in both versions', async () => {

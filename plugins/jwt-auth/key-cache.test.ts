@@ -1,7 +1,15 @@
 import { expect, test } from 'vitest';
 import { tempFolder } from '../../core/router.fixture.js';
 import { http } from '../../adapters/a2a-inbound/inbound.fixture.js';
-import { authOf, newKey, passSeconds, serve, serveWith, startProvider } from './provider.fixture.js';
+import {
+  authOf,
+  newKey,
+  passSeconds,
+  secondsFromNow,
+  serve,
+  serveWith,
+  startProvider,
+} from './provider.fixture.js';
 
 const fetchesOf = ({ requests }) => requests.filter((path) => path.includes('openid-configuration')).length;
 const many = (make) => Promise.all(Array.from({ length: 30 }, make));
@@ -16,6 +24,14 @@ test('a new key works at once, and a withdrawn one stops within five minutes', a
   provider.useKeys(key);
   passSeconds(301);
   expect([await statusFor(old), await statusFor(provider.tokenOf('alice'))]).toEqual([401, 200]);
+});
+
+test('a token that has been taken expires all the same', async () => {
+  const { provider, statusFor } = await serve();
+  const token = await provider.sign({ exp: secondsFromNow(120) });
+  expect([await statusFor(token), await statusFor(token)]).toEqual([200, 200]);
+  passSeconds(130);
+  expect(await statusFor(token)).toBe(401);
 });
 
 test("a new key under the old one's name works, as does a token that names no key", async () => {

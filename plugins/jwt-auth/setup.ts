@@ -3,7 +3,7 @@ import { ConfigError, type Host, messageOf, type Router } from '../../core/index
 import { identityOf, isIssuer } from './claims.js';
 import { jwtErrors } from './errors.js';
 import { KeyCache } from './key-cache.js';
-import { type Options, problemsIn, scopesOf } from './options.js';
+import { audiencesOf, type Options, problemsIn, scopesOf } from './options.js';
 import { openIdUrlOf } from './provider.js';
 import { unverifiedClaimsOf, verify } from './verify.js';
 
@@ -27,11 +27,10 @@ function authenticate({ hooks }: Router, { log }: Host, options: Options, keys: 
       throw error;
     }
   });
-  // Once the plugins of all issuers have passed.
+  // Says what is wrong, once every other plugin and issuer has passed.
   hooks.authenticate.tap({ name: NAME, stage: Infinity }, ({ token }) => {
     const claims = unverifiedClaimsOf(token);
-    if (claims) throw jwtErrors.otherIssuer(claims.iss);
-    return undefined;
+    throw claims ? jwtErrors.otherIssuer(claims.iss) : jwtErrors.noJwt(options.issuer, audiencesOf(options));
   });
 }
 
