@@ -110,3 +110,11 @@ test('a data part that holds null is kept over gRPC, and on its way to a peer', 
   const { peerTaskId: id } = (await client.send('', { parts })).metadata;
   expect((await (await sdkClient(behind.url, 'GRPC')).get({ id })).history[0].parts).toEqual(parts);
 });
+
+test('HTTP+JSON takes a body of null for none, as the Go SDK sends it', async () => {
+  const { url, client } = await serve();
+  const { id } = await client.submit('hold');
+  expect((await http(`${url}/tasks/${id}:cancel`, { body: '[]' })).status).toBe(400);
+  const { body } = await http(`${url}/tasks/${id}:cancel`, { body: 'null' });
+  expect(body.status.state).toBe('TASK_STATE_CANCELED');
+});

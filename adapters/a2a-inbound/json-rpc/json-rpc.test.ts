@@ -239,3 +239,20 @@ test('a caller that drops a blocking send leaves the task running, and no error 
   expect(answerOf(await client.send('hold', { messageId: 'm' }))).toBe('hold');
   expect(logLines.join()).not.toContain('"level":"error"');
 });
+
+test('a malformed body has a status of its own on HTTP+JSON only, and a guard keeps its status on both', async () => {
+  vi.stubEnv('CODEX_A2A_BEARER_TOKEN', 'the-token-of-this-test');
+  const { url } = await serve({ maxBodyBytes: 2048 });
+  const headers = { authorization: 'Bearer the-token-of-this-test' };
+  const statusesOf = (request) =>
+    Promise.all(
+      ['/', '/message:send'].map(
+        async (path) => (await http(url + path, { body: '{', headers, ...request })).status,
+      ),
+    );
+  expect(await statusesOf({})).toEqual([200, 400]);
+  expect(await statusesOf({ headers: {} })).toEqual([401, 401]);
+  expect(await statusesOf({ headers: { ...headers, origin: 'https://else.example' } })).toEqual([403, 403]);
+  expect(await statusesOf({ body: '{'.repeat(2049) })).toEqual([413, 413]);
+  expect(await statusesOf({ headers: { ...headers, 'content-type': 'text/plain' } })).toEqual([415, 415]);
+});

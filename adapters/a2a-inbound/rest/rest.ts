@@ -44,7 +44,8 @@ function queryOf({ query }: RestRequest): Params {
 }
 
 function paramsOf(request: RestRequest): Params {
-  const { body = {} } = request;
+  // The Go SDK sends `null` where an operation has no body.
+  const body = request.body ?? {};
   if (!isRecord(body)) throw errors.invalidParams({ path: 'The body', message: 'must be an object.' });
   return { ...(request.method === 'POST' ? body : queryOf(request)), ...request.params };
 }
