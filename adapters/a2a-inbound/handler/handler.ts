@@ -178,8 +178,11 @@ export class Handler implements Record<Operation, (params: Params, call: Call) =
     if (missing !== undefined) throw inboundErrors.extensionRequired(missing);
 
     const { configuration, message, contextId } = params;
+    // The last is the .NET SDK's spelling.
     const webhook = isRecord(configuration)
-      ? (configuration.taskPushNotificationConfig ?? configuration.task_push_notification_config)
+      ? (configuration.taskPushNotificationConfig ??
+        configuration.task_push_notification_config ??
+        configuration.pushNotificationConfig)
       : undefined;
     const participant =
       webhook === undefined || webhook === null
