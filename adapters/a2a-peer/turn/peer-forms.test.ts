@@ -70,6 +70,11 @@ test("a peer's form reaches the caller, and the peer judges the answer, also aft
   ]);
 });
 
+test('a peer that is polled is asked for forms with each read', async () => {
+  const { client } = await inFrontOf(await strictPeer(ORDER, true));
+  expect(formIn(await client.send('go'))).toEqual({ id: 'order-1', schema: ORDER });
+});
+
 test("a caller that knows no forms fills in a peer's with text, and is told what does not fit", async () => {
   const peer = await strictPeer();
   const { plain } = await inFrontOf(peer);

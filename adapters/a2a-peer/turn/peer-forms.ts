@@ -66,7 +66,7 @@ function fieldsOf({ schema }: forms.Form): Metadata {
 
 function isFreeText(field: unknown): boolean {
   if (!isRecord(field)) return true;
-  return !Array.isArray(field.enum) && !['boolean', 'integer', 'number'].includes(String(field.type));
+  return !Array.isArray(field.enum) && !['boolean', 'integer', 'number'].some((type) => type === field.type);
 }
 
 /** What mere words give a form: the value of its only field, or of the only one that it requires. */

@@ -11,6 +11,7 @@ import {
   type SendParams,
   type StreamResponse,
 } from '../../../core/index.js';
+import { forms } from '../../kits/agent/index.js';
 import type { Dialect } from '../dialect.js';
 import { isRefusal, isTooLarge, isRefusedForGood, peerErrors, provesRefusal } from '../errors.js';
 import { idsOf, type PeerTurn, predates, type SavedTask } from './identity.js';
@@ -64,6 +65,11 @@ export class RemoteTask {
   get saved(): SavedTask {
     if (!this.turn.saved.task) throw peerErrors.neverSent();
     return this.turn.saved.task;
+  }
+
+  /** A peer may show its form only to a request that asks for it. */
+  private get extensions(): string[] | undefined {
+    return forms.areWanted(this.turn) ? [forms.URI] : undefined;
   }
 
   private get settled(): boolean {
@@ -192,7 +198,7 @@ export class RemoteTask {
 
   private async *read(): Events {
     await this.throttle();
-    const task = await this.peer.client.getTask(this.saved.taskId ?? '', this.calls.signal);
+    const task = await this.peer.client.getTask(this.saved.taskId ?? '', this.calls.signal, this.extensions);
     if (predates(task, this.saved)) throw peerErrors.answerNotSeen();
     yield* this.take({ task });
   }
@@ -255,7 +261,11 @@ export class RemoteTask {
     // Without an opening snapshot the events would leave a hole, so they only tell when to read the task.
     let opened = false;
     try {
-      for await (const event of client.subscribe(this.saved.taskId ?? '', this.calls.signal)) {
+      for await (const event of client.subscribe(
+        this.saved.taskId ?? '',
+        this.calls.signal,
+        this.extensions,
+      )) {
         if ('task' in event && predates(event.task, this.saved)) break;
         onContact();
         opened ||= 'task' in event;
