@@ -25,6 +25,7 @@ const REPLACED = [
   'a2a-inbound',
   'mcp-outbound',
   'bearer-auth',
+  'jwt-auth',
   'push-notifications',
   'codex-delivery',
   'postgres',

@@ -14,7 +14,8 @@ const mayBeEntry = (plugin: Plugin): boolean =>
   ['start', 'stop', 'opensPort', 'exposes'].some((key) => key in plugin);
 
 /** The suite brings its own caller, and a shared store holds the tasks of routers that run. */
-const isLeftOut = (plugin: Plugin): boolean => plugin.name === 'bearer-auth' || plugin.storage !== undefined;
+const isLeftOut = (plugin: Plugin): boolean =>
+  ['bearer-auth', 'jwt-auth'].includes(plugin.name) || plugin.storage !== undefined;
 
 /** An entry that lets a request through must not set a real agent to work. */
 function withIdleBackends(agents: RouterConfig['agents']): RouterConfig['agents'] {
