@@ -2,10 +2,19 @@ import { once } from 'node:events';
 import { createServer, request } from 'node:http';
 import { ClientFactory as LegacyClientFactory } from 'a2a-sdk-v03/client';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { answerOf, collect, echoBackend, streamedAnswer } from '../../core/router.fixture.js';
-import { a2aPeer } from '../index.js';
+import {
+  answerOf,
+  collect,
+  echoBackend,
+  message,
+  startRouter,
+  streamedAnswer,
+} from '../../core/router.fixture.js';
+import { pushNotifications } from '../../plugins/index.js';
+import { receiver } from '../../plugins/push-notifications/receiver.fixture.js';
+import { a2aInbound, a2aPeer } from '../index.js';
 import { BINDINGS, sdkClient } from './clients.fixture.js';
-import { http, serve } from './inbound.fixture.js';
+import { http, rpcClient, serve } from './inbound.fixture.js';
 
 const TOKEN = 'the-token-of-this-test';
 
@@ -117,4 +126,18 @@ test('HTTP+JSON takes a body of null for none, as the Go SDK sends it', async ()
   expect((await http(`${url}/tasks/${id}:cancel`, { body: '[]' })).status).toBe(400);
   const { body } = await http(`${url}/tasks/${id}:cancel`, { body: 'null' });
   expect(body.status.state).toBe('TASK_STATE_CANCELED');
+});
+
+test("a message's webhook is called under the .NET SDK's name for it too", async () => {
+  const { url, words } = await receiver();
+  const entry = a2aInbound({ port: 0, agents: ['agent'] });
+  await startRouter(
+    { backend: echoBackend() },
+    { plugins: [entry, pushNotifications({ allowHosts: ['127.0.0.1'] })] },
+  );
+  await rpcClient(entry.url).call('SendMessage', {
+    message: message('a'),
+    configuration: { pushNotificationConfig: { url } },
+  });
+  await expect.poll(words).toContain('COMPLETED');
 });
