@@ -92,6 +92,10 @@ test.each([
 test.each([
   ...[1, 2, 4, 6, 10, 13, 14, 15, 99].map((code) => [`status ${code}`, status(code)]),
   ['a bare RESOURCE_EXHAUSTED', status(8)],
+  [
+    'a reply too large for a gateway',
+    status(8, { 'grpc-message': 'Received message larger than max (99999 vs 9)' }),
+  ],
   ["UNAUTHENTICATED after the reply's headers", reply('', 16)],
   [
     'UNAUTHENTICATED after an event',
@@ -188,6 +192,15 @@ test.each([true, false])(
     ]);
   },
 );
+
+test('a message over the limit of an SDK server is a refusal', async () => {
+  const peer = await echoPeer({ binding: 'GRPC' });
+  const task = await (await startRouter({ backend: a2aPeer({ url: peer.url }) })).send('x'.repeat(4_200_000));
+  expect([statusTextOf(task), peer.heard]).toEqual([
+    expect.stringMatching(/^A2A_RPC_ERROR.*larger than max/),
+    [],
+  ]);
+});
 
 describe("a router's gRPC port", () => {
   async function routerBehind(backend) {

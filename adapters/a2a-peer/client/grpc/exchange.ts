@@ -134,7 +134,8 @@ export function grpcExchange(call: Call, endpoint: Endpoint, options: GrpcOption
         trailers = opening;
       }
       if (trailers['grpc-status'] === undefined) throw peerErrors.broken('the reply was cut short');
-      if (trailers['grpc-status'] !== '0') throw grpcFailure({ call, grant, trailers, wasLetIn });
+      if (trailers['grpc-status'] !== '0')
+        throw grpcFailure({ call, sentBytes: request.bytes.length, grant, trailers, wasLetIn });
     } catch (error) {
       if (error instanceof RouterError && !signal.aborted) throw error;
       throw signal.reason instanceof RouterError ? signal.reason : peerErrors.broken(codeOf(error));

@@ -3,7 +3,7 @@ import { unescape } from 'node:querystring';
 import { decodeErrorInfo, decodeStatus, GRPC_STATUS_DETAILS_BIN } from '@a2a-js/sdk/errors/grpc';
 import type { RouterError } from '../../../../core/index.js';
 import { type Grant, withoutSecrets } from '../../access/credentials.js';
-import { peerErrors } from '../../errors.js';
+import { peerErrors, PeerRefusal } from '../../errors.js';
 import { httpFailure } from '../failures.js';
 import type { Call } from '../requests.js';
 
@@ -49,6 +49,8 @@ function impliedReason(name: string | undefined, said: string, { method }: Call)
 
 export interface Ended {
   call: Call;
+  /** The length of its message. */
+  sentBytes: number;
   grant: Grant;
   trailers: IncomingHttpHeaders;
   /** The server had sent the reply's headers before, so the call was past its gate. */
@@ -56,22 +58,25 @@ export interface Ended {
 }
 
 /** The error for a status other than OK, by the rules that hold for HTTP. */
-export function grpcFailure({ call, grant, trailers, wasLetIn }: Ended): RouterError {
+export function grpcFailure({ call, sentBytes, grant, trailers, wasLetIn }: Ended): RouterError {
   const code = textOf(trailers['grpc-status']);
   const { name, http = 500 } = REFUSALS.get(code) ?? {};
   const { info, tellsOfLimit } = detailsIn(trailers);
   const said = withoutSecrets(unescape(textOf(trailers['grpc-message'])), grant);
-  const words = `gRPC status ${name ?? Number(code)}: ${said}`.replace(/: $/, '');
+  const words = `gRPC status ${name ?? Number(code)}: ${said.slice(0, MAX_WORDS)}`.replace(/: $/, '');
   const pushback = textOf(trailers['grpc-retry-pushback-ms']);
   const retryAfter = /^\d+$/.test(pushback) ? String(Math.ceil(Number(pushback) / 1000)) : null;
+
+  // Servers take 4 MiB by default. The length in their words shows that it was the request that they would not take.
+  if (http === 429 && said.includes(`larger than max (${sentBytes} vs`))
+    return new PeerRefusal('REQUEST_TOO_LARGE', words);
 
   const isRefused = info?.metadata.refused === 'true';
   // A server ends an open call in this way when its caller's token runs out.
   const isCutOff = (http === 401 || http === 403) && wasLetIn;
   // gRPC itself gives this for a reply that is too large to send, which is after the work.
   const mayBeOwnLimit = http === 429 && !tellsOfLimit && retryAfter === null;
-  if (!isRefused && (name === undefined || isCutOff || mayBeOwnLimit))
-    return peerErrors.failed(words.slice(0, MAX_WORDS));
+  if (!isRefused && (name === undefined || isCutOff || mayBeOwnLimit)) return peerErrors.failed(words);
 
   const details = [{ reason: info?.reason ?? impliedReason(name, said, call), metadata: info?.metadata }];
   return httpFailure(http, { error: { code: http, message: words, details } }, retryAfter);
