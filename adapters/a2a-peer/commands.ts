@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { loadPeerClient } from './backend.js';
+import { type CardReport, reportOn } from './client/card-report.js';
 import type { PeerClient } from './client/peer-client.js';
-import { isRefusal, isRefusedForGood, provesRefusal } from './errors.js';
+import { isRefusal, isRefusedForGood, peerErrors, provesRefusal } from './errors.js';
 import { isBlank, lastRecorded } from './turn/mirror.js';
 import {
   type Artifact,
@@ -16,6 +17,9 @@ import {
   type Task,
   textOf,
 } from '../../core/index.js';
+
+export type { CardReport };
+export type { SecurityRequirement, SecurityScheme } from './client/card-security.js';
 
 const SILENCE_SECONDS = 24 * 60 * 60;
 const FIRST_POLL_MS = 250;
@@ -175,6 +179,16 @@ export async function* sendToPeer(url: string, params: SendParams, token?: strin
   } catch (error) {
     if (error instanceof RouterError && error.outcome === 'unknown') throw errors.outcomeUnknown(error);
     throw explained(error, url, token);
+  }
+}
+
+/** The card of the agent at `url`, and what is wrong with it. `a2a-router card` stands on it. */
+export async function peerCard(url: string, token: string | undefined): Promise<CardReport> {
+  const client = await connect(url, token);
+  try {
+    return reportOn(await client.fetchRawCard());
+  } catch (error) {
+    throw error instanceof RouterError ? explained(peerErrors.noCard(error), url, token) : error;
   }
 }
 

@@ -45,10 +45,15 @@ function tokenIn(variable: string | undefined): string | undefined {
   );
 }
 
-export async function connectToUrl(url: string, tokenEnv: string | undefined): Promise<Connection> {
+/** The token for a URL that the user has typed, once both are checked. */
+export function tokenForUrl(url: string, tokenEnv: string | undefined): string | undefined {
   if (!isUrl(url))
     throw new RouterError('NO_AGENT', `"${url}" is no URL. One starts with http:// or https://.`);
-  const token = tokenIn(tokenEnv);
+  return tokenIn(tokenEnv);
+}
+
+export async function connectToUrl(url: string, tokenEnv: string | undefined): Promise<Connection> {
+  const token = tokenForUrl(url, tokenEnv);
   const { peerTasks, sendToPeer } = await import('../../adapters/a2a-peer/commands.js');
   return {
     ...(await peerTasks(url, token)),

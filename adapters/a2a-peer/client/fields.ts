@@ -1,3 +1,5 @@
+import { isRecord } from '../../../core/index.js';
+
 /** Reads the fields of a peer's JSON, which may be in camelCase or, as ProtoJSON and Python allow, in snake_case. */
 
 export type Fields = Record<string, unknown>;
@@ -23,4 +25,11 @@ const QUOTED_CHARACTERS = 200;
 export function quoted(value: unknown): string {
   const json = JSON.stringify(value ?? null);
   return json.length > QUOTED_CHARACTERS ? `${json.slice(0, QUOTED_CHARACTERS).toWellFormed()}…` : json;
+}
+
+/** The objects in a list, each with its path. */
+export function recordsAt(fields: Fields, key: string): [Fields, string][] {
+  const list = field(fields, key);
+  if (!Array.isArray(list)) return [];
+  return list.flatMap((item, at): [Fields, string][] => (isRecord(item) ? [[item, `${key}[${at}]`]] : []));
 }

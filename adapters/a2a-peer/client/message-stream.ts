@@ -23,12 +23,14 @@ const chunk = (ids: Ids, { parts }: Message): StreamResponse => ({
   artifactUpdate: present({ ...ids, artifact: { artifactId: 'reply', parts }, append: true }),
 });
 
-/** When an agent throws, the JavaScript SDK for 0.3 tells the failure as a task of a new id, in the same context. */
-function asOwnFailure(event: StreamResponse, ids: Ids): StreamResponse {
-  if (!('task' in event)) return event;
-  const { id, contextId, status } = event.task;
-  const isStray = id !== ids.taskId && contextId === ids.contextId && status.state === 'TASK_STATE_FAILED';
-  return isStray ? { statusUpdate: present({ ...ids, status }) } : event;
+/** When an agent throws, the JavaScript SDK for 0.3 tells the failure under a new task id, in the same context. */
+function asOwnFailure(event: StreamResponse, own: Ids): StreamResponse {
+  const status =
+    'task' in event ? event.task.status : 'statusUpdate' in event ? event.statusUpdate.status : undefined;
+  if (status?.state !== 'TASK_STATE_FAILED') return event;
+  const { taskId, contextId } = idsOf(event);
+  const isStray = taskId !== undefined && taskId !== own.taskId && contextId === own.contextId;
+  return isStray ? { statusUpdate: present({ ...own, status }) } : event;
 }
 
 /** Each Message is a chunk of the answer, and only a clean end of the stream says that it is whole. */
@@ -58,7 +60,8 @@ export async function* withWholeAnswer(open: (signal: AbortSignal) => Events, si
     if (first.done) return;
     if (!('message' in first.value)) {
       yield first.value;
-      for await (const event of events) yield asOwnFailure(event, idsOf(first.value));
+      const ids = idsOf(first.value);
+      for await (const event of events) yield asOwnFailure(event, ids);
       return;
     }
     const { message } = first.value;

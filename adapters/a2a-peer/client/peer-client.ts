@@ -39,6 +39,8 @@ export interface Discovery {
   card: PeerCard;
   /** The card's choice, until the peer turns out to speak the other version. */
   endpoint: Endpoint;
+  /** Whether a task can be read after its send, once that has been asked. */
+  showsTasks?: boolean;
 }
 
 interface CallOptions {
@@ -120,7 +122,11 @@ export class PeerClient {
         discovery.card.streaming = false;
       }
     }
-    yield* answerTo({ method: 'SendMessage', params });
+    const mustWait = params.configuration?.returnImmediately && !(await this.showsTasks(discovery, signal));
+    const configuration = mustWait
+      ? { ...params.configuration, returnImmediately: false }
+      : params.configuration;
+    yield* answerTo({ method: 'SendMessage', params: { ...params, configuration } });
   }
 
   async *subscribe(id: string, signal?: AbortSignal, extensions?: string[]): AsyncGenerator<StreamResponse> {
@@ -178,6 +184,19 @@ export class PeerClient {
   /** The card as the peer sent it, and where it was found. */
   fetchRawCard(signal?: AbortSignal): Promise<FoundCard> {
     return findCard((url) => this.getJson(url, signal), this.address.url, this.address.cardUrl);
+  }
+
+  /**
+   * LiteLLM passes on sends and nothing else, so an answer that is not waited for is lost. A peer may count each call,
+   * so only one with a path like LiteLLM's is asked.
+   */
+  private async showsTasks(discovery: Discovery, signal?: AbortSignal): Promise<boolean> {
+    if (!/\/a2a\/[^/]+$/.test(discovery.endpoint.url)) return true;
+    discovery.showsTasks ??= await this.getTask('a2a-router-probe', signal).then(
+      () => true,
+      (error: unknown) => (error instanceof PeerRefusal ? !isRefusal(error, 'METHOD_NOT_FOUND') : undefined),
+    );
+    return discovery.showsTasks ?? true;
   }
 
   private isHome(url: string): boolean {

@@ -135,6 +135,6 @@ export async function* valuesIn(body: Body): AsyncGenerator {
     yield* { [Symbol.asyncIterator]: () => chunks };
   };
   // An event stream opens with a comment, or with the name of a field.
-  if (/^[:a-z]/.test(startOf(head))) return yield* eventsIn(whole());
-  for await (const value of documentsIn(whole())) yield* isBatch(value) ? value : [value];
+  if (/^[:a-z]/.test(startOf(head))) yield* eventsIn(whole());
+  else for await (const value of documentsIn(whole())) yield* isBatch(value) ? value : [value];
 }

@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { isRecord, type ListParams, type Part, type SendParams } from '../../../core/index.js';
 import type { Endpoint } from './card.js';
 import { PeerRefusal } from '../errors.js';
@@ -128,7 +129,13 @@ export function requestFor(call: Call, endpoint: Endpoint): HttpRequest {
   const tenant = version === '0.3' ? undefined : endpoint.tenant;
   if (binding === 'JSONRPC') {
     const params = { ...paramsOf(call, endpoint), tenant };
-    return { url, headers, method: 'POST', body: JSON.stringify({ jsonrpc: '2.0', id: 1, method, params }) };
+    // LiteLLM runs a call whose id is a number, and then fails to answer it.
+    return {
+      url,
+      headers,
+      method: 'POST',
+      body: JSON.stringify({ jsonrpc: '2.0', id: randomUUID(), method, params }),
+    };
   }
   const rest = restRequest(call, endpoint);
   const prefix = version === '0.3' ? '/v1' : tenant ? `/${encodeURIComponent(tenant)}` : '';
