@@ -18,7 +18,7 @@ test('a request is taken up to the limits of size, depth and parts, and refused 
     }),
   });
   expect([await reasonFor(nested(64)), await reasonFor(nested(65))]).toEqual([undefined, 'INVALID_REQUEST']);
-  expect((await http(url, { body: '['.repeat(16 * MIB) })).status).toBe(400);
+  expect((await http(url, { body: '['.repeat(16 * MIB) })).body.error.code).toBe(-32600);
 
   const withParts = (count) => ({ message: message('', { parts: Array(count).fill({ text: '' }) }) });
   expect([
