@@ -101,7 +101,10 @@ export function problemsIn(options: PeerOptions): Problem[] {
   const [first = '', ...others] = authorizationsIn(options);
   const isTimeoutIdle = options.tokenTimeoutSeconds !== undefined && !options.tokenCommand && !options.oauth;
   return [
-    ...others.map((path) => ({ path, message: `and ${first} both set the header Authorization. Keep one.` })),
+    ...others.map((path) => ({
+      path,
+      message: `cannot go with ${first}, since both set the header Authorization. Keep one.`,
+    })),
     ...Object.keys(options.headersEnv ?? {}).flatMap(headerProblem),
     ...(isTimeoutIdle ? [{ path: 'tokenTimeoutSeconds', message: 'is for tokenCommand or oauth.' }] : []),
   ];

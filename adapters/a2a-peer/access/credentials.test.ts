@@ -2,14 +2,16 @@ import { readFileSync, symlinkSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { UnsecuredJWT } from 'jose';
-import { describe, expect, test, vi } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import {
   answerOf,
   echoBackend,
+  message,
   startRouter,
   statusTextOf,
   tempFolder,
 } from '../../../core/router.fixture.js';
+import { createRouter } from '../../../index.js';
 import { hermesPeer } from '../../hermes-peer/index.js';
 import { a2aPeer } from '../index.js';
 import { cardFor, cardServer, listening, rawPeer } from '../peers.fixture.js';
@@ -39,9 +41,9 @@ describe('options', () => {
   const oauth = { tokenUrl: NOWHERE, clientId: 'a', clientSecretEnv: 'S' };
 
   test.each([
-    [{ tokenEnv: 'A', tokenCommand: ['a'] }, 'tokenCommand', /and tokenEnv both set/],
-    [{ oauth, tokenCommand: ['a'] }, 'oauth', /and tokenCommand both set/],
-    [{ oauth, headersEnv: { authorization: 'A' } }, 'headersEnv.authorization', /and oauth both set/],
+    [{ tokenEnv: 'A', tokenCommand: ['a'] }, 'tokenCommand', /cannot go with tokenEnv/],
+    [{ oauth, tokenCommand: ['a'] }, 'oauth', /cannot go with tokenCommand/],
+    [{ oauth, headersEnv: { authorization: 'A' } }, 'headersEnv.authorization', /cannot go with oauth/],
     [{ headersEnv: { 'X-Key': 'A', 'x-key': 'B' } }, 'headersEnv.x-key', /same header as X-Key/],
     [{ headersEnv: { Host: 'A' } }, 'headersEnv.Host', /only the router/],
     [{ headersEnv: { 'X Key': 'A' } }, 'headersEnv.X Key', /not the name of a header/],
@@ -51,9 +53,9 @@ describe('options', () => {
     [{ oauth: { ...oauth, tokenUrl: 'http://id.test' } }, 'oauth.tokenUrl', /https/],
     [{ oauth: { ...oauth, clientSecret: 'hush' } }, 'oauth.clientSecret', /clientSecretEnv/],
     [{ cardUrl: 'http://cards.test/a' }, 'cardUrl', /https/],
-  ])('%j are refused', (options, path, message) => {
+  ])('%j are refused', (options, path, words) => {
     expect(a2aPeer({ url: NOWHERE, ...options }).problems).toEqual([
-      { path, message: expect.stringMatching(message) },
+      { path, message: expect.stringMatching(words) },
     ]);
   });
 
@@ -64,9 +66,9 @@ describe('options', () => {
     [{ tokenCommand: ['print a token'] }, /tokenCommand: "print a token" is no program/],
     [{ caFile: '/no/such.pem' }, /caFile: .*ENOENT/],
     [{ caFile: import.meta.filename }, /caFile: .*no certificate/],
-  ])('%j stop the start', async (options, message) => {
+  ])('%j stop the start', async (options, words) => {
     vi.stubEnv('TWO_LINES', 'a\nb');
-    await expect(startRouter({ backend: a2aPeer({ url: NOWHERE, ...options }) })).rejects.toThrow(message);
+    await expect(startRouter({ backend: a2aPeer({ url: NOWHERE, ...options }) })).rejects.toThrow(words);
   });
 
   test('no child inherits a variable that they name', async () => {
@@ -201,7 +203,7 @@ describe('tokenCommand', () => {
     ['console.error("hush-hush")', /printed nothing/],
     ['setInterval(() => console.log("hush-hush".repeat(9999)))', /printed too much/],
     ['console.log("hush-hush"); setInterval(() => {}, 1000)', /ended after 0.3 seconds/, 0.3],
-  ])('%s fails the task unsent, and its output stays unseen', async (code, message, tokenTimeoutSeconds) => {
+  ])('%s fails the task unsent, and its output stays unseen', async (code, words, tokenTimeoutSeconds) => {
     const { send, gate, logLines } = await gated(() => true, {
       tokenCommand: tokenScript(code).tokenCommand,
       tokenTimeoutSeconds,
@@ -209,7 +211,7 @@ describe('tokenCommand', () => {
     const task = await send('a');
     expect([task.metadata.errorCode, statusTextOf(task), gate.calls]).toEqual([
       'a2a_no_token',
-      expect.stringMatching(message),
+      expect.stringMatching(words),
       [],
     ]);
     expect(JSON.stringify([task, logLines])).not.toContain('hush');
@@ -264,6 +266,22 @@ describe('tokenCommand', () => {
     await vi.waitFor(() => expect(() => process.kill(pid(), 0)).toThrow('ESRCH'), 30_000);
   });
 
+  test('can come with a reload', async () => {
+    const { url } = await gateway(
+      (await echoPeer()).url,
+      (headers) => bearerOf(headers) === 'token-number-1',
+    );
+    const stateDir = tempFolder();
+    const configOf = (backend) => ({ stateDir, logLevel: 'silent', agents: { agent: { backend } } });
+    const reread = async () => ({
+      config: configOf(a2aPeer({ url, tokenCommand: tokenScript().tokenCommand })),
+    });
+    const router = await createRouter(configOf(echoBackend()), { reread });
+    onTestFinished(() => router.stop());
+    await router.reload();
+    expect(answerOf((await router.send({ message: message('a') }, { agent: 'agent' })).task)).toBe('Re: a');
+  });
+
   const coderIn = (workspace, sandbox) => ({
     backend: echoBackend({ describe: () => ({ workspace, sandbox }) }),
   });
@@ -305,19 +323,22 @@ describe('oauth', () => {
     async (_, peerOptions, follows) => {
       const { skip } = clock();
       const idp = await identityProvider({ seconds: 600 });
+      let due = 0;
+      // The clock jumps after a call has been judged, and so never between a call's token and its arrival.
+      const judge = (headers) => idp.accepts(headers).finally(() => (skip(due), (due = 0)));
       const { submit, get, cancel, gate, peer } = await gated(
-        idp.accepts,
+        judge,
         { oauth: idp.oauth, patienceSeconds: 7200 },
         { peer: peerOptions },
       );
       const { id } = await submit('hold');
       await expect.poll(async () => answerOf(await get(id))).toBe('Re: ');
       for (const issued of [2, 3]) {
-        // The clock does not jump between a call's token and its arrival.
-        const calls = gate.calls.length;
-        if (follows === 'GetTask') await expect.poll(() => gate.calls.length).toBeGreaterThan(calls);
-        skip(1500);
-        if (follows !== 'GetTask') gate.cut();
+        if (follows === 'GetTask') due = 1500;
+        else {
+          skip(1500);
+          gate.cut();
+        }
         const isRenewed = ({ method, headers }) =>
           method === follows && bearerOf(headers) === idp.issued[issued - 1];
         await expect.poll(() => gate.calls.some(isRenewed)).toBe(true);
@@ -406,7 +427,7 @@ describe('oauth', () => {
     [(response) => response.write('{'), /did not answer in 0.2 seconds/, 0.2],
   ])(
     'a provider that gives no token is named, and not quoted (%#)',
-    async (answer, message, tokenTimeoutSeconds) => {
+    async (answer, words, tokenTimeoutSeconds) => {
       vi.stubEnv('S', 'secret');
       const tokenUrl = await listening(createServer((_, response) => answer(response)));
       const oauth = { tokenUrl, clientId: 'a', clientSecretEnv: 'S' };
@@ -416,7 +437,7 @@ describe('oauth', () => {
       const task = await send('a');
       expect([task.metadata.errorCode, statusTextOf(task)]).toEqual([
         'a2a_no_token',
-        expect.stringMatching(message),
+        expect.stringMatching(words),
       ]);
       expect(JSON.stringify([task, logLines])).not.toContain('hush');
     },

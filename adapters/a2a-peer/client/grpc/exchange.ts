@@ -71,7 +71,7 @@ async function openSession(
   signal: AbortSignal,
   secureContext?: SecureContext,
 ): Promise<ClientHttp2Session> {
-  const socket = await openConnection(url, { secureContext, alpn: 'h2' });
+  const socket = await openConnection(url, { secureContext, alpn: 'h2', signal });
   const session = connect(url, {
     createConnection: () => socket,
     settings: { enablePush: false, initialWindowSize: WINDOW_BYTES },

@@ -21,6 +21,8 @@ export interface ConnectOptions {
   secureContext?: SecureContext;
   /** @default 'http/1.1' */
   alpn?: 'http/1.1' | 'h2';
+  /** Gives up the try, as its time limit does. */
+  signal?: AbortSignal;
 }
 
 function reasonOf(error: unknown): string {
@@ -78,9 +80,10 @@ async function tunnelTo(url: URL, proxy: URL, options: ConnectOptions, signal: A
 export async function openConnection(url: URL, options: ConnectOptions = {}): Promise<Socket> {
   const late = new AbortController();
   const timer = setTimeout(() => late.abort(), CONNECT_MS);
+  const signal = options.signal ? AbortSignal.any([late.signal, options.signal]) : late.signal;
   try {
     const proxy = proxyFor(url);
-    return await dial(url, options, late.signal, proxy && (await tunnelTo(url, proxy, options, late.signal)));
+    return await dial(url, options, signal, proxy && (await tunnelTo(url, proxy, options, signal)));
   } catch (error) {
     throw new ConnectError(reasonOf(error));
   } finally {
