@@ -17,6 +17,8 @@ type Claims = Record<string, unknown>;
 const MAX_NAME = 255;
 /** A store turns different broken characters into one, and an invisible one makes two names look alike. */
 const UNFIT_FOR_NAME = /[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}]|^\s|\s$/u;
+/** It marks a logout token, whose header need not. */
+const LOGOUT_EVENT = 'events.http://schemas.openid.net/event/backchannel-logout';
 
 export function isIssuer(iss: unknown, issuer: string): boolean {
   if (typeof iss !== 'string') return false;
@@ -69,6 +71,7 @@ export function identityOf(claims: Claims, options: Options): Identity {
   if (!audiences.some((audience) => [claims.aud].flat().includes(audience)))
     throw jwtErrors.otherAudience(claims.aud, audiences);
   if (claimAt(claims, 'cnf.jkt') !== undefined) throw jwtErrors.boundToKey();
+  if (claimAt(claims, LOGOUT_EVENT) !== undefined) throw jwtErrors.otherType('logout+jwt');
   const caller = callerOf(claims, options);
   const met = options.allow?.filter((rule) => meets(claims, rule, options));
   if (met?.length === 0) throw jwtErrors.noRule();

@@ -101,6 +101,7 @@ test('a bad token gets 401 with its fault, and no token is logged or sent back',
     [`!${good}`, 'not a well-formed'],
     [sign({ sub: undefined }), '"sub" claim must name'],
     [sign({}, { typ: 'logout+jwt' }), 'not an access token'],
+    [sign({ events: { 'http://schemas.openid.net/event/backchannel-logout': {} } }), 'not an access token'],
     ['an-opaque-token', `or a JWT from ${issuer}`],
   ];
   const tokens = await Promise.all(cases.map(([token]) => token));

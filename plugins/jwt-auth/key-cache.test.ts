@@ -26,6 +26,19 @@ test('a new key works at once, and a withdrawn one stops within five minutes', a
   expect([await statusFor(old), await statusFor(provider.tokenOf('alice'))]).toEqual([401, 200]);
 });
 
+test('an outage that is long over keeps no withdrawn key alive', async () => {
+  const { provider, statusFor } = await serve();
+  const old = await provider.sign({ exp: secondsFromNow(7200) });
+  expect(await statusFor(old)).toBe(200);
+  provider.goDown();
+  passSeconds(301);
+  expect(await statusFor(old)).toBe(200);
+  provider.comeBack();
+  provider.useKeys(newKey());
+  passSeconds(301);
+  expect(await statusFor(old)).toBe(401);
+});
+
 test('a token that has been taken expires all the same', async () => {
   const { provider, statusFor } = await serve();
   const token = await provider.sign({ exp: secondsFromNow(120) });

@@ -54,8 +54,8 @@ export class KeyCache {
     const age = held ? since(held.fetched.fetchedAt) : Infinity;
     if (!held || age > USABLE_MS) return this.renewed();
     if (age < FRESH_MS) return held.keys;
-    // Nobody waits for a provider that is known to be down.
-    if (lastTry.hasFailed) void this.refresh();
+    // Nobody waits for a provider that was down a moment ago. An older failure says nothing of it now.
+    if (lastTry.hasFailed && since(lastTry.endedAt) < FRESH_MS) void this.refresh();
     else await this.refresh();
     return (this.held ?? held).keys;
   }
