@@ -78,7 +78,9 @@ function answersTo(
   text: string,
   data: unknown,
 ): object {
-  const given = isRecord(data) && isRecord(data.answers) ? data.answers : undefined;
+  const fields = isRecord(data) ? data : {};
+  const isFilledForm = text === '' && questions.every(({ id }) => typeof fields[id] === 'string');
+  const given = isRecord(fields.answers) ? fields.answers : isFilledForm ? fields : undefined;
   const lines = text.split(/\r?\n/).filter((line) => line.trim() !== '');
   const whole = text || JSON.stringify(data ?? '');
   const answerTo = (id: string, at: number): unknown =>
@@ -98,8 +100,7 @@ function decideByForm(
   const fields = isRecord(value) ? value : {};
   if (prompt.kind === 'form')
     return bare(textOf(rest)) === 'deny' ? { type: 'refuse', rest: [] } : { type: 'answer', value, rest };
-  if (prompt.kind === 'questions')
-    return { type: 'answer', value: answersTo(prompt, '', { answers: fields }), rest };
+  if (prompt.kind === 'questions') return { type: 'answer', value: answersTo(prompt, '', fields), rest };
   if (prompt.kind === 'remark') {
     const lines = fieldsOf(prompt.details?.questions).map(({ name }) => String(fields[name]));
     return { type: 'answer', value: undefined, rest: [{ text: lines.join('\n') }, ...rest] };

@@ -23,7 +23,7 @@ export interface FormSchema {
 export type Prompt = {
   /** The request in words. */
   summary: string;
-  /** The same for programs. It goes into the question's data part. */
+  /** The same for programs. It goes into the question's data part, but for a `type`, `kind` or `code`. */
   details?: Metadata;
 } & (
   | { kind: 'command' | 'file_change' | 'permissions' | 'mcp_tool' | 'link' | 'tool' }
@@ -60,10 +60,10 @@ function howToReply(prompt: Coded, approver: string, taskId: string): string {
 export function dataOf(prompt: Coded): Metadata {
   const { kind, code, details } = prompt;
   return {
+    ...details,
     type: isApproval(prompt) ? 'approval' : 'question',
     kind,
     code,
-    ...details,
     ...(prompt.kind === 'questions' && { questions: prompt.questions }),
     ...(prompt.kind === 'form' && { schema: prompt.schema }),
   };

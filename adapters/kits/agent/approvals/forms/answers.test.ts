@@ -41,6 +41,38 @@ test.each([
   expect(typeOf({ taskId: 't' }, { barred: 'No.' })).not.toBe('grant');
 });
 
+test.each([{}, { type: 'structured-input' }])("a tag of %o does not hide another request's id", (tag) => {
+  const part = { data: APPROVE, metadata: { [URI]: { ...tag, id: 'def456' } } };
+  expect(decide(COMMAND, reply(part)).type).toBe('undecided');
+});
+
+test.each([{ code: 'print(1)' }, { type: 'shell' }])('details of %o leave a request its form', (details) => {
+  const typeFor = (id) => decide({ ...COMMAND, details }, reply(input(APPROVE, id))).type;
+  expect([typeFor(code), typeFor('def456')]).toEqual(['grant', 'undecided']);
+});
+
+test('a caller that has not asked for forms gives the agent no more than it did without them', () => {
+  const order = { kind: 'form', code, schema: ORDER };
+  const questions = { kind: 'questions', code, questions: [{ id: 'size', question: 'Size?' }] };
+  const remark = { data: { answer: 'S' } };
+  expect([
+    decide(order, reply([{ data: { count: 1 } }, '{"count":1}'])),
+    decide(COMMAND, reply({ data: { ...APPROVE, reason: 'for the audit log' } })),
+    decide(questions, reply([{ data: { size: 'S' } }, 'M'])),
+    decide({ kind: 'remark', code }, reply(remark)),
+  ]).toEqual([
+    { type: 'answer', value: { count: 1 }, rest: [] },
+    { type: 'grant', rest: [] },
+    { type: 'answer', value: { size: { answers: ['M'] } }, rest: [] },
+    { type: 'answer', value: undefined, rest: [remark] },
+  ]);
+});
+
+test('the text names the fields also when every mistake is a further one', () => {
+  const further = Object.fromEntries(Array.from('abcdefghij', (name) => [name, 1]));
+  expect(decide(COMMAND, reply(input({ ...APPROVE, ...further }))).note).toMatch(/: a is not allowed\. b is/);
+});
+
 test('a reason and further words are for the agent, and decide nothing', () => {
   expect(decide(COMMAND, reply([input({ decision: 'deny', reason: 'yes' }, code), 'Use git.']))).toEqual({
     type: 'refuse',
@@ -90,6 +122,7 @@ test('several questions are one form, with a field for each', () => {
     rest: [{ text: 'Hurry.' }],
   });
   expect(decide(prompt, reply(input({ size: 'S' }))).note).toBe('That does not fit: pin is required.');
+  expect(decide(prompt, reply({ data: { size: 'S', pin: '1' } })).value.pin).toEqual({ answers: ['1'] });
   expect(decide(prompt, reply({ data: { answers: { size: 'M' } } })).value.size).toEqual({ answers: ['M'] });
 });
 

@@ -62,21 +62,20 @@ export function misfitOf(form: Form, value: unknown): Undecided | undefined {
 }
 
 /**
- * Reads a reply by the extension's rules. `undefined` means that it is a plain one: it has no data, or its sender has
- * not asked for forms and its data is something else.
+ * Reads a reply by the extension's rules. `undefined` means that it is a plain one: it has no data, or its sender
+ * knows nothing of forms.
  */
 export function readAnswer(form: Form, parts: Part[], wantsForms: boolean): Input | Undecided | undefined {
+  if (!wantsForms && !parts.some(tagOf)) return undefined;
   const tagged = parts.filter(isInputPart);
-  const isStrict = wantsForms || tagged.length > 0;
   const [part, other] = tagged.length > 0 ? tagged : parts.filter(({ data }) => data !== undefined);
   if (!part) return undefined;
   if (other || part.data === undefined || (tagOf(part) && !isInputPart(part)))
-    return isStrict ? undecided('That reply was not taken. Give the answer in one data part.') : undefined;
+    return undecided('That reply was not taken. Give the answer in one data part.');
 
   // Protobuf and Go write an id that is not set as empty.
   const id = tagOf(part)?.id ?? '';
   if (id !== '' && id !== form.id) return undecided(FOR_ANOTHER_REQUEST);
-  const misfit = misfitOf(form, part.data);
-  if (misfit) return isStrict ? misfit : undefined;
-  return { type: 'input', value: part.data, isNamed: id !== '', rest: parts.filter((one) => one !== part) };
+  const rest = parts.filter((one) => one !== part);
+  return misfitOf(form, part.data) ?? { type: 'input', value: part.data, isNamed: id !== '', rest };
 }

@@ -78,7 +78,10 @@ function check(schema: Metadata, value: unknown): Validation {
       error: isForbidden ? 'is not allowed' : cut(message),
     };
   });
-  const problems = problemsOf(schema, value).slice(0, errors.length);
+  // TypeBox stops after a few mistakes, so with many further keys it never comes to the one that lists them.
+  const problems = found.every(({ keyword }) => keyword === 'boolean')
+    ? found.map(({ instancePath }) => ({ path: instancePath.slice(1), message: 'is not allowed.' }))
+    : problemsOf(schema, value).slice(0, errors.length);
   const why = problems.map(({ path, message }) => cut(`${path || 'the reply'} ${message}`)).join(' ');
   return { type: 'invalid', why, errors };
 }
