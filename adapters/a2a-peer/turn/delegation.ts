@@ -29,7 +29,7 @@ import {
   type SavedTask,
 } from './identity.js';
 import { isBlank, PARTS_PER_MESSAGE } from './mirror.js';
-import { answerForPeer, isSameForm, shownQuestion } from './peer-forms.js';
+import { answerForPeer, isSameForm, requestIdOf, shownQuestion } from './peer-forms.js';
 import { cancelQuestion, type Peer, RemoteTask } from './remote-task.js';
 
 type Events = AsyncGenerator<BackendEvent, void>;
@@ -46,7 +46,10 @@ export class Delegation {
   private validationErrors: Part | undefined;
   /** Why a plain reply did not fill in the form of this question. */
   private hint: { text: string; question: Part[] } | undefined;
-  private replyMayBeLate = false;
+  /** The last question closed without the caller's reply, which may thus be on its way. */
+  private replyMayBeLate: boolean;
+  /** The id of the request that came after such a question. It stays in doubt if the peer repeats it. */
+  private doubtedRequest: unknown;
 
   private constructor(
     private readonly peer: Peer,
@@ -57,6 +60,7 @@ export class Delegation {
     this.remote = new RemoteTask(peer, turn, earlier !== undefined);
     this.attempt = turn.attempt;
     this.messageId = turn.message.messageId;
+    this.replyMayBeLate = turn.saved.task?.replyMayBeLate ?? false;
   }
 
   static run(peer: Peer, turn: PeerTurn): Events {
@@ -180,6 +184,7 @@ export class Delegation {
       sentAt: new Date().toISOString(),
       pick: context?.pick ?? pickIn(message),
       usedBefore: last?.over?.usage ?? last?.usedBefore,
+      replyMayBeLate: this.replyMayBeLate,
     };
     if (asking) {
       const sameTask = newTaskPerMessage
@@ -200,7 +205,9 @@ export class Delegation {
   private async ask(): Promise<Message | undefined> {
     const { turn, remote } = this;
     if (remote.saved.question === undefined) {
-      const question = { ...questionIn(remote.mirror), replyMayBeLate: this.replyMayBeLate };
+      const asked = questionIn(remote.mirror);
+      const isDoubted = this.doubtedRequest !== undefined && this.doubtedRequest === requestIdOf(asked.parts);
+      const question = { ...asked, replyMayBeLate: this.replyMayBeLate || isDoubted };
       await turn.save({ task: { ...remote.saved, question } });
       // A task that still asks would take the context's next message for its answer.
       if (this.peer.dialect.newTaskPerMessage) await this.settle();
@@ -252,6 +259,7 @@ export class Delegation {
     if (reply.type === 'outgoing') {
       if (reply.hint !== undefined) this.hint = { text: reply.hint, question };
       if (turn.sender !== 'plugin') this.replyMayBeLate = turn.sender !== 'caller';
+      if (asked?.replyMayBeLate) this.doubtedRequest = requestIdOf(question);
       return { ...message, parts: reply.parts };
     }
     // A plugin that was asked again would say the same without end.
@@ -281,7 +289,8 @@ export class Delegation {
 
   /** The peer's task has ended, or asks something else, while its question waited here. */
   private async *catchUp(): Events {
-    const task = { ...this.remote.saved, attempt: this.attempt, answered: undefined, question: undefined };
+    const { attempt, replyMayBeLate } = this;
+    const task = { ...this.remote.saved, attempt, replyMayBeLate, answered: undefined, question: undefined };
     await this.turn.save({ task });
     yield* this.remote.follow();
   }

@@ -36,6 +36,8 @@ export interface SavedTask {
   earlierArtifacts?: string;
   /** What the peer has asked since. */
   question?: PeerQuestion;
+  /** What the next question starts with, kept here for a restart that comes before it. */
+  replyMayBeLate?: boolean;
   historyLost?: boolean;
   /** The repository, base or task that its context has picked. */
   pick?: unknown;

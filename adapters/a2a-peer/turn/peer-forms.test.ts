@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { answerOf, startRouter, statusTextOf } from '../../../core/router.fixture.js';
+import { answerOf, chunk, startRouter, statusTextOf } from '../../../core/router.fixture.js';
 import { rpcClient, serve } from '../../a2a-inbound/inbound.fixture.js';
 import { a2aInbound } from '../../index.js';
 import {
@@ -12,6 +12,7 @@ import {
   tagged,
   URI,
 } from '../../kits/agent/approvals/forms/forms.fixture.js';
+import { Asker, deferred } from '../../kits/agent/index.js';
 import { a2aPeer } from '../index.js';
 import { cardFor, rawPeer } from '../peers.fixture.js';
 import { answerForPeer } from './peer-forms.js';
@@ -137,10 +138,40 @@ test('router to router, a form is there for those who ask, and only a fitting an
 
 test('once the owner has decided a request, a grant of the next has to name it', async () => {
   const { client, router, reach } = await inFrontOf(await serve({}, { backend: askingBackend() }));
-  const { id, status } = await client.send('ls rm');
+  const { id, status } = await client.send('ls rm pwd');
   await router.answerAsOperator({ id, parts: [{ text: 'deny' }], inReplyTo: status.message.messageId });
   await reach(id, 'INPUT_REQUIRED');
-  const again = await client.reply({ id }, input(APPROVE));
-  expect(statusTextOf(again)).toMatch(/^That message was not passed on.*Run rm/s);
-  expect(answerOf(await client.fill(again, APPROVE))).toBe('refuse grant');
+  for (const late of [input(APPROVE), { text: 'yes' }])
+    expect(statusTextOf(await client.reply({ id }, late))).toMatch(
+      /^That message was not passed on.*Run rm/s,
+    );
+  await client.fill(await client.get(id), APPROVE);
+  expect(answerOf(await client.reply({ id }, { text: 'yes' }))).toBe('refuse grant grant');
+});
+
+test('that holds also if the router restarts between the two requests', async () => {
+  const [decided, restarted] = [deferred(), deferred()];
+  const backend = {
+    name: 'pausing',
+    async *run(turn) {
+      const asker = new Asker(turn);
+      await asker.ask({ kind: 'command', summary: 'Run ls?' });
+      yield { status: { message: 'Thinking.' } };
+      decided.resolve();
+      await restarted.promise;
+      yield chunk((await asker.ask({ kind: 'command', summary: 'Run rm?' })).type);
+    },
+  };
+  const behind = await serve({}, { backend });
+  const first = await inFrontOf(behind);
+  const { id, status } = await first.plain.send('go');
+  await first.router.answerAsOperator({ id, parts: [{ text: 'deny' }], inReplyTo: status.message.messageId });
+  await decided.promise;
+  await expect.poll(async () => statusTextOf(await first.get(id))).toBe('Thinking.');
+  await first.router.stop();
+
+  const { plain, reach } = await inFrontOf(behind, first.stateDir);
+  restarted.resolve();
+  await reach(id, 'INPUT_REQUIRED');
+  expect(statusTextOf(await plain.send('yes', { taskId: id }))).toMatch(/^That message was not passed on/);
 });

@@ -60,6 +60,12 @@ export function isSameForm(a: Part[], b: Part[]): boolean {
   return isDeepStrictEqual(ownSchemaParts(a), ownSchemaParts(b));
 }
 
+/** What names a question's request, however often it is repeated. */
+export function requestIdOf(question: Part[]): unknown {
+  const [own] = ownSchemaParts(question);
+  return own ? forms.tagOf(own)?.id : forms.formFor(question)?.id;
+}
+
 function fieldsOf({ schema }: forms.Form): Metadata {
   return isRecord(schema.properties) ? schema.properties : {};
 }
