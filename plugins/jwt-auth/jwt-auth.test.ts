@@ -50,6 +50,16 @@ describe.each(BINDINGS)('over %s', (binding) => {
     expect(backend.runs).toEqual(['hello']);
   });
 
+  test("a reload that gives the agent to others alone closes a caller's stream", async () => {
+    const { url, provider, backend, change } = await serve();
+    const alice = await sdkClient(url, binding, await provider.tokenOf('alice'));
+    const stream = alice.stream('hold').catch(() => 'closed');
+    await expect.poll(() => backend.runs).toEqual(['hold']);
+    await change(() => [authOf(provider, { allow: [{ claims: { sub: 'bob' } }] })]);
+    expect(await stream).toBe('closed');
+    backend.release('hold');
+  });
+
   test('a stream and a queued task outlive their token, its key, the provider and a reload', async () => {
     const { url, provider, backend, change, statusFor, router } = await serve();
     const token = await provider.tokenOf('alice');

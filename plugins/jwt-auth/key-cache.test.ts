@@ -1,4 +1,4 @@
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { tempFolder } from '../../core/router.fixture.js';
 import { http } from '../../adapters/a2a-inbound/inbound.fixture.js';
 import {
@@ -110,6 +110,9 @@ test('while the provider is down its last keys serve for a day, also after a res
 
 test('a provider that never answers holds up neither the start nor the stop', async () => {
   const provider = await startProvider();
+  // The fetch's own time limit would end the wait too.
+  const timeout = vi.spyOn(AbortSignal, 'timeout').mockReturnValue(new AbortController().signal);
+  onTestFinished(() => timeout.mockRestore());
   let isClosed = false;
   provider.answer = ({ socket }) => socket.on('close', () => (isClosed = true));
   const { router } = await serveWith(() => [authOf(provider)]);
