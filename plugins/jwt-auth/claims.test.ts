@@ -114,8 +114,9 @@ test.each([
   },
 );
 
-test('a token that is bound to a DPoP key is no bearer token', () => {
+test('a token that is bound to a key or a certificate is no bearer token', () => {
   expect(() => identify({ cnf: { jkt: 'thumbprint' } })).toThrow('DPoP');
+  expect(() => identify({ cnf: { 'x5t#S256': 'thumbprint' } })).toThrow('certificate');
 });
 
 test.each([

@@ -70,7 +70,7 @@ export function identityOf(claims: Claims, options: Options): Identity {
   const audiences = audiencesOf(options);
   if (!audiences.some((audience) => [claims.aud].flat().includes(audience)))
     throw jwtErrors.otherAudience(claims.aud, audiences);
-  if (claimAt(claims, 'cnf.jkt') !== undefined) throw jwtErrors.boundToKey();
+  if (isRecord(claims.cnf) && Object.keys(claims.cnf).length > 0) throw jwtErrors.boundToKey();
   if (claimAt(claims, LOGOUT_EVENT) !== undefined) throw jwtErrors.otherType('logout+jwt');
   const caller = callerOf(claims, options);
   const met = options.allow?.filter((rule) => meets(claims, rule, options));

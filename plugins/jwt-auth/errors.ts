@@ -30,7 +30,8 @@ export const jwtErrors = {
   unknownKey: () => refused("The token's signature fits none of the provider's keys."),
   malformed: () => refused('The token is not a well-formed JWT.'),
   otherType: (typ: string) => refused(`A token of the type ${quoted(typ)} is not an access token.`),
-  boundToKey: () => refused('The token is bound to a DPoP key, which this router does not check.'),
+  boundToKey: () =>
+    refused('The token is bound to a DPoP key or a client certificate, which this router does not check.'),
   badName: (claim: string, limit: number) =>
     refused(
       `The token's ${quoted(claim)} claim must name its caller: up to ${limit} characters of text, all visible.`,
