@@ -208,10 +208,7 @@ program
   .argument('<url>', "the agent's URL, or that of its card")
   .addOption(tokenEnv())
   .addOption(json('all of that, and the card itself,'))
-  .addHelpText(
-    'after',
-    '\nExit status: 0 the agent can be called, 1 its card cannot be used, 2 no card was read.',
-  )
+  .addHelpText('after', '\nExit status: 0 the card can be used, 1 it cannot, 2 no card was read.')
   .action(run(async () => (await import('./commands/card.js')).card));
 
 const tasks = program.command('tasks').description("see and steer the router's tasks");

@@ -128,7 +128,9 @@ export class LivePrinter {
     for (const line of failedCheckOutput(task)) note(line);
     const summary = isTerminal(task.status.state) ? await summaryOf(task, connection) : [];
     if (summary.length > 0) note(table(summary));
-    note(`[${stateName(task.status.state)}] task ${task.id}, context ${task.contextId}`);
+    // An agent at a URL may name neither.
+    const ids = [task.id && `task ${task.id}`, task.contextId && `context ${task.contextId}`].filter(Boolean);
+    note(`[${stateName(task.status.state)}] ${ids.join(', ')}`.trimEnd());
   }
 
   /** Takes the whole answer so far. */

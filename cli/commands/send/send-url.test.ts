@@ -25,6 +25,12 @@ test("a router's large result comes whole, also to a repeat", async () => {
   expect([status, JSON.parse(stdout).task.artifacts[1].parts[0].text === patch]).toEqual([0, true]);
 });
 
+test('an answer that is streamed as Messages is printed whole, and no task is named', async () => {
+  const peer = await dialectPeer(DIALECTS[0], ({ stream }) => stream(said('4'), said('2')));
+  const { status, stdout, stderr } = await send(peer.url);
+  expect([status, stdout, stderr]).toEqual([0, '42\n', expect.not.stringMatching(/task/i)]);
+});
+
 describe("another agent's", () => {
   const working = task('working');
   const done = task('completed', { answer: '42' });

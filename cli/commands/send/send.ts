@@ -45,7 +45,7 @@ async function* sent(
   const early = (!wait || timeout !== undefined) && { returnImmediately: true };
   let isNamed = message.taskId !== undefined;
   for await (const event of connection.send({ message, configuration: { historyLength: 0, ...early } }, to)) {
-    if ('task' in event && !isNamed && wait) note(`Task ${event.task.id}`);
+    if ('task' in event && event.task.id && !isNamed && wait) note(`Task ${event.task.id}`);
     isNamed = true;
     yield event;
   }
