@@ -1,4 +1,3 @@
-import { execFileSync } from 'node:child_process';
 import { generateKeyPairSync } from 'node:crypto';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { createServer, request as httpRequest } from 'node:http';
@@ -12,6 +11,7 @@ import { deferred } from '../../../core/control/index.js';
 import { tempFolder } from '../../../core/router.fixture.js';
 import { a2aPeer } from '../index.js';
 import { listening, stockPeer } from '../peers.fixture.js';
+import { certificate, forHostAndLoopback, IS_AUTHORITY } from './certificates.fixture.js';
 
 /** Only `tunnels` resolves this name. */
 export const FAR_HOST = 'peer.test';
@@ -57,16 +57,11 @@ export async function gateway(target, judge, { tls, card } = {}) {
 
 /** A private authority, and its certificate for `FAR_HOST` and 127.0.0.1. */
 export function privateAuthority() {
-  const cwd = tempFolder();
-  const make = (name, ...more) => {
-    const key = ['-newkey', 'ec', '-pkeyopt', 'ec_paramgen_curve:P-256', '-nodes', '-keyout', `${name}.key`];
-    const words = ['req', '-x509', ...key, '-subj', `/CN=${name}`, '-out', `${name}.pem`, ...more];
-    execFileSync('openssl', words, { cwd, stdio: 'pipe' });
-  };
-  make('ca');
-  make('peer', '-CA', 'ca.pem', '-CAkey', 'ca.key', '-addext', `subjectAltName=DNS:${FAR_HOST},IP:127.0.0.1`);
-  const [key, cert] = ['peer.key', 'peer.pem'].map((name) => readFileSync(join(cwd, name)));
-  return { caFile: join(cwd, 'ca.pem'), tls: { key, cert } };
+  const authority = certificate(IS_AUTHORITY);
+  const { key, cert } = certificate(forHostAndLoopback(FAR_HOST), authority);
+  const caFile = join(tempFolder(), 'ca.pem');
+  writeFileSync(caFile, authority.cert);
+  return { caFile, tls: { key: Buffer.from(key), cert: Buffer.from(cert) } };
 }
 
 /** A proxy, which HTTPS_PROXY then names. Every host is this machine to it. `refuse(socket, port)` may answer instead. */

@@ -1,4 +1,5 @@
-import { describe, expect, test, vi } from 'vitest';
+import dns from 'node:dns';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { answerOf, startRouter, statusTextOf } from '../../../core/router.fixture.js';
 import { a2aPeer } from '../index.js';
 import { cardFor } from '../peers.fixture.js';
@@ -14,6 +15,13 @@ async function securePeer(binding, host, { tls } = {}, grpcTls = tls) {
 }
 
 const routerTo = (options) => startRouter({ backend: a2aPeer(options) });
+
+/** Has every name resolve to this machine. */
+function resolveToLoopback() {
+  const { lookup } = dns;
+  const spy = vi.spyOn(dns, 'lookup').mockImplementation((_name, ...rest) => lookup('127.0.0.1', ...rest));
+  onTestFinished(() => spy.mockRestore());
+}
 
 describe.each(['JSONRPC', 'GRPC'])('over %s', (binding) => {
   test('a private authority is trusted once caFile names it, and loopback passes by the proxy', async () => {
@@ -45,6 +53,17 @@ describe.each(['JSONRPC', 'GRPC'])('over %s', (binding) => {
         ]);
     },
   );
+
+  test('NO_PROXY takes the peer off the proxy, and leaves a provider on another port on it', async () => {
+    resolveToLoopback();
+    const { tls, caFile } = privateAuthority();
+    const { url, callPort } = await securePeer(binding, FAR_HOST, { tls });
+    const { oauth } = await identityProvider({ tls });
+    const proxy = await tunnels();
+    vi.stubEnv('NO_PROXY', `other.test, ${new URL(url).host},.test:${callPort}`);
+    expect(answerOf(await (await routerTo({ url, caFile, oauth })).send('a'))).toBe('Re: a');
+    expect(proxy.asked.map(({ target }) => target)).toEqual([new URL(oauth.tokenUrl).host]);
+  });
 
   test.each([
     ['refuses', (socket) => socket.end('HTTP/1.1 407 Who?\r\n\r\n'), /HTTP status 407 from the proxy/],
