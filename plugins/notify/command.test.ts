@@ -1,5 +1,6 @@
 import { existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
 import { expect, test, vi } from 'vitest';
 import { register } from '../../adapters/kits/agent/registry.js';
 import { tempFolder } from '../../core/router.fixture.js';
@@ -63,6 +64,11 @@ test('a command that an agent could have written is refused, unless that agent o
     ['sh', planted],
     ['sh', '-c', `true && "${planted}"`],
     ['env', `--chdir=${workspace}`, 'make'],
+    ['sh', `-f${planted}`],
+    ['sh', `-sK${planted}`],
+    ['sh', `--import=${pathToFileURL(planted)}`],
+    ['sh', `-d@${planted}`],
+    ['sh', '-cp', `a.jar:${planted}`],
   ])
     await expect(routerWith([notify({ command })], { backend: obedient({ workspace }) })).rejects.toThrow(
       `an agent may write ${workspace}`,
@@ -70,6 +76,15 @@ test('a command that an agent could have written is refused, unless that agent o
   await routerWith([notify({ command: [planted] })], {
     backend: obedient({ workspace, sandbox: 'read-only' }),
   });
+});
+
+test('a command may have a URL for an argument, or one that is too long for a path', async () => {
+  const folder = tempFolder();
+  const command = [script(folder, 'touch ran'), 'https://me@hooks.test/a,b', 'a'.repeat(300)];
+  await (
+    await routerWith([notify({ command })], { backend: obedient({ workspace: tempFolder() }) })
+  ).send('echo');
+  await expect.poll(() => existsSync(join(folder, 'ran'))).toBe(true);
 });
 
 test("a command is not run once another router's agent may write it", async () => {

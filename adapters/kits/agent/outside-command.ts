@@ -1,4 +1,5 @@
 import { delimiter, isAbsolute } from 'node:path';
+import { unescape } from 'node:querystring';
 import which from 'which';
 import { ConfigError, type Host, type Router } from '../../../core/index.js';
 import type { Launch } from './processes/agent-process.js';
@@ -6,6 +7,14 @@ import { writableFolderOfCode } from './writable-folders.js';
 
 /** What parts the paths in an argument, be that a flag's value or a line for a shell. */
 const BETWEEN_PATHS = /[\s'"`=;&|<>()]+/;
+
+/** The paths that a word may hold: `-f/path`, `-sK/path`, `@/path`, `file:///path` or `a.jar:/path`. */
+function pathsWithin(word: string): string[] {
+  const pieces = (word.startsWith('file:') ? unescape(word) : word).split(/[:,@]/);
+  return [word.replace(/^-[a-z]/i, ''), word.replace(/^-[a-z]+/i, ''), ...pieces].filter((piece) =>
+    piece.includes('/'),
+  );
+}
 
 function writableWorkspaces(router: Router, host: Host): string[] {
   return router.agents
@@ -43,8 +52,9 @@ export function launchOutsideSandbox(
   const cwd = host.resolvePath('.');
   const named = args
     .flatMap((arg) => [arg, ...arg.split(BETWEEN_PATHS)])
+    .flatMap((word) => [word, ...pathsWithin(word)])
     .map((word) => host.resolvePath(word));
-  for (const path of [command, cwd, ...named]) {
+  for (const path of new Set([command, cwd, ...named])) {
     const folder = writableOver(path);
     if (folder)
       throw refusal(

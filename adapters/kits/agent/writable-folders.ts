@@ -1,18 +1,29 @@
 import { existsSync, lstatSync, readlinkSync, realpathSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { basename, dirname, resolve } from 'node:path';
+import { hasCode } from '../../../core/control/index.js';
 import { isInside } from '../../../core/model/paths.js';
 import { isRegistered } from './registry.js';
 
 /** The folders of a router's state that agents and callers fill. */
 const FILLED_BY_OTHERS = ['worktrees', 'files'];
 
+function isLink(path: string): boolean {
+  try {
+    return lstatSync(path).isSymbolicLink();
+  } catch (error) {
+    // Any argument of a command is tried as a path.
+    if (hasCode(error, 'ENOENT') || hasCode(error, 'ENAMETOOLONG')) return false;
+    throw error;
+  }
+}
+
 /** The path, the folders above it, and the same for what each link among them points to. */
 function stepsTo(path: string, steps = new Set<string>()): Set<string> {
   if (steps.has(path)) return steps;
   stepsTo(dirname(path), steps.add(path));
   // An agent can make the file that a dangling link points to.
-  if (existsSync(`${dirname(path)}/.`) && lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink())
+  if (existsSync(`${dirname(path)}/.`) && isLink(path))
     stepsTo(resolve(realpathSync(dirname(path)), readlinkSync(path)), steps);
   return steps;
 }
