@@ -7,11 +7,15 @@ import { deferred } from '../../../core/control/index.js';
 import { answerOf, statusTextOf } from '../../../core/router.fixture.js';
 import { serveCodex } from './codex.fixture.js';
 
+/** For a test of some 30 turns, which take half a minute on a machine that is only a little busy. */
+const MANY_TURNS = { timeout: 240_000 };
+
 const sleepers = (rig, seconds) =>
   processesOf(rig).filter(({ command }) => command.trim().endsWith(`sleep ${seconds}`));
 
 test.each(['workspace-write', 'danger-full-access'])(
   'under %s a cancel at any moment stops the command, and spares other tasks and the context',
+  MANY_TURNS,
   async (sandbox) => {
     const wait = '$ while [ ! -e go ]; do sleep 0.1; done; touch bystander';
     // Codex comes back to the model after ten seconds, and an answer would end the task and its command.
@@ -72,27 +76,31 @@ test('the deadline stops the turn and its command, and names the setting', async
   await expect.poll(() => sleepers(rig, 40), { timeout: 10_000 }).toEqual([]);
 });
 
-test('a cancel just as the command starts stops it too, and leaves the workspace as it was', async () => {
-  let asked;
-  const script = () => {
-    asked.resolve();
-    return 'default';
-  };
-  const { submit, cancel, rig, workspace } = await serveCodex({ sandbox: 'workspace-write' }, { script });
-  for (let ms = 0; ms <= 90; ms += 3) {
-    asked = deferred();
+test(
+  'a cancel just as the command starts stops it too, and leaves the workspace as it was',
+  MANY_TURNS,
+  async () => {
+    let asked;
+    const script = () => {
+      asked.resolve();
+      return 'default';
+    };
+    const { submit, cancel, rig, workspace } = await serveCodex({ sandbox: 'workspace-write' }, { script });
+    for (let ms = 0; ms <= 90; ms += 3) {
+      asked = deferred();
+      const { id } = await submit('$ sleep 40');
+      await asked.promise;
+      await sleep(ms);
+      await cancel(id);
+      const running = processesOf(rig).filter(({ command }) => command.includes('sleep 40'));
+      expect([ms, running, readdirSync(workspace)]).toEqual([ms, [], []]);
+    }
     const { id } = await submit('$ sleep 40');
-    await asked.promise;
-    await sleep(ms);
+    await expect.poll(() => sleepers(rig, 40)).not.toEqual([]);
     await cancel(id);
-    const running = processesOf(rig).filter(({ command }) => command.includes('sleep 40'));
-    expect([ms, running, readdirSync(workspace)]).toEqual([ms, [], []]);
-  }
-  const { id } = await submit('$ sleep 40');
-  await expect.poll(() => sleepers(rig, 40)).not.toEqual([]);
-  await cancel(id);
-  expect(readdirSync(workspace)).toEqual([]);
-});
+    expect(readdirSync(workspace)).toEqual([]);
+  },
+);
 
 test('a turn that was left behind while Codex hung does not disturb the next one', async () => {
   const { submit, cancel, get, reach, rig } = await serveCodex({ idleSeconds: 0.2 });

@@ -51,6 +51,25 @@ test.each([
   expect(usageOf(task)).toMatchObject({ inputTokens: 20, outputTokens: 10, totalTokens: 30 });
 });
 
+test.each([
+  ['codex-app-server', codexAppServer],
+  ['codex-cli', codexCli],
+])('%s yields a web search as a tool call', async (_, factory) => {
+  const action = { type: 'search', query: 'a2a' };
+  const { workspace, env } = await offlineCodex({
+    script(_request, reply) {
+      reply.item({ type: 'web_search_call', id: 'ws_1', status: 'completed', action });
+      reply.say('found');
+    },
+  });
+  const { send, router } = await startRouter({ backend: factory({ bin: CODEX_BIN, workspace, env }) });
+  const calls = await activitiesOf(router, await send('search'), 'toolCall');
+  expect(calls).toMatchObject([
+    { name: 'web_search', state: 'running' },
+    { name: 'web_search', state: 'completed', id: calls[0]?.id },
+  ]);
+});
+
 test('a refused command ends as declined, and each approval says what became of it', async () => {
   const { send, router } = await serveCodex(
     { approvalPolicy: 'on-request', sandbox: 'read-only' },
