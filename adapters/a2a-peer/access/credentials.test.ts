@@ -231,6 +231,25 @@ describe('tokenCommand', () => {
     },
   );
 
+  test.each([
+    ['FAILED', 'bad Bearer [secret] [secret]'],
+    ['REJECTED', 'bad Bearer [secret] [secret]'],
+    ['AUTH_REQUIRED', 'bad Bearer [secret] [secret]'],
+    ['COMPLETED', 'bad Bearer token-number-1 token-number-1-and-more'],
+  ])('a task that is %s and quotes the request says "%s"', async (state, words) => {
+    vi.stubEnv('KEY', 'token-number-1-and-more');
+    const peer = await rawPeer(({ result }) => {
+      const { authorization, key } = peer.calls[0].headers;
+      const message = { parts: [{ text: `bad ${authorization} ${key}` }] };
+      result({ task: { id: 't', status: { state: `TASK_STATE_${state}`, message } } });
+    });
+    const { tokenCommand } = tokenScript();
+    const backend = a2aPeer({ url: peer.url, tokenCommand, headersEnv: { Key: 'KEY' } });
+    const task = await (await startRouter({ backend })).send('a');
+    expect(JSON.stringify(task)).toContain(words);
+    expect(JSON.stringify(task).includes('token-number')).toBe(state === 'COMPLETED');
+  });
+
   test("gets its arguments as they are, and not the router's secrets", async () => {
     vi.stubEnv('KEY', KEY);
     vi.stubEnv('CLOUD_SECRET', 'its-own');
@@ -394,6 +413,25 @@ describe('oauth', () => {
     expect(answerOf(await send('a'))).toBe('Re: a');
     expect(idp.requests[0].headers.authorization).toBeUndefined();
     expect(idp.requests[0].form).toMatchObject({ client_secret: CLIENT_SECRET, audience: 'billing' });
+  });
+
+  test('works with a provider that does not decode Basic, and sends fields without a value', async () => {
+    vi.stubEnv('SECRET', 'a_b-c.d~e');
+    const token = {
+      access_token: 'a',
+      token_type: 'Bearer',
+      expires_in: null,
+      refresh_token: '',
+      scope: null,
+    };
+    const provider = createServer(({ headers }, response) =>
+      response
+        .writeHead(headers.authorization === `Basic ${btoa('my-router:a_b-c.d~e')}` ? 200 : 401)
+        .end(JSON.stringify(token)),
+    );
+    const oauth = { tokenUrl: await listening(provider), clientId: 'my-router', clientSecretEnv: 'SECRET' };
+    const { send } = await gated((headers) => bearerOf(headers) === 'a', { oauth });
+    expect(answerOf(await send('a'))).toBe('Re: a');
   });
 
   test('doctor names a wrong secret, and a token that the peer does not take', async () => {

@@ -1,8 +1,14 @@
+import type { TaskStatus } from '../../../core/index.js';
 import { peerErrors } from '../errors.js';
 import type { TokenCache } from './token-cache.js';
 
 /** A shorter value would match unrelated text. */
 const SHORTEST_SECRET = 8;
+/** A task may quote the token of an earlier call, which may still be good. */
+const TOKENS_REMEMBERED = 10;
+
+/** In these states a task's message is an error's text. In others it is the answer, which is never changed. */
+const FAILING = ['TASK_STATE_FAILED', 'TASK_STATE_REJECTED', 'TASK_STATE_AUTH_REQUIRED'];
 
 /** The credentials of one call. */
 export interface Grant {
@@ -25,6 +31,8 @@ function unlessAborted<T>(waited: Promise<T>, signal?: AbortSignal): Promise<T> 
 
 /** What a peer is shown: fixed headers, and a bearer token that is fixed or renewed. */
 export class Credentials {
+  private tokensShown: string[] = [];
+
   constructor(
     private readonly token?: string | TokenCache,
     private readonly headers: Record<string, string> = {},
@@ -34,19 +42,31 @@ export class Credentials {
   async grant(signal?: AbortSignal): Promise<Grant> {
     const { token, headers } = this;
     if (!token) return { headers };
-    if (typeof token === 'string') return { headers: { ...headers, authorization: `Bearer ${token}` } };
-    const value = await unlessAborted(token.get(), signal);
-    return { headers: { ...headers, authorization: `Bearer ${value}` }, drop: () => token.drop(value) };
+    const isFixed = typeof token === 'string';
+    const value = isFixed ? token : await unlessAborted(token.get(), signal);
+    this.tokensShown = [...new Set([value, ...this.tokensShown])].slice(0, TOKENS_REMEMBERED);
+    return {
+      headers: { ...headers, authorization: `Bearer ${value}` },
+      drop: isFixed ? undefined : () => token.drop(value),
+    };
   }
-}
 
-/** A peer's error may quote the request, and goes on to the log and to callers. */
-export function withoutSecrets(text: string, { headers }: Grant): string {
-  return (
-    Object.values(headers)
-      // Without its scheme, such as `Bearer`.
-      .map((value) => value.replace(/^[a-z]+ +/i, ''))
-      .filter((secret) => secret.length >= SHORTEST_SECRET)
-      .reduce((rest, secret) => rest.replaceAll(secret, '[secret]'), text)
-  );
+  /** A peer's error may quote the request, and goes on to the log, the store and callers. */
+  redact(text: string): string {
+    // Without a scheme, such as `Basic`.
+    const keys = Object.values(this.headers).map((value) => value.replace(/^[a-z]+ +/i, ''));
+    return (
+      [...keys, ...this.tokensShown]
+        .filter((secret) => secret.length >= SHORTEST_SECRET)
+        // One may be the start of another.
+        .sort((a, b) => b.length - a.length)
+        .reduce((rest, secret) => rest.replaceAll(secret, '[secret]'), text)
+    );
+  }
+
+  /** The SDKs make a failed task of an agent's exception, with that error's words. */
+  redactFailure({ status: { state, message } }: { status: TaskStatus }): void {
+    if (!FAILING.includes(state)) return;
+    for (const part of message?.parts ?? []) if (part.text) part.text = this.redact(part.text);
+  }
 }

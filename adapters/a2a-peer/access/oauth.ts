@@ -40,15 +40,19 @@ function failureOf(error: unknown): RouterError {
   return failure(`cannot be reached (${error.cause.message}). ${adviceOn(error.cause.message)}`, true);
 }
 
+/** The library's own also escapes `-`, `_` and `.`, which fails with a provider that does not decode the header. */
+function basic(clientId: string, secret: string): oauth.ClientAuth {
+  const login = [clientId, secret].map(encodeURIComponent).join(':');
+  return (_server, _client, _body, headers) => headers.set('authorization', `Basic ${btoa(login)}`);
+}
+
 /** OAuth's client credentials grant. A request is ended when `stopped` is aborted. */
 export function oauthSource(options: OAuthClient, stopped: AbortSignal): TokenSource {
   const { tokenUrl, clientId, secret, scopes = [], audience, resource, timeoutSeconds } = options;
   const server = { issuer: tokenUrl, token_endpoint: tokenUrl };
   const client = { client_id: clientId };
   const authenticate =
-    options.authMethod === 'client_secret_post'
-      ? oauth.ClientSecretPost(secret)
-      : oauth.ClientSecretBasic(secret);
+    options.authMethod === 'client_secret_post' ? oauth.ClientSecretPost(secret) : basic(clientId, secret);
   const parameters = new URLSearchParams();
   for (const [name, value] of Object.entries({ scope: scopes.join(' '), audience, resource }))
     if (value) parameters.set(name, value);
@@ -62,8 +66,9 @@ export function oauthSource(options: OAuthClient, stopped: AbortSignal): TokenSo
     );
     const json = await jsonIn(body).catch(() => undefined);
     if (status !== 200) throw refusalOf(status, json);
-    // An ID token would be checked against an issuer, which the config does not name.
-    return Response.json(isRecord(json) ? { ...json, id_token: undefined } : {});
+    // The library would check the other fields, and refuse a good token for a `scope` of null or for its ID token.
+    const { access_token, token_type, expires_in } = isRecord(json) ? json : {};
+    return Response.json({ access_token, token_type, expires_in: expires_in ?? undefined });
   }
 
   return async () => {

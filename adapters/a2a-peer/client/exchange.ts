@@ -1,5 +1,5 @@
 import { isRecord, type RouterError } from '../../../core/index.js';
-import { type Grant, withoutSecrets } from '../access/credentials.js';
+import type { Grant } from '../access/credentials.js';
 import { peerErrors } from '../errors.js';
 import { failureIn, httpFailure } from './failures.js';
 import type { GuardedFetch, HttpReply } from './guarded-fetch.js';
@@ -9,6 +9,8 @@ import type { HttpRequest } from './requests.js';
 /** What one try of a call is given. */
 export interface Attempt {
   grant: Grant;
+  /** Takes the credentials out of an error's text. */
+  redact: (text: string) => string;
   /** It is aborted at the end of the try, however that ends. */
   signal: AbortSignal;
   /** The reply's bytes go through this, which keeps a read from timing out while they come. */
@@ -18,9 +20,9 @@ export interface Attempt {
 /** Makes one request, over any binding, and yields the JSON values of its reply. */
 export type Exchange = (attempt: Attempt) => AsyncIterable<unknown>;
 
-function redacted(json: unknown, grant: Grant): unknown {
+function redacted(json: unknown, redact: Attempt['redact']): unknown {
   return JSON.parse(JSON.stringify(json ?? null), (_key, value: unknown) =>
-    typeof value === 'string' ? withoutSecrets(value, grant) : value,
+    typeof value === 'string' ? redact(value) : value,
   );
 }
 
@@ -54,7 +56,7 @@ export function httpExchange(
   request: HttpRequest,
   { isSend = false, isUnread = false } = {},
 ): Exchange {
-  return async function* ({ grant, signal, watched }) {
+  return async function* ({ grant, redact, signal, watched }) {
     const headers = { ...request.headers, ...grant.headers };
     const first = await fetch({ ...request, headers }, signal);
     const url = slashRedirect(request.url, first);
@@ -62,11 +64,11 @@ export function httpExchange(
       url === undefined ? first : await fetch({ ...request, url, headers }, signal);
     if (status >= 300) {
       const said = await jsonIn(body).catch(() => undefined);
-      throw failureOf(status, redacted(said, grant), retryAfter, isSend);
+      throw failureOf(status, redacted(said, redact), retryAfter, isSend);
     }
     if (isUnread) return;
     for await (const value of valuesIn(watched(body))) {
-      const failure = failureIn(value) && failureIn(redacted(value, grant));
+      const failure = failureIn(value) && failureIn(redacted(value, redact));
       if (failure) throw failure;
       yield value;
     }

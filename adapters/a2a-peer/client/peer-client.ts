@@ -168,7 +168,9 @@ export class PeerClient {
     const page = await firstOf(
       this.results(discovery, { method: 'ListTasks', params }, { signal, isRead: true }),
     );
-    return readerFor(discovery.endpoint).page(page);
+    const listed = readerFor(discovery.endpoint).page(page);
+    for (const task of listed.tasks) this.credentials.redactFailure(task);
+    return listed;
   }
 
   /** The card as it is now. Later calls do not go by it. */
@@ -208,6 +210,7 @@ export class PeerClient {
     const result = await firstOf(this.results(discovery, call, { signal, isRead: true }));
     const task = readerFor(discovery.endpoint).task(result);
     if (task.id && task.id !== call.params.id) throw peerErrors.mismatch();
+    this.credentials.redactFailure(task);
     return task;
   }
 
@@ -216,8 +219,12 @@ export class PeerClient {
     call: Call,
     signal?: AbortSignal,
   ): AsyncGenerator<StreamResponse> {
-    for await (const result of this.results(discovery, call, { signal }))
-      yield readerFor(discovery.endpoint).event(result);
+    for await (const result of this.results(discovery, call, { signal })) {
+      const event = readerFor(discovery.endpoint).event(result);
+      if ('task' in event) this.credentials.redactFailure(event.task);
+      if ('statusUpdate' in event) this.credentials.redactFailure(event.statusUpdate);
+      yield event;
+    }
   }
 
   /** A peer that does not know the method or the version has run nothing, so the other version is tried, once. */
@@ -288,6 +295,7 @@ export class PeerClient {
       signal?.throwIfAborted();
       yield* exchange({
         grant,
+        redact: (text) => this.credentials.redact(text),
         signal: over.signal,
         watched: (body) => withProgress(body, () => timer?.refresh()),
       });

@@ -10,6 +10,7 @@ import { doctor, echoPeer, tokenScript } from '../../access/gates.fixture.js';
 import { a2aPeer } from '../../index.js';
 import { MAX_REPLY_BYTES, MAX_VALUES } from '../../limits.js';
 import { cardFor, cardServer, listening, tapTo } from '../../peers.fixture.js';
+import { messagesIn } from './exchange.js';
 
 const OPENING = { ':status': 200, 'content-type': 'application/grpc' };
 const cardAt = (address, options) => cardServer(() => cardFor(address, { binding: 'GRPC', ...options }));
@@ -108,11 +109,24 @@ test.each([
   ['half a message', reply(frame(taskIn('COMPLETED')).subarray(0, 9))],
   ['a compressed message', reply(prefix(0, 1))],
   ['bytes that are no protobuf', reply(Buffer.concat([prefix(2), Buffer.from([10, 99])]))],
+  ["a bare UNIMPLEMENTED after the reply's headers", reply('', 12)],
   ['a reset', (stream) => stream.close(2)],
+  ['a reset without an error', (stream) => stream.close(0)],
+  ['REFUSED_STREAM', (stream) => stream.close(7)],
+  ['a GOAWAY with an error', (stream) => stream.session.goaway(2)],
+  [
+    'a cut in the middle of a message',
+    (stream) => (stream.respond(OPENING), stream.write(prefix(9), () => stream.session.destroy())),
+  ],
   ['a cut', (stream) => stream.session.destroy()],
 ])('%s is an unknown outcome, and nothing is sent again', async (_, answer) => {
   const { task, sends } = await sendTo(answer, renewing());
   expect([task.metadata.errorCode, sends.length]).toEqual(['outcome_unknown', 1]);
+});
+
+test('a server that drains may still finish the call', async () => {
+  const { task } = await sendTo((stream) => (stream.session.goaway(), reply(frame(withData(1)))(stream)));
+  expect(task.artifacts[0].parts).toEqual([{ data: 1 }]);
 });
 
 test('silence is an unknown outcome', async () => {
@@ -155,6 +169,16 @@ test('messages are read however their bytes are split or joined', async () => {
     expect((await sendTo(answer)).task.artifacts[0].parts).toEqual([
       { data: { $case: 'x', value: '', list: [] } },
     ]);
+});
+
+test('no chunk is kept, since each holds on to a whole read of the socket', async () => {
+  async function* throughOneBuffer() {
+    const chunk = Buffer.alloc(1);
+    for (const byte of Buffer.concat([prefix(3), Buffer.from('abc'), prefix(0)])) yield chunk.fill(byte);
+  }
+  const messages = [];
+  for await (const message of messagesIn(throughOneBuffer())) messages.push(String(message));
+  expect(messages).toEqual(['abc', '']);
 });
 
 test('an error that quotes the token is shown without it', async () => {

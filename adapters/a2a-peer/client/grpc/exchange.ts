@@ -36,33 +36,32 @@ function framed(message: Buffer): Buffer {
   return Buffer.concat([prefix, message]);
 }
 
-/** Each message has a prefix: a byte that says whether it is compressed, and its length. */
-async function* messagesIn(body: AsyncIterable<Uint8Array>): AsyncGenerator<Buffer> {
-  let chunks: Uint8Array[] = [];
-  let bytes = 0;
-  let length: number | undefined;
-  const take = (count: number): Buffer => {
-    const [first] = chunks;
-    const all = chunks.length === 1 && Buffer.isBuffer(first) ? first : Buffer.concat(chunks);
-    [chunks, bytes] = [[all.subarray(count)], bytes - count];
-    return all.subarray(0, count);
-  };
-  for await (const chunk of body) {
-    chunks.push(chunk);
-    bytes += chunk.byteLength;
-    while (bytes >= (length ?? PREFIX_BYTES)) {
-      if (length === undefined) {
-        const prefix = take(PREFIX_BYTES);
-        if (prefix[0] !== 0) throw peerErrors.garbled('it is compressed, which was not offered');
-        length = prefix.readUInt32BE(1);
-        if (length > MAX_REPLY_BYTES) throw peerErrors.tooManyBytes();
-      } else {
-        yield take(length);
-        length = undefined;
-      }
+/** A prefix is a byte that says whether its message is compressed, and the message's length. */
+function lengthIn(prefix: Buffer): number {
+  if (prefix[0] !== 0) throw peerErrors.garbled('it is compressed, which was not offered');
+  const length = prefix.readUInt32BE(1);
+  if (length > MAX_REPLY_BYTES) throw peerErrors.tooManyBytes();
+  return length;
+}
+
+/** Each chunk is copied at once. Even one of a single byte holds on to all that the socket has read with it. */
+export async function* messagesIn(body: AsyncIterable<Uint8Array>): AsyncGenerator<Buffer> {
+  const prefix = Buffer.alloc(PREFIX_BYTES);
+  let target = prefix;
+  let filled = 0;
+  for await (let chunk of body) {
+    for (;;) {
+      const piece = chunk.subarray(0, target.length - filled);
+      target.set(piece, filled);
+      filled += piece.length;
+      chunk = chunk.subarray(piece.length);
+      if (filled < target.length) break;
+      if (target !== prefix) yield target;
+      target = target === prefix ? Buffer.alloc(lengthIn(prefix)) : prefix;
+      filled = 0;
     }
   }
-  if (bytes > 0 || length !== undefined) throw peerErrors.broken('the reply was cut short');
+  if (filled > 0 || target !== prefix) throw peerErrors.broken('the reply was cut short');
 }
 
 /** A session whose server has shown that it speaks HTTP/2. Until then nothing is sent. It ends with `signal`. */
@@ -112,7 +111,7 @@ export function grpcExchange(call: Call, endpoint: Endpoint, options: GrpcOption
     te: 'trailers',
   };
 
-  return async function* ({ grant, signal, watched }) {
+  return async function* ({ grant, redact, signal, watched }) {
     const session = await openSession(new URL(endpoint.url), signal, secureContext);
     const stream = session.request({ ...headers, ...grant.headers });
     stream.setTimeout(silenceSeconds * 1000, () => stream.destroy(peerErrors.silent(silenceSeconds)));
@@ -135,7 +134,7 @@ export function grpcExchange(call: Call, endpoint: Endpoint, options: GrpcOption
       }
       if (trailers['grpc-status'] === undefined) throw peerErrors.broken('the reply was cut short');
       if (trailers['grpc-status'] !== '0')
-        throw grpcFailure({ call, sentBytes: request.bytes.length, grant, trailers, wasLetIn });
+        throw grpcFailure({ call, sentBytes: request.bytes.length, redact, trailers, wasLetIn });
     } catch (error) {
       if (error instanceof RouterError && !signal.aborted) throw error;
       throw signal.reason instanceof RouterError ? signal.reason : peerErrors.broken(codeOf(error));

@@ -2,8 +2,8 @@ import type { IncomingHttpHeaders } from 'node:http2';
 import { unescape } from 'node:querystring';
 import { decodeErrorInfo, decodeStatus, GRPC_STATUS_DETAILS_BIN } from '@a2a-js/sdk/errors/grpc';
 import type { RouterError } from '../../../../core/index.js';
-import { type Grant, withoutSecrets } from '../../access/credentials.js';
 import { peerErrors, PeerRefusal } from '../../errors.js';
+import type { Attempt } from '../exchange.js';
 import { httpFailure } from '../failures.js';
 import type { Call } from '../requests.js';
 
@@ -51,18 +51,18 @@ export interface Ended {
   call: Call;
   /** The length of its message. */
   sentBytes: number;
-  grant: Grant;
+  redact: Attempt['redact'];
   trailers: IncomingHttpHeaders;
   /** The server had sent the reply's headers before, so the call was past its gate. */
   wasLetIn: boolean;
 }
 
 /** The error for a status other than OK, by the rules that hold for HTTP. */
-export function grpcFailure({ call, sentBytes, grant, trailers, wasLetIn }: Ended): RouterError {
+export function grpcFailure({ call, sentBytes, redact, trailers, wasLetIn }: Ended): RouterError {
   const code = textOf(trailers['grpc-status']);
   const { name, http = 500 } = REFUSALS.get(code) ?? {};
   const { info, tellsOfLimit } = detailsIn(trailers);
-  const said = withoutSecrets(unescape(textOf(trailers['grpc-message'])), grant);
+  const said = redact(unescape(textOf(trailers['grpc-message'])));
   const words = `gRPC status ${name ?? Number(code)}: ${said.slice(0, MAX_WORDS)}`.replace(/: $/, '');
   const pushback = textOf(trailers['grpc-retry-pushback-ms']);
   const retryAfter = /^\d+$/.test(pushback) ? String(Math.ceil(Number(pushback) / 1000)) : null;
@@ -76,8 +76,12 @@ export function grpcFailure({ call, sentBytes, grant, trailers, wasLetIn }: Ende
   const isCutOff = (http === 401 || http === 403) && wasLetIn;
   // gRPC itself gives this for a reply that is too large to send, which is after the work.
   const mayBeOwnLimit = http === 429 && !tellsOfLimit && retryAfter === null;
-  if (!isRefused && (name === undefined || isCutOff || mayBeOwnLimit)) return peerErrors.failed(words);
+  const reason = info?.reason ?? impliedReason(name, said, call);
+  // A server that lacks the method sends no headers first. This one has run it, and may pass on what it was told itself.
+  const mayBePassedOn = wasLetIn && !info && reason === 'METHOD_NOT_FOUND' && 'message' in call.params;
+  if (!isRefused && (name === undefined || isCutOff || mayBeOwnLimit || mayBePassedOn))
+    return peerErrors.failed(words);
 
-  const details = [{ reason: info?.reason ?? impliedReason(name, said, call), metadata: info?.metadata }];
+  const details = [{ reason, metadata: info?.metadata }];
   return httpFailure(http, { error: { code: http, message: words, details } }, retryAfter);
 }
