@@ -58,6 +58,14 @@ test.each([
   expect(schemeFor(undefined)).toEqual({ ...current, ...legacy, flows });
 });
 
+test.each(['1.0', '0.3', undefined])(
+  'a plugin may delete the security of a card, for version %s',
+  (version) => {
+    const deleted = { securitySchemes: undefined, securityRequirements: undefined };
+    expect(served(deleted, version)).toEqual(served({}, version));
+  },
+);
+
 test('the requirements of a card and of its skills are spelt for each version', () => {
   const securityRequirements = [
     { schemes: { a: { list: ['read'] }, b: {} } },

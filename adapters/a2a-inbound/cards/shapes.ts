@@ -122,7 +122,10 @@ function mixedCard(card: Card): Metadata {
  * Strict clients refuse a field of another version, so one that names its version gets that version's fields only.
  * Released clients of both versions name none, and skip what they do not know.
  */
-export function shapeOf(card: Card, asked: Version | undefined): { card: Metadata; views: Views } {
+export function shapeOf(made: Card, asked: Version | undefined): { card: Metadata; views: Views } {
+  // A2A has these as optional, so a plugin may have deleted them.
+  const { securitySchemes = {}, securityRequirements = [] }: Partial<Card> = made;
+  const card = { ...made, securitySchemes, securityRequirements };
   const views = { '1.0': currentCard(card), '0.3': legacyCard(card) };
   return asked ? { card: views[asked], views: { [asked]: views[asked] } } : { card: mixedCard(card), views };
 }
