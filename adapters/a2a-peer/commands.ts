@@ -3,6 +3,7 @@ import { loadPeerClient } from './backend.js';
 import { type CardReport, reportOn } from './client/card-report.js';
 import type { PeerClient } from './client/peer-client.js';
 import { isRefusal, isRefusedForGood, peerErrors, provesRefusal } from './errors.js';
+import { statusIn } from './turn/identity.js';
 import { isBlank, lastRecorded } from './turn/mirror.js';
 import {
   type Artifact,
@@ -94,8 +95,7 @@ async function* exchange(client: PeerClient, params: SendParams): Events {
         said = event.message;
         continue;
       }
-      const status =
-        'task' in event ? event.task.status : 'statusUpdate' in event ? event.statusUpdate.status : undefined;
+      const status = statusIn(event);
       if (status && isSettled(status.state)) status.message ??= said;
       if ('task' in event) {
         task = { ...event.task, artifacts: undefined };

@@ -228,9 +228,49 @@ describe('a server that is not as its card says', () => {
   });
 });
 
-test('a greeting before the task is not taken for its answer', async () => {
-  const { send } = await streamOf(said('On it.'), task('working'), chunk('42'), update('completed'));
-  expect(answerOf(await send('go'))).toBe('42');
+describe('Messages before and around a task', () => {
+  const [greeting, echo] = [said('On it.'), said('go', 'user')];
+  const recorded = (state, text) => task(state, { history: [said(text)] });
+  const peerThatStreams = (events) =>
+    routerFor(STREAMS, ({ operation, stream, result }) =>
+      operation === 'send' ? stream(...events) : result(recorded('completed', '42')),
+    );
+
+  test.each([
+    ['a greeting, and an artifact', [greeting, task('working'), chunk('42'), update('completed')]],
+    ['a greeting, and a history', [greeting, recorded('completed', '42')]],
+    ['a greeting, and a task to read', [greeting, task('working'), update('completed')]],
+    ['chunks, and then the task', [said('4'), said('2'), update('completed')]],
+    ['an echo, and a Message', [echo, said('42')]],
+    ['an echo within the task', [task('working'), echo, update('completed')]],
+    ['one Message with the wrong role', [said('42', 'user')]],
+    ['chunks with the wrong role', [said('4', 'user'), said('2', 'user')]],
+  ])('give the answer and nothing else: %s', async (_, events) => {
+    const { send, peer } = await peerThatStreams(events);
+    expect(answerOf(await send('go'))).toBe('42');
+    const direct = await collect(sendToPeer(peer.url, { message: message('go') }));
+    expect(direct[0].message?.parts[0].text ?? streamedAnswer(direct)).toBe('42');
+  });
+
+  test.each([
+    ['COMPLETED', [said('Blue'), update('completed')]],
+    ['FAILED', [said('Blue'), task('failed')]],
+    ['INPUT_REQUIRED', [said('Blue'), update('input-required')]],
+    ['INPUT_REQUIRED', [greeting, recorded('input-required', 'Blue')]],
+  ])('give the words of a task that is %s', async (state, events) => {
+    const ended = await (await peerThatStreams(events)).send('go');
+    expect([ended.status.state, statusTextOf(ended)]).toEqual([`TASK_STATE_${state}`, 'Blue']);
+  });
+});
+
+test('chunks in the form of A2A 0.1 are joined, each to the artifact of its index', async () => {
+  const piece = (text, index, append) => ({ ...chunk(''), artifact: { parts: [{ text }], index, append } });
+  const pieces = [piece('a', 0), piece('x', 1), piece('b', 0, true), piece('c', 0, true)];
+  const { send } = await streamOf(task('working'), ...pieces, update('completed'));
+  expect((await send('go')).artifacts.map(({ parts }) => parts)).toEqual([
+    [{ text: 'abc' }],
+    [{ text: 'x' }],
+  ]);
 });
 
 test('a stream with lone CRs that stays open gives its last event', async () => {

@@ -16,7 +16,8 @@ export type CardInterface = {
   /** Where in the card each of those stands. */
   fields: { url: string; binding: string; version: string };
 } & (
-  { endpoint: Endpoint; fault?: undefined } | { endpoint?: undefined; fault: 'binding' | 'url' | 'origin' }
+  | { endpoint: Endpoint; fault?: undefined }
+  | { endpoint?: undefined; fault: 'binding' | 'version' | 'url' | 'origin' }
 );
 
 const BINDINGS = new Map<string, Endpoint['binding']>([
@@ -26,8 +27,15 @@ const BINDINGS = new Map<string, Endpoint['binding']>([
   ['GRPC', 'GRPC'],
 ]);
 
+const VERSION_CHARACTERS = 100;
+
 const bindingNameIn = (item: Fields) => textAt(item, 'protocolBinding') ?? textAt(item, 'transport');
 const bindingOf = (name = 'JSONRPC') => BINDINGS.get(name.toUpperCase().replace(/[^A-Z]/g, ''));
+
+const isLater = (version = ''): boolean => /^v?[2-9]/i.test(version);
+
+/** Without the look-behind, a long run of slashes would be searched from each of them. */
+export const withoutSlash = (url: string): string => url.replace(/(?<!\/)\/+$/, '');
 
 const isWildcard = (hostname: string): boolean => hostname === '0.0.0.0' || hostname === '[::]';
 const isLocal = (hostname: string): boolean => isLoopback(hostname) || isWildcard(hostname);
@@ -47,7 +55,7 @@ function httpUrlOf(url: URL, home: URL, card: URL): string | undefined {
 
   // A server in a container or behind a gateway names the address at which it listens. It is where its card is.
   const isInner = isWildcard(url.hostname) || (isLoopback(url.hostname) && !isLoopback(home.hostname));
-  const mount = /^(.*)\/\.well-known\/[^/]+$/.exec(card.pathname)?.[1];
+  const mount = /^(.*)\/\.well-known\/agent(-card)?\.json$/.exec(card.pathname)?.[1];
   if (!isInner || mount === undefined) return undefined;
   const hasMount = `${url.pathname}/`.startsWith(`${mount}/`);
   return home.origin + (hasMount ? '' : mount) + url.pathname + url.search;
@@ -71,7 +79,8 @@ function withScheme(address: string, binding: Endpoint['binding'], home: URL): s
 
 /** The interfaces in the spelling of 1.0, and if none of them is for HTTP, those in that of 0.3. */
 function listedIn(card: Fields) {
-  const cardVersion = textAt(card, 'protocolVersion');
+  // Each interface repeats it.
+  const cardVersion = textAt(card, 'protocolVersion')?.slice(0, VERSION_CHARACTERS);
   const listed = (key: string, bindingKey: string, usualVersion: string) =>
     recordsAt(card, key).map(([item, path]) => ({
       item,
@@ -109,9 +118,13 @@ export function interfacesOf(card: Fields, cardUrl: string, homeUrl: string): Ca
   const home = new URL(homeUrl);
   // A card that is kept elsewhere speaks of the peer, and not of the place where it is kept.
   const base = new URL(new URL(cardUrl).origin === home.origin ? cardUrl : homeUrl);
-  return listedIn(card).map(({ given, fields, version, tenant }) => {
+  const listed = listedIn(card);
+  // A card with nothing but later versions may have given JSON-RPC's number, or its agent's.
+  const hasSpoken = listed.some(({ given }) => bindingOf(given.binding) && !isLater(given.version));
+  return listed.map(({ given, fields, version, tenant }) => {
     const binding = bindingOf(given.binding);
     if (!binding) return { given, fields, fault: 'binding' };
+    if (hasSpoken && isLater(given.version)) return { given, fields, fault: 'version' };
     const address = given.url && withScheme(given.url, binding, home);
     if (!address || !URL.canParse(address, base.href)) return { given, fields, fault: 'url' };
     const url = (binding === 'GRPC' ? grpcUrlOf : httpUrlOf)(new URL(address, base), home, base);

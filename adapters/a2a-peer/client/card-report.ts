@@ -2,7 +2,7 @@ import { isRecord } from '../../../core/index.js';
 import { type AgentFacts, factsOf } from './card.js';
 import { type CardInterface, type Endpoint, interfacesOf, preferredOf } from './card-interfaces.js';
 import type { CardSecurity } from './card-security.js';
-import { field, type Fields, quoted, recordsAt, textAt } from './fields.js';
+import { field, type Fields, fieldsOf, quoted, recordsAt, textAt } from './fields.js';
 import type { FoundCard } from './find-card.js';
 
 export interface CardProblem {
@@ -30,8 +30,6 @@ const warning = (path: string, message: string): CardProblem => ({ level: 'warni
 
 const textsAt = (fields: Fields, key: string): string[] =>
   [field(fields, key)].flat().filter((item) => typeof item === 'string');
-
-const capabilitiesOf = (card: Fields): Fields => (isRecord(card.capabilities) ? card.capabilities : {});
 
 const KINDS = {
   'a string': (value: unknown) => typeof value === 'string',
@@ -95,10 +93,11 @@ function* interfaceProblems(offered: CardInterface, level: CardProblem['level'])
   if (!endpoint) {
     const message = {
       binding: `is ${quoted(given.binding)}. The router speaks JSONRPC, HTTP+JSON and GRPC.`,
+      version: `is ${quoted(given.version)}. The router speaks 1.0 and 0.3.`,
       url: given.url === undefined ? 'is missing.' : `is ${quoted(given.url)}, which is no URL.`,
       origin: `is ${quoted(given.url)}, on another origin than the card. Calls and credentials do not follow it.`,
     }[fault];
-    yield { level, field: fault === 'binding' ? fields.binding : fields.url, message };
+    yield { level, field: fields[fault === 'origin' ? 'url' : fault], message };
     return;
   }
   const ofUrl = urlProblem(given.url ?? '', endpoint);
@@ -136,7 +135,7 @@ function* problemsOf(card: Fields, offered: CardInterface[], security: CardSecur
   const level = offered.some(({ endpoint }) => endpoint) ? 'warning' : 'error';
   for (const item of offered) yield* interfaceProblems(item, level);
   yield* shapeProblems(card, CARD);
-  yield* shapeProblems(capabilitiesOf(card), CAPABILITIES, 'capabilities.');
+  yield* shapeProblems(fieldsOf(card.capabilities), CAPABILITIES, 'capabilities.');
   const ids = new Set<string>();
   for (const [skill, path] of recordsAt(card, 'skills')) {
     yield* shapeProblems(skill, SKILL, `${path}.`);
@@ -160,7 +159,7 @@ function distinct<T>(items: Iterable<T>, keyOf: (item: T) => unknown[]): T[] {
 
 /** What the router makes of a card, whether it can be used or not. */
 export function reportOn({ json, url }: FoundCard): CardReport {
-  const card = isRecord(json) ? json : {};
+  const card = fieldsOf(json);
   const facts = factsOf(card);
   const offered = interfacesOf(card, url, url);
   const preferred = preferredOf(offered.flatMap(({ endpoint }) => endpoint ?? []));
@@ -187,7 +186,7 @@ export function reportOn({ json, url }: FoundCard): CardReport {
       description: textAt(skill, 'description') ?? '',
       tags: textsAt(skill, 'tags'),
     })),
-    extensions: recordsAt(capabilitiesOf(card), 'extensions').map(([extension]) => ({
+    extensions: recordsAt(fieldsOf(card.capabilities), 'extensions').map(([extension]) => ({
       uri: textAt(extension, 'uri') ?? '',
       required: extension.required === true,
     })),

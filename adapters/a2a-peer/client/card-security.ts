@@ -1,5 +1,5 @@
 import { isRecord } from '../../../core/index.js';
-import { field, type Fields, textAt } from './fields.js';
+import { field, type Fields, fieldsOf, textAt } from './fields.js';
 
 /** One way to authenticate, under the `name` that the card gives it. */
 export type SecurityScheme = { name: string } & (
@@ -31,8 +31,6 @@ const WRAPPERS = {
 };
 
 const FLOWS = ['clientCredentials', 'authorizationCode', 'deviceCode', 'implicit', 'password'];
-
-const fieldsOf = (value: unknown): Fields => (isRecord(value) ? value : {});
 
 function schemeOf(name: string, outer: Fields): SecurityScheme {
   const wrapped = Object.entries(WRAPPERS).find(([, key]) => isRecord(field(outer, key)));

@@ -1,7 +1,9 @@
 import { describe, expect, test } from 'vitest';
 import { peerErrors } from '../errors.js';
 import { readCard } from './card.js';
+import { reportOn } from './card-report.js';
 import { findCard } from './find-card.js';
+import { requestFor } from './requests.js';
 
 const PEER = 'https://peer.example';
 const wellKnown = (base) => `${base}/.well-known/agent-card.json`;
@@ -31,6 +33,7 @@ describe('the endpoint', () => {
     ['https://peer.example:8443/', wellKnown(PEER)],
     ['http://127.0.0.1:8000/', wellKnown('http://127.0.0.1:7000')],
     ['http://localhost:8000/', `${PEER}/agents/one/card`],
+    ['http://localhost:8000/', `${PEER}/.well-known/billing.json`],
   ])('%s on the card at %s is refused by name', (url, cardUrl) => {
     expect(() => readCard({ url }, cardUrl)).toThrow(
       `another origin, which is not followed: "url" is "${url}"`,
@@ -59,6 +62,8 @@ describe('the endpoint', () => {
       'HTTP+JSON 1.0',
     ],
     ['not gRPC', current(['GRPC', '1.0', 'peer.example:1'], ['JSONRPC', '0.3']), 'JSONRPC 0.3'],
+    ['not one of a later version', current(['JSONRPC', '2.0'], ['JSONRPC', '0.3']), 'JSONRPC 0.3'],
+    ['1.0 if only a later version is named', { url: '/a2a', protocolVersion: '2.0' }, 'JSONRPC 1.0'],
     ["not 0.3's REST", current(['HTTP+JSON', '0.3'], ['JSONRPC', '0.3']), 'JSONRPC 0.3'],
     ['1.0 if a list of 1.0 names no version', current(['http_json']), 'HTTP+JSON 1.0'],
     ["that of 0.3 if 1.0's cannot be used", { ...current(['SOAP', '1.0']), url: '/a2a' }, 'JSONRPC 0.3'],
@@ -67,6 +72,17 @@ describe('the endpoint', () => {
     const { binding, version } = readCard(card, wellKnown(PEER)).preferred;
     expect(`${binding} ${version}`).toBe(expected);
   });
+});
+
+test('the work on a card grows no faster than the card', () => {
+  const url = `/a${'/'.repeat(2_000_000)}b`;
+  const { preferred } = readCard({ url: `${url}//`, preferredTransport: 'HTTP+JSON' }, wellKnown(PEER));
+  const request = requestFor({ method: 'CancelTask', params: { id: 't' } }, preferred);
+  expect(request.url === `${PEER}${url}/v1/tasks/t:cancel`).toBe(true);
+
+  const additionalInterfaces = Array.from({ length: 100 }, (_, n) => ({ transport: `other-${n}` }));
+  const json = { protocolVersion: 'v'.repeat(100_000), additionalInterfaces };
+  expect(JSON.stringify(reportOn({ json, url: wellKnown(PEER) })).length).toBeLessThan(200_000);
 });
 
 test('security is read in the spellings of 1.0 and of 0.3', () => {

@@ -2,7 +2,7 @@ import { isRecord, RouterError } from '../../../core/index.js';
 import { peerErrors } from '../errors.js';
 import { type CardInterface, type Endpoint, interfacesOf, preferredOf } from './card-interfaces.js';
 import { type CardSecurity, securityOf } from './card-security.js';
-import { field, type Fields, quoted, recordsAt, textAt } from './fields.js';
+import { field, type Fields, fieldsOf, quoted, recordsAt, textAt } from './fields.js';
 
 export type { Endpoint };
 
@@ -26,7 +26,7 @@ export interface PeerCard extends AgentFacts {
 }
 
 export function factsOf(card: Fields): AgentFacts {
-  const capabilities = isRecord(card.capabilities) ? card.capabilities : {};
+  const capabilities = fieldsOf(card.capabilities);
   const has = (key: string): boolean =>
     field(capabilities, key) === true || textAt(capabilities, key) === 'true';
   return {

@@ -4,6 +4,8 @@ import { isRecord } from '../../../core/index.js';
 
 export type Fields = Record<string, unknown>;
 
+export const fieldsOf = (value: unknown): Fields => (isRecord(value) ? value : {});
+
 /** `null` counts as missing. */
 export function field(fields: Fields, key: string): unknown {
   return fields[key] ?? fields[key.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`)] ?? undefined;

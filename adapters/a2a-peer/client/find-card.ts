@@ -1,6 +1,6 @@
 import { hasCode, isRecord } from '../../../core/index.js';
 import { peerErrors } from '../errors.js';
-import { interfacesOf } from './card-interfaces.js';
+import { interfacesOf, withoutSlash } from './card-interfaces.js';
 import { field, type Fields } from './fields.js';
 
 export interface FoundCard {
@@ -16,8 +16,6 @@ interface Place {
 
 const isCardLike = (json: Fields): boolean =>
   ['supportedInterfaces', 'url', 'skills'].some((key) => field(json, key) !== undefined);
-
-const withoutSlash = (url: string): string => url.replace(/\/+$/, '');
 
 /** Where a card may be, in order. `url` is the peer's base URL, that of its card, or that of its calls. */
 function placesOf(url: string, cardUrl: string | undefined): Place[] {

@@ -1,6 +1,12 @@
-import type { Message, StreamResponse, TaskState } from '../../../core/index.js';
-import { idsOf } from '../turn/identity.js';
-import { isBlank } from '../turn/mirror.js';
+import {
+  isSettled,
+  type Message,
+  type StreamResponse,
+  type TaskState,
+  type TaskStatus,
+} from '../../../core/index.js';
+import { idsOf, statusIn } from '../turn/identity.js';
+import { isBlank, lastRecorded } from '../turn/mirror.js';
 import { present } from './fields.js';
 
 /** A2A ends a stream after its one Message. One that then stays open and silent for this long is taken to have ended. */
@@ -15,8 +21,11 @@ async function unlessLate<T>(next: Promise<T>): Promise<T | undefined> {
   return Promise.race([next, late]).finally(() => clearTimeout(timer));
 }
 
-const update = (ids: Ids, state: TaskState): StreamResponse => ({
-  statusUpdate: present({ ...ids, status: { state, timestamp: new Date().toISOString() } }),
+const update = (ids: Ids, state: TaskState, message?: Message): StreamResponse => ({
+  statusUpdate: present({
+    ...ids,
+    status: present<TaskStatus>({ state, message, timestamp: new Date().toISOString() }),
+  }),
 });
 
 const chunk = (ids: Ids, { parts }: Message): StreamResponse => ({
@@ -25,24 +34,55 @@ const chunk = (ids: Ids, { parts }: Message): StreamResponse => ({
 
 /** When an agent throws, the JavaScript SDK for 0.3 tells the failure under a new task id, in the same context. */
 function asOwnFailure(event: StreamResponse, own: Ids): StreamResponse {
-  const status =
-    'task' in event ? event.task.status : 'statusUpdate' in event ? event.statusUpdate.status : undefined;
+  const status = statusIn(event);
   if (status?.state !== 'TASK_STATE_FAILED') return event;
   const { taskId, contextId } = idsOf(event);
   const isStray = taskId !== undefined && taskId !== own.taskId && contextId === own.contextId;
   return isStray ? { statusUpdate: present({ ...own, status }) } : event;
 }
 
+const isEcho = (event: StreamResponse): boolean => 'message' in event && event.message.role === 'ROLE_USER';
+
+/** Whether the event ends the task or asks, and leaves it to a Message before it to say what. */
+function settlesWithoutWords(event: StreamResponse): boolean {
+  const status = statusIn(event);
+  const task = 'task' in event ? event.task : undefined;
+  const others = task ? [...lastRecorded(task), ...(task.artifacts ?? []).flatMap(({ parts }) => parts)] : [];
+  return isSettled(status?.state) && isBlank([...(status?.message?.parts ?? []), ...others]);
+}
+
+async function* taskFrom(first: StreamResponse, rest: Events): Events {
+  yield first;
+  const ids = idsOf(first);
+  for await (const event of rest) if (!isEcho(event)) yield asOwnFailure(event, ids);
+}
+
 /** Each Message is a chunk of the answer, and only a clean end of the stream says that it is whole. */
 async function* chunksOf(opening: Message[], rest: Events, ids: Ids): Events {
   yield update(ids, 'TASK_STATE_WORKING');
   for (const message of opening) yield chunk(ids, message);
-  let isTask = false;
   for await (const event of rest) {
-    isTask ||= !('message' in event);
-    yield !isTask && 'message' in event ? chunk(ids, event.message) : event;
+    if (!('message' in event)) return yield* taskFrom(event, rest);
+    yield chunk(ids, event.message);
   }
-  if (!isTask) yield update(ids, 'TASK_STATE_COMPLETED');
+  yield update(ids, 'TASK_STATE_COMPLETED');
+}
+
+/** What follows a Message tells whether that was the answer, its first chunk, a greeting, or an echo of the request. */
+async function* replyFrom(first: StreamResponse, rest: Events): Events {
+  if (!('message' in first)) return yield* taskFrom(first, rest);
+  const { message } = first;
+  const next = await (isBlank(message.parts) || isEcho(first) ? rest.next() : unlessLate(rest.next()));
+  if (!next || next.done) return yield first;
+
+  const second = next.value;
+  if (isEcho(first) && !isEcho(second)) return yield* replyFrom(second, rest);
+  if ('message' in second) return yield* chunksOf([message, second.message], rest, idsOf(first));
+  const ids = idsOf(second);
+  const said = present<Message>({ ...message, ...ids });
+  if (settlesWithoutWords(second)) yield* [update(ids, 'TASK_STATE_WORKING'), { message: said }];
+  else yield update(ids, 'TASK_STATE_WORKING', said);
+  yield* taskFrom(second, rest);
 }
 
 /**
@@ -57,26 +97,7 @@ export async function* withWholeAnswer(open: (signal: AbortSignal) => Events, si
   const events = open(over.signal);
   try {
     const first = await events.next();
-    if (first.done) return;
-    if (!('message' in first.value)) {
-      yield first.value;
-      const ids = idsOf(first.value);
-      for await (const event of events) yield asOwnFailure(event, ids);
-      return;
-    }
-    const { message } = first.value;
-    const second = await (isBlank(message.parts) ? events.next() : unlessLate(events.next()));
-    if (!second || second.done) {
-      yield { message };
-    } else if ('message' in second.value) {
-      yield* chunksOf([message, second.value.message], events, idsOf({ message }));
-    } else {
-      const ids = idsOf(second.value);
-      yield update(ids, 'TASK_STATE_WORKING');
-      yield { message: present({ ...message, ...ids }) };
-      yield second.value;
-      yield* events;
-    }
+    if (!first.done) yield* replyFrom(first.value, events);
   } finally {
     signal?.removeEventListener('abort', stop);
     // A generator does not return while a read of it is under way.

@@ -126,3 +126,16 @@ test.each([
 ])('%j cannot be read, and the error names the field', (value, words) => {
   expect(() => read(value)).toThrow(words);
 });
+
+test.each([
+  [{ text: '', raw: '', url: '', data: { a: 1 } }, { data: { a: 1 } }],
+  [{ text: '', raw: '', url: 'https://files.example/a' }, { url: 'https://files.example/a' }],
+  [{ text: '', raw: '', data: null }, { text: '' }],
+  [{ raw: '' }, { raw: '' }],
+  [{ raw: '-_8' }, { raw: '+/8=' }],
+  [{ raw: 'aG\nk=\n' }, { raw: btoa('hi') }],
+  [{ file: { bytes: 'data:text/plain;base64,aGk=' } }, { raw: btoa('hi') }],
+  [{ file: { bytes: 'Hello, world!' } }, { raw: btoa('Hello, world!') }],
+])('the part %j keeps its content', (given, expected) => {
+  expect(read({ parts: [given] }).message.parts).toEqual([expected]);
+});

@@ -13,7 +13,7 @@ import {
   type TaskStatus,
 } from '../../../core/index.js';
 import { peerErrors } from '../errors.js';
-import { field, type Fields, present, quoted, textAt } from './fields.js';
+import { field, type Fields, fieldsOf, present, quoted, textAt } from './fields.js';
 
 /**
  * Reads what a peer sends as A2A 1.0. Peers mix the spellings of 1.0, of 0.3's JSON-RPC and of 0.3's REST, whatever
@@ -52,12 +52,21 @@ function textsAt(fields: Fields, key: string): string[] | undefined {
 
 const ABOUT_CONTENT = /^(kind|type|metadata|filename|(media|mime)_?type)$/i;
 
+/** Node's decoder skips whatever is not base64, which would garble a data URL or a file's plain text. */
+function bytesOf(raw: string): Buffer {
+  const encoded = raw.replace(/^data:[^,]*;base64,/, '');
+  return Buffer.from(encoded, /[^\w+/=\s-]|=\s*[^=\s]/.test(encoded) ? 'utf8' : 'base64');
+}
+
 function contentOf(part: Fields, file: Fields): Part | undefined {
   const raw = part.raw ?? file.bytes ?? field(file, 'fileWithBytes');
   const url = part.url ?? file.uri ?? field(file, 'fileWithUri');
-  if (typeof part.text === 'string') return { text: part.text };
-  if (typeof raw === 'string') return { raw: Buffer.from(raw, 'base64').toString('base64') };
-  if (typeof url === 'string') return { url };
+  // Some serializers write every field, and so an empty one beside the one that is set.
+  const isEmpty = !(part.text || raw || url || (part.data ?? undefined) !== undefined);
+  const holds = (value: unknown): value is string => typeof value === 'string' && (value !== '' || isEmpty);
+  if (holds(part.text)) return { text: part.text };
+  if (holds(raw)) return { raw: bytesOf(raw).toString('base64') };
+  if (holds(url)) return { url };
   if (
     Object.entries(part).some(([key, value]) => key !== 'data' && value !== null && !ABOUT_CONTENT.test(key))
   )
@@ -151,12 +160,16 @@ export class ReplyReader {
 
   private artifactUpdate(value: unknown): ArtifactUpdate {
     const given = recordOf(value, 'artifactUpdate');
+    // A2A 0.1 had these in the artifact, and an `index` in place of its id.
+    const artifact = recordOf(given.artifact, 'artifact');
+    const isSet = (key: string): true | undefined =>
+      [true, 'true'].some((yes) => yes === (field(given, key) ?? field(artifact, key))) || undefined;
     return present<ArtifactUpdate>({
       taskId: textAt(given, 'taskId'),
       contextId: textAt(given, 'contextId'),
-      artifact: this.artifact(given.artifact, 0),
-      append: given.append === true || undefined,
-      lastChunk: field(given, 'lastChunk') === true || undefined,
+      artifact: this.artifact(artifact, typeof artifact.index === 'number' ? artifact.index : 0),
+      append: isSet('append'),
+      lastChunk: isSet('lastChunk'),
     });
   }
 
@@ -211,7 +224,7 @@ export class ReplyReader {
   private part(value: unknown): Part | undefined {
     if (value === null) return undefined;
     if (!isRecord(value)) return typeof value === 'string' ? { text: value } : { data: value };
-    const file = isRecord(value.file) ? value.file : {};
+    const file = fieldsOf(value.file);
     const content = contentOf(value, file);
     if (!content) return undefined;
     const part = present<Part>({

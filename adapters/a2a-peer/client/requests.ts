@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { isRecord, type ListParams, type Part, type SendParams } from '../../../core/index.js';
-import type { Endpoint } from './card.js';
+import { type Endpoint, withoutSlash } from './card-interfaces.js';
 import { PeerRefusal } from '../errors.js';
 
 export type Call = {
@@ -140,7 +140,7 @@ export function requestFor(call: Call, endpoint: Endpoint): HttpRequest {
   const rest = restRequest(call, endpoint);
   const prefix = version === '0.3' ? '/v1' : tenant ? `/${encodeURIComponent(tenant)}` : '';
   return {
-    url: url.replace(/\/+$/, '') + prefix + rest.path,
+    url: withoutSlash(url) + prefix + rest.path,
     headers,
     method: rest.method,
     body: rest.body && JSON.stringify(rest.body),

@@ -110,3 +110,8 @@ export function predates(task: Partial<Task>, saved: SavedTask): boolean {
     ? newest !== saved.messageId
     : fingerprintOf(task.status ?? {}) === saved.answered;
 }
+
+export function statusIn(event: StreamResponse): TaskStatus | undefined {
+  if ('task' in event) return event.task.status;
+  return 'statusUpdate' in event ? event.statusUpdate.status : undefined;
+}

@@ -87,7 +87,8 @@ export class RemoteTask {
     this.naming = new Promise((resolve) => (endNaming = resolve));
     try {
       for await (const event of this.peer.client.send(discovery, params, this.calls.signal)) {
-        if (!heard) {
+        // A peer that opens with Messages may name its task only later.
+        if (!heard || (this.saved.taskId === undefined && idsOf(event).taskId !== undefined)) {
           const { taskId, contextId } = await this.bind(event);
           endNaming();
           yield { status: {}, metadata: { peerTaskId: taskId, peerContextId: contextId } };
