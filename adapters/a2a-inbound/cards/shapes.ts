@@ -118,14 +118,17 @@ function mixedCard(card: Card): Metadata {
   };
 }
 
+/** A2A has these as optional, so a plugin may have deleted them. */
+function securityOf({ securitySchemes = {}, securityRequirements = [] }: Partial<Card>) {
+  return { securitySchemes, securityRequirements };
+}
+
 /**
  * Strict clients refuse a field of another version, so one that names its version gets that version's fields only.
  * Released clients of both versions name none, and skip what they do not know.
  */
 export function shapeOf(made: Card, asked: Version | undefined): { card: Metadata; views: Views } {
-  // A2A has these as optional, so a plugin may have deleted them.
-  const { securitySchemes = {}, securityRequirements = [] }: Partial<Card> = made;
-  const card = { ...made, securitySchemes, securityRequirements };
+  const card = { ...made, ...securityOf(made) };
   const views = { '1.0': currentCard(card), '0.3': legacyCard(card) };
   return asked ? { card: views[asked], views: { [asked]: views[asked] } } : { card: mixedCard(card), views };
 }

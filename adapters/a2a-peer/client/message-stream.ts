@@ -12,7 +12,7 @@ import { present } from './fields.js';
 /** A2A ends a stream after its one Message. One that then stays open and silent for this long is taken to have ended. */
 const LINGER_MS = 10_000;
 
-type Events = AsyncGenerator<StreamResponse>;
+type Events = AsyncGenerator<StreamResponse, void, undefined>;
 type Ids = ReturnType<typeof idsOf>;
 
 async function unlessLate<T>(next: Promise<T>): Promise<T | undefined> {

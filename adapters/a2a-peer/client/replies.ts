@@ -62,7 +62,7 @@ function contentOf(part: Fields, file: Fields): Part | undefined {
   const raw = part.raw ?? file.bytes ?? field(file, 'fileWithBytes');
   const url = part.url ?? file.uri ?? field(file, 'fileWithUri');
   // Some serializers write every field, and so an empty one beside the one that is set.
-  const isEmpty = !(part.text || raw || url || (part.data ?? undefined) !== undefined);
+  const isEmpty = [part.text, raw, url, part.data].every((value) => (value ?? '') === '');
   const holds = (value: unknown): value is string => typeof value === 'string' && (value !== '' || isEmpty);
   if (holds(part.text)) return { text: part.text };
   if (holds(raw)) return { raw: bytesOf(raw).toString('base64') };
