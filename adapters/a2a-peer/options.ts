@@ -1,4 +1,4 @@
-import { isLoopback } from '../kits/http/index.js';
+import { isSafeUrl } from '../kits/http/index.js';
 import { MAX_SECONDS, type Problem, type Static, Type, VariableName } from '../../core/index.js';
 
 export const DEFAULTS = { silenceSeconds: 330, patienceSeconds: 900, tokenTimeoutSeconds: 30 };
@@ -8,12 +8,6 @@ const HEADER_NAME = /^[\w.-]+$/;
 /** The headers that say how a call is carried, or what it means. */
 const OWN_HEADER =
   /^(host|accept(-encoding)?|connection|keep-alive|upgrade|expect|te|trailer|transfer-encoding|http2-settings|trace(parent|state)|(content|proxy|grpc)-.*|a2a-version|(x-)?a2a-extensions)$/i;
-
-function isSafeUrl(text: string): boolean {
-  if (!URL.canParse(text)) return false;
-  const { protocol, hostname, username, password } = new URL(text);
-  return (protocol === 'https:' || (protocol === 'http:' && isLoopback(hostname))) && !username && !password;
-}
 
 const safeUrl = (description: string) =>
   Type.Refine(

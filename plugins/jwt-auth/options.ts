@@ -1,4 +1,4 @@
-import { isLoopback, RequestsPerMinute } from '../../adapters/kits/http/index.js';
+import { isSafeUrl, RequestsPerMinute } from '../../adapters/kits/http/index.js';
 import { type Problem, type Static, suggest, Type } from '../../core/index.js';
 
 export const DEFAULT_CLAIM = 'sub';
@@ -6,13 +6,6 @@ export const GOOGLE = 'https://accounts.google.com';
 
 /** Anyone can have these issue a token for any audience. */
 const OPEN_ISSUERS = [GOOGLE, 'https://token.actions.githubusercontent.com', 'https://gitlab.com'];
-
-/** Whoever can change the keys on their way can make tokens. */
-export function isSafeUrl(text: string): boolean {
-  if (!URL.canParse(text)) return false;
-  const { protocol, hostname, username, password } = new URL(text);
-  return !username && !password && (protocol === 'https:' || (protocol === 'http:' && isLoopback(hostname)));
-}
 
 const Url = (description: string, forbidden: RegExp, example: string) =>
   Type.Refine(

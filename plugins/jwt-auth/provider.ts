@@ -1,10 +1,10 @@
 import type { JSONWebKeySet } from 'jose';
 import { Agent, request } from 'undici';
-import { isLoopback, outboundConnector } from '../../adapters/kits/http/index.js';
+import { isLoopback, isSafeUrl, outboundConnector } from '../../adapters/kits/http/index.js';
 import { isRecord, messageOf } from '../../core/index.js';
 import { isIssuer } from './claims.js';
 import { quoted } from './errors.js';
-import { isSafeUrl, type Options, withoutSlash } from './options.js';
+import { type Options, withoutSlash } from './options.js';
 
 const TIMEOUT_MS = 5000;
 const MAX_BYTES = 1024 * 1024;

@@ -7,7 +7,7 @@ export { httpEntry, type HttpEntry, type HttpEntryDefinition } from './entry.js'
 export { httpErrors } from './errors.js';
 export type { ErrorBody, HttpApp, RequestScope } from './fastify-types.js';
 export { type Listener, Listeners } from './listeners.js';
-export { isLoopback, unbracketed } from './loopback.js';
+export { isLoopback, isSafeUrl, unbracketed } from './loopback.js';
 export { type LoopbackOptions, type LoopbackServer, serveLoopback } from './loopback-server.js';
 export { HTTP_DEFAULTS, HttpOptions, Port } from './options.js';
 export {
