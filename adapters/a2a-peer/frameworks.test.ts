@@ -198,6 +198,19 @@ describe('a server that is not as its card says', () => {
     expect([answerOf(await send('go')), peer.calls.at(-1).path]).toEqual(['42', '/a2a/message:send']);
   });
 
+  test('is not called in 0.3 if it has a tenant, since another agent would get the message', async () => {
+    const offered = { url: '/a2a', protocolBinding: 'HTTP+JSON', protocolVersion: '1.0', tenant: 'billing' };
+    const { send, peer } = await routerFor(
+      { ...POLLS, binding: 'HTTP+JSON' },
+      ({ path, response, result }) => (path.includes('/v1/') ? result(done) : response.writeHead(404).end()),
+      () => ({ supportedInterfaces: [offered] }),
+    );
+    expect([(await send('go')).metadata.errorCode, peer.calls.map(({ path }) => path)]).toEqual([
+      'a2a_not_found',
+      ['/a2a/billing/message:send'],
+    ]);
+  });
+
   test.each([
     [-32601, 'Method not found'],
     [-32004, 'Streaming is not supported'],

@@ -232,8 +232,10 @@ export class PeerClient {
     const { endpoint } = discovery;
     const other: Endpoint = { ...endpoint, version: endpoint.version === '1.0' ? '0.3' : '1.0' };
     let refusal: unknown;
-    // Only 1.0 lists tasks.
-    for (const tried of call.method === 'ListTasks' ? [endpoint] : [endpoint, other]) {
+    // Only 1.0 lists tasks, and has tenants: without its tenant, a call would reach another agent.
+    const needsCurrent =
+      call.method === 'ListTasks' || (endpoint.version === '1.0' && endpoint.tenant !== undefined);
+    for (const tried of needsCurrent ? [endpoint] : [endpoint, other]) {
       const exchange = await this.exchangeFor(call, tried, options);
       let heard = false;
       try {
