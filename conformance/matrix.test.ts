@@ -17,7 +17,6 @@ const NO_DIRECT_ANSWER = ['send.direct-message'];
 const NO_LOGIN = ['question.auth-required'];
 const NO_QUESTIONS = ['question.answer', 'question.history-newest', 'task.message-ids', 'mcp.question'];
 const ANY_MEDIA_TYPE = ['send.media-type'];
-const NO_EXTENSION = ['extension.no-substitute'];
 
 /** No check fails, and exactly these are skipped. */
 function expectClean(report, skipped) {
@@ -72,12 +71,12 @@ describe('backends', { timeout: 180_000 }, () => {
   test('a2a-peer conforms in front of a stock SDK server, which does not', async () => {
     const url = await stockServer();
     const report = await throughBothEntries(() => a2aPeer({ url }), { ...PROMPTS, direct: undefined });
-    expectClean(report, [ALWAYS, NO_TENANT, NO_PREFERENCES, NO_DIRECT_ANSWER, NO_EXTENSION, ANY_MEDIA_TYPE]);
+    expectClean(report, [ALWAYS, NO_TENANT, NO_PREFERENCES, NO_DIRECT_ANSWER, ANY_MEDIA_TYPE]);
   });
 
   // In one run the calls would pass Hermes' limit for a minute, and wait.
   test.each([
-    ['JSONRPC', [ALWAYS, NO_TENANT, NO_PREFERENCES, NO_DIRECT_ANSWER, NO_LOGIN, NO_EXTENSION]],
+    ['JSONRPC', [ALWAYS, NO_TENANT, NO_PREFERENCES, NO_DIRECT_ANSWER, NO_LOGIN]],
     ['MCP', [UNSIGNED_ON_LOOPBACK]],
   ])('hermes-peer conforms on %s', async (binding, skipped) => {
     const { url } = await scriptedHermes();

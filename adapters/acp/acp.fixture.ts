@@ -59,7 +59,7 @@ export const ending = (response) => `end ${JSON.stringify(response)}`;
 
 const SKIPPED = [
   ...['card.signature-form', 'card.signature-valid', 'card.tls', 'tenant.routes'],
-  ...['stream.not-offered', 'push.not-offered', 'extension.required', 'extension.no-substitute'],
+  ...['stream.not-offered', 'push.not-offered', 'extension.required'],
   ...['preferences.exact', 'preferences.fallback', 'preferences.partial-use'],
   ...['send.direct-message', 'question.auth-required'],
 ];

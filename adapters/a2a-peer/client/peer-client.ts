@@ -219,8 +219,11 @@ export class PeerClient {
     call: Call,
     signal?: AbortSignal,
   ): AsyncGenerator<StreamResponse> {
+    let reader: ReplyReader | undefined;
     for await (const result of this.results(discovery, call, { signal })) {
-      const event = readerFor(discovery.endpoint).event(result);
+      // Only the first result settles which version the peer speaks.
+      reader ??= readerFor(discovery.endpoint);
+      const event = reader.event(result);
       if ('task' in event) this.credentials.redactFailure(event.task);
       if ('statusUpdate' in event) this.credentials.redactFailure(event.statusUpdate);
       yield event;

@@ -139,3 +139,23 @@ test.each([
 ])('the part %j keeps its content', (given, expected) => {
   expect(read({ parts: [given] }).message.parts).toEqual([expected]);
 });
+
+test.each([
+  ['are kept apart', [['report'], ['summary']], [0, 1]],
+  ['are joined by append', [['a', true], ['b', true], ['c'], ['d', true]], [0, 0, 1, 1]],
+  ['take the place of the one that they repeat', [['a'], ['ab'], ['c', true], ['abcd']], [0, 0, 0, 0]],
+])('streamed artifacts without an id %s', (_, chunks, positions) => {
+  const reader = new ReplyReader(false);
+  const events = chunks.map(([text, append]) => reader.event({ artifact: { parts: [{ text }] }, append }));
+  expect(events.map(({ artifactUpdate }) => artifactUpdate.artifact.artifactId)).toEqual(
+    positions.map((at) => `artifact-${at}`),
+  );
+});
+
+test("such an artifact comes after those of the stream's task", () => {
+  const reader = new ReplyReader(false);
+  reader.event({ id: 't', status: 'working', artifacts: [{ parts: ['one'] }, { parts: ['two'] }] });
+  expect(reader.event({ artifact: { parts: ['three'] } })).toMatchObject({
+    artifactUpdate: { artifact: { artifactId: 'artifact-2' } },
+  });
+});

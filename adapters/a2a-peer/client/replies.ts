@@ -11,6 +11,7 @@ import {
   TASK_STATES,
   type TaskState,
   type TaskStatus,
+  textOf,
 } from '../../../core/index.js';
 import { peerErrors } from '../errors.js';
 import { field, type Fields, fieldsOf, present, quoted, textAt } from './fields.js';
@@ -97,7 +98,11 @@ function stateOf(given: unknown): TaskState {
   return state;
 }
 
+/** Reads one reply. */
 export class ReplyReader {
+  /** The newest artifact of the stream, for chunks that do not say whose they are. */
+  private newest = { position: -1, text: '' };
+
   /** @param isRest03 Only this cannot be told from the fields: its data parts look like 1.0's, and mean another value. */
   constructor(private readonly isRest03: boolean) {}
 
@@ -127,12 +132,15 @@ export class ReplyReader {
     const outer = recordOf(value, 'task');
     const given = isRecord(outer.task) ? outer.task : outer;
     if (!(given.id ?? given.status)) throw peerErrors.garbled('the task has neither "id" nor "status"');
+    // Artifacts without an id would take each other's place.
+    const artifacts = listAt(given, 'artifacts')?.map((artifact, at) => this.artifact(artifact, at));
+    const last = artifacts?.at(-1);
+    if (artifacts && last) this.newest = { position: artifacts.length - 1, text: textOf(last.parts) };
     return present<Task>({
       id: textAt(given, 'id') ?? textAt(given, 'taskId'),
       contextId: textAt(given, 'contextId'),
       status: this.status(given.status),
-      // Artifacts without an id would take each other's place.
-      artifacts: listAt(given, 'artifacts')?.map((artifact, at) => this.artifact(artifact, at)),
+      artifacts,
       history: listAt(given, 'history')
         ?.filter(isRecord)
         .map((message) => this.message(message)),
@@ -164,13 +172,26 @@ export class ReplyReader {
     const artifact = recordOf(given.artifact, 'artifact');
     const isSet = (key: string): true | undefined =>
       [true, 'true'].some((yes) => yes === (field(given, key) ?? field(artifact, key))) || undefined;
+    const append = isSet('append');
+    const isNamed = textAt(artifact, 'artifactId') !== undefined;
+    const position =
+      typeof artifact.index === 'number' ? artifact.index : isNamed ? 0 : this.positionOf(artifact, append);
     return present<ArtifactUpdate>({
       taskId: textAt(given, 'taskId'),
       contextId: textAt(given, 'contextId'),
-      artifact: this.artifact(artifact, typeof artifact.index === 'number' ? artifact.index : 0),
-      append: isSet('append'),
+      artifact: this.artifact(artifact, position),
+      append,
       lastChunk: isSet('lastChunk'),
     });
+  }
+
+  /** A chunk without an id is a further artifact, so that none is lost, unless it adds to the one before or repeats it. */
+  private positionOf(artifact: Fields, append = false): number {
+    const { position, text: before } = this.newest;
+    const text = textOf(this.parts(artifact));
+    const isSame = position >= 0 && (append || (before !== '' && text.startsWith(before)));
+    this.newest = { position: isSame ? position : position + 1, text: append ? before + text : text };
+    return this.newest.position;
   }
 
   private status(value: unknown): TaskStatus {
