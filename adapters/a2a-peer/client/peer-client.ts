@@ -218,7 +218,7 @@ export class PeerClient {
     discovery: Discovery,
     call: Call,
     signal?: AbortSignal,
-  ): AsyncGenerator<StreamResponse> {
+  ): AsyncGenerator<StreamResponse, void, undefined> {
     let reader: ReplyReader | undefined;
     for await (const result of this.results(discovery, call, { signal })) {
       // Only the first result settles which version the peer speaks.
