@@ -1,4 +1,4 @@
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { answerOf, startRouter, statusTextOf } from '../../core/router.fixture.js';
 import { lookAtEachEnd } from '../kits/agent/ending.fixture.js';
 import { ending, scriptedAgent, scriptedRouter } from './acp.fixture.js';
@@ -35,10 +35,29 @@ describe.runIf(process.platform === 'linux').each([[[]], [['forgetful']]])('an a
 
   test("ends a task's commands while another task waits, whose own commands stay until it ends", async () => {
     const { send, atEnd } = await watched(traits);
-    const waiting = await send('detach 41\nask rm a');
-    await send('child 42\ndetach 43');
-    await send('deny', { taskId: waiting.id });
-    expect(atEnd).toEqual([['41'], []]);
+    // Once the agent is warm, the second task may begin in the clock tick in which the first began to wait.
+    for (let round = 0; round < (traits.length > 0 ? 25 : 1); round++) {
+      const waiting = await send('detach 41\nask rm a');
+      await send('child 42\ndetach 43');
+      await send('deny', { taskId: waiting.id });
+      expect(atEnd.splice(0)).toEqual([['41'], []]);
+    }
+  });
+
+  test('does not say that a task has ended while its command will not', async () => {
+    const { send, processes } = await watched(traits);
+    const kill = process.kill.bind(process);
+    const isCommand = (pid) =>
+      processes().some((one) => one.pid === pid && one.command.startsWith('sleep 41'));
+    const spy = vi
+      .spyOn(process, 'kill')
+      .mockImplementation((pid, signal) => isCommand(pid) || kill(pid, signal));
+    onTestFinished(() => spy.mockRestore());
+    const task = await send('detach 41\nsay over');
+    expect([task.status.state, statusTextOf(task)]).toEqual([
+      'TASK_STATE_FAILED',
+      expect.stringMatching(/^OUTCOME_UNKNOWN: .* not confirm that it has stopped/),
+    ]);
   });
 
   test("ends a command that could be either running task's once both have ended", async () => {

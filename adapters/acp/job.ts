@@ -139,13 +139,14 @@ export class Job {
     const { connection, sessions, processes } = agent;
     const { usedTools } = this.transcript;
     if (usedTools && sessions.canResume) await sessions.close(session.id);
-    const leftProcesses = await processes.end(claim, usedTools);
-    const isSpent = (usedTools || leftProcesses) && sessions.canResume;
+    const left = await processes.end(claim, usedTools);
+    const isSpent = (usedTools || left.hadAny) && sessions.canResume;
     connection.stale ||= isSpent;
     if (isSpent && processes.isIdle) await sessions.closeAll();
     sessions.rest(session);
     await open.release();
     if (isSpent) this.startAhead();
+    if (!left.areGone) throw errors.stopUnconfirmed();
   }
 
   /** Starts the agent ahead of the next task, which tries again and reports the cause if this fails. */
@@ -244,7 +245,7 @@ export class Job {
       const model = this.model ?? (context?.hasChosenModel ? this.installation.models?.current : undefined);
       const session = await sessions.take(context, this.workspace, model);
       if (!context && model === undefined) this.installation.models = { ...session.model };
-      await processes.spareHelpers(claim);
+      await processes.beforePrompt(claim);
       return { ...lease, session, claim };
     } catch (error) {
       await processes.end(claim);

@@ -1,7 +1,11 @@
 import { readlinkSync } from 'node:fs';
 import { sep } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { processes } from '../../kits/agent/index.js';
 import type { SavedTask } from '../saved.js';
+
+/** Longer than a tick of the clock of process start times. */
+const TICK_MS = 12;
 
 /** A prompt's claim to the processes that the agent starts from `since` on. */
 export interface Claim {
@@ -65,8 +69,11 @@ export class StartedProcesses {
     return claim;
   }
 
-  /** Call once the session is open, before the prompt is sent. */
-  async spareHelpers({ since }: Claim): Promise<void> {
+  /** Call once the session is open. What the agent has started for that is spared. */
+  async beforePrompt({ since }: Claim): Promise<void> {
+    // A command that starts in the tick in which another prompt has begun to wait could be that one's, and would be left.
+    const now = processes.processClock();
+    if ([...this.claims].some((other) => other.waitingSince() === now)) await sleep(TICK_MS);
     // Another prompt's command may have started meanwhile. Agents mostly give a command a session of its own.
     for (const { pid, session } of await this.startedSince(since, this.newer()))
       if (this.claims.size === 1 || this.sessions.includes(session)) this.helpers.add(pid);
@@ -77,8 +84,8 @@ export class StartedProcesses {
     return (await this.startedSince(since)).length > 0;
   }
 
-  /** Ends what the prompt has left running. Resolves with whether anything was. */
-  async end(claim: Claim, usedTools = false): Promise<boolean> {
+  /** Ends what the prompt has left running. */
+  async end(claim: Claim, usedTools = false): Promise<{ hadAny: boolean; areGone: boolean }> {
     const since = this.busySince;
     // Commands may start so many processes that an old one's id is given out again.
     const ids = usedTools ? undefined : this.newer();
@@ -94,9 +101,11 @@ export class StartedProcesses {
           (worksIn(one, other) || !worksIn(one, claim)),
       );
     };
-    if (found.size > 0) await processes.endProcesses(since, (one) => this.isStarted(one) && !isOthers(one));
+    const hadAny = found.size > 0;
+    const areGone =
+      !hadAny || (await processes.endProcesses(since, (one) => this.isStarted(one) && !isOthers(one)));
     this.claims.delete(claim);
-    return found.size > 0;
+    return { hadAny, areGone };
   }
 
   private newer(): number[] {
