@@ -2,7 +2,7 @@ import { defineFactory, errors, type Plugin, Type } from '../../core/index.js';
 import { consoleErrors } from './errors.js';
 import type { ConsoleServer } from './server/server.js';
 
-export type { Invitation } from './api.js';
+export type { Invitation } from './api/index.js';
 
 const Options = Type.Object({
   enabled: Type.Optional(Type.Boolean({ default: true })),

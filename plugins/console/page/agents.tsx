@@ -1,5 +1,5 @@
 import { useState } from 'preact/hooks';
-import { type AgentView, type Health, STATE_LABELS } from '../api.js';
+import { type AgentView, type Health, STATE_LABELS } from '../api/index.js';
 import { Badge, Button, number, Time } from './controls.js';
 import { linkTo } from './state/place.js';
 import { useAnswer } from './state/polling.js';

@@ -1,6 +1,6 @@
 import type { ComponentChildren } from 'preact';
 import { useEffect, useRef } from 'preact/hooks';
-import type { Overview, Refusal } from '../api.js';
+import type { Overview, Refusal } from '../api/index.js';
 import { Agents } from './agents.js';
 import { UNREACHABLE } from './state/client.js';
 import { number } from './controls.js';

@@ -1,6 +1,6 @@
 import type { ComponentChildren } from 'preact';
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
-import { type State, STATE_LABELS } from '../api.js';
+import { type State, STATE_LABELS } from '../api/index.js';
 
 export const number = (value: number): string => value.toLocaleString('en');
 

@@ -1,5 +1,5 @@
 import { useState } from 'preact/hooks';
-import type { Approval, Block, Question, Reply, Request } from '../api.js';
+import type { Approval, Block, Question, Reply, Request } from '../api/index.js';
 import { post, taskPath } from './state/client.js';
 import { Button, sendOnControlEnter, useFocus } from './controls.js';
 import { useAction } from './state/polling.js';

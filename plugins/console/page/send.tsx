@@ -1,5 +1,5 @@
 import { useState } from 'preact/hooks';
-import type { Block, Sent } from '../api.js';
+import type { Block, Sent } from '../api/index.js';
 import { post } from './state/client.js';
 import { sendOnControlEnter, useFocus } from './controls.js';
 import { go, type Place } from './state/place.js';

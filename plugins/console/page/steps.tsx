@@ -1,6 +1,6 @@
 import type { ComponentChildren } from 'preact';
 import { useState } from 'preact/hooks';
-import { type Command, ITEMS_PER_PAGE, type Page, STATE_LABELS, type Step } from '../api.js';
+import { type Command, ITEMS_PER_PAGE, type Page, STATE_LABELS, type Step } from '../api/index.js';
 import { taskPath, withQuery } from './state/client.js';
 import { Folded, number, Pager, Time } from './controls.js';
 import { useAnswer } from './state/polling.js';

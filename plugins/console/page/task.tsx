@@ -1,6 +1,6 @@
 import type { ComponentChildren } from 'preact';
 import { useState } from 'preact/hooks';
-import type { ArtifactView, Head, TaskView } from '../api.js';
+import type { ArtifactView, Head, TaskView } from '../api/index.js';
 import { post, taskPath } from './state/client.js';
 import { Badge, Button, Folded, number, useFocus } from './controls.js';
 import { useTask } from './state/feed.js';

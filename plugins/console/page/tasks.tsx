@@ -1,5 +1,5 @@
 import { useState } from 'preact/hooks';
-import { type RowPage, STATE_LABELS } from '../api.js';
+import { type RowPage, STATE_LABELS } from '../api/index.js';
 import { withQuery } from './state/client.js';
 import { Badge, number, Pager, Time } from './controls.js';
 import { go, linkTo, type Place } from './state/place.js';

@@ -1,5 +1,5 @@
 import { useState } from 'preact/hooks';
-import type { Block } from '../api.js';
+import type { Block } from '../api/index.js';
 import { number, Pager } from './controls.js';
 
 /** Controls, and the characters that reorder text. Joiners are spared, since scripts and emoji need them. */

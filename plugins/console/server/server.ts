@@ -3,9 +3,10 @@ import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import { type HttpApp, serveLoopback } from '../../../adapters/kits/http/index.js';
 import { hasCode, type Router, Type } from '../../../core/index.js';
-import type { Invitation } from '../api.js';
+import type { Invitation } from '../api/index.js';
 import { consoleErrors } from '../errors.js';
-import { addRoutes, checked } from './routes.js';
+import { checked } from './routes/checked.js';
+import { addRoutes } from './routes/index.js';
 import { Sessions } from './sessions.js';
 
 const PACKAGE = dirname(createRequire(import.meta.url).resolve('a2a-router/package.json'));

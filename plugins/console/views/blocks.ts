@@ -1,6 +1,6 @@
 import { isUtf8 } from 'node:buffer';
 import { mediaTypeOf, type Part } from '../../../core/index.js';
-import type { Block } from '../api.js';
+import type { Block } from '../api/index.js';
 
 function blockOf(part: Part): Block {
   const { text, data, raw, url, filename } = part;

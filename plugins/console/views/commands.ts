@@ -1,5 +1,5 @@
 import type { ActivityUpdate } from '../../../core/index.js';
-import type { Command } from '../api.js';
+import type { Command } from '../api/index.js';
 
 /** Gives each command of a task its place in the list, which it keeps as it goes on. */
 export class CommandOrder {

@@ -10,7 +10,7 @@ import {
   type TaskState,
   Type,
 } from '../../../core/index.js';
-import type { AgentView, Overview, Row, RowPage } from '../api.js';
+import type { AgentView, Overview, Row, RowPage } from '../api/index.js';
 import { STATES, titleOf } from './task.js';
 
 const ROWS_PER_PAGE = 50;

@@ -9,7 +9,7 @@ import {
   type TaskStatus,
   Type,
 } from '../../../core/index.js';
-import type { Approval, Question, Reply, Request } from '../api.js';
+import type { Approval, Question, Reply, Request } from '../api/index.js';
 import { blocksOf } from './blocks.js';
 import { consoleErrors } from '../errors.js';
 

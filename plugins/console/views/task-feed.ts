@@ -11,7 +11,14 @@ import {
   type Task,
   type TaskEvent,
 } from '../../../core/index.js';
-import { type Command, type FeedLine, ITEMS_PER_PAGE, type Page, type Step, type TaskView } from '../api.js';
+import {
+  type Command,
+  type FeedLine,
+  ITEMS_PER_PAGE,
+  type Page,
+  type Step,
+  type TaskView,
+} from '../api/index.js';
 import { CommandOrder } from './commands.js';
 import { artifactOf, headOf, saidOf, stepOf, titleOf } from './task.js';
 

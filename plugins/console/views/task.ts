@@ -10,7 +10,7 @@ import {
   textOf,
   usageOf,
 } from '../../../core/index.js';
-import type { ArtifactView, Block, Head, Said, State, Step } from '../api.js';
+import type { ArtifactView, Block, Head, Said, State, Step } from '../api/index.js';
 import { blocksOf } from './blocks.js';
 import { requestOf } from './requests.js';
 

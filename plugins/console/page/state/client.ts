@@ -1,4 +1,4 @@
-import type { Refusal } from '../../api.js';
+import type { Refusal } from '../../api/index.js';
 
 /** Cookies are shared among the ports of a host, and `sessionStorage` is not. */
 const TOKEN_KEY = 'a2a-router-console';

@@ -6,7 +6,7 @@ import {
   ITEMS_PER_PAGE,
   type Page,
   type TaskView,
-} from '../../api.js';
+} from '../../api/index.js';
 import { batchesOf, Refused, refusalOf, taskPath } from './client.js';
 import { type Loaded, POLL_MS, refresh } from './polling.js';
 

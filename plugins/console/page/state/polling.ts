@@ -1,5 +1,5 @@
 import { useEffect, useRef, useState } from 'preact/hooks';
-import type { Refusal } from '../../api.js';
+import type { Refusal } from '../../api/index.js';
 import { get, refusalOf } from './client.js';
 
 export const POLL_MS = 2000;

@@ -1,0 +1,35 @@
+import type { State } from './states.js';
+
+export interface Overview {
+  agents: string[];
+  /** Tasks that wait for an answer. */
+  waiting: number;
+}
+
+export interface AgentView {
+  name: string;
+  backend: string;
+  description?: string;
+  facts: Record<string, string>;
+  counts: { state: State; count: number }[];
+  newest?: Row;
+}
+
+/** Empty if the backend has no check. */
+export type Health = { ok: boolean; message: string }[];
+
+export interface Row {
+  id: string;
+  agent: string;
+  state: State;
+  time: string;
+  /** The beginning of the first message. */
+  title: string;
+}
+
+export interface RowPage {
+  rows: Row[];
+  total: number;
+  /** Empty on the last page. */
+  next: string;
+}
