@@ -60,6 +60,8 @@ export interface TaskFilter {
   state?: TaskState;
   /** Status time in milliseconds, inclusive. */
   since?: number;
+  /** What a person typed: the task's prompts and answers have each of its words. Given only to a store that `canSearch`. */
+  search?: string;
 }
 
 export interface ContextFilter {
@@ -86,6 +88,9 @@ export interface TaskCursor {
  * and has the rows to itself; if it throws, nothing is written. A failing store rejects with `STORE_UNAVAILABLE`.
  */
 export interface Store {
+  /** `tasks` and `count` heed a filter's `search`. Without it, the router refuses to search. */
+  readonly canSearch?: boolean;
+
   admit(query: AdmissionQuery, decide: (facts: AdmissionFacts) => Change): Promise<Change>;
   append(taskId: string, decide: (task: TaskRecord) => Change): Promise<Change>;
   updateContext(
