@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
+import axe from 'axe-core';
 import { chromium } from 'playwright-core';
 import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
 
@@ -52,3 +53,51 @@ export const stateOn = (page) => page.locator('.task header .badge');
 
 /** What the locator's elements show, polled. */
 export const shown = (locator) => expect.poll(async () => (await locator.allInnerTexts()).join('\n'));
+
+/** Presses `key` until the locator's element has the keyboard's focus. */
+export async function tabTo(locator, key = 'Tab') {
+  await locator.waitFor();
+  for (let presses = 0; presses < 80; presses++) {
+    if (await locator.evaluate((element) => element.matches(':focus-visible'))) return;
+    await locator.page().keyboard.press(key);
+  }
+  throw new Error(`${key} does not reach ${locator}`);
+}
+
+export const PHONE = { width: 390, height: 844 };
+
+async function violationsOn(page) {
+  // To preload is to copy the style sheet into markup, which the page's policy forbids. Only rules for sound and
+  // for a locked orientation need it.
+  const { violations } = await page.evaluate(() => globalThis.axe.run({ preload: false }));
+  return violations.flatMap(({ id, nodes }) =>
+    nodes.map(({ html, failureSummary }) => `${id}: ${html}\n${failureSummary}`),
+  );
+}
+
+/** What makes the page, or a whole pane of it, scroll sideways. A box of code or a table may scroll by itself. */
+const overflowOn = (page) =>
+  page
+    .locator('html, main, main > *, .split > *, .rows, .task')
+    .evaluateAll((panes) =>
+      panes
+        .filter((pane) => pane.scrollWidth > pane.clientWidth)
+        .map((pane) => `${pane.cloneNode().outerHTML} is ${pane.scrollWidth} px wide in ${pane.clientWidth}`),
+    );
+
+/**
+ * Checks what the page shows now with axe, in light and dark, and then at phone width, where nothing may overflow.
+ * Wait for the view first. It leaves the page light, and as wide as it was.
+ */
+export async function expectAccessible(page) {
+  const size = page.viewportSize();
+  if (!(await page.evaluate(() => 'axe' in globalThis))) await page.evaluate(axe.source);
+  for (const colorScheme of ['dark', 'light']) {
+    await page.emulateMedia({ colorScheme });
+    expect(await violationsOn(page), `in ${colorScheme}`).toEqual([]);
+  }
+  await page.setViewportSize(PHONE);
+  await expect.poll(() => overflowOn(page)).toEqual([]);
+  expect(await violationsOn(page), 'at phone width').toEqual([]);
+  await page.setViewportSize(size);
+}

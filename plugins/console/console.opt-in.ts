@@ -4,7 +4,17 @@ import { codexAppServer } from '../../adapters/index.js';
 import { CODEX_BIN, offlineCodex } from '../../conformance/codex/codex.fixture.js';
 import { deferred } from '../../core/control/index.js';
 import { answerOf, chunk } from '../../core/router.fixture.js';
-import { button, region, rows, shown, stateOn, tab, useBrowser } from './browser.fixture.js';
+import {
+  button,
+  expectAccessible,
+  region,
+  rows,
+  shown,
+  stateOn,
+  tab,
+  tabTo,
+  useBrowser,
+} from './browser.fixture.js';
 import { askingBackend, routerWithConsole } from './console.fixture.js';
 
 const visit = useBrowser();
@@ -90,14 +100,6 @@ test('a request that takes the place of the one on screen has no buttons until i
 test('the keyboard alone sends, cancels, filters, approves and answers', async () => {
   const { page, send, reach } = await open();
   const { keyboard } = page;
-  const tabTo = async (locator, key = 'Tab') => {
-    await locator.waitFor();
-    for (let presses = 0; presses < 30; presses++) {
-      if (await locator.evaluate((element) => element.matches(':focus-visible'))) return;
-      await keyboard.press(key);
-    }
-    throw new Error(`${key} does not reach ${locator}`);
-  };
   const use = (locator, key) => tabTo(locator, key).then(() => keyboard.press('Enter'));
 
   await use(tab(page, 'Send'));
@@ -212,4 +214,18 @@ test('the page is light or dark as the system is', async () => {
   expect(await brightness()).toEqual(['dark', 'light']);
   await page.emulateMedia({ colorScheme: 'dark' });
   expect(await brightness()).toEqual(['light', 'dark']);
+});
+
+test('the list, the inbox and the agents are accessible', async () => {
+  const { page, send } = await open();
+  await send('done');
+  await send('ask');
+  await shown(rows(page).locator('.title')).toBe('ask\ndone');
+  await expectAccessible(page);
+  await rows(page).first().click();
+  await page.getByLabel('Your answer').waitFor();
+  await expectAccessible(page);
+  await tab(page, 'Agents').click();
+  await shown(region(page, 'agent')).toContain('Health unknown');
+  await expectAccessible(page);
 });

@@ -2,7 +2,15 @@ import { useEffect, useState } from 'preact/hooks';
 import { withQuery } from './client.js';
 
 /** Where the operator is. It is kept in the URL's fragment, so that a reload and the back button work. */
-export type Place = { view: string } & Partial<Record<'agent' | 'state' | 'context' | 'task', string>>;
+export interface Place {
+  view: string;
+  agent?: string;
+  caller?: string;
+  context?: string;
+  search?: string;
+  state?: string;
+  task?: string;
+}
 
 export function linkTo({ view, ...query }: Place): string {
   return withQuery(`#/${view}`, query);
