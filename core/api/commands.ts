@@ -1,6 +1,13 @@
 import type { ActivityUpdate } from '../model/activity.js';
 import type { StreamResponse, Task } from '../model/wire.js';
-import type { ListParams, OperatorAnswer, SendParams, TaskPage, TaskParams } from './requests.js';
+import type {
+  ListQuery,
+  OperatorAnswer,
+  OperatorTask,
+  SendParams,
+  TaskPage,
+  TaskParams,
+} from './requests.js';
 import type { TaskEvent } from './router.js';
 
 /**
@@ -84,8 +91,8 @@ export interface RouterClient {
   stream(params: SendParams, agent: string, options: { activities: true }): AsyncGenerator<TaskEvent>;
   subscribe(params: TaskParams): AsyncGenerator<StreamResponse>;
   subscribe(params: TaskParams, options: { activities: true }): AsyncGenerator<TaskEvent>;
-  getTask(params: TaskParams): Promise<Task>;
-  listTasks(params: ListParams, agent?: string): Promise<TaskPage>;
+  getTask(params: TaskParams): Promise<OperatorTask>;
+  listTasks(params: ListQuery, agent?: string): Promise<TaskPage<OperatorTask>>;
   activities(params: TaskParams): Promise<ActivityUpdate[]>;
   answer(params: OperatorAnswer): Promise<Task>;
   cancelTask(params: TaskParams): Promise<Task>;

@@ -20,6 +20,16 @@ export interface Scope {
   signal?: AbortSignal;
 }
 
+/** The scope of the owner, who is also told whose each task is. */
+export interface OperatorScope extends Scope {
+  caller: typeof OPERATOR;
+}
+
+/** A task as the operator reads it. `caller` is the router's own record, and no message or metadata can set it. */
+export interface OperatorTask extends Task {
+  caller: string;
+}
+
 const HistoryLength = Type.Optional(Type.Integer({ minimum: 0 }));
 
 export const TaskParams = Type.Object({
@@ -29,6 +39,7 @@ export const TaskParams = Type.Object({
 });
 export type TaskParams = Static<typeof TaskParams>;
 
+/** The params of A2A's `ListTasks`. */
 export const ListParams = Type.Object({
   contextId: Type.Optional(Id),
   status: Type.Optional(TaskState),
@@ -40,8 +51,18 @@ export const ListParams = Type.Object({
 });
 export type ListParams = Static<typeof ListParams>;
 
-export interface TaskPage {
-  tasks: Task[];
+/** What `listTasks` takes: A2A's params, and the filters that A2A lacks. */
+export const ListQuery = Type.Object({
+  ...ListParams.properties,
+  /** Only this caller's tasks, of those that the scope may see. */
+  caller: Type.Optional(Type.String()),
+  /** Only tasks whose prompts and answers have each of these words. A blank one is no filter. */
+  search: Type.Optional(Type.String({ maxLength: 1000 })),
+});
+export type ListQuery = Static<typeof ListQuery>;
+
+export interface TaskPage<Listed extends Task = Task> {
+  tasks: Listed[];
   /** Empty on the last page. */
   nextPageToken: string;
   pageSize: number;

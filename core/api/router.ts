@@ -7,8 +7,10 @@ import type { Hooks } from './hooks.js';
 import type { LiveTask, Reloaded, ReloadOptions } from './reload.js';
 import type {
   ContextScope,
-  ListParams,
+  ListQuery,
   OperatorAnswer,
+  OperatorScope,
+  OperatorTask,
   Scope,
   SendParams,
   SendScope,
@@ -21,9 +23,11 @@ export type TaskEvent = StreamResponse | { activityUpdate: ActivityUpdate };
 
 /** The calls that read tasks. They need a store, and no running router. */
 export interface TaskQueries {
+  getTask(params: TaskParams, scope: OperatorScope): Promise<OperatorTask>;
   getTask(params: TaskParams, scope?: Scope): Promise<Task>;
   /** Newest status first. History and artifacts are left out unless asked for. */
-  listTasks(params?: ListParams, scope?: Scope): Promise<TaskPage>;
+  listTasks(query: ListQuery, scope: OperatorScope): Promise<TaskPage<OperatorTask>>;
+  listTasks(query?: ListQuery, scope?: Scope): Promise<TaskPage>;
   /** The first 200 characters of the task's first message, without reading that. */
   titleOf(params: TaskParams, scope?: Scope): Promise<string>;
   /** As the operator: the first 20 ids of any caller's tasks that start so. */

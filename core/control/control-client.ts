@@ -3,7 +3,14 @@ import { connect, type Socket } from 'node:net';
 import { errors, hasCode, RouterError } from '../api/errors.js';
 import { linesOf } from './lines.js';
 import type { StreamResponse, Task } from '../model/wire.js';
-import type { ListParams, OperatorAnswer, SendParams, TaskPage, TaskParams } from '../api/requests.js';
+import type {
+  ListQuery,
+  OperatorAnswer,
+  OperatorTask,
+  SendParams,
+  TaskPage,
+  TaskParams,
+} from '../api/requests.js';
 import type { LiveTask, Reloaded, ReloadOptions } from '../api/reload.js';
 import type { TaskEvent } from '../api/router.js';
 import type { ActivityUpdate } from '../model/activity.js';
@@ -57,7 +64,7 @@ export class ControlClient {
     return this.values({ method: 'stream', params, agent, ...options });
   }
 
-  getTask(params: TaskParams): Promise<Task> {
+  getTask(params: TaskParams): Promise<OperatorTask> {
     return this.call({ method: 'getTask', params });
   }
 
@@ -69,7 +76,7 @@ export class ControlClient {
     return this.call({ method: 'taskIds', params: prefix });
   }
 
-  listTasks(params: ListParams, agent?: string): Promise<TaskPage> {
+  listTasks(params: ListQuery, agent?: string): Promise<TaskPage<OperatorTask>> {
     return this.call({ method: 'listTasks', params, agent });
   }
 

@@ -1,5 +1,5 @@
 import {
-  type ListParams,
+  type ListQuery,
   OPERATOR,
   type OperatorAnswer,
   type SendParams,
@@ -47,7 +47,7 @@ export function controlMethods(
     titleOf: ({ params }) => router.titleOf(params as TaskParams, { caller }),
     taskIds: ({ params }) => router.taskIds(String(params)),
     activities: ({ params }) => router.activities(params as TaskParams, { caller }),
-    listTasks: ({ params, agent }) => router.listTasks(params as ListParams, { caller, agent }),
+    listTasks: ({ params, agent }) => router.listTasks(params as ListQuery, { caller, agent }),
     subscribe: ({ params, activities }, { signal }) =>
       router.subscribe(params as TaskParams, { caller, signal, ...(activities && { activities }) }),
     cancelTask: ({ params }, { signal }) => router.cancelTask(params as TaskParams, { caller, signal }),

@@ -2,14 +2,17 @@ import { setImmediate } from 'node:timers/promises';
 import { errors, RouterError } from '../api/errors.js';
 import {
   DEFAULT_CALLER,
-  ListParams,
+  ListQuery,
   OPERATOR,
+  type OperatorScope,
+  type OperatorTask,
   type Scope,
   type TaskPage,
   TaskParams,
 } from '../api/requests.js';
 import type { TaskQueries } from '../api/router.js';
 import type { LogEntry, TaskRecord } from '../log/records.js';
+import type { SnapshotOptions } from '../log/snapshot.js';
 import type { ActivityUpdate } from '../model/activity.js';
 import { copyOf, measureJson } from '../model/json.js';
 import { titleOf } from '../model/parts.js';
@@ -20,7 +23,7 @@ import { FULL_LISTING_BYTES, type Store, type TaskCursor } from '../store/contra
 import type { TaskReader } from '../store/task-reader.js';
 
 const parseTaskParams = parser(TaskParams, errors.invalidParams);
-const parseListParams = parser(ListParams, errors.invalidParams);
+const parseListQuery = parser(ListQuery, errors.invalidParams);
 
 function tokenOf({ id, status }: TaskRecord): string {
   return Buffer.from(`${Date.parse(status.timestamp)} ${id}`).toString('base64url');
@@ -60,10 +63,12 @@ export class Queries implements TaskQueries {
     protected readonly reader: TaskReader,
   ) {}
 
+  getTask(params: TaskParams, scope: OperatorScope): Promise<OperatorTask>;
+  getTask(params: TaskParams, scope?: Scope): Promise<Task>;
   async getTask(params: TaskParams, scope: Scope = {}): Promise<Task> {
     // Until the event loop turns, other callers wait and large entries stay in memory, so a loop of calls must let it.
     await setImmediate();
-    return this.reader.snapshot(await this.find(params, scope), params);
+    return this.snapshot(await this.find(params, scope), params, scope);
   }
 
   async titleOf(params: TaskParams, scope: Scope = {}): Promise<string> {
@@ -81,11 +86,18 @@ export class Queries implements TaskQueries {
     return this.store.taskIds(prefix + rest, prefix + rest.replaceAll('0', 'f'), MAX_IDS);
   }
 
-  async listTasks(params: ListParams = {}, scope: Scope = {}): Promise<TaskPage> {
-    const { contextId, status, statusTimestampAfter, pageToken, ...shown } = parseListParams(params);
+  listTasks(query: ListQuery, scope: OperatorScope): Promise<TaskPage<OperatorTask>>;
+  listTasks(query?: ListQuery, scope?: Scope): Promise<TaskPage>;
+  async listTasks(query: ListQuery = {}, scope: Scope = {}): Promise<TaskPage> {
+    const { contextId, status, statusTimestampAfter, pageToken, ...shown } = parseListQuery(query);
     const { pageSize = 50, historyLength = 0, includeArtifacts = false } = shown;
     const since = statusTimestampAfter === undefined ? undefined : firstMillisecondFrom(statusTimestampAfter);
-    const filter = { caller: callerOf(scope), agent: scope.agent, contextId, state: status, since };
+    const search = query.search?.trim() || undefined;
+    if (search !== undefined && !this.store.canSearch)
+      throw errors.invalidParams({ path: 'search', message: "is not supported by this router's store." });
+    const caller = callerOf(scope) ?? query.caller;
+    if (caller !== (query.caller ?? caller)) return { tasks: [], nextPageToken: '', pageSize, totalSize: 0 };
+    const filter = { caller, agent: scope.agent, contextId, state: status, since, search };
 
     const [records, totalSize] = await Promise.all([
       this.store.tasks(filter, pageSize + 1, pageToken ? cursorOf(pageToken) : undefined),
@@ -94,7 +106,7 @@ export class Queries implements TaskQueries {
     const tasks: Task[] = [];
     let bytes = 0;
     for (const record of records.slice(0, pageSize)) {
-      const task = await this.reader.snapshot(record, { historyLength, includeArtifacts });
+      const task = await this.snapshot(record, { historyLength, includeArtifacts }, scope);
       tasks.push(task);
       bytes += weightOf(JSON.stringify([record, task.history, task.artifacts]));
       if (bytes >= FULL_LISTING_BYTES) break;
@@ -128,6 +140,11 @@ export class Queries implements TaskQueries {
       task.caller === (callerOf(scope) ?? task.caller) && task.agent === (scope.agent ?? task.agent);
     if (!isVisible) throw errors.taskNotFound();
     return task;
+  }
+
+  private async snapshot(record: TaskRecord, shown: SnapshotOptions, scope: Scope): Promise<Task> {
+    const task = await this.reader.snapshot(record, shown);
+    return scope.caller === OPERATOR ? Object.assign(task, { caller: record.caller }) : task;
   }
 
   private async collect<T>(
