@@ -1,13 +1,10 @@
-import { useState } from 'preact/hooks';
 import type { Block } from '../api/index.js';
-import { number, Pager } from './controls.js';
+import { PART_CHARACTERS, usePart, wholeCharacterAt } from './paging.js';
 
 /** Controls, and the characters that reorder text. Joiners are spared, since scripts and emoji need them. */
 const ACTIVE = /((?:(?![\n\t])[\p{Cc}\p{Bidi_Control}\u{e0000}-\u{e007f}])+)/u;
 /** Also all that is invisible, or passes for a space or a line break. */
 const ACTIVE_OR_HIDDEN = /((?:(?![\n\t ])[\p{Cc}\p{Cf}\p{Z}\p{Default_Ignorable_Code_Point}])+)/u;
-
-const PAGE_CHARACTERS = 40_000;
 
 const nameOf = (character: string): string =>
   `U+${(character.codePointAt(0) ?? 0).toString(16).toUpperCase().padStart(4, '0')}`;
@@ -64,31 +61,20 @@ function Whole({ kind, text }: Block) {
   );
 }
 
-/** Where a page begins: after a line break if one is near, and never within a surrogate pair. */
-function startOf(text: string, page: number): number {
-  const at = page * PAGE_CHARACTERS;
+/** Where a part begins: after a line break if one is near. */
+function startOf(text: string, part: number): number {
+  const at = part * PART_CHARACTERS;
   if (at === 0 || at >= text.length) return at;
   const lineBreak = text.slice(at - 1000, at).lastIndexOf('\n');
-  if (lineBreak >= 0) return at - 1000 + lineBreak + 1;
-  return (text.codePointAt(at - 1) ?? 0) > 0xffff ? at - 1 : at;
+  return lineBreak >= 0 ? at - 1000 + lineBreak + 1 : wholeCharacterAt(text, at);
 }
 
-/** A browser lays a paragraph out anew for every chunk, so a long one is shown a page at a time. */
 function Paged({ block: { kind, text }, live }: { block: Block; live: boolean }) {
-  const [chosen, choose] = useState<number>();
-  const [follows] = useState(live);
-  const last = Math.max(0, Math.ceil(text.length / PAGE_CHARACTERS) - 1);
-  const page = Math.min(chosen ?? (follows ? last : 0), last);
+  const [part, pager] = usePart(Math.ceil(text.length / PART_CHARACTERS), live);
   return (
     <>
-      {last > 0 && (
-        <Pager
-          label={`Part ${number(page + 1)} of ${number(last + 1)}`}
-          back={['Previous part', page > 0 && (() => choose(page - 1))]}
-          on={['Next part', page < last && (() => choose(page + 1))]}
-        />
-      )}
-      <Whole kind={kind} text={text.slice(startOf(text, page), startOf(text, page + 1))} />
+      {pager}
+      <Whole kind={kind} text={text.slice(startOf(text, part), startOf(text, part + 1))} />
     </>
   );
 }
