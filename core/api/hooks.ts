@@ -7,6 +7,7 @@ import {
   SyncBailHook,
   SyncHook,
 } from 'tapable';
+import type { Activity } from '../model/activity.js';
 import type { Baggage, ContextKey, ContextView } from '../model/context.js';
 import type { SecurityRequirement, SecurityScheme } from '../model/security.js';
 import type { TerminalState } from '../model/states.js';
@@ -85,8 +86,8 @@ export interface Preparation extends ContextKey {
   readonly metadata: Metadata;
   /** For a step that takes long. Throw once it is aborted, and the task ends or waits as its reason says. */
   readonly signal: AbortSignal;
-  /** Tells the caller of such a step. */
-  progress(text: string): Promise<void>;
+  /** Tells the caller of such a step. With an `activity`, the operator's timeline shows that in place of the text. */
+  progress(text: string, activity?: Activity): Promise<void>;
 }
 
 /** A backend's question that nobody has been shown yet. */
@@ -130,8 +131,8 @@ export interface Review {
   readonly turn: Turn;
   /** How often this hook has sent the backend back to work on this task. */
   readonly followUps: number;
-  /** Tells the caller what is going on. */
-  progress(text: string): Promise<void>;
+  /** Tells the caller what is going on. With an `activity`, the operator's timeline shows that in place of the text. */
+  progress(text: string, activity?: Activity): Promise<void>;
 }
 
 /** A turn that is about to end its task. */

@@ -119,11 +119,17 @@ export interface MetadataChange {
 /** A fact about a task. */
 export type Entry =
   | ({ kind: 'message'; answers?: Question } & Arrival)
-  | ({ kind: 'steer' } & Arrival)
+  | ({ kind: 'steer'; timestamp?: string } & Arrival)
   | { kind: 'instruction'; message: Message }
   | { kind: 'delivery'; messages: number[]; state: Delivery }
   | { kind: 'seal' }
-  | ({ kind: 'status'; status: TaskStatus; question?: Question; park?: Park } & MetadataChange)
+  | ({
+      kind: 'status';
+      status: TaskStatus;
+      question?: Question;
+      park?: Park;
+      repeatsActivity?: true;
+    } & MetadataChange)
   | ({ kind: 'metadata' } & MetadataChange)
   | { kind: 'artifact'; artifact: Artifact; append: boolean; lastChunk: boolean }
   | { kind: 'activity'; activity: Activity; timestamp: string }

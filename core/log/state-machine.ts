@@ -16,6 +16,8 @@ const MAX_STEERING = 100;
 export interface Report {
   parts?: Part[];
   metadata?: Metadata;
+  /** The parts only word the activity that comes with them, for callers, who are not shown that. */
+  repeatsActivity?: boolean;
 }
 
 /** Something that a caller or a runner wants to happen to a task. */
@@ -54,6 +56,19 @@ export function failure(error: RouterError): End {
   if (resetsAt) metadata.resetsAt = resetsAt;
   const text = String(shown) + (resetsAt ? ` The limit resets at ${resetsAt}.` : '');
   return { type: 'end', state: 'TASK_STATE_FAILED', parts: [{ text }], metadata };
+}
+
+/** A status, after the activity that it words if there is one. */
+export function withActivity(
+  command: Extract<Command, { type: 'progress' | 'wait' }>,
+  activity: Activity | undefined,
+): Command[] {
+  return activity
+    ? [
+        { type: 'activity', activity },
+        { ...command, repeatsActivity: true },
+      ]
+    : [command];
 }
 
 /** An answer in the caller's place. `inReplyTo` is the id of the status message that asks. */
@@ -199,7 +214,8 @@ function statusEntry(task: TaskRecord, state: TaskState, now: string, report: Re
   const carried = isTerminal(state)
     ? { metadata: metadataAfter(task.metadata, change), removed: change.removed }
     : change;
-  return { kind: 'status', status, ...carried } satisfies Entry;
+  const mark = report.repeatsActivity ? { repeatsActivity: true as const } : undefined;
+  return { kind: 'status', status, ...carried, ...mark } satisfies Entry;
 }
 
 function messageEntries(
@@ -225,7 +241,7 @@ function steerEntries(task: TaskRecord, arrival: Arrival, now: string): Entry[] 
   if ((task.steering?.length ?? 0) >= MAX_STEERING) throw errors.tooMuchSteering(MAX_STEERING);
   const metadata = { requestMessageId: arrival.message.messageId };
   return [
-    { kind: 'steer', ...arrival },
+    { kind: 'steer', ...arrival, timestamp: now },
     parkOf(task) ? statusEntry(task, state, now, { metadata }) : { kind: 'metadata', ...changeOf(metadata) },
   ];
 }

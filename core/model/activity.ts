@@ -12,6 +12,8 @@ export const ACTIVITY_SCHEMAS = {
     exitCode: Type.Optional(Type.Integer()),
     /** The router keeps its last 4,000 characters. */
     output: Type.Optional(Type.String()),
+    /** Set if the config runs it, and not the agent. */
+    purpose: Type.Optional(Type.Enum(['setup', 'check'])),
   }),
   fileChange: Type.Object({ kind: Type.Literal('fileChange'), ...Step, paths: Type.Array(Type.String()) }),
   toolCall: Type.Object({ kind: Type.Literal('toolCall'), ...Step, name: Type.String() }),

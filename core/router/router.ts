@@ -14,9 +14,11 @@ import {
   type TaskParams,
 } from '../api/requests.js';
 import type { Contexts, Router, TaskEvent } from '../api/router.js';
+import { LogEvents } from '../log/log-events.js';
 import type { TaskRecord } from '../log/records.js';
 import { advance, answerOnBehalf } from '../log/state-machine.js';
 import { baggageOf } from '../model/context.js';
+import type { LogEvent } from '../model/log-event.js';
 import { isSettled, isTerminal } from '../model/states.js';
 import { parser, suggest } from '../model/validation.js';
 import type { Message, SendResponse, StreamResponse, Task } from '../model/wire.js';
@@ -177,6 +179,21 @@ export class TaskRouter extends Queries implements Router {
     for await (const entry of this.reader.entriesAfter(task.id, seq, scope.signal)) {
       const event = this.reader.eventOf(task, entry);
       if (event && !('activityUpdate' in event)) yield { seq: entry.seq, event };
+      if (entry.kind === 'status' && isTerminal(entry.status.state)) return;
+    }
+  }
+
+  async *followLog(params: TaskParams, scope: Scope = {}): AsyncGenerator<LogEvent[]> {
+    const task = await this.find(params, scope);
+    const events = new LogEvents();
+    const past: LogEvent[] = [];
+    await this.reader.read(task, [[1, task.seq]], (entry) => past.push(...events.of(entry)));
+    // Emptied, so that a stream does not hold these for as long as it lasts.
+    yield past.splice(0);
+    if (isTerminal(task.status.state)) return;
+    for await (const entry of this.reader.entriesAfter(task.id, task.seq, scope.signal)) {
+      const news = events.of(entry);
+      if (news.length > 0) yield news;
       if (entry.kind === 'status' && isTerminal(entry.status.state)) return;
     }
   }

@@ -1,4 +1,5 @@
-import type { Command, End } from '../log/state-machine.js';
+import { type Command, type End, withActivity } from '../log/state-machine.js';
+import type { Activity } from '../model/activity.js';
 import { copyOf } from '../model/json.js';
 import { partsOf } from '../model/parts.js';
 import type { Content, Message } from '../model/wire.js';
@@ -7,7 +8,7 @@ import type { BackendCalls } from './backend-calls.js';
 import type { TurnControl } from './control.js';
 import { CONTINUE, parkCommand } from './limits.js';
 import type { Effect, TurnEvent } from './machine.js';
-import { asStored, suffixOf } from './output.js';
+import { asStored, storedActivity, suffixOf } from './output.js';
 import type { SteeringDelivery } from './steering.js';
 
 const FURTHER_TURN = [{ text: 'The agent goes on with the new message.' }];
@@ -28,8 +29,8 @@ export class FurtherTurns {
       { type: 'claim', owner, completed: { parts: end.parts, metadata: end.metadata } },
     ]);
     const followUps = claim?.followUps ?? 0;
-    const progress = async (text: string): Promise<void> => {
-      await writer.write([{ type: 'progress', parts: [{ text }] }]);
+    const progress = async (text: string, activity?: Activity): Promise<void> => {
+      await writer.write(withActivity({ type: 'progress', parts: [{ text }] }, storedActivity(activity)));
     };
     // What the hook would review is about to change.
     if (this.steering.isWaiting) return this.followUp(end, { parts: [] }, claim?.followUps);

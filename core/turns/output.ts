@@ -3,7 +3,7 @@ import { errors } from '../api/errors.js';
 import { ArtifactEvent, type BackendEvent, StatusEvent } from '../api/events.js';
 import type { Turn } from '../api/turn.js';
 import { ROUTER_KEYS, without } from '../log/metadata.js';
-import type { Command, End } from '../log/state-machine.js';
+import { type Command, type End, withActivity } from '../log/state-machine.js';
 import { type Activity, ACTIVITY_SCHEMAS } from '../model/activity.js';
 import { isRecord } from '../model/json.js';
 import { outcomeMetadata, usageOf } from '../model/outcome.js';
@@ -44,6 +44,12 @@ export function asStored<T>(value: T): { copy: T; bytes: number } {
   }
 }
 
+/** The activity that a plugin gives with its progress, checked and cut as a backend's is. */
+export function storedActivity(given: Activity | undefined): Activity | undefined {
+  const event = given && checked(asStored(ownPartOf({ activity: given }, undefined)).copy);
+  return event && 'activity' in event ? event.activity : undefined;
+}
+
 /** A backend may not change what entries and plugins have said of a task. Of a command's output, the tail is kept. */
 function ownPartOf(given: unknown, reserved: string[] | undefined): unknown {
   if (!isRecord(given)) return given;
@@ -73,10 +79,9 @@ function statusCommands({ status, metadata: given = {}, activity, usage }: Statu
     parts: message === undefined ? undefined : partsOf(message),
     metadata: Object.keys(metadata).length > 0 ? metadata : undefined,
   };
-  const command: Command = isTerminal(state)
-    ? { type: 'end', state, mayStillRun, ...report }
-    : { type: 'progress', ...report };
-  return activity ? [{ type: 'activity', activity }, command] : [command];
+  if (!isTerminal(state)) return withActivity({ type: 'progress', ...report }, activity);
+  const end: End = { type: 'end', state, mayStillRun, ...report };
+  return activity ? [{ type: 'activity', activity }, end] : [end];
 }
 
 /** What a stopped turn has used still counts. */

@@ -2,12 +2,13 @@ import { isDeepStrictEqual } from 'node:util';
 import { type Backend, describe } from '../api/backend.js';
 import { errors } from '../api/errors.js';
 import { ROUTER_KEYS, without } from '../log/metadata.js';
-import { hasHadTurn } from '../log/state-machine.js';
+import { hasHadTurn, withActivity } from '../log/state-machine.js';
+import type { Activity } from '../model/activity.js';
 import { copyOf } from '../model/json.js';
 import type { Metadata } from '../model/wire.js';
 import type { HeldMessage } from './attempt.js';
 import type { TurnControl } from './control.js';
-import { asStored } from './output.js';
+import { asStored, storedActivity } from './output.js';
 
 /** Runs the `prepare` hook. Resolves with the turn's settings, and with what plugins have changed of the task's metadata. */
 export async function prepareTurn(
@@ -35,8 +36,10 @@ export async function prepareTurn(
     get signal() {
       return control.signal;
     },
-    progress: async (text: string) => {
-      await writer.write([{ type: 'wait', parts: [{ text }], replaces: true }]);
+    progress: async (text: string, activity?: Activity) => {
+      await writer.write(
+        withActivity({ type: 'wait', parts: [{ text }], replaces: true }, storedActivity(activity)),
+      );
     },
   };
   const changes = (): Metadata => {
