@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { beforeAll, expect, test } from 'vitest';
+import { beforeAll, expect, test, vi } from 'vitest';
 import { AGENTS_BIN, NODE } from '../../conformance/agents/agents.fixture.js';
 import { offlineCodex, processesOf } from '../../conformance/codex/codex.fixture.js';
 import { conform } from '../../conformance/index.js';
@@ -118,6 +118,26 @@ test.each(['command', 'sub-agent', 'goal'])('no %s works on after its task', asy
   expect(rig.model.requests).toHaveLength(calls);
   const next = await send('next', { contextId: task.contextId });
   expect([answerOf(next), next.metadata.historyLost]).toEqual(['fine', undefined]);
+});
+
+test("a task's script ends with it, though the process that ran it is left to the agent's other tasks", async () => {
+  const loop = `for (;;) await tools.exec_command({ cmd: 'echo ran >> count; sleep 0.1', login: false });`;
+  const script = (request, reply) => {
+    if (request.prompt !== 'loop') return escalating(request, reply);
+    if (request.toolOutputs.length > 0)
+      return vi.waitUntil(() => runsIn(rig.workspace) > 0, 30_000).then(() => reply.say('over'));
+    return reply.code(`// @exec: {"yield_time_ms": 300}\n${loop}`);
+  };
+  const rig = await codexAcp({ script, mode: 'workspace-write' });
+  const { send } = await routerOn(rig.options);
+  const hosts = () => processesOf(rig).filter(({ command }) => command.includes('/codex-code-mode-host'));
+  const other = await send('! true');
+  const before = hosts();
+  expect(answerOf(await send('loop'))).toBe('over');
+  const runs = runsIn(rig.workspace);
+  await sleep(1000);
+  expect([runsIn(rig.workspace), before.length, hosts()]).toEqual([runs, 1, before]);
+  expect(answerOf(await send(`approve ${requestIn(other).code}`, { taskId: other.id }))).toBe('over');
 });
 
 test('an overflow of the context is not counted as usage', async () => {

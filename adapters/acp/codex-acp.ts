@@ -29,6 +29,8 @@ const CODEX_ACP: Preset = {
     const home = CODEX_HOME?.length ? CODEX_HOME : join(HOME, '.codex');
     return { writable: [home], readOnly: SETTINGS.map((name) => join(home, name)) };
   },
+  // All of its sessions share this, and it starts it again at once. A session's scripts end when that is closed.
+  ownCommands: /^\S*\/codex-code-mode-host /,
   authVariables: () => ({ 'api-key': ['CODEX_API_KEY', 'OPENAI_API_KEY'] }),
 };
 

@@ -16,6 +16,16 @@ async function watched(traits, settings) {
   return { ...agent, ...(await startRouter({ backend, ...settings })), atEnd };
 }
 
+/** No signal reaches a `sleep`. To the router that looks like a helper which its agent starts again and again. */
+function spareSleepers(processes) {
+  const kill = process.kill.bind(process);
+  const isSleeper = (pid) => processes().some((one) => one.pid === pid && one.command.startsWith('sleep '));
+  const spy = vi
+    .spyOn(process, 'kill')
+    .mockImplementation((pid, signal) => isSleeper(pid) || kill(pid, signal));
+  onTestFinished(() => spy.mockRestore());
+}
+
 describe.runIf(process.platform === 'linux').each([[[]], [['forgetful']]])('an agent with %j', (traits) => {
   test.each([
     ['completed', 'say over', /^$/],
@@ -46,13 +56,8 @@ describe.runIf(process.platform === 'linux').each([[[]], [['forgetful']]])('an a
 
   test('does not say that a task has ended while its command will not', async () => {
     const { send, processes } = await watched(traits);
-    const kill = process.kill.bind(process);
-    const isCommand = (pid) =>
-      processes().some((one) => one.pid === pid && one.command.startsWith('sleep 41'));
-    const spy = vi
-      .spyOn(process, 'kill')
-      .mockImplementation((pid, signal) => isCommand(pid) || kill(pid, signal));
-    onTestFinished(() => spy.mockRestore());
+    await send('ask rm a');
+    spareSleepers(processes);
     const task = await send('detach 41\nsay over');
     expect([task.status.state, statusTextOf(task)]).toEqual([
       'TASK_STATE_FAILED',
@@ -69,6 +74,16 @@ describe.runIf(process.platform === 'linux').each([[[]], [['forgetful']]])('an a
     expect(atEnd).toEqual([['41'], []]);
   });
 });
+
+test.runIf(process.platform === 'linux')(
+  'a task completes if what it left has gone with its agent',
+  async () => {
+    const { send, processes, atEnd } = await watched([]);
+    spareSleepers(processes);
+    const task = await send('detach 41\nsay over');
+    expect([task.status.state, atEnd]).toEqual(['TASK_STATE_COMPLETED', [[]]]);
+  },
+);
 
 test('an agent that has used a tool is replaced, with whatever ran within it, and resumes the context', async () => {
   const { send, heard, processes } = await scriptedRouter();

@@ -4,6 +4,7 @@ import {
   choicesOf,
   type Reach,
   deferred,
+  endLeftovers,
   isFolder,
   NOTE_ON_LOST_HISTORY,
   watchMountPoints,
@@ -146,7 +147,10 @@ export class Job {
     sessions.rest(session);
     await open.release();
     if (isSpent) this.startAhead();
-    if (!left.areGone) throw errors.stopUnconfirmed();
+    if (left.areGone) return;
+    // An agent may start a helper again as often as that is ended, so only its own end shows that nothing is left.
+    if (agent.isOpen) throw errors.stopUnconfirmed();
+    await endLeftovers(connection.process.tag);
   }
 
   /** Starts the agent ahead of the next task, which tries again and reports the cause if this fails. */
