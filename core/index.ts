@@ -72,6 +72,7 @@ export {
   type Sender,
 } from './model/context.js';
 export { isRecord, measureJson } from './model/json.js';
+export type { LogEvent } from './model/log-event.js';
 export { type Outcome, outcomeOf, type Usage, usageOf } from './model/outcome.js';
 export { appendParts, mediaTypeOf, textOf } from './model/parts.js';
 export { isAsking, isSettled, isTerminal, stateName, TASK_STATES } from './model/states.js';

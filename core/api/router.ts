@@ -1,6 +1,7 @@
 import type { Logger } from 'pino';
 import type { ActivityUpdate } from '../model/activity.js';
 import type { ContextView } from '../model/context.js';
+import type { LogEvent } from '../model/log-event.js';
 import type { Message, SendResponse, StreamResponse, Task, TaskStatus } from '../model/wire.js';
 import type { BackendDescription, Finding } from './description.js';
 import type { Hooks } from './hooks.js';
@@ -36,6 +37,8 @@ export interface TaskQueries {
   timeline(params: TaskParams, scope?: Scope): Promise<TaskStatus[]>;
   /** Every activity that its backend has told of, oldest first. */
   activities(params: TaskParams, scope?: Scope): Promise<ActivityUpdate[]>;
+  /** Its messages, statuses and activities, in the order of its log. */
+  logOf(params: TaskParams, scope?: Scope): Promise<LogEvent[]>;
   /** How far the task's log goes now. */
   positionOf(params: TaskParams, scope?: Scope): Promise<{ seq: number; ended: boolean }>;
 }
@@ -88,6 +91,8 @@ export interface Router extends TaskQueries {
     seq: number,
     scope?: Scope,
   ): AsyncGenerator<{ seq: number; event: StreamResponse }>;
+  /** Yields what `logOf` gives, and then what is added to that, until the task has ended. */
+  followLog(params: TaskParams, scope?: Scope): AsyncGenerator<LogEvent[]>;
   /** Resolves once the task has ended or asks. */
   waitForTask(params: TaskParams, scope?: Scope): Promise<Task>;
   /** Resolves once the task has ended. Work that finished before the cancel reached it keeps its true state. */

@@ -11,10 +11,12 @@ import {
   TaskParams,
 } from '../api/requests.js';
 import type { TaskQueries } from '../api/router.js';
+import { LogEvents } from '../log/log-events.js';
 import type { LogEntry, TaskRecord } from '../log/records.js';
 import type { SnapshotOptions } from '../log/snapshot.js';
 import type { ActivityUpdate } from '../model/activity.js';
 import { copyOf, measureJson } from '../model/json.js';
+import type { LogEvent } from '../model/log-event.js';
 import { titleOf } from '../model/parts.js';
 import { isTerminal } from '../model/states.js';
 import { parser } from '../model/validation.js';
@@ -126,6 +128,11 @@ export class Queries implements TaskQueries {
         ? { taskId, contextId, timestamp: entry.timestamp, activity: entry.activity }
         : undefined,
     );
+  }
+
+  async logOf(params: TaskParams, scope: Scope = {}): Promise<LogEvent[]> {
+    const events = new LogEvents();
+    return (await this.collect(params, scope, (entry) => events.of(entry))).flat();
   }
 
   async positionOf(params: TaskParams, scope: Scope = {}): Promise<{ seq: number; ended: boolean }> {
