@@ -75,9 +75,9 @@ export class Notifier {
     });
     for (const call of commit?.afterwards ?? []) call();
     if (settles(change)) {
-      const { id, agent, status, metadata } = change.task;
+      const { id, caller, agent, status, metadata } = change.task;
       const state = stateName(status.state);
-      this.log.info({ taskId: id, agent, state, errorCode: metadata.errorCode }, 'task settled');
+      this.log.info({ taskId: id, caller, agent, state, errorCode: metadata.errorCode }, 'task settled');
       if (isAwaited) this.newest().notify(change.task);
     }
     return change;
@@ -113,7 +113,7 @@ export class Notifier {
     this.hooks.show.call(task.metadata, status.state);
     void this.hooks.task.settled
       .promise({ caller, agent, contextId, task })
-      .catch((err: unknown) => this.log.error({ taskId: id, err }, 'settled hook failed'))
+      .catch((err: unknown) => this.log.error({ taskId: id, caller, err }, 'settled hook failed'))
       .then(() => this.remove(key));
   }
 

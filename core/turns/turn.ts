@@ -94,6 +94,7 @@ export class LiveTurn implements TurnControl {
   get log(): Logger {
     return (this.childLog ??= this.dependencies.log.child({
       taskId: this.writer.task.id,
+      caller: this.writer.task.caller,
       agent: this.agent.name,
     }));
   }

@@ -64,7 +64,11 @@ export class TurnWriter {
   /** Tries `work` again for as long as the store is away. */
   retry<T>(work: () => Promise<T>): Promise<T> {
     return retryWhileStoreIsDown(work, (err, tries) => {
-      if (tries === 1) this.dependencies.log.error({ taskId: this.task.id, err }, 'turn waits for the store');
+      if (tries === 1)
+        this.dependencies.log.error(
+          { taskId: this.task.id, caller: this.task.caller, err },
+          'turn waits for the store',
+        );
       return this.isRetrying;
     });
   }

@@ -115,7 +115,8 @@ test('a bad token gets 401 with its fault, and no token is logged or sent back',
     ['an-opaque-token', `or a JWT from ${issuer}`],
   ];
   const tokens = await Promise.all(cases.map(([token]) => token));
-  const replies = await Promise.all(tokens.map((token) => call(token)));
+  const replies = [];
+  for (const token of tokens) replies.push(await call(token));
   expect(
     replies.map(({ status, headers, body }) => [status, headers['www-authenticate'], body.error.message]),
   ).toEqual(cases.map(([, fault]) => [401, 'Bearer error="invalid_token"', expect.stringContaining(fault)]));
@@ -123,7 +124,9 @@ test('a bad token gets 401 with its fault, and no token is logged or sent back',
   expect((await call(good)).status).toBe(200);
 
   const told = JSON.stringify(replies) + logLines.join();
-  expect(logLines.join()).toContain('has expired');
+  const reasons = logLines.map((line) => JSON.parse(line)).flatMap(({ reason }) => reason ?? []);
+  expect(reasons.slice(0, 4)).toEqual(['expired', 'not valid yet', 'bad claim', 'other audience']);
+  expect(logLines.join()).not.toMatch(/shop|\/other/);
   const pieces = [good, ...tokens].flatMap((token) => token.split('.').slice(1)).filter(Boolean);
   expect(pieces.filter((piece) => told.includes(piece))).toEqual([]);
 });

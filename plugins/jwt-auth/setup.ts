@@ -1,5 +1,5 @@
 import { addAuthorizationServer, rateLimit } from '../../adapters/kits/http/index.js';
-import { ConfigError, type Host, messageOf, type Router } from '../../core/index.js';
+import { ConfigError, type Host, type Router } from '../../core/index.js';
 import { identityOf, isIssuer } from './claims.js';
 import { jwtErrors } from './errors.js';
 import { KeyCache } from './key-cache.js';
@@ -9,7 +9,7 @@ import { unverifiedClaimsOf, verify } from './verify.js';
 
 const NAME = 'jwt-auth';
 
-function authenticate({ hooks }: Router, { log }: Host, options: Options, keys: KeyCache): void {
+function authenticate({ hooks }: Router, options: Options, keys: KeyCache): void {
   const count = rateLimit(options.requestsPerMinute);
   // After other plugins, to which a JWT may be a fixed token.
   hooks.authenticate.tapPromise({ name: NAME, stage: 1 }, async ({ token, isRecheck }) => {
@@ -17,15 +17,10 @@ function authenticate({ hooks }: Router, { log }: Host, options: Options, keys: 
     if (token === undefined || !claims || !isIssuer(claims.iss, options.issuer)) return undefined;
     // It was verified when its call began, and neither its expiry nor a new key ends that call.
     if (isRecheck) return identityOf(claims, options);
-    try {
-      await verify(token, keys);
-      const identity = identityOf(claims, options);
-      count(identity.caller);
-      return identity;
-    } catch (error) {
-      log.debug({ issuer: options.issuer, reason: messageOf(error) }, 'a token was not taken');
-      throw error;
-    }
+    await verify(token, keys);
+    const identity = identityOf(claims, options);
+    count(identity.caller);
+    return identity;
   });
   // Says what is wrong, once every other plugin and issuer has passed.
   hooks.authenticate.tap({ name: NAME, stage: Infinity }, ({ token }) => {
@@ -64,7 +59,7 @@ export async function setUp(router: Router, host: Host, options: Options): Promi
     });
   const keys = new KeyCache(options, host);
   // Before the problems, so that `doctor` does not also find the entries unprotected.
-  authenticate(router, host, options, keys);
+  authenticate(router, options, keys);
   if (problems.length > 0) throw new ConfigError(problems);
   advertise(router, host, options, keys);
   await keys.load();

@@ -72,7 +72,7 @@ async function begin(
   const { handler, http, agents } = options;
   const headers = { ...rpc.metadata.getMap(), host: rpc.getHost() } as IncomingHttpHeaders;
   http.access.checkOrigin(headers);
-  const identity = await http.access.identify(headers);
+  const identity = await http.access.identify(headers, rpc.getPeer().replace(/:\d+$/, ''));
   const params = await paramsOf(operation, rpc, signal);
   const agent = typeof params.tenant === 'string' ? params.tenant : (agents[0] ?? '');
   http.access.checkAgent(identity, agent);

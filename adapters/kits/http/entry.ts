@@ -60,8 +60,11 @@ function guardOf(
   port: SharedPort,
   resource: ProtectedResource | undefined,
 ): Mount['guard'] {
-  async function authorize({ headers, routeOptions: { config } }: FastifyRequest): Promise<Identity> {
-    const identity = within(agents, access.wantsToken ? await access.identify(headers) : OWNER);
+  async function authorize({ headers, socket, routeOptions: { config } }: FastifyRequest): Promise<Identity> {
+    const identity = within(
+      agents,
+      access.wantsToken ? await access.identify(headers, socket.remoteAddress) : OWNER,
+    );
     if (config.agent !== undefined) checkAgent(identity, config.agent);
     else if (agents?.length && identity.agents?.length === 0) throw httpErrors.notPermitted();
     return identity;

@@ -3,6 +3,7 @@ export { tokenMatcher } from './access/guards.js';
 export { type Identify, type OpenCall, OpenCalls } from './access/open-calls.js';
 export { addAuthorizationServer, type AuthorizationServer } from './access/oauth.js';
 export { rateLimit, RequestsPerMinute } from './access/rate-limit.js';
+export { TokenRefusal } from './access/refusal-log.js';
 export { httpEntry, type HttpEntry, type HttpEntryDefinition } from './entry.js';
 export { httpErrors } from './errors.js';
 export type { ErrorBody, HttpApp, RequestScope } from './fastify-types.js';

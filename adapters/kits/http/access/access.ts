@@ -13,6 +13,7 @@ import { httpErrors } from '../errors.js';
 import { bearerIn, checkAgent, originRefusal, tokenMatcher } from './guards.js';
 import { HTTP_DEFAULTS, type HttpOptions, needsToken } from '../options.js';
 import type { OpenCall } from './open-calls.js';
+import { RefusalLog } from './refusal-log.js';
 import { canTellUsers, isSameUser } from './same-user.js';
 import { TOKEN_FILE, tokenFileIn } from './token-file.js';
 
@@ -36,10 +37,11 @@ export class Access {
   /** Stands in for the check of the caller's OS user, on a system that cannot tell it. */
   private madeToken: { path: string; match: (token: string) => Identity | undefined } | undefined;
   private router: Router | undefined;
+  private refusals: RefusalLog | undefined;
   /** Set until its config has taken effect. A port opens before that, and a reload may yet be refused. */
   private starting: Promise<void> | undefined;
 
-  constructor(private readonly options: HttpOptions) {
+  constructor(private readonly options: HttpOptions & { name: string }) {
     const { publicUrl, allowedHosts = [] } = options;
     this.tokenEnv = options.tokenEnv ?? HTTP_DEFAULTS.tokenEnv;
     this.publicUrl = publicUrl?.replace(/\/+$/, '');
@@ -69,6 +71,7 @@ export class Access {
   async setup(router: Router, host: Host): Promise<void> {
     const token = host.secret(this.tokenEnv);
     this.router = router;
+    this.refusals = new RefusalLog(router.log, this.options.name);
     this.starting = new Promise((resolve) => {
       // Unlike a tap, this does not depend on those before it.
       router.hooks.configured.intercept({ call: () => resolve((this.starting = undefined)) });
@@ -114,9 +117,15 @@ export class Access {
     if (refusal) throw refusal;
   }
 
-  /** Who calls. Throws unless they may. */
-  identify(headers: IncomingHttpHeaders): Promise<Identity> {
-    return this.authenticate(headers, false);
+  /** Who calls. Throws unless they may, and logs a token that is refused with the `address` that it came from. */
+  async identify(headers: IncomingHttpHeaders, address?: string): Promise<Identity> {
+    try {
+      return await this.authenticate(headers, false);
+    } catch (error) {
+      // A call without a token is how a client learns where to log in.
+      if (headers.authorization !== undefined) this.refusals?.add(error, address);
+      throw error;
+    }
   }
 
   /** The same, for a call that was let in before a reload. Whose OS user a token's connection is has not been checked. */
