@@ -10,7 +10,14 @@ import {
   messageOf,
   type Saved,
 } from '../../core/index.js';
-import { endOrphans, fileRules, gitDiff, processes, removeSessions } from '../kits/agent/index.js';
+import {
+  endOrphans,
+  fileRules,
+  gitDiff,
+  lapsedApproval,
+  processes,
+  removeSessions,
+} from '../kits/agent/index.js';
 import { type Installation, installationOf } from './agent/agents.js';
 import { failed, findingsOf } from './check.js';
 import { blocksOf, inputModesOf } from './content.js';
@@ -27,6 +34,8 @@ const started = new Set<Installation>();
 export class AcpBackend implements Backend<SavedTask, SavedContext> {
   readonly name: string;
   readonly plugins = [gitDiff()];
+  /** No ACP agent outlives its turn's router. */
+  readonly inspectQuestion = lapsedApproval;
   readonly steer: Backend<SavedTask, SavedContext>['steer'];
   /** Those that run, by task. */
   private readonly jobs = new Map<string, Job>();

@@ -1,4 +1,5 @@
-import type { ContextKey } from '../model/context.js';
+import type { Activity } from '../model/activity.js';
+import type { ContextKey, Question } from '../model/context.js';
 import type { Problem } from '../model/validation.js';
 import type { Message } from '../model/wire.js';
 import type { Command } from './commands.js';
@@ -37,6 +38,11 @@ export interface Backend<TaskState = unknown, ContextState = unknown> {
    * ended by itself, and `recover` is then asked for its result.
    */
   cancel?(saved: Saved<TaskState, ContextState>, turn: Pick<Turn<TaskState, ContextState>, 'save'>): unknown;
+  /**
+   * Called for a question that is open while its turn is gone, as after a restart. An activity that it returns is
+   * stored with the task, to tell whoever answers that the agent no longer waits.
+   */
+  inspectQuestion?(question: Question, saved: TaskState | undefined): Activity | undefined;
   describe?(): BackendDescription;
   /** Read-only checks that call no model. `doctor` calls this on a backend that has not been started. */
   check?(host: Host): Promise<Finding[]>;

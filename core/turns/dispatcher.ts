@@ -9,6 +9,7 @@ import { deferred } from '../model/deferred.js';
 import { isSettled } from '../model/states.js';
 import type { Job } from '../store/contract.js';
 import type { Dependencies } from './dependencies.js';
+import { inspectLeftQuestion } from './left-questions.js';
 import { LimitHolds } from './limits.js';
 import { LiveTurn, type TurnListener } from './turn.js';
 
@@ -170,7 +171,7 @@ export class Dispatcher implements TurnListener {
     else if (!isSettled(head.status.state) && (turn ?? !this.limits.holds(head))) {
       if (!isWorking(head) && !head.status.message && !turn?.hasSlot) this.noteWait(head);
       await queue.add(head);
-    }
+    } else if (head.question && !turn) await inspectLeftQuestion(this.dependencies, agent, head);
   }
 
   /** Holds one of the agent's slots, and its workspace if that is shared, until the task's turn ends or pauses. */

@@ -53,7 +53,7 @@ export class Approvals {
 
   /** Decides an earlier router's question by this turn's message. Resolves with what the agent is to be told. */
   async resume(): Promise<Part[]> {
-    const { prompt, decision } = await this.asker.resume();
+    const { prompt, decision } = await this.asker.resume({ isLapsed: true });
     return resumeMessage(prompt, decision);
   }
 
@@ -90,7 +90,7 @@ export class Approvals {
     this.undecided.add(toolCallId);
     this.stopped(toolCallId);
     return this.oneAtATime(async () => {
-      const response = await this.respond(prompt, expiresAt, options, withdrawn);
+      const response = await this.respond({ ...prompt, stepId: toolCallId }, expiresAt, options, withdrawn);
       this.undecided.delete(toolCallId);
       if (response !== NOT_ANSWERED && !this.refused) this.running.add(toolCallId);
       return response;

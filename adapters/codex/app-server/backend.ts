@@ -1,4 +1,5 @@
 import {
+  type Activity,
   type Backend,
   type BackendDescription,
   type BackendEvent,
@@ -6,10 +7,12 @@ import {
   type Finding,
   type Host,
   type Message,
+  type Question,
   type Saved,
 } from '../../../core/index.js';
 import {
   choicesOf,
+  lapsedApproval,
   processes,
   removeLeftMountPoints,
   WarmAgent,
@@ -100,6 +103,11 @@ export class CodexBackend implements Backend<SavedTask, SavedContext> {
 
   recover(turn: RouterTurn): AsyncGenerator<BackendEvent> {
     return this.work(turn, 'recover');
+  }
+
+  /** Only a detached Codex outlives its router, and still waits. */
+  inspectQuestion(question: Question, saved: SavedTask | undefined): Activity | undefined {
+    return AppServer.withTag(saved?.process ?? '') ? undefined : lapsedApproval(question);
   }
 
   steer({ taskId }: RouterTurn, { parts }: Message): Promise<boolean> | boolean {

@@ -43,7 +43,7 @@ export class Job {
   async *run(): Events {
     const { turn, requests } = this;
     if (turn.question) {
-      await requests.resume();
+      await requests.resume(!AppServer.withTag(turn.saved.task?.process ?? ''));
       yield* this.catchUp();
     } else {
       requests.asker.refuseRepeatedDecision();

@@ -21,7 +21,7 @@ export {
   type Approver,
   type ProposedChange,
 } from './approvals/approval.js';
-export { Asker, type AskingRules } from './approvals/asker.js';
+export { Asker, type AskingRules, lapsedApproval } from './approvals/asker.js';
 export { asideOf, type Decision, resumeMessage } from './approvals/decision.js';
 export * as forms from './approvals/forms/index.js';
 export { lateReplies } from './approvals/late-replies.js';

@@ -71,8 +71,8 @@ export class Requests {
     return [...this.open].some(({ prompt }) => prompt.requestId !== undefined);
   }
 
-  async resume(): Promise<void> {
-    this.resumed = await this.asker.resume();
+  async resume(isLapsed: boolean): Promise<void> {
+    this.resumed = await this.asker.resume({ isLapsed });
   }
 
   connect(running: RunningTurn): void {
@@ -99,6 +99,7 @@ export class Requests {
   disconnect(died: boolean): void {
     this.running = undefined;
     if (!died) this.resumed = undefined;
+    else if (this.undecided.size > 0) void this.lapse();
     for (const [at, { prompt, withdrawal }] of [...this.open].entries()) {
       if (prompt.kind !== 'remark' && !(died && at === 0)) withdrawal.abort();
     }
@@ -130,7 +131,10 @@ export class Requests {
 
   /** Waits for the questions that outlast their turn. Resolves with the input for another turn, or with nothing. */
   async nextInput(): Promise<Part[]> {
-    if (this.resumed) this.unheard.push(...resumeMessage(this.resumed.prompt, this.resumed.decision));
+    if (this.resumed) {
+      this.unheard.push(...resumeMessage(this.resumed.prompt, this.resumed.decision));
+      await this.lapse();
+    }
     this.resumed = undefined;
     await Promise.all([...this.open].map(({ done }) => done));
     return this.unheard.splice(0);
@@ -184,5 +188,12 @@ export class Requests {
       running !== undefined && (aside.length === 0 || (await running.steer(aside, replyIdOf(prompt))));
     if (prompt.requestId !== undefined) running?.respond(prompt.requestId, replyFor(prompt, decision));
     if (!heard) this.unheard.push(...resumeMessage(prompt, decision));
+    if (!running) await this.lapse();
+  }
+
+  private lapse(): Promise<void> {
+    return this.asker
+      .lapse()
+      .catch((err: unknown) => this.turn.log.warn({ err }, 'could not note that a request has lapsed'));
   }
 }

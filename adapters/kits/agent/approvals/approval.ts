@@ -38,10 +38,14 @@ export interface ApprovalActivity {
   subject: string;
   /** The request in words, cut to 1,000 characters. */
   summary: string;
+  /** The id of the command, file change or tool call that it is about. */
+  stepId?: string;
   /** Who granted or refused it. */
   by?: Approver | 'plugin';
   /** The caller's name, or what a plugin has decided by, such as `the rule "npm test"`. */
   decider?: string;
+  /** The agent that asked has ended, so a grant runs nothing. Its next turn is told of the decision, and may ask again. */
+  isLapsed?: true;
 }
 
 declare module '../../../../core/index.js' {

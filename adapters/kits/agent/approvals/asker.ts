@@ -3,6 +3,7 @@ import {
   type AskOptions,
   type Baggage,
   type Message,
+  type Question,
   RouterError,
   type Turn,
   isRecord,
@@ -37,6 +38,17 @@ interface SavedQuestion<P extends Prompt> {
   needsCode: boolean;
 }
 
+function activityOf(prompt: Coded, state: ApprovalActivity['state']): ApprovalActivity {
+  const summary = prompt.summary.slice(0, SUMMARY_CHARACTERS).toWellFormed();
+  return { kind: 'approval', id: prompt.code, state, subject: prompt.kind, summary, stepId: prompt.stepId };
+}
+
+/** For a backend's `inspectQuestion`, if the agent that asked an `Asker`'s question has ended. Only an approval lapses. */
+export function lapsedApproval(question: Question): ApprovalActivity | undefined {
+  const { prompt } = question.saved as SavedQuestion<Prompt>;
+  return isApproval(prompt) ? { ...activityOf(prompt, 'pending'), isLapsed: true } : undefined;
+}
+
 /**
  * Puts an agent's request to the task's caller, again and again, until a reply or the clock decides it, and reports
  * `approval` activities. It takes one request at a time.
@@ -47,6 +59,8 @@ interface SavedQuestion<P extends Prompt> {
 export class Asker<P extends Prompt = Prompt> {
   /** A question has closed without the caller's reply, which may thus be on its way. */
   replyMayBeLate = false;
+  /** What was last reported, if the newest request is an approval. */
+  private newest: ApprovalActivity | undefined;
 
   constructor(
     private readonly turn: Turn,
@@ -78,10 +92,22 @@ export class Asker<P extends Prompt = Prompt> {
     return this.settle({ prompt, expiresAt, needsCode: this.replyMayBeLate }, undefined, waiting);
   }
 
-  /** For a turn that has a `question`: decides that one by the message that the turn was started with. */
-  async resume(): Promise<{ prompt: P; decision: Decision }> {
-    const saved = this.turn.question?.saved as SavedQuestion<P>;
-    return { prompt: saved.prompt, decision: await this.settle(saved, this.turn.message) };
+  /**
+   * For a turn that has a `question`: decides that one by the message that the turn was started with. `isLapsed` says
+   * that the agent which asked has ended.
+   */
+  async resume({ isLapsed = false } = {}): Promise<{ prompt: P; decision: Decision }> {
+    const { question, message } = this.turn;
+    const saved = question?.saved as SavedQuestion<P>;
+    if (question && isLapsed) this.newest = lapsedApproval(question);
+    return { prompt: saved.prompt, decision: await this.settle(saved, message) };
+  }
+
+  /** Reports that the agent which made the newest request has ended without its decision, if that is an approval. */
+  async lapse(): Promise<void> {
+    if (!this.newest || this.newest.isLapsed) return;
+    this.newest = { ...this.newest, isLapsed: true };
+    await this.turn.report(this.newest);
   }
 
   /** For a new task: throws if its message repeats the context's last decision, as a caller that timed out may. */
@@ -163,16 +189,9 @@ export class Asker<P extends Prompt = Prompt> {
     state: ApprovalActivity['state'],
     who?: Pick<ApprovalActivity, 'by' | 'decider'>,
   ): Promise<void> {
-    if (!isApproval(prompt)) return;
-    const summary = prompt.summary.slice(0, SUMMARY_CHARACTERS).toWellFormed();
-    await this.turn.report({
-      kind: 'approval',
-      id: prompt.code,
-      state,
-      subject: prompt.kind,
-      summary,
-      ...who,
-    });
+    const isLapsed = this.newest?.id === prompt.code ? this.newest.isLapsed : undefined;
+    this.newest = isApproval(prompt) ? { ...activityOf(prompt, state), ...who, isLapsed } : undefined;
+    if (this.newest) await this.turn.report(this.newest);
   }
 
   private whyBarred(): string | undefined {

@@ -25,6 +25,8 @@ export type Prompt = {
   summary: string;
   /** The same for programs. It goes into the question's data part, but for a `type`, `kind` or `code`. */
   details?: Metadata;
+  /** The id of the command, file change or tool call that it is about. */
+  stepId?: string;
 } & (
   | { kind: 'command' | 'file_change' | 'permissions' | 'mcp_tool' | 'link' | 'tool' }
   | { kind: 'questions'; questions: Choice[] }
