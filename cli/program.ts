@@ -221,7 +221,9 @@ tasks
     if (word) tasks.error(`error: unknown command '${word}'. See \`a2a-router tasks --help\`.`);
   })
   .option('--agent <name>', 'only those of this agent')
+  .option('--caller <name>', 'only those of this caller')
   .option('--context <id>', 'only those of this context')
+  .option('--search <text>', 'only those whose prompts and answers have each of these words')
   .option('--state <state>', 'only those in this state, such as working or failed')
   .option('--limit <count>', 'at most this many', positiveInteger, 20)
   .addOption(json('the tasks'))

@@ -1,5 +1,5 @@
 import { errors, hasCode, isTerminal, RouterError } from '../../core/control/index.js';
-import type { SendParams, Task, TaskEvent, TaskParams } from '../../core/index.js';
+import type { OperatorTask, SendParams, Task, TaskEvent, TaskParams } from '../../core/index.js';
 import { type KnownRouter, readFrom, routersOf } from './routers.js';
 import { type IdSearch, shortId, wholeId } from './task-ids.js';
 
@@ -71,7 +71,7 @@ const searchIn =
     return (await Promise.all(found)).flatMap((ids) => ids ?? []);
   };
 
-async function read(router: KnownRouter, params: TaskParams): Promise<Task> {
+async function read(router: KnownRouter, params: TaskParams): Promise<OperatorTask> {
   const task = await readFrom(router, (source) => source.getTask(params));
   if (!task) throw errors.taskNotFound();
   return task;
@@ -108,7 +108,7 @@ export async function findTask(
   given: string,
   { config }: Place,
   shown: Omit<TaskParams, 'id'> = STATUS_ONLY,
-): Promise<{ router: KnownRouter; task: Task }> {
+): Promise<{ router: KnownRouter; task: OperatorTask }> {
   const routers = await routersOf(config);
   const id = await wholeId(given, searchIn(routers));
   for (const router of routers) {

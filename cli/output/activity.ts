@@ -24,8 +24,11 @@ function deciderOf({ by, decider }: ApprovalActivity): string {
 }
 
 function verdictOf({ activity, timestamp }: Step, hasTaskEnded: boolean): string {
-  if (activity.kind === 'approval')
-    return `${timestamp.slice(0, 19)}Z approval ${activity.state}${deciderOf(activity)}`;
+  if (activity.kind === 'approval') {
+    const isVoid = activity.isLapsed && activity.state === 'granted';
+    const effect = isVoid ? ', but not carried out, since the agent had ended' : '';
+    return `${timestamp.slice(0, 19)}Z approval ${activity.state}${deciderOf(activity)}${effect}`;
+  }
   if (!('state' in activity)) return '';
   if (activity.state === 'declined') return 'denied';
   if (activity.state === 'running') return hasTaskEnded ? 'unfinished' : 'running';
@@ -46,10 +49,14 @@ export function isNews(activity: Activity): boolean {
   return activity.kind === 'command' || activity.state !== 'completed';
 }
 
-/** Each step in its last state, in the order in which they began. */
+/** Each step in its last state, in the order in which they reached that. A command thus ends after its approval. */
 export function describeActivities(updates: ActivityUpdate[], hasTaskEnded: boolean): string[] {
   const last = new Map<string, Step>();
-  for (const { activity, timestamp } of updates)
-    if ('id' in activity) last.set(`${activity.kind} ${activity.id}`, { activity, timestamp });
+  for (const { activity, timestamp } of updates) {
+    if (!('id' in activity)) continue;
+    const key = `${activity.kind} ${activity.id}`;
+    last.delete(key);
+    last.set(key, { activity, timestamp });
+  }
   return [...last.values()].flatMap((step) => describeActivity(step, hasTaskEnded) ?? []);
 }

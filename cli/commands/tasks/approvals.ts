@@ -1,9 +1,9 @@
 import { type Approval, approvalIn } from '../../../adapters/kits/agent/approvals/approval.js';
 import { isAsking, RouterError, stateName, textOf } from '../../../core/control/index.js';
-import type { Part, Task } from '../../../core/index.js';
+import type { ActivityUpdate, Part, Task } from '../../../core/index.js';
 import { EXIT } from '../../output/exit-status.js';
 import { findTask } from '../../lookup/connection.js';
-import { print, printJson } from '../../output/terminal.js';
+import { note, print, printJson, visible } from '../../output/terminal.js';
 
 interface Options {
   config?: string;
@@ -15,6 +15,14 @@ function pendingApproval({ status }: Task): Approval {
   const approval = approvalIn(status.message);
   if (approval && isAsking(status.state)) return approval;
   throw new RouterError('NO_APPROVAL', `The task is ${stateName(status.state)} and waits for no approval.`);
+}
+
+/** Whether the task waits for an approval that was asked for by an agent that has ended since. */
+export function hasLapsed({ status }: Task, updates: ActivityUpdate[]): boolean {
+  const code = isAsking(status.state) ? approvalIn(status.message)?.code : undefined;
+  return updates.some(
+    ({ activity }) => activity.kind === 'approval' && activity.id === code && activity.isLapsed,
+  );
 }
 
 async function decide(
@@ -31,16 +39,22 @@ async function decide(
       `The task now waits for another request. See it with \`a2a-router tasks show ${id}\`.`,
     );
   }
+  const runsNothing =
+    decision === 'approve' && hasLapsed(task, await router.client.activities({ id: task.id }));
   const parts: Part[] = [{ data: { decision, code } }, ...(options.reason ? [{ text: options.reason }] : [])];
   const answered = await router.client.answer({
     id: task.id,
     parts,
     inReplyTo: task.status.message?.messageId ?? '',
   });
-  if (options.json) printJson(answered);
-  else
-    print(
-      `${decision === 'approve' ? 'Approved' : 'Denied'}:\n${textOf(task.status.message?.parts).replace(/\n\n.*$/, '')}`,
+  const { caller = 'unknown' } = task;
+  const verdict = runsNothing ? 'Not run' : { approve: 'Approved', deny: 'Denied' }[decision];
+  const request = textOf(task.status.message?.parts).replace(/\n\n.*$/, '');
+  if (options.json) printJson({ ...answered, caller });
+  else print(`${verdict}, in a task of the caller "${visible(caller)}":\n${request}`);
+  if (runsNothing)
+    note(
+      `The agent that asked has ended since. It is told that you are willing, and asks again if it still needs this. Follow it with \`a2a-router tasks watch ${id}\`.`,
     );
   return EXIT.ok;
 }

@@ -1,15 +1,17 @@
 import { setImmediate } from 'node:timers/promises';
 import { hasCode, isTerminal, RouterError, stateName, TASK_STATES } from '../../../core/control/index.js';
-import type { ListParams, Task, TaskState } from '../../../core/index.js';
+import type { ListQuery, OperatorTask, TaskState } from '../../../core/index.js';
 import { EXIT } from '../../output/exit-status.js';
 import { type KnownRouter, readFrom, routersOf, type TaskSource } from '../../lookup/routers.js';
-import { note, print, printPiece, table } from '../../output/terminal.js';
+import { note, print, printPiece, table, visible } from '../../output/terminal.js';
 
 interface Options {
   config?: string;
   json?: boolean;
   agent?: string;
+  caller?: string;
   context?: string;
+  search?: string;
   state?: string;
   limit: number;
 }
@@ -28,16 +30,22 @@ async function stateNamed(name: string): Promise<TaskState> {
 }
 
 interface Listed {
-  task: Task;
+  task: OperatorTask;
   title: string;
 }
 
 /** A table needs only the titles, and JSON has the last two messages of each task. */
-async function pageOf(source: TaskSource, params: ListParams, { agent, json }: Options) {
+async function pageOf(source: TaskSource, params: ListQuery, { agent, json }: Options) {
   const { tasks, nextPageToken, totalSize } = await source.listTasks(
     { ...params, historyLength: json ? 2 : 0 },
     agent,
   );
+  // A router of an earlier version names no callers, and passes over the filters that it does not know.
+  if ((params.caller ?? params.search) !== undefined && tasks.some((task) => !Object.hasOwn(task, 'caller')))
+    throw new RouterError(
+      'ROUTER_OUTDATED',
+      'The running router is too old for --caller and --search. Stop it, and start it again.',
+    );
   const listed: Listed[] = [];
   for (const task of tasks) {
     // What the store has just read stays in memory until the event loop has turned.
@@ -84,9 +92,9 @@ class Listing {
   }
 
   private async fetch(pageSize: number): Promise<void> {
-    const { context: contextId, state, config } = this.options;
+    const { caller, context: contextId, search, state, config } = this.options;
     const status = state === undefined ? undefined : await stateNamed(state);
-    const params = { contextId, status, pageSize, pageToken: this.pageToken };
+    const params = { caller, contextId, search, status, pageSize, pageToken: this.pageToken };
     const page = await readFrom(this.router, (source) => pageOf(source, params, this.options));
     if (!page && config !== undefined) note(`${this.router.client.stateDir} holds no store yet.`);
     this.listed = page?.listed ?? [];
@@ -104,7 +112,7 @@ async function* newestOf(listings: Listing[], limit: number): AsyncGenerator<Lis
   }
 }
 
-function rowOf({ task: { id, status, metadata }, title }: Listed): string[] {
+function rowOf({ task: { id, caller = '', status, metadata }, title }: Listed): string[] {
   const excerpt =
     title.length > EXCERPT_LENGTH ? `${title.slice(0, EXCERPT_LENGTH - 1).toWellFormed()}…` : title;
   const isKeptWaiting = status.state === 'TASK_STATE_SUBMITTED' && status.message;
@@ -112,7 +120,7 @@ function rowOf({ task: { id, status, metadata }, title }: Listed): string[] {
   const cause =
     typeof resumeAt === 'string' ? `out a limit until ${resumeAt.slice(0, 19)}Z` : 'for its workspace';
   const state = isKeptWaiting ? `submitted (waits ${cause})` : stateName(status.state);
-  return [id, state, String(metadata.agent), `${status.timestamp.slice(0, 19)}Z`, excerpt];
+  return [id, state, String(metadata.agent), visible(caller), `${status.timestamp.slice(0, 19)}Z`, excerpt];
 }
 
 async function printAsJson(tasks: AsyncIterable<Listed>, totalSize: () => number): Promise<void> {
@@ -124,17 +132,26 @@ async function printAsJson(tasks: AsyncIterable<Listed>, totalSize: () => number
   print(`${count === 0 ? opening : ''}],"totalSize":${totalSize()}}`);
 }
 
+function noTasks({ agent, caller, search }: Options): string {
+  const filters = [
+    agent !== undefined && ` of an agent called "${agent}"`,
+    caller !== undefined && ` from a caller called "${caller}"`,
+    search !== undefined && ` with the words "${search}"`,
+  ];
+  return `No tasks${filters.filter(Boolean).join('')}.`;
+}
+
 async function printAsTable(
   tasks: AsyncIterable<Listed>,
   totalSize: () => number,
-  agent?: string,
+  options: Options,
 ): Promise<void> {
   const rows: string[][] = [];
   for await (const listed of tasks) rows.push(rowOf(listed));
   print(
     rows.length > 0
-      ? table([['TASK', 'STATE', 'AGENT', 'UPDATED', 'MESSAGE'], ...rows])
-      : `No tasks${agent === undefined ? '' : ` of an agent called "${agent}"`}.`,
+      ? table([['TASK', 'STATE', 'AGENT', 'CALLER', 'UPDATED', 'MESSAGE'], ...rows])
+      : noTasks(options),
   );
   if (totalSize() > rows.length) note(`${totalSize() - rows.length} more; raise --limit to see them.`);
 }
@@ -143,7 +160,7 @@ export async function list(options: Options): Promise<number> {
   const listings = (await routersOf(options.config)).map((router) => new Listing(router, options));
   const tasks = newestOf(listings, options.limit);
   const totalSize = (): number => listings.reduce((sum, listing) => sum + listing.totalSize, 0);
-  await (options.json ? printAsJson(tasks, totalSize) : printAsTable(tasks, totalSize, options.agent));
+  await (options.json ? printAsJson(tasks, totalSize) : printAsTable(tasks, totalSize, options));
   for (const { router, hasOpenTask } of listings) if (hasOpenTask) noteIfStale(router);
   return EXIT.ok;
 }

@@ -1,25 +1,30 @@
 import { hasCode, isTerminal, outcomeOf, stateName, usageOf } from '../../../core/control/index.js';
-import type { ActivityUpdate, ContextView, TaskEvent, Task } from '../../../core/index.js';
+import type { ActivityUpdate, ContextView, OperatorTask, TaskEvent } from '../../../core/index.js';
 import { describeActivities } from '../../output/activity.js';
 import { EXIT } from '../../output/exit-status.js';
 import { findTask, type Place, reachTask, STATUS_ONLY } from '../../lookup/connection.js';
 import { readFrom, routersOf } from '../../lookup/routers.js';
+import { hasLapsed } from './approvals.js';
 import { noteIfStale } from './list.js';
 import { describeParts, follow, TaskView } from '../../output/task-view.js';
-import { print, printJson, table } from '../../output/terminal.js';
+import { print, printJson, table, visible } from '../../output/terminal.js';
 
 interface Options extends Place {
   json?: boolean;
 }
 
-function headingOf(task: Task): string {
-  const { id, contextId, status, metadata } = task;
+const LAPSED =
+  'The agent that asked has ended since, so approving runs nothing. The agent is told of your decision, and asks again if it still needs this.';
+
+function headingOf(task: OperatorTask): string {
+  const { id, caller = '', contextId, status, metadata } = task;
   const { errorCode = '', isUnknown, mayStillRun, unknownCause = 'no reason given' } = outcomeOf(task);
   const usage = Object.entries(usageOf(task)).map(([name, count]) => `${name} ${count}`);
   const rows = [
     ['Task', id],
     ['Context', contextId],
     ['Agent', String(metadata.agent)],
+    ['Caller', visible(caller)],
     ['State', `${stateName(status.state)} since ${status.timestamp}`],
     ['Error', errorCode],
     ['Outcome', isUnknown ? `unknown (${unknownCause})` : ''],
@@ -30,7 +35,7 @@ function headingOf(task: Task): string {
   return table(rows.filter(([, value]) => value !== ''));
 }
 
-function describeTask(task: Task, updates: ActivityUpdate[]): string {
+function describeTask(task: OperatorTask, updates: ActivityUpdate[]): string {
   const { status, history = [], artifacts = [] } = task;
   const steps = describeActivities(updates, isTerminal(status.state));
   const isNew = status.message && status.message.messageId !== history.at(-1)?.messageId;
@@ -39,6 +44,7 @@ function describeTask(task: Task, updates: ActivityUpdate[]): string {
     ...(steps.length > 0 ? [{ title: 'Activity', parts: steps.map((text) => ({ text })) }] : []),
     ...artifacts.map(({ name, artifactId, parts }) => ({ title: name ?? artifactId, parts })),
     ...(isNew ? [{ title: 'Status', parts: status.message?.parts }] : []),
+    ...(hasLapsed(task, updates) ? [{ title: 'Before you approve', parts: [{ text: LAPSED }] }] : []),
   ];
   return [
     headingOf(task),
