@@ -23,13 +23,16 @@ test('it prints the same sums whether or not the router runs', async () => {
   await router.send({ message: message('5') }, { agent: 'agent', caller: 'al\u001b[2J' });
   vi.useRealTimers();
   await send('30');
+  await send('fail');
 
   const running = await usage('--by', 'caller');
   expect(running.stdout.replace(/0:\d\d:\d\d/g, '0:00:00').split('\n')).toEqual([
-    'CALLER       TASKS  COMPLETED     TIME  INPUT  CACHED  OUTPUT  TOKENS',
-    'al\\u001b[2J      1          1  0:00:00      0       0       0       5',
-    'default          2          1  0:00:00      0       0       0   1,230',
-    'Total            3          2  0:00:00      0       0       0   1,235',
+    'CALLER       TASKS  COMPLETED     TIME    INPUT   CACHED   OUTPUT  TOKENS',
+    'al\\u001b[2J      1          1  0:00:00  unknown  unknown  unknown       5',
+    'default          3          1  0:00:00  unknown  unknown  unknown   1,230',
+    'Total            4          2  0:00:00  unknown  unknown  unknown   1,235',
+    '',
+    '1 of these tasks reported no tokens, so what they spent is unknown.',
     '',
   ]);
   expect(await json('--since', '2d')).toMatchObject({

@@ -1,13 +1,5 @@
 import { RouterError } from '../../core/control/index.js';
-import {
-  add,
-  dayOf,
-  Ledger,
-  NO_SUMS,
-  type Sums,
-  type UsageKey,
-  type UsageRow,
-} from '../../plugins/usage/index.js';
+import { dayOf, Ledger, summaryOf, type UsageKey, type UsageRow } from '../../plugins/usage/index.js';
 import { millisecondsOf } from '../duration.js';
 import { type KnownRouter, routersOf } from '../lookup/routers.js';
 import { EXIT } from '../output/exit-status.js';
@@ -42,21 +34,11 @@ async function rowsOf({ client, info }: KnownRouter, since: string | undefined):
   return (await stored) ?? [];
 }
 
-function grouped(rows: UsageRow[], columns: Column[]): (Partial<UsageKey> & Sums)[] {
-  const groups = new Map<string, Partial<UsageKey> & Sums>();
-  for (const row of rows) {
-    const key = Object.fromEntries(columns.map((column) => [column, row[column]]));
-    const id = JSON.stringify(key);
-    groups.set(id, { ...key, ...add(groups.get(id) ?? NO_SUMS, row) });
-  }
-  return [...groups].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, group]) => group);
-}
-
 export async function usage({ config, json, since: given, by = COLUMNS }: Options): Promise<number> {
   const since = given === undefined ? undefined : firstDayOf(given);
   const all = (await Promise.all((await routersOf(config)).map((router) => rowsOf(router, since)))).flat();
   const columns = [...new Set(by)];
-  const [rows, total] = [grouped(all, columns), all.reduce(add, NO_SUMS)];
+  const { rows, total } = summaryOf(all, columns);
   if (json) printJson({ timeZone: 'UTC', since: since ?? null, rows, total });
   else if (rows.length > 0) print(usageTable(columns, rows, total));
   else print(`Nothing has been counted${since === undefined ? '' : ` since ${since}`}.`);

@@ -1,4 +1,4 @@
-import type { Sums, UsageKey } from '../../plugins/usage/index.js';
+import type { Figures, UsageKey } from '../../plugins/usage/index.js';
 import { table } from './terminal.js';
 
 const HEADINGS = ['TASKS', 'COMPLETED', 'TIME', 'INPUT', 'CACHED', 'OUTPUT', 'TOKENS'];
@@ -12,25 +12,29 @@ function clockTime(ms: number): string {
   return [Math.floor(seconds / 3600), ...rest].join(':');
 }
 
-function figuresOf(sums: Sums): string[] {
+function figuresOf(sums: Figures): string[] {
   const { tasks, completed, workedMs, inputTokens, cachedTokens, outputTokens, totalTokens } = sums;
   return [
     ...[tasks, completed].map(withCommas),
     clockTime(workedMs),
-    ...[inputTokens, cachedTokens, outputTokens, totalTokens].map(withCommas),
+    ...[inputTokens, cachedTokens, outputTokens, totalTokens].map((count) =>
+      count === null ? 'unknown' : withCommas(count),
+    ),
   ];
 }
 
 export function usageTable(
   columns: (keyof UsageKey)[],
-  rows: (Partial<UsageKey> & Sums)[],
-  total: Sums,
+  rows: (Partial<UsageKey> & Figures)[],
+  total: Figures,
 ): string {
-  // No sum is larger than the total, so that gives each column's width.
-  const widths = figuresOf(total).map((figure, at) => Math.max(figure.length, HEADINGS[at]?.length ?? 0));
+  const lines = [HEADINGS, ...[...rows, total].map(figuresOf)];
+  const widths = HEADINGS.map((_, at) =>
+    lines.reduce((most, line) => Math.max(most, line[at]?.length ?? 0), 0),
+  );
   const flushRight = (figures: string[]): string[] =>
     figures.map((figure, at) => figure.padStart(widths[at] ?? 0));
-  return table([
+  const sums = table([
     [
       ...columns.map((column) => (column === 'day' ? 'DAY (UTC)' : column.toUpperCase())),
       ...flushRight(HEADINGS),
@@ -38,4 +42,6 @@ export function usageTable(
     ...rows.map((row) => [...columns.map((column) => row[column] ?? ''), ...flushRight(figuresOf(row))]),
     [...columns.map((_, at) => (at === 0 ? 'Total' : '')), ...flushRight(figuresOf(total))],
   ]);
+  if (total.unreported === 0) return sums;
+  return `${sums}\n\n${withCommas(total.unreported)} of these tasks reported no tokens, so what they spent is unknown.`;
 }

@@ -133,3 +133,20 @@ test('a name that no caller has is warned of', async () => {
   const warnings = logLines.map((line) => JSON.parse(line).msg).filter((text) => text.startsWith('A budget'));
   expect(warnings).toEqual([expect.stringMatching(/"alcie".*alice/)]);
 });
+
+test("its service tells what is left, and the overall budget bounds a caller's", async () => {
+  let service;
+  const reader = { name: 'reader', start: (_, host) => void (service = host.services.get('budgets')) };
+  const callers = { alice: { tokensPerDay: 50 }, bob: { tokensPerDay: 90, tokensPerTask: 60 }, carol: {} };
+  const { sendAs } = await routerWith({ tokensPerDay: 100, callers }, {}, [reader]);
+  await sendAs('alice', '70');
+  await sendAs('bob', 'fail');
+  expect(await service.today()).toEqual({
+    endsAt: new Date('2027-03-02T00:00Z'),
+    budgets: [
+      { tokensPerDay: 100, spent: 70, unreported: 1, left: 30 },
+      { caller: 'alice', tokensPerDay: 50, spent: 70, unreported: 0, left: 0 },
+      { caller: 'bob', tokensPerDay: 90, tokensPerTask: 60, spent: 0, unreported: 1, left: 30 },
+    ],
+  });
+});

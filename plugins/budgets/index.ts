@@ -36,6 +36,50 @@ const Options = Type.Object({
 type Options = Static<typeof Options>;
 type UsageService = Services['usage'];
 
+/** A budget, and how it stands today. */
+export interface Budget {
+  /** Missing for the budget of all callers together. */
+  caller?: string;
+  tokensPerDay?: number;
+  /** The limit that holds: a caller's own, or else the overall one. */
+  tokensPerTask?: number;
+  /** The tokens that were reported today. */
+  spent: number;
+  /** Today's tasks that reported none. */
+  unreported: number;
+  /** What can be spent before new tasks are refused. The overall budget bounds a caller's too. */
+  left?: number;
+}
+
+/** What the plugin offers as `host.services.get('budgets')`. */
+export interface BudgetsService {
+  today(): Promise<{ budgets: Budget[]; endsAt: Date }>;
+}
+
+declare module '../../core/index.js' {
+  interface Services {
+    budgets: BudgetsService;
+  }
+}
+
+type Rows = Awaited<ReturnType<UsageService['since']>>;
+
+const sumOf = (rows: Rows, name: 'totalTokens' | 'unreported'): number =>
+  rows.reduce((sum, row) => sum + row[name], 0);
+
+function budgetsOf(options: Options, today: Rows): Budget[] {
+  const overallLeft = (options.tokensPerDay ?? Infinity) - sumOf(today, 'totalTokens');
+  const limits = [[undefined, options] as const, ...Object.entries(options.callers ?? {})];
+  return limits
+    .filter(([, { tokensPerDay, tokensPerTask }]) => (tokensPerDay ?? tokensPerTask) !== undefined)
+    .map(([caller, { tokensPerDay, tokensPerTask = options.tokensPerTask }]) => {
+      const rows = today.filter((row) => caller === undefined || row.caller === caller);
+      const [spent, unreported] = [sumOf(rows, 'totalTokens'), sumOf(rows, 'unreported')];
+      const left = Math.max(Math.min((tokensPerDay ?? Infinity) - spent, overallLeft), 0);
+      return { caller, tokensPerDay, tokensPerTask, spent, unreported, ...(left < Infinity && { left }) };
+    });
+}
+
 const counted = (count: number): string => `${count.toLocaleString('en-US')} tokens`;
 
 /** It does not say how much has been spent, since that is other callers' business too. */
@@ -65,7 +109,7 @@ async function refusalFor(
   const own = options.callers?.[caller]?.tokensPerDay ?? Infinity;
   if (Math.min(overall, own) === Infinity) return undefined;
   const { rows, endsAt } = await usage.today();
-  const spentIn = (some: typeof rows): number => some.reduce((sum, row) => sum + row.totalTokens, 0);
+  const spentIn = (some: Rows): number => sumOf(some, 'totalTokens');
   if (spentIn(rows.filter((row) => row.caller === caller)) >= own) return daySpent('Your', own, endsAt);
   return spentIn(rows) >= overall ? daySpent("The router's", overall, endsAt) : undefined;
 }
@@ -129,6 +173,12 @@ export const budgets = defineFactory(Options, (options): Plugin => ({
   setup(router, host) {
     const usage = host.services.get('usage');
     if (!usage) throw new Error('The router counts no usage.');
+    host.services.provide('budgets', {
+      async today() {
+        const { rows, endsAt } = await usage.today();
+        return { budgets: budgetsOf(options, rows), endsAt };
+      },
+    });
     const limits = [options, ...Object.values(options.callers ?? {})];
     if (limits.some(({ tokensPerDay }) => tokensPerDay !== undefined)) limitDays(router, options, usage);
     if (limits.some(({ tokensPerTask }) => tokensPerTask !== undefined)) limitTasks(router, options, usage);

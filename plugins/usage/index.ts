@@ -1,9 +1,11 @@
 import { isRecord, type Plugin, type Usage } from '../../core/index.js';
 import { Ledger } from './ledger.js';
 import { Models } from './models.js';
-import { dayOf, growthIn, tokensIn, type UsageRow } from './sums.js';
+import { type UsageSummary, summaryOf } from './summary.js';
+import { dayOf, growthIn, tokensIn, type UsageKey, type UsageRow } from './sums.js';
 
 export { Ledger } from './ledger.js';
+export { type Figures, summaryOf, type UsageSummary } from './summary.js';
 export { add, dayOf, NO_SUMS, type Sums, type UsageKey, type UsageRow } from './sums.js';
 
 const DAY_MS = 86_400_000;
@@ -14,6 +16,8 @@ export interface UsageService {
   since(day?: string): Promise<UsageRow[]>;
   /** The sums of the present day, and when that ends. */
   today(): Promise<{ rows: UsageRow[]; endsAt: Date }>;
+  /** Rows summed up by some of their keys, as `a2a-router usage` shows them. */
+  summaryOf<Key extends keyof UsageKey>(rows: UsageRow[], by: Key[]): UsageSummary<Key>;
   /** What a backend's `usage` counts for in `totalTokens`. */
   totalOf(usage: Usage): number;
 }
@@ -31,6 +35,7 @@ function serviceOn(ledger: Ledger): UsageService {
       const day = dayOf(Date.now());
       return { rows: await ledger.on(day), endsAt: new Date(Date.parse(day) + DAY_MS) };
     },
+    summaryOf,
     totalOf: (usage) => tokensIn(usage).totalTokens,
   };
 }

@@ -1,5 +1,8 @@
 import type { RecordChange, Records } from '../../core/index.js';
-import { add, type Sums, type UsageKey, type UsageRow } from './sums.js';
+import { add, NO_SUMS, type Sums, type UsageKey, type UsageRow } from './sums.js';
+
+/** A row may have been stored before one of the sums was kept. */
+const rowOf = ([, row]: [string, UsageRow]): UsageRow => ({ ...NO_SUMS, ...row });
 
 /** The stored sums: one record for each day, caller, agent and model. They name no task, so pruning leaves them. */
 export class Ledger {
@@ -9,15 +12,15 @@ export class Ledger {
     const { day, caller, agent, model } = key;
     return this.records.change(`${day} ${JSON.stringify([caller, agent, model])}`, (row) => ({
       ...key,
-      ...(row ? add(row, growth) : growth),
+      ...add({ ...NO_SUMS, ...row }, growth),
     }));
   }
 
   async on(day: string): Promise<UsageRow[]> {
-    return (await this.records.list(day)).map(([, row]) => row);
+    return (await this.records.list(day)).map(rowOf);
   }
 
   async since(first = ''): Promise<UsageRow[]> {
-    return (await this.records.list()).map(([, row]) => row).filter(({ day }) => day >= first);
+    return (await this.records.list()).map(rowOf).filter(({ day }) => day >= first);
   }
 }

@@ -6,6 +6,8 @@ export interface Sums {
   tasks: number;
   /** Those of them that were completed. */
   completed: number;
+  /** Those of them that had been WORKING and reported no tokens. What they spent is in no sum. */
+  unreported: number;
   /** How long they had been WORKING. */
   workedMs: number;
   inputTokens: number;
@@ -30,6 +32,7 @@ export type UsageRow = UsageKey & Sums;
 export const NO_SUMS: Sums = {
   tasks: 0,
   completed: 0,
+  unreported: 0,
   workedMs: 0,
   inputTokens: 0,
   cachedTokens: 0,
@@ -46,6 +49,7 @@ export function add(a: Sums, b: Sums): Sums {
   return {
     tasks: a.tasks + b.tasks,
     completed: a.completed + b.completed,
+    unreported: a.unreported + b.unreported,
     workedMs: a.workedMs + b.workedMs,
     inputTokens: a.inputTokens + b.inputTokens,
     cachedTokens: a.cachedTokens + b.cachedTokens,
@@ -73,9 +77,12 @@ export function growthIn({ before, after }: Pick<Commit, 'before' | 'after'>): S
   const [was, is] = [tokensIn(usageOf(before)), tokensIn(usageOf(after))];
   // What has been spent stays spent, even if a backend lowers its count.
   const grown = (name: keyof typeof is): number => Math.max(is[name] - was[name], 0);
+  const hasWorked = after.workedMs > 0 || before.status.state !== 'TASK_STATE_SUBMITTED';
+  const hasReported = ['totalTokens', 'inputTokens', 'outputTokens'].some((name) => name in usageOf(after));
   const growth = {
     tasks: Number(ends),
     completed: Number(ends && after.status.state === 'TASK_STATE_COMPLETED'),
+    unreported: Number(ends && hasWorked && !hasReported),
     workedMs: ends ? Math.max(after.workedMs, 0) : 0,
     inputTokens: grown('inputTokens'),
     cachedTokens: grown('cachedTokens'),

@@ -100,3 +100,18 @@ test('the sums of the real Codex are what its model has counted', async () => {
     { model: scripted.requests[0].body.model, tasks: 2, inputTokens: 30, outputTokens: 15, totalTokens: 45 },
   ]);
 });
+
+test('tokens that a task never reported are unknown, unless it never ran', async () => {
+  const usage = usageReader();
+  const { send, submit, cancel } = await startRouter({ backend: spending(), concurrency: 1 }, { plugins: [usage] });
+  const total = async () => usage.summaryOf(await usage.since(), []).total;
+  await send('0');
+  expect(await total()).toMatchObject({ tasks: 1, unreported: 0, inputTokens: 0, totalTokens: 0 });
+  await send('fail');
+  expect(await total()).toMatchObject({ tasks: 2, unreported: 1, inputTokens: null, totalTokens: null });
+
+  await submit('9\nhold');
+  await expect.poll(total).toMatchObject({ inputTokens: null, totalTokens: 9 });
+  await cancel((await submit('queued')).id);
+  expect(await total()).toMatchObject({ tasks: 3, unreported: 1 });
+});
