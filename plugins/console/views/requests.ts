@@ -1,10 +1,12 @@
 import { type Approval as AskedApproval, approvalIn } from '../../../adapters/kits/agent/index.js';
 import {
+  hasCode,
   isAsking,
   OPERATOR,
   type Part,
   problemsOf,
   type Router,
+  RouterError,
   type Static,
   type TaskStatus,
   Type,
@@ -12,6 +14,9 @@ import {
 import type { Approval, Question, Reply, Request } from '../api/index.js';
 import { blocksOf } from './blocks.js';
 import { consoleErrors } from '../errors.js';
+
+const CLOSED =
+  'The request had closed: someone else replied, it expired, or the task moved on. The timeline shows what happened.';
 
 export const Answer = Type.Object({
   inReplyTo: Type.String(),
@@ -26,6 +31,8 @@ export const Answer = Type.Object({
   ]),
 });
 
+const Option = Type.Object({ label: Type.String(), description: Type.Optional(Type.Unknown()) });
+
 /** The data part of a question that has several fields. */
 const Form = Type.Object({
   type: Type.Literal('question'),
@@ -34,7 +41,8 @@ const Form = Type.Object({
     Type.Object({
       id: Type.String(),
       question: Type.String(),
-      options: Type.Optional(Type.Union([Type.Array(Type.Object({ label: Type.String() })), Type.Null()])),
+      options: Type.Optional(Type.Union([Type.Array(Option), Type.Null()])),
+      isSecret: Type.Optional(Type.Unknown()),
     }),
   ),
 });
@@ -48,7 +56,7 @@ const SIGNS = new Map<string, '+' | '-'>([
 ]);
 
 /** A peer can send any data. Whatever has no shape that the page knows is shown among the facts. */
-function approvalOf({ code, kind, command, changes, details }: AskedApproval): Approval {
+function approvalOf({ code, kind, command, changes, details }: AskedApproval, lapsed?: string): Approval {
   const facts = Object.entries(details).map(
     ([key, value]) => [key, typeof value === 'string' ? value : JSON.stringify(value)] as const,
   );
@@ -63,6 +71,7 @@ function approvalOf({ code, kind, command, changes, details }: AskedApproval): A
       sign: SIGNS.get(type),
     })),
     facts: Object.fromEntries(facts),
+    isLapsed: code === lapsed,
   };
 }
 
@@ -70,22 +79,36 @@ function questionOf(parts: Part[]): Question {
   const { questions = [] } = parts.map(({ data }) => data).find(isForm) ?? {};
   return {
     type: 'question',
-    fields: questions.map(({ id, question, options }) => ({
+    fields: questions.map(({ id, question, options, isSecret }) => ({
       id,
       question,
-      options: (options ?? []).map(({ label }) => label),
+      options: (options ?? []).map(({ label, description }) => ({
+        label,
+        description: typeof description === 'string' ? description : undefined,
+      })),
+      isSecret: isSecret === true,
     })),
   };
 }
 
-export function requestOf({ state, message }: TaskStatus): Request | undefined {
+/** The form shows each of its questions, so a text that has them all would say them twice. */
+function partsBeside({ fields }: Question, parts: Part[]): Part[] {
+  if (fields.length === 0) return parts;
+  return parts.filter(
+    ({ text }) => text !== undefined && !fields.every(({ question }) => text.includes(question)),
+  );
+}
+
+/** `lapsed` is the code of the task's newest approval that has lapsed. */
+export function requestOf(
+  { state, message }: TaskStatus,
+  { caller, lapsed }: { caller?: string; lapsed?: string } = {},
+): Request | undefined {
   if (!isAsking(state) || !message) return undefined;
   const approval = approvalIn(message);
-  return {
-    ...(approval ? approvalOf(approval) : questionOf(message.parts)),
-    inReplyTo: message.messageId,
-    blocks: blocksOf(message.parts),
-  };
+  const asked = approval ? approvalOf(approval, lapsed) : questionOf(message.parts);
+  const parts = asked.type === 'question' ? partsBeside(asked, message.parts) : message.parts;
+  return { ...asked, inReplyTo: message.messageId, caller, blocks: blocksOf(parts) };
 }
 
 function partsOf(reply: Reply): Part[] {
@@ -106,5 +129,10 @@ export async function answer(
   const wanted = open?.type === 'approval' ? open.code : undefined;
   const given = 'decision' in reply ? reply.code : undefined;
   if (open?.inReplyTo === inReplyTo && given !== wanted) throw consoleErrors.wrongReply();
-  await router.answerAsOperator({ id, inReplyTo, parts: partsOf(reply) });
+  try {
+    await router.answerAsOperator({ id, inReplyTo, parts: partsOf(reply) });
+  } catch (error) {
+    // The router's own words tell an A2A client what to send next.
+    throw hasCode(error, 'TASK_NOT_ASKING') ? new RouterError('TASK_NOT_ASKING', CLOSED) : error;
+  }
 }
