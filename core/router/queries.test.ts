@@ -1,6 +1,15 @@
 import { expect, test } from 'vitest';
 import { deferred } from '../control/index.js';
-import { answerOf, chunk, collect, echoBackend, startRouter, streamedAnswer } from '../router.fixture.js';
+import { OPERATOR } from '../index.js';
+import {
+  answerOf,
+  chunk,
+  collect,
+  echoBackend,
+  message,
+  startRouter,
+  streamedAnswer,
+} from '../router.fixture.js';
 
 test('pages list every task once, newest first, without history or artifacts', async () => {
   const { router, send } = await startRouter({ backend: echoBackend() });
@@ -34,7 +43,36 @@ test('a listing filters by context, state and inclusive time', async () => {
   expect(answerOf((await router.listTasks({ contextId: 'one', includeArtifacts: true })).tasks[0])).toBe('a');
 });
 
+async function withCallers() {
+  const started = await startRouter({ backend: echoBackend() });
+  const sendAs = async (caller, text, fields) =>
+    (await started.router.send({ message: message(text, fields) }, { agent: 'agent', caller })).task;
+  return { ...started, sendAs };
+}
+
+test("only the operator is told a task's caller, and no metadata changes that", async () => {
+  const { router, sendAs, logLines } = await withCallers();
+  const sent = await sendAs('alice', 'a', { metadata: { caller: 'bob' } });
+  const seenBy = async (caller) => [
+    await router.getTask(sent, { caller }),
+    ...(await router.listTasks({}, { caller })).tasks,
+  ];
+  expect((await seenBy(OPERATOR)).map(({ caller }) => caller)).toEqual(['alice', 'alice']);
+  for (const task of [sent, ...(await seenBy('alice'))]) expect(task).not.toHaveProperty('caller');
+  await expect
+    .poll(() => logLines.map((line) => JSON.parse(line)))
+    .toContainEqual(expect.objectContaining({ msg: 'task settled', taskId: sent.id, caller: 'alice' }));
+});
+
+test("a filter by caller narrows a scope, and never shows another's tasks", async () => {
+  const { router, sendAs } = await withCallers();
+  for (const caller of ['bob', 'alice', 'bob']) await sendAs(caller, 'a');
+  const count = async (scope) => (await router.listTasks({ caller: 'bob' }, { caller: scope })).totalSize;
+  expect([await count(OPERATOR), await count('bob'), await count('alice')]).toEqual([2, 2, 0]);
+});
+
 test.each([
+  { search: 'a'.repeat(1001) },
   { pageSize: 0 },
   { pageSize: 101 },
   { pageToken: 'nonsense' },

@@ -115,8 +115,14 @@ test('a cancel closes the request without a grant', async () => {
 test('a request outlasts a restart, and its approval does not carry over', async () => {
   const first = await scriptedRouter([], BY_CALLER);
   const asked = await first.send('ask rm a');
-  const { send } = await first.restart();
+  const { send, router } = await (await first.restart()).restart();
   const done = await send(`approve ${requestIn(asked).code}`, to(asked));
+  const approvals = (await router.activities(asked)).filter(({ activity }) => activity.kind === 'approval');
+  expect(approvals.map(({ activity }) => [activity.state, activity.isLapsed])).toEqual([
+    ['pending', undefined],
+    ['pending', true],
+    ['granted', true],
+  ]);
   expect(answerOf(done)).toMatch(/^ask rm a \| .*rm a.*nothing has been granted or done/s);
   expect(first.choices()).toEqual(['cancelled']);
 });

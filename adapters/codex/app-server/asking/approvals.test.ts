@@ -168,12 +168,19 @@ test.each(['the router is restarted', 'Codex is killed'])(
       rig = await serveOn(rig.rig, ON_REQUEST);
     }
 
+    const approvals = async () =>
+      (await rig.router.activities({ id }))
+        .filter(({ activity }) => activity.kind === 'approval')
+        .map(({ activity }) => `${activity.state}${activity.isLapsed ? ', lapsed' : ''}`);
+    await expect.poll(approvals).toEqual(['pending', 'pending, lapsed']);
+
     const { code } = requestIn(await rig.send('a blind retry', { contextId }));
     const again = await rig.send('approve', { taskId: id });
     expect(rig.model.requests.at(-1).prompt).toContain('echo ran >> count');
     expect([requestIn(again).code === code, runsIn(rig.workspace)]).toEqual([false, 0]);
     expect(answerOf(await rig.send('approve', { taskId: id }))).toBe('over');
     expect(runsIn(rig.workspace)).toBe(1);
+    expect((await approvals()).slice(2)).toEqual(['granted, lapsed', 'pending', 'granted']);
   },
 );
 
