@@ -116,6 +116,8 @@ export interface SendScope extends Scope {
   newContextId?: string;
   /** Refuses a message to a context that has an open task, unless it names that task. */
   exclusive?: boolean;
+  /** Refuses a message that would be the answer to a question, also one that is asked just as it arrives. */
+  neverAnswers?: boolean;
   /** Keeps the message's parts out of the log, and erases them once its attempt begins. */
   private?: boolean;
   participant?: CommitParticipant;

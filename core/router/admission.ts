@@ -144,6 +144,7 @@ function stepFor(request: AdmitRequest, scope: SendScope, runsOn: Agent, facts: 
     if (request.isSteering && steers(message, addressed))
       return advance(addressed, [{ type: 'steer', arrival }], now);
     const waits = isAsking(addressed.status.state) && !addressed.cancelRequested;
+    if (waits && scope.neverAnswers) throw errors.taskIdRequired(addressed.id);
     if (message.taskId !== undefined || (waits && !scope.exclusive))
       return advance(
         addressed,

@@ -21,12 +21,16 @@ export type Choice =
         | 'no_allowed_reasoning_effort';
     };
 
+export function allowedOf(catalog: Model[], { allowedModels }: Policy): Model[] {
+  return catalog.filter(({ id }) => allowedModels?.includes(id) ?? true);
+}
+
 /** Chooses from the backend's catalog, which the allow-lists only narrow. */
 export function choose(requested: Requested | undefined, policy: Policy, catalog: Model[]): Choice {
-  const { allowedModels, allowedReasoningEfforts = ALL_EFFORTS } = policy;
+  const { allowedReasoningEfforts = ALL_EFFORTS } = policy;
   const exact = requested?.requireExact ?? false;
 
-  const models = catalog.filter(({ id }) => allowedModels?.includes(id) ?? true);
+  const models = allowedOf(catalog, policy);
   const wantedModel = requested?.model ?? policy.defaultModel;
   const found = models.find(({ id }) => id === wantedModel);
   if (!found && exact && requested?.model) return { rejected: true, reason: 'requested_model_unavailable' };

@@ -1,7 +1,21 @@
 import { isPeer } from '../../adapters/kits/agent/index.js';
 import { defineFactory, type Plugin, type Preparation, RouterError, Type } from '../../core/index.js';
-import { ALL_EFFORTS, choose, chooseBlindly, type Policy } from './decision.js';
+import { ALL_EFFORTS, allowedOf, choose, chooseBlindly, type Policy } from './decision.js';
 import { notedIn, requestedIn, URI } from './request.js';
+
+/** What the plugin offers others, as `host.services.get('preferences')`. */
+export interface PreferencesService {
+  /** The extension that a message names to choose a model. */
+  uri: string;
+  /** The ids of the agent's models that a message may choose. */
+  modelsFor(agent: string): string[];
+}
+
+declare module '../../core/index.js' {
+  interface Services {
+    preferences: PreferencesService;
+  }
+}
 
 const names = (description: string, fallback?: string[]) =>
   Type.Optional(Type.Array(Type.String({ minLength: 1 }), { minItems: 1, default: fallback, description }));
@@ -59,7 +73,11 @@ function prepare({ backend, settings, metadata }: Preparation, policy: Policy): 
  */
 export const executionPreferences = defineFactory(Options, (policy): Plugin => ({
   name: 'execution-preferences',
-  setup(router) {
+  setup(router, host) {
+    host.services.provide('preferences', {
+      uri: URI,
+      modelsFor: (agent) => allowedOf(router.describe(agent).models ?? [], policy).map(({ id }) => id),
+    });
     router.hooks.card.tap('execution-preferences', ({ capabilities }, agent) => {
       if (router.describe(agent).models)
         capabilities.extensions.push({

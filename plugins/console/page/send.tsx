@@ -1,79 +1,143 @@
 import { useState } from 'preact/hooks';
-import type { Block, Sent } from '../api/index.js';
-import { post } from './state/client.js';
-import { sendOnControlEnter, useFocus } from './controls.js';
-import { go, type Place } from './state/place.js';
-import { useAction } from './state/polling.js';
-import { Blocks, Problem } from './text.js';
+import type { Block, Destination, Sent } from '../api/index.js';
+import { Choice, Composer, type Content, DirectReply, EMPTY_MESSAGE, useOffer } from './conversation/composer.js';
+import { counted, placeOf } from './conversation/wording.js';
+import { post, withQuery } from './state/client.js';
+import { useDraft } from './state/drafts.js';
+import { go, linkTo, type Place } from './state/place.js';
+import { type Loaded, useAnswer } from './state/polling.js';
+import { Text } from './text.js';
+
+const OWNER = 'default';
+
+const WHILE_OPEN = {
+  works: 'The message will wait for the task that is open there. To steer that task, reply in the conversation.',
+  asks: 'The agent has asked something there, which you have to answer first.',
+};
+
+interface EffectProps {
+  agent: string;
+  name: string;
+  destination: Loaded<Destination>;
+  hasWorktrees: boolean;
+}
+
+/** Which conversation the message will be part of. */
+function Effect({ agent, name, destination: { value, error }, hasWorktrees }: EffectProps) {
+  if (!name) return <>Starts a new conversation, as the caller “{OWNER}”.</>;
+  if (!value) return <Text text={error?.message ?? `Looking for “${name}”…`} />;
+  const { joins, others } = value;
+  const link = (caller: string, context: string, text: string) => (
+    <a href={linkTo({ view: 'conversation', caller, agent, context })}>
+      <Text text={text} />
+    </a>
+  );
+  if (!joins) {
+    return (
+      <>
+        <Text text={`Starts a new conversation “${name}”, as the caller “${OWNER}”.`} />
+        {others.map(({ caller, contextId }) => (
+          <> It does not join {link(caller, contextId, `${caller}’s conversation`)} of that name.</>
+        ))}
+      </>
+    );
+  }
+  const yours = link(OWNER, joins.contextId, `“${name}”`);
+  if (joins.closed) return <>Your conversation {yours} is closed, and takes no message. Choose another name.</>;
+  return (
+    <>
+      Joins your conversation {yours}, which has {counted(joins.tasks, 'task')}.
+      {hasWorktrees && joins.tasks > 0 && <Text text={` It stays in ${placeOf(joins)}.`} />}{' '}
+      {joins.open && WHILE_OPEN[joins.open]}
+    </>
+  );
+}
 
 export function Send({ place, agents }: { place: Place; agents: string[] }) {
-  const [draft, setDraft] = useState(() => ({
+  const draft = useDraft(`send:${linkTo(place)}`, {
+    ...EMPTY_MESSAGE,
     agent: place.agent ?? agents[0] ?? '',
-    contextId: place.context ?? '',
-    text: '',
-    messageId: crypto.randomUUID(),
-  }));
+    context: place.context ?? '',
+    repository: '',
+    base: '',
+  });
+  const { fields, edit } = draft;
+  const { agent, repository, base } = fields;
+  const name = fields.context.trim();
+  const offer = useOffer(agent);
+  const destination = useAnswer<Destination>(
+    name ? withQuery('destination', { agent, context: name }) : undefined,
+  );
+  const joins = destination.value?.joins;
   const [reply, setReply] = useState<Block[]>();
-  const { busy, error, run } = useAction();
-  // The id changes with the message and only then, so sending the same draft again runs nothing.
-  const edit =
-    (key: 'agent' | 'contextId' | 'text') =>
-    ({ currentTarget: { value } }: { currentTarget: { value: string } }) =>
-      setDraft((before) => ({ ...before, [key]: value, messageId: crypto.randomUUID() }));
-  const send = async (): Promise<void> => {
-    const sent = await post<Sent>('messages', draft);
+
+  const send = async (content: Content): Promise<void> => {
+    // A context keeps its first pick. The same pick is sent again, since this draft may be what made it.
+    const isOverruled = joins && ((joins.repository ?? '') !== repository || (joins.base ?? '') !== base.trim());
+    const pick = isOverruled ? {} : { repository, base };
+    const sent = await post<Sent>('messages', { ...content, ...pick, agent, contextId: name });
     if ('taskId' in sent) go({ view: 'tasks', task: sent.taskId });
     else setReply(sent.reply);
   };
+  const hasWorktrees = offer?.repositories !== undefined;
   return (
     <div class="sheet narrow">
       <h1>Send a message</h1>
-      <form
-        class="card"
-        onSubmit={(event) => {
-          event.preventDefault();
-          run(send);
-        }}
+      <Composer
+        // A draft that is typed for the first agent must not go to another when the config's order changes.
+        draft={{ ...draft, edit: (changed) => edit({ agent, ...changed }) }}
+        offer={offer}
+        label="Message"
+        rows={8}
+        takesFocus
+        action="Send"
+        effect={<Effect agent={agent} name={name} destination={destination} hasWorktrees={hasWorktrees} />}
+        send={send}
       >
         <div class="actions">
           <label>
             Agent
-            <select value={draft.agent} onChange={edit('agent')}>
-              {agents.map((name) => (
-                <option value={name}>{name}</option>
+            <select
+              value={agent}
+              onChange={(event) => edit({ agent: event.currentTarget.value, repository: '', base: '', model: '' })}
+            >
+              {[...new Set([...agents, agent])].map((known) => (
+                <option key={known} value={known}>
+                  {known}
+                </option>
               ))}
             </select>
           </label>
           <label>
             Context
-            <input placeholder="A new one" value={draft.contextId} onInput={edit('contextId')} />
+            <input
+              placeholder="A new one"
+              value={fields.context}
+              onInput={(event) => edit({ context: event.currentTarget.value })}
+            />
           </label>
         </div>
-        <label>
-          Message
-          <textarea
-            ref={useFocus<HTMLTextAreaElement>()}
-            required
-            rows={8}
-            value={draft.text}
-            onInput={edit('text')}
-            onKeyDown={sendOnControlEnter}
-          />
-        </label>
-        <Problem error={error} />
-        <div class="actions">
-          <span class="about">Ctrl-Enter sends it, as the caller “default”.</span>
-          <button class="primary" aria-disabled={busy}>
-            Send
-          </button>
-        </div>
-      </form>
-      {reply && (
-        <section class="card" aria-label="Reply" aria-live="polite">
-          <h3>Reply, with no task</h3>
-          <Blocks blocks={reply} />
-        </section>
-      )}
+        {!joins && (hasWorktrees || repository || base) && (
+          <div class="actions">
+            <Choice
+              label="Repository"
+              usual="The agent’s own workspace"
+              offered={offer?.repositories ?? []}
+              value={repository}
+              onChange={(chosen) => edit({ repository: chosen })}
+            />
+            <label>
+              Base
+              <input
+                placeholder="A branch, tag or commit"
+                value={base}
+                onInput={(event) => edit({ base: event.currentTarget.value })}
+              />
+            </label>
+          </div>
+        )}
+      </Composer>
+      {reply && <DirectReply blocks={reply} />}
     </div>
   );
 }

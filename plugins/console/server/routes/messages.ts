@@ -1,35 +1,33 @@
 import type { HttpApp } from '../../../../adapters/kits/http/index.js';
-import { hasCode, type Router, type Static, Type } from '../../../../core/index.js';
-import type { Sent } from '../../api/index.js';
-import { consoleErrors } from '../../errors.js';
-import { blocksOf } from '../../views/blocks.js';
-import { checked } from './checked.js';
+import { type Router, type ServiceRegistry, Type } from '../../../../core/index.js';
+import { conversationOf, destinationOf } from '../../views/conversation/contexts.js';
+import { exchangeOf } from '../../views/conversation/exchange.js';
+import { FollowUp, NewMessage, Sending } from '../../views/conversation/sending.js';
+import { checked, Named } from './checked.js';
 
-const Outgoing = Type.Object({
-  agent: Type.String(),
-  messageId: Type.String(),
-  text: Type.String({ minLength: 1 }),
-  contextId: Type.Optional(Type.String()),
+const WITH_FILES = { bodyLimit: 16 * 1024 * 1024 };
+
+const ForAgent = Type.Object({ agent: Type.String() });
+const ForContext = Type.Object({ ...ForAgent.properties, context: Type.String() });
+const ConversationQuery = Type.Object({
+  ...ForContext.properties,
+  caller: Type.String(),
+  earlier: Type.Optional(Type.String({ pattern: '^\\d{1,15}$' })),
 });
 
-/** It is exclusive, because a message to a context that asks would answer a question that the operator has not seen. */
-async function send(
-  router: Router,
-  { agent, text, messageId, contextId }: Static<typeof Outgoing>,
-): Promise<Sent> {
-  try {
-    const sent = await router.submit(
-      { message: { messageId, role: 'ROLE_USER', parts: [{ text }], ...(contextId && { contextId }) } },
-      { agent, exclusive: true },
-    );
-    return 'task' in sent ? { taskId: sent.task.id } : { reply: blocksOf(sent.message.parts) };
-  } catch (error) {
-    throw hasCode(error, 'TASK_ID_REQUIRED') || hasCode(error, 'CONTEXT_BUSY')
-      ? consoleErrors.contextBusy()
-      : error;
-  }
-}
+export function addMessageRoutes(api: HttpApp, router: Router, services: ServiceRegistry): void {
+  const sending = new Sending(router, services);
+  api.get('/offer', ({ query }) => sending.offer(checked(ForAgent, query).agent));
+  api.get('/destination', ({ query }) => {
+    const { agent, context } = checked(ForContext, query);
+    return destinationOf(router, agent, context);
+  });
+  api.post('/messages', WITH_FILES, ({ body }) => sending.send(checked(NewMessage, body)));
 
-export function addMessageRoutes(api: HttpApp, router: Router): void {
-  api.post('/messages', ({ body }) => send(router, checked(Outgoing, body)));
+  api.get('/conversation', ({ query }) => {
+    const { caller, agent, context: contextId, earlier } = checked(ConversationQuery, query);
+    return conversationOf(router, { caller, agent, contextId }, earlier ? Number(earlier) : undefined);
+  });
+  api.get('/tasks/:id/exchange', ({ params }) => exchangeOf(router, checked(Named, params).id));
+  api.post('/replies', WITH_FILES, ({ body }) => sending.reply(checked(FollowUp, body)));
 }

@@ -1,0 +1,92 @@
+import { useState } from 'preact/hooks';
+import type { Head, Replied } from '../../api/index.js';
+import { post } from '../state/client.js';
+import { useDraft } from '../state/drafts.js';
+import { linkTo } from '../state/place.js';
+import { Text } from '../text.js';
+import { Composer, type Content, DirectReply, EMPTY_MESSAGE, useOffer } from './composer.js';
+
+export interface Address {
+  caller: string;
+  agent: string;
+  context: string;
+}
+
+const useReplyDraft = ({ caller, agent, context }: Address) =>
+  useDraft(`reply:${JSON.stringify([caller, agent, context])}`, EMPTY_MESSAGE);
+
+function effectOf(open: Head | undefined, model: string): string {
+  if (!open) return 'Starts the next task of this conversation.';
+  if (open.request) return 'The agent waits for your answer above. A reply here is never taken for that answer.';
+  if (model) return 'Starts a new task after the open one, since a task cannot change its model.';
+  if (open.state === 'working') return 'Steers the working task: the agent gets it as it works, or else as a further turn.';
+  return open.metadata.resumeAt
+    ? 'Steers the parked task, which then tries again at once.'
+    : 'Steers the queued task: the agent gets it when that task begins.';
+}
+
+function outcomeOf(as: 'steering' | 'task' | 'repeat', wasToSteer: boolean): string {
+  if (as === 'repeat') return 'The router had this message already, so nothing ran again.';
+  if (as === 'steering') return 'Your message has joined the open task, to steer it.';
+  return wasToSteer
+    ? 'The task could no longer be steered, so your message is the next task.'
+    : 'Your message is the next task.';
+}
+
+export function ReplyBox({ address, open }: { address: Address; open: Head | undefined }) {
+  const { agent, context: contextId } = address;
+  const draft = useReplyDraft(address);
+  const [last, setLast] = useState<{ sent: Replied; wasToSteer: boolean }>();
+  const { model, text } = draft.fields;
+  const taskId = model ? undefined : open?.id;
+  const send = async (content: Content): Promise<void> => {
+    setLast(undefined);
+    const sent = await post<Replied>('replies', { ...content, agent, contextId, taskId });
+    setLast({ sent, wasToSteer: taskId !== undefined });
+  };
+  return (
+    <>
+      {last && 'reply' in last.sent && <DirectReply blocks={last.sent.reply} />}
+      <p class="about receipt" role="status">
+        {last && 'as' in last.sent && !text && outcomeOf(last.sent.as, last.wasToSteer)}
+      </p>
+      <Composer
+        draft={draft}
+        offer={useOffer(agent)}
+        label="Reply"
+        rows={3}
+        action={taskId && !open?.request ? 'Steer' : 'Send'}
+        effect={effectOf(open, model)}
+        send={send}
+      />
+    </>
+  );
+}
+
+/** In place of the reply box. A draft that can no longer be sent stays in sight, to be copied. */
+export function NoReply({ address, closed }: { address: Address; closed: boolean }) {
+  const { caller, agent } = address;
+  const { text } = useReplyDraft(address).fields;
+  return (
+    <section class="card" aria-label="No reply">
+      <p>
+        <Text
+          text={
+            closed
+              ? 'This conversation is closed, and takes no more messages.'
+              : `This is ${caller}’s conversation, and the console does not write in another caller’s name. You can answer its requests, and cancel a task on its page.`
+          }
+        />
+      </p>
+      {text && (
+        <label>
+          Your reply, which was not sent
+          <textarea readOnly rows={3} value={text} />
+        </label>
+      )}
+      <p>
+        <a href={linkTo({ view: 'send', agent })}>Start a new conversation</a>. The agent will not know what was said in this one.
+      </p>
+    </section>
+  );
+}
