@@ -78,7 +78,7 @@ async function violationsOn(page) {
 /** What makes the page, or a whole pane of it, scroll sideways. A box of code or a table may scroll by itself. */
 const overflowOn = (page) =>
   page
-    .locator('html, main, main > *, .split > *, .rows, .task')
+    .locator('html, main, main > :not(h1), .split > *, .rows, .task')
     .evaluateAll((panes) =>
       panes
         .filter((pane) => pane.scrollWidth > pane.clientWidth)

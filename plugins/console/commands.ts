@@ -1,6 +1,8 @@
 // `console` only talks to a router, so this file loads nothing of the core or the plugin.
+import { rm } from 'node:fs/promises';
+import { join } from 'node:path';
 import type { Command, CommandCall } from '../../core/index.js';
-import type { Invitation } from './index.js';
+import { type Invitation, SESSIONS_FILE } from './api/session.js';
 
 async function openInBrowser(url: string, { note }: CommandCall): Promise<void> {
   try {
@@ -10,11 +12,21 @@ async function openInBrowser(url: string, { note }: CommandCall): Promise<void> 
   }
 }
 
+async function signOut(call: CommandCall): Promise<void> {
+  for (const client of await call.clients()) {
+    // First, so that a router which does not run, or starts just now, finds no session.
+    await rm(join(client.stateDir, SESSIONS_FILE), { force: true });
+    if (await client.info()) await client.command('console-sign-out');
+  }
+  call.print("The console's sessions have ended.");
+}
+
 export const openConsole: Command = {
   name: 'console',
   description: "open the operator's page: agents, live tasks, approvals and questions",
-  options: { '--no-open': 'print the link, and start no browser' },
+  options: { '--no-open': 'print the link, and start no browser', '--sign-out': 'end the sessions of all browsers' },
   async run(call) {
+    if (call.options.signOut) return signOut(call);
     // This throws unless at least one router runs.
     await call.client();
     const consoles = [];
@@ -31,7 +43,7 @@ export const openConsole: Command = {
       call.print(url);
       if (call.options.open && process.stdout.isTTY) await openInBrowser(url, call);
     }
-    call.note('A link opens one tab, within two minutes. Run this command again for another.');
+    call.note('A link works once, within two minutes, and signs that browser in for seven days.');
     return {};
   },
 };

@@ -18,7 +18,7 @@ export const consoleErrors = {
   badTicket: () =>
     new RouterError('UNAUTHENTICATED', `This link has been used, or has expired. ${OPEN_AGAIN}`),
   noSession: () =>
-    new RouterError('UNAUTHENTICATED', `The router does not know this tab's session. ${OPEN_AGAIN}`),
+    new RouterError('UNAUTHENTICATED', `This session has ended. ${OPEN_AGAIN}`),
   otherUser: () =>
     new RouterError(
       'FORBIDDEN',

@@ -1,6 +1,5 @@
-import { defineFactory, errors, type Plugin, Type } from '../../core/index.js';
-import { consoleErrors } from './errors.js';
-import type { ConsoleServer } from './server/server.js';
+import { defineFactory, type Plugin, Type } from '../../core/index.js';
+import { ConsolePort } from './port.js';
 
 export type { Invitation } from './api/index.js';
 
@@ -23,37 +22,24 @@ const Options = Type.Object({
 });
 
 /**
- * The operator's page. It opens its port, and loads its server, when `a2a-router console` first asks for a link.
+ * The operator's page. It opens its port, and loads its server, when `a2a-router console` first asks for a link, or
+ * at the start if a session is still good.
  *
  * @example
  * plugins: [operatorConsole({ port: 9920 })]
  */
 export const operatorConsole = defineFactory(Options, (options): Plugin => {
   const { enabled = true, port = 0, onlySameUser = true } = options;
-  let serving: Promise<ConsoleServer> | undefined;
-  let stopped = false;
+  let consolePort: ConsolePort | undefined;
   return {
     name: 'console',
     setup(router, host) {
-      stopped = false;
-      host.command('console', async () => {
-        if (!enabled) throw consoleErrors.off();
-        if (stopped) throw errors.routerStopping();
-        serving ??= import('./server/server.js')
-          .then(({ serveConsole }) => serveConsole(router, { port, onlySameUser }))
-          .catch((error: unknown) => {
-            serving = undefined;
-            throw error;
-          });
-        return (await serving).invite();
-      });
+      const own = (consolePort = new ConsolePort(router, host, { enabled, port, onlySameUser }));
+      host.command('console', () => own.invite());
+      host.command('console-sign-out', () => own.signOut());
     },
-    async stop() {
-      stopped = true;
-      const server = await serving?.catch(() => undefined);
-      serving = undefined;
-      await server?.close();
-    },
+    start: () => consolePort?.start(),
+    stop: () => consolePort?.close(),
   };
 });
 

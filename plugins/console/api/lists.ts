@@ -21,8 +21,11 @@ export type Health = { ok: boolean; message: string }[];
 export interface Row {
   id: string;
   agent: string;
+  caller: string;
   state: State;
   time: string;
+  /** When a task that waits for a provider's limit goes on. */
+  resumeAt?: string;
   /** The beginning of the first message. */
   title: string;
 }

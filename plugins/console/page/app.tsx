@@ -1,84 +1,85 @@
-import type { ComponentChildren } from 'preact';
 import { useEffect, useRef } from 'preact/hooks';
-import type { Overview, Refusal } from '../api/index.js';
+import type { Overview } from '../api/index.js';
 import { Agents } from './agents.js';
-import { UNREACHABLE } from './state/client.js';
-import { number } from './controls.js';
-import { linkTo, type Place, usePlace } from './state/place.js';
-import { useAnswer } from './state/polling.js';
+import { Button, number } from './controls.js';
+import { NewLink, Notice, Outage } from './notices.js';
 import { Send } from './send.js';
+import { post, UNAUTHENTICATED } from './state/client.js';
+import { linkTo, type Place, usePlace } from './state/place.js';
+import { useAction, useAnswer } from './state/polling.js';
 import { Tasks } from './tasks.js';
+import { Problem } from './text.js';
+import { Usage } from './usage.js';
 
-const VIEWS = { tasks: 'Tasks', inbox: 'Inbox', agents: 'Agents', send: 'Send' };
-
-export function Notice({ title, children }: { title: string; children: ComponentChildren }) {
-  return (
-    <div class="notice card" role="alert">
-      <h1>{title}</h1>
-      <p>{children}</p>
-    </div>
-  );
-}
-
-export function NewLink() {
-  return (
-    <>
-      Run <code>a2a-router console</code> for a new link.
-    </>
-  );
-}
-
-export function Trouble({ error: { code, message } }: { error: Refusal }) {
-  if (code === 'UNAUTHENTICATED') {
-    return (
-      <Notice title="This session is gone">
-        A session ends with the router that made it. <NewLink />
-      </Notice>
-    );
-  }
-  if (code !== UNREACHABLE) return <Notice title="The router has a problem">{message}</Notice>;
-  return (
-    <Notice title="The router does not answer">
-      If it has stopped, its tasks are kept. Start it with <code>a2a-router start</code>, and run{' '}
-      <code>a2a-router console</code> for a new link. This page keeps trying.
-    </Notice>
-  );
-}
+const TABS = { tasks: 'Tasks', inbox: 'Inbox', agents: 'Agents', usage: 'Usage', send: 'Send' };
 
 function View({ place, agents }: { place: Place; agents: string[] }) {
   if (place.view === 'agents') return <Agents />;
+  if (place.view === 'usage') return <Usage />;
   if (place.view === 'send') return <Send key={linkTo(place)} place={place} agents={agents} />;
   return <Tasks place={place} agents={agents} />;
 }
 
+function Tabs({ current, waiting }: { current: string; waiting: number }) {
+  return (
+    <nav aria-label="Views">
+      {Object.entries(TABS).map(([view, label]) => (
+        <a href={linkTo({ view })} aria-current={view === current ? 'page' : undefined}>
+          {label} {view === 'inbox' && waiting > 0 && <span class="count">{number(waiting)}</span>}
+        </a>
+      ))}
+    </nav>
+  );
+}
+
+function SignOut() {
+  const { busy, error, run } = useAction();
+  return (
+    <>
+      <Problem error={error} />
+      <Button onPress={!busy && (() => run(() => post('session/end')))}>Sign out</Button>
+    </>
+  );
+}
+
 export function App() {
   const place = usePlace();
-  const { value, error } = useAnswer<Overview>('overview');
-  const waiting = value?.waiting ?? 0;
-  // While the router is away its last state is hidden but kept, so that a draft outlasts a short break.
+  const { value, error } = useAnswer<Overview>('overview', { whileHidden: true });
+  const isLive = value !== undefined && !error;
+  const hasEnded = error?.code === UNAUTHENTICATED;
+  const waiting = isLive ? value.waiting : 0;
+  // A view stays through any trouble, and with it what has been typed there.
   const agents = useRef<string[] | undefined>(undefined);
   agents.current = value?.agents ?? agents.current;
+
+  const mark = error ? '(offline) ' : waiting > 0 ? `(${number(waiting)}) ` : '';
   useEffect(() => {
-    document.title = waiting > 0 ? `(${number(waiting)}) a2a-router` : 'a2a-router';
-  }, [waiting]);
+    document.title = `${mark}a2a-router`;
+  }, [mark]);
+
   return (
     <>
       <header class="bar">
-        <img src="icon.svg" alt="" width={24} height={24} />
-        <b>a2a-router</b>
-        <nav>
-          {Object.entries(VIEWS).map(([view, label]) => (
-            <a href={linkTo({ view })} aria-current={view === place.view ? 'page' : undefined}>
-              {label} {view === 'inbox' && waiting > 0 && <span class="count">{number(waiting)}</span>}
-            </a>
-          ))}
-        </nav>
-        {value && <span class="badge completed">Live</span>}
+        <span class="brand">
+          <img src="icon.svg" alt="" width={24} height={24} />
+          <b>a2a-router</b>
+        </span>
+        <Tabs current={place.view} waiting={waiting} />
+        <span class="session">
+          {isLive && <span class="badge completed">Live</span>}
+          {error && <span class="badge failed">Offline</span>}
+          {isLive && <SignOut />}
+        </span>
+        {error && !hasEnded && <Outage error={error} />}
       </header>
-      {error && <Trouble error={error} />}
-      <main hidden={error !== undefined}>
-        {agents.current && <View place={place} agents={agents.current} />}
-      </main>
+      <main hidden={hasEnded}>{agents.current && <View place={place} agents={agents.current} />}</main>
+      {hasEnded && (
+        <main>
+          <Notice title="This session has ended">
+            A session lasts seven days, or until you sign out. <NewLink />
+          </Notice>
+        </main>
+      )}
     </>
   );
 }

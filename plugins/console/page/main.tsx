@@ -1,21 +1,26 @@
 import { render, type VNode } from 'preact';
-import { App, NewLink, Notice, Trouble } from './app.js';
-import { hasSession, refusalOf, signIn } from './state/client.js';
+import { App } from './app.js';
+import { NewLink, Notice } from './notices.js';
+import { hasSession, refusalOf, signIn, UNREACHABLE } from './state/client.js';
 
 const ticketInUrl = (): string | undefined => /^#ticket=([\w-]+)$/.exec(location.hash)?.[1];
 
 async function firstScreen(): Promise<VNode> {
   const ticket = ticketInUrl();
-  if (ticket) {
-    history.replaceState(null, '', '#/tasks');
-    const refusal = await signIn(ticket).then(() => undefined, refusalOf);
-    if (refusal && refusal.code !== 'UNAUTHENTICATED') return <Trouble error={refusal} />;
-  }
-  if (hasSession()) return <App />;
+  if (ticket) history.replaceState(null, '', '#/tasks');
+  const refusal = ticket ? await signIn(ticket).then(() => undefined, refusalOf) : undefined;
+  if (await hasSession()) return <App />;
+  const title = !refusal
+    ? 'This browser has no session'
+    : refusal.code === UNREACHABLE
+      ? 'The router did not answer'
+      : 'This link has been used, or has expired';
   return (
-    <Notice title={ticket ? 'This link has been used, or has expired' : 'This tab has no session'}>
-      A link opens one tab, once. <NewLink />
-    </Notice>
+    <main>
+      <Notice title={title}>
+        A link works once, within two minutes. <NewLink />
+      </Notice>
+    </main>
   );
 }
 

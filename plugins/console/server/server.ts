@@ -2,11 +2,12 @@ import { readFile } from 'node:fs/promises';
 import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import { type HttpApp, serveLoopback } from '../../../adapters/kits/http/index.js';
-import { hasCode, type Router, Type } from '../../../core/index.js';
+import { hasCode, type Host, type Router } from '../../../core/index.js';
 import type { Invitation } from '../api/index.js';
 import { consoleErrors } from '../errors.js';
-import { checked } from './routes/checked.js';
+import { Access } from './access.js';
 import { addRoutes } from './routes/index.js';
+import { type Saved, SessionFile } from './session-file.js';
 import { Sessions } from './sessions.js';
 
 const PACKAGE = dirname(createRequire(import.meta.url).resolve('a2a-router/package.json'));
@@ -40,10 +41,14 @@ const SECURITY_HEADERS = {
 
 const MAX_BODY_BYTES = 8 * 1024 * 1024;
 
-const Ticket = Type.Object({ ticket: Type.String() });
+export interface ServerOptions {
+  port: number;
+  onlySameUser: boolean;
+}
 
 export interface ConsoleServer {
   invite(): Invitation;
+  signOut(): void;
   close(): Promise<void>;
 }
 
@@ -60,37 +65,29 @@ async function addPage(app: HttpApp): Promise<void> {
   }
 }
 
-function addApi(api: HttpApp, router: Router, sessions: Sessions): void {
-  // It needs no session, so it takes no more than a ticket.
-  api.post('/session', { bodyLimit: 1024 }, ({ body }) => {
-    const token = sessions.trade(checked(Ticket, body).ticket);
-    if (!token) throw consoleErrors.badTicket();
-    return { token };
-  });
-  void api.register((guarded, _options, registered) => {
-    guarded.addHook('onRequest', ({ headers: { authorization = '' } }, _reply, done) => {
-      if (!sessions.knows(authorization.replace(/^Bearer /, ''))) throw consoleErrors.noSession();
-      done();
-    });
-    addRoutes(guarded, router);
-    registered();
-  });
-}
-
-export async function serveConsole(
+async function serve(
   router: Router,
-  { port, onlySameUser }: { port: number; onlySameUser: boolean },
+  host: Host,
+  { port, onlySameUser }: ServerOptions,
+  saved: Saved['sessions'],
 ): Promise<ConsoleServer> {
-  const sessions = new Sessions();
-  const routes = async (app: HttpApp): Promise<void> => {
-    await addPage(app);
-    await app.register(
+  const sessions = new Sessions(saved);
+  const access = new Access(sessions, new SessionFile(host));
+  const addToApi = (app: HttpApp, add: (api: HttpApp) => void) =>
+    app.register(
       (api, _options, registered) => {
-        addApi(api, router, sessions);
+        add(api);
         registered();
       },
       { prefix: '/api' },
     );
+  const routes = async (app: HttpApp): Promise<void> => {
+    await addPage(app);
+    await addToApi(app, (api) => access.addSignIn(api));
+    await addToApi(app, (api) => {
+      access.guard(api);
+      addRoutes(api, router, host);
+    });
   };
   const server = await serveLoopback({
     log: router.log,
@@ -109,6 +106,33 @@ export async function serveConsole(
       const { ticket, expiresAt } = sessions.invite();
       return { url: `${server.url}/#ticket=${ticket}`, expiresAt: expiresAt.toISOString() };
     },
+    signOut: () => access.signOut(),
     close: () => server.close(),
   };
+}
+
+/** Serves with no session yet. */
+export function openConsole(router: Router, host: Host, options: ServerOptions): Promise<ConsoleServer> {
+  return serve(router, host, options, []);
+}
+
+/**
+ * Serves the saved sessions on the port that their tabs call, or else ends them. On any other port, a program that has
+ * the old one could have a tab sign this router's challenge.
+ */
+export async function reopenConsole(
+  router: Router,
+  host: Host,
+  options: ServerOptions,
+): Promise<ConsoleServer | undefined> {
+  const file = new SessionFile(host);
+  const saved = file.read();
+  let server: ConsoleServer | undefined;
+  try {
+    if (saved && [0, saved.port].includes(options.port))
+      server = await serve(router, host, { ...options, port: saved.port }, saved.sessions);
+    return server;
+  } finally {
+    if (!server) file.remove();
+  }
 }

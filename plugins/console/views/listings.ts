@@ -1,10 +1,10 @@
 import {
-  type ListParams,
+  type ListQuery,
   OPERATOR,
+  type OperatorTask,
   type Router,
   stateName,
   type Static,
-  type Task,
   TASK_STATES,
   type TaskPage,
   type TaskState,
@@ -19,12 +19,23 @@ const INPUT = 'TASK_STATE_INPUT_REQUIRED';
 const CREDENTIALS = 'TASK_STATE_AUTH_REQUIRED';
 const COUNTED: TaskState[] = ['TASK_STATE_WORKING', 'TASK_STATE_SUBMITTED', INPUT, CREDENTIALS];
 
-export const ListQuery = Type.Object({
+export const InboxQuery = Type.Object({
+  caller: Type.Optional(Type.String()),
+  page: Type.Optional(Type.String()),
+});
+
+export const TasksQuery = Type.Object({
+  ...InboxQuery.properties,
   agent: Type.Optional(Type.String()),
   state: Type.Optional(Type.Enum(TASK_STATES.map(stateName))),
   context: Type.Optional(Type.String()),
-  page: Type.Optional(Type.String()),
+  search: Type.Optional(Type.String()),
 });
+
+function resumeAtOf({ status, metadata: { resumeAt } }: OperatorTask): string | undefined {
+  const isTime = typeof resumeAt === 'string' && !Number.isNaN(Date.parse(resumeAt));
+  return isTime && status.state === 'TASK_STATE_SUBMITTED' ? resumeAt : undefined;
+}
 
 /** The lists and counts of the page, over the tasks of all callers. */
 export class Listings {
@@ -44,20 +55,20 @@ export class Listings {
     return Promise.all(this.router.agents.map((name) => this.agent(name)));
   }
 
-  async tasks({ agent, state, context, page }: Static<typeof ListQuery>): Promise<RowPage> {
+  async tasks({ agent, caller, state, context, search, page }: Static<typeof TasksQuery>): Promise<RowPage> {
     const status = TASK_STATES.find((known) => stateName(known) === state);
-    const found = await this.list({ status, contextId: context, pageToken: page }, agent);
+    const found = await this.list({ status, caller, search, contextId: context, pageToken: page }, agent);
     return { rows: await this.rowsOf(found.tasks), total: found.totalSize, next: found.nextPageToken };
   }
 
   /** The router lists one state at a time. A page here is a page of each, and its token holds those that go on. */
-  async inbox(page?: string): Promise<RowPage> {
+  async inbox({ caller, page }: Static<typeof InboxQuery>): Promise<RowPage> {
     const tokens = page === undefined ? undefined : new URLSearchParams(page);
     const next = new URLSearchParams();
-    const tasks: Task[] = [];
+    const tasks: OperatorTask[] = [];
     let total = 0;
     for (const status of [INPUT, CREDENTIALS] as const) {
-      const found = await this.list({ status, pageToken: tokens?.get(status) ?? undefined });
+      const found = await this.list({ status, caller, pageToken: tokens?.get(status) ?? undefined });
       total += found.totalSize;
       if (tokens && !tokens.has(status)) continue;
       tasks.push(...found.tasks);
@@ -78,23 +89,26 @@ export class Listings {
     return { name, backend, description, facts, counts, newest };
   }
 
-  private list(params: ListParams, agent?: string): Promise<TaskPage> {
-    return this.router.listTasks({ pageSize: ROWS_PER_PAGE, ...params }, { caller: OPERATOR, agent });
+  private list(query: ListQuery, agent?: string): Promise<TaskPage<OperatorTask>> {
+    return this.router.listTasks({ pageSize: ROWS_PER_PAGE, ...query }, { caller: OPERATOR, agent });
   }
 
   private async count(status: TaskState, agent?: string): Promise<number> {
     return (await this.list({ status, pageSize: 1 }, agent)).totalSize;
   }
 
-  private async rowsOf(tasks: Task[]): Promise<Row[]> {
+  private async rowsOf(tasks: OperatorTask[]): Promise<Row[]> {
     const rows: Row[] = [];
-    for (const { id, status, metadata } of tasks) {
+    for (const task of tasks) {
+      const { id, caller, status, metadata } = task;
       const title = await this.titleOf(id);
       rows.push({
         id,
         agent: String(metadata.agent),
+        caller,
         state: STATES[status.state],
         time: status.timestamp,
+        resumeAt: resumeAtOf(task),
         title,
       });
     }

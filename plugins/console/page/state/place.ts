@@ -20,6 +20,11 @@ export function go(place: Place): void {
   location.hash = linkTo(place);
 }
 
+/** Goes there without a step in the browser's history. */
+export function replacePlace(place: Place): void {
+  location.replace(linkTo(place));
+}
+
 function currentPlace(): Place {
   const [, view = 'tasks', query] = /^#\/(\w+)\??(.*)$/.exec(location.hash) ?? [];
   return { ...Object.fromEntries(new URLSearchParams(query)), view };

@@ -1,11 +1,8 @@
 import { useEffect, useRef, useState } from 'preact/hooks';
 import type { Refusal } from '../../api/index.js';
-import { get, refusalOf } from './client.js';
+import { get, isAway, PATIENCE_MS, refusalOf } from './client.js';
 
 export const POLL_MS = 2000;
-
-/** A suspended router keeps its port open, and the page must not go on calling it live. */
-const PATIENCE_MS = 15_000;
 
 const changes = new EventTarget();
 
@@ -19,33 +16,52 @@ export interface Loaded<T> {
   error?: Refusal;
 }
 
-/** The answer to `path`, asked for again after each pause. It is never the answer to an earlier path. */
-export function useAnswer<T>(path: string | undefined, { repeat = true } = {}): Loaded<T> {
+interface Polling {
+  /** With `false` it is asked for once, or until the router is there to answer. */
+  repeat?: boolean;
+  pauseMs?: number;
+  /** Whether it is also asked for while the tab is hidden. */
+  whileHidden?: boolean;
+}
+
+/**
+ * The answer to `path`, asked for again after each pause. It is never the answer to an earlier path. While the router
+ * is away, the last one stays beside the error, so that no form leaves the page.
+ */
+export function useAnswer<T>(
+  path: string | undefined,
+  { repeat = true, pauseMs = POLL_MS, whileHidden = false }: Polling = {},
+): Loaded<T> {
   const [loaded, setLoaded] = useState<Loaded<T> & { path?: string }>({});
   useEffect(() => {
     if (path === undefined) return;
     let asking: AbortController | undefined;
     let timer: number | undefined;
+    let value: T | undefined;
     const end = (): void => {
       asking?.abort();
       clearTimeout(timer);
+      document.removeEventListener('visibilitychange', ask);
     };
     const load = async (signal: AbortSignal): Promise<void> => {
-      const result: Loaded<T> = await get<T>(
-        path,
-        repeat ? AbortSignal.any([signal, AbortSignal.timeout(PATIENCE_MS)]) : signal,
-      ).then(
-        (value) => ({ value }),
-        (error: unknown) => ({ error: refusalOf(error) }),
-      );
+      let error: Refusal | undefined;
+      try {
+        value = await get<T>(path, repeat ? AbortSignal.any([signal, AbortSignal.timeout(PATIENCE_MS)]) : signal);
+      } catch (thrown) {
+        error = refusalOf(thrown);
+      }
       if (signal.aborted) return;
-      setLoaded({ path, ...result });
-      if (repeat) timer = setTimeout(ask, POLL_MS);
+      setLoaded({ path, value: !error || isAway(error) ? value : undefined, error });
+      if (repeat || isAway(error)) timer = setTimeout(askIfSeen, error ? POLL_MS : pauseMs);
     };
     const ask = (): void => {
       end();
       asking = new AbortController();
       void load(asking.signal);
+    };
+    const askIfSeen = (): void => {
+      if (document.hidden && !whileHidden) document.addEventListener('visibilitychange', ask);
+      else ask();
     };
     ask();
     if (repeat) changes.addEventListener('change', ask);
@@ -53,7 +69,7 @@ export function useAnswer<T>(path: string | undefined, { repeat = true } = {}): 
       end();
       changes.removeEventListener('change', ask);
     };
-  }, [path, repeat]);
+  }, [path, repeat, pauseMs, whileHidden]);
   return loaded.path === path ? loaded : {};
 }
 

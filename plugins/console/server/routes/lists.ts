@@ -1,10 +1,8 @@
 import type { HttpApp } from '../../../../adapters/kits/http/index.js';
-import { type Router, Type } from '../../../../core/index.js';
+import type { Router } from '../../../../core/index.js';
 import type { Health } from '../../api/index.js';
-import { ListQuery, Listings } from '../../views/listings.js';
+import { InboxQuery, Listings, TasksQuery } from '../../views/listings.js';
 import { checked, Named } from './checked.js';
-
-const Paged = Type.Object({ page: Type.Optional(Type.String()) });
 
 export function addListRoutes(api: HttpApp, router: Router): void {
   const listings = new Listings(router);
@@ -15,6 +13,6 @@ export function addListRoutes(api: HttpApp, router: Router): void {
     const findings = await router.check(checked(Named, params).id);
     return findings.map(({ ok, message }) => ({ ok, message }));
   });
-  api.get('/inbox', ({ query }) => listings.inbox(checked(Paged, query).page));
-  api.get('/tasks', ({ query }) => listings.tasks(checked(ListQuery, query)));
+  api.get('/inbox', ({ query }) => listings.inbox(checked(InboxQuery, query)));
+  api.get('/tasks', ({ query }) => listings.tasks(checked(TasksQuery, query)));
 }

@@ -1,0 +1,94 @@
+import { useEffect, useState } from 'preact/hooks';
+import { STATE_LABELS } from '../api/index.js';
+import { go, type Place, replacePlace } from './state/place.js';
+import { useAnswer } from './state/polling.js';
+
+/** A search waits for a pause in the typing. */
+const TYPING_MS = 300;
+const CALLERS_MS = 10_000;
+
+interface ChoiceProps {
+  place: Place;
+  name: 'agent' | 'caller' | 'state';
+  label: string;
+  options: Record<string, string> | string[];
+}
+
+function Choice({ place, name, label, options }: ChoiceProps) {
+  const chosen = place[name] ?? '';
+  const labels = new Map(Array.isArray(options) ? options.map((one) => [one, one]) : Object.entries(options));
+  // A link may name one that is not offered, and the list is filtered by it all the same.
+  if (chosen && !labels.has(chosen)) labels.set(chosen, chosen);
+  return (
+    <select
+      aria-label={label}
+      value={chosen}
+      onChange={(event) => go({ ...place, [name]: event.currentTarget.value })}
+    >
+      <option value="">All {name}s</option>
+      {[...labels].map(([value, text]) => (
+        <option key={value} value={value}>
+          {text}
+        </option>
+      ))}
+    </select>
+  );
+}
+
+function CallerChoice({ place }: { place: Place }) {
+  const { value = [] } = useAnswer<string[]>('callers', { pauseMs: CALLERS_MS });
+  return <Choice place={place} name="caller" label="Caller" options={value} />;
+}
+
+interface FieldProps {
+  place: Place;
+  name: 'search' | 'context';
+  label: string;
+}
+
+/** Filters the list by what is typed, at Enter or after a pause. */
+function Field({ place, name, label }: FieldProps) {
+  const applied = place[name] ?? '';
+  const [text, setText] = useState(applied);
+  const wanted = text.trim();
+  const apply = (): void => replacePlace({ ...place, [name]: wanted });
+  // A link or the back button has changed the filter.
+  useEffect(() => setText((typed) => (typed.trim() === applied ? typed : applied)), [applied]);
+  useEffect(() => {
+    if (wanted === applied.trim()) return;
+    const timer = setTimeout(apply, TYPING_MS);
+    return () => clearTimeout(timer);
+  }, [wanted, place]);
+  return (
+    <input
+      type="search"
+      name={name}
+      aria-label={label}
+      placeholder={label}
+      autocomplete="off"
+      value={text}
+      onInput={(event) => setText(event.currentTarget.value)}
+      onKeyDown={({ key }) => key === 'Enter' && apply()}
+    />
+  );
+}
+
+export function TaskFilters({ place, agents }: { place: Place; agents: string[] }) {
+  return (
+    <div class="filters" role="search">
+      <Field place={place} name="search" label="Search prompts and answers" />
+      <CallerChoice place={place} />
+      <Choice place={place} name="agent" label="Agent" options={agents} />
+      <Choice place={place} name="state" label="State" options={STATE_LABELS} />
+      <Field place={place} name="context" label="Context id" />
+    </div>
+  );
+}
+
+export function InboxFilters({ place }: { place: Place }) {
+  return (
+    <div class="filters" role="search">
+      <CallerChoice place={place} />
+    </div>
+  );
+}

@@ -1,0 +1,41 @@
+import type { ComponentChildren } from 'preact';
+import type { Refusal } from '../api/index.js';
+import { UNREACHABLE } from './state/client.js';
+import { Text } from './text.js';
+
+/** Stands in place of a view. */
+export function Notice({ title, children }: { title: string; children: ComponentChildren }) {
+  return (
+    <div class="notice card" role="alert">
+      <h1>{title}</h1>
+      <p>{children}</p>
+    </div>
+  );
+}
+
+export function NewLink() {
+  return (
+    <>
+      Run <code>a2a-router console</code> for a new link.
+    </>
+  );
+}
+
+/** Stands above a view that can no longer be kept up to date. */
+export function Outage({ error: { code, message } }: { error: Refusal }) {
+  return (
+    <p class="outage" role="alert">
+      {code === UNREACHABLE ? (
+        <>
+          <b>The router does not answer.</b> What you see may be out of date. If it has stopped, run{' '}
+          <code>a2a-router start</code>: this page reconnects by itself, without a reload. If it runs, it has
+          lost this port. <NewLink />
+        </>
+      ) : (
+        <>
+          <b>The router has a problem.</b> <Text text={message} />
+        </>
+      )}
+    </p>
+  );
+}

@@ -1,0 +1,94 @@
+import { useState } from 'preact/hooks';
+import type { Row, RowPage } from '../api/index.js';
+import { Badge, number, Pager, Time } from './controls.js';
+import { isAway, withQuery } from './state/client.js';
+import { linkTo, type Place } from './state/place.js';
+import { POLL_MS, useAnswer } from './state/polling.js';
+import { Problem, Text } from './text.js';
+
+/** A search costs the router far more than a list does. */
+const SEARCH_PAUSE_MS = 30_000;
+
+function moveAmongRows(event: KeyboardEvent): void {
+  const isDown = event.key === 'ArrowDown';
+  if (!(event.target instanceof Element) || (!isDown && event.key !== 'ArrowUp')) return;
+  event.preventDefault();
+  const row = event.target.closest('li');
+  (isDown ? row?.nextElementSibling : row?.previousElementSibling)?.querySelector('a')?.focus();
+}
+
+function Summary({ row: { title, state, resumeAt, caller, agent, time } }: { row: Row }) {
+  return (
+    <>
+      <span class="title">
+        <Text text={title || 'A message without text'} />
+      </span>
+      <Time time={time} />
+      {resumeAt ? (
+        <span class="badge parked">
+          Waiting until <Time time={resumeAt} />
+        </span>
+      ) : (
+        <Badge state={state} />
+      )}
+      <span class="about">
+        <bdi class="caller">
+          <Text text={caller} exact />
+        </bdi>{' '}
+        to <Text text={agent} />
+      </span>
+    </>
+  );
+}
+
+interface RowsProps {
+  place: Place;
+  path: 'tasks' | 'inbox';
+  query: Omit<Place, 'view'>;
+}
+
+function emptyText({ path, query: { search, caller } }: RowsProps, total: number): string {
+  if (total > 0) return 'No more tasks here.';
+  if (path === 'inbox') return caller ? 'Nothing of this caller waits for you.' : 'Nothing waits for you.';
+  return search ? 'No task here has all of these words.' : 'No tasks here.';
+}
+
+/** One page of a list, kept up to date. */
+export function Rows(props: RowsProps) {
+  const { place, path, query } = props;
+  const [trail, setTrail] = useState<string[]>([]);
+  const { value, error } = useAnswer<RowPage>(withQuery(path, { ...query, page: trail.at(-1) }), {
+    pauseMs: query.search ? SEARCH_PAUSE_MS : POLL_MS,
+  });
+  const noun = path === 'inbox' ? 'waiting' : value?.total === 1 ? 'task' : 'tasks';
+  const rows = value?.rows ?? [];
+  // The list is one stop for Tab, and the arrow keys move within it.
+  const stop = rows.find(({ id }) => id === place.task) ?? rows[0];
+  return (
+    <>
+      <ul class="rows" aria-label="Tasks" onKeyDown={moveAmongRows}>
+        {rows.map((row) => (
+          <li key={row.id}>
+            <a
+              href={linkTo({ ...place, task: row.id })}
+              aria-current={row.id === place.task}
+              tabIndex={row === stop ? 0 : -1}
+            >
+              <Summary row={row} />
+            </a>
+          </li>
+        ))}
+      </ul>
+      <div class="rest">
+        {!isAway(error) && <Problem error={error} />}
+        {!value && !error && <p class="empty">Loading…</p>}
+        {value && rows.length === 0 && <p class="empty">{emptyText(props, value.total)}</p>}
+      </div>
+      <Pager
+        label={value ? `${number(value.total)} ${noun}` : ''}
+        back={['Newer', trail.length > 0 && (() => setTrail(trail.slice(0, -1)))]}
+        on={['Older', value?.next ? () => setTrail([...trail, value.next]) : false]}
+      />
+    </>
+  );
+}
