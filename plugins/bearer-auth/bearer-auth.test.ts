@@ -28,6 +28,15 @@ async function serveCallers(bob = {}, bobsToken = BOB) {
   return { ...(await startRouter(null, { agents, plugins })), backend, url: a2a.url, mcpUrl: mcp.url };
 }
 
+test("an A2A caller is shown no task's caller, and the owner's filters mean nothing in its listing", async () => {
+  const { url } = await serveCallers();
+  const alice = rpcClient(url, as(ALICE));
+  const { id } = await alice.send('first');
+  const { result } = await alice.call('ListTasks', { search: 'absent', caller: 'bob' });
+  expect(result.tasks.map((task) => task.id)).toEqual([id]);
+  expect(JSON.stringify([result, await alice.get(id)])).not.toMatch(/caller|alice/);
+});
+
 describe.each(BINDINGS)('over %s', (binding) => {
   test("another caller's task, context, message id and webhook do not exist", async () => {
     const { url } = await serveCallers();

@@ -103,7 +103,10 @@ test('the sums of the real Codex are what its model has counted', async () => {
 
 test('tokens that a task never reported are unknown, unless it never ran', async () => {
   const usage = usageReader();
-  const { send, submit, cancel } = await startRouter({ backend: spending(), concurrency: 1 }, { plugins: [usage] });
+  const { send, submit, cancel } = await startRouter(
+    { backend: spending(), concurrency: 1 },
+    { plugins: [usage] },
+  );
   const total = async () => usage.summaryOf(await usage.since(), []).total;
   await send('0');
   expect(await total()).toMatchObject({ tasks: 1, unreported: 0, inputTokens: 0, totalTokens: 0 });

@@ -112,6 +112,14 @@ test('a cancel closes the request without a grant', async () => {
   expect(choices()).toEqual(['cancelled']);
 });
 
+test('a request closes with its task if the agent dies, so that nobody can approve it', async () => {
+  const { send, reach, processes } = await scriptedRouter();
+  const asked = await send('ask rm a');
+  process.kill(processes()[0].pid, 'SIGKILL');
+  await reach(asked.id, 'FAILED');
+  await expect(send('approve', to(asked))).rejects.toThrow(/failed/);
+});
+
 test('a request outlasts a restart, and its approval does not carry over', async () => {
   const first = await scriptedRouter([], BY_CALLER);
   const asked = await first.send('ask rm a');

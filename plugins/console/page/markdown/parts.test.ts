@@ -36,7 +36,9 @@ test('a long table has its head in every part', () => {
 
 test('parts cover any text, within their size, and are the same however it arrived', () => {
   const bit = fc.constantFrom('```\n', '~~~\n', '\n', 'word ', '😀', '`', '- ```js\n', '|-|\n', ' ', 'a\n\n');
-  const run = fc.tuple(bit, fc.constantFrom(1, 1, 7, 3001, 25_000)).map(([text, count]) => text.repeat(count));
+  const run = fc
+    .tuple(bit, fc.constantFrom(1, 1, 7, 3001, 25_000))
+    .map(([text, count]) => text.repeat(count));
   fc.assert(
     fc.property(fc.array(run, { maxLength: 12 }), (chunks) => {
       let [text, parts] = ['', partsOf('')];
