@@ -6,6 +6,7 @@ import { Badge, Button, Folded, number, useFocus } from './controls.js';
 import { useTask } from './state/feed.js';
 import { linkTo } from './state/place.js';
 import { useAction } from './state/polling.js';
+import { Answer } from './markdown/answer.js';
 import { OpenRequest } from './request.js';
 import { CommandItem, PagedList, StepItem } from './steps.js';
 import { Blocks, Code, Problem, Text } from './text.js';
@@ -93,7 +94,7 @@ function Artifact({ artifact, live }: { artifact: ArtifactView; live: boolean })
   const title = isDiff ? 'Diff' : blocks[0]?.kind === 'text' ? 'Answer' : 'Artifact';
   return (
     <Section title={title} note={name ?? id}>
-      <Blocks blocks={blocks} live={live && !isDiff} />
+      <Answer blocks={blocks} live={live && !isDiff} />
     </Section>
   );
 }
