@@ -2,6 +2,7 @@ import { useEffect, useRef } from 'preact/hooks';
 import type { Overview } from '../api/index.js';
 import { Agents } from './agents.js';
 import { Button, number } from './controls.js';
+import { Conversation } from './conversation/page.js';
 import { NewLink, Notice, Outage } from './notices.js';
 import { Send } from './send.js';
 import { post, UNAUTHENTICATED } from './state/client.js';
@@ -16,6 +17,7 @@ const TABS = { tasks: 'Tasks', inbox: 'Inbox', agents: 'Agents', usage: 'Usage',
 function View({ place, agents }: { place: Place; agents: string[] }) {
   if (place.view === 'agents') return <Agents />;
   if (place.view === 'usage') return <Usage />;
+  if (place.view === 'conversation') return <Conversation key={linkTo(place)} place={place} />;
   if (place.view === 'send') return <Send key={linkTo(place)} place={place} agents={agents} />;
   return <Tasks place={place} agents={agents} />;
 }
