@@ -29,7 +29,7 @@ const METHODS_03 = {
 };
 
 /** In 0.3 data is an object. The mark is the one by which the official SDKs unwrap any other value. */
-function dataOf03({ data, metadata }: Part): Pick<Part, 'data' | 'metadata'> {
+export function dataOf03({ data, metadata }: Part): { data: object; metadata: Part['metadata'] } {
   return isRecord(data)
     ? { data, metadata }
     : { data: { value: data }, metadata: { ...metadata, data_part_compat: true } };

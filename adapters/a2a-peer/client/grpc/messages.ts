@@ -6,7 +6,7 @@ import { isRecord, type Part, RouterError, type SendParams } from '../../../../c
 import { peerErrors, PeerRefusal } from '../../errors.js';
 import { MAX_DEPTH, MAX_VALUES } from '../../limits.js';
 import type { Endpoint } from '../card.js';
-import type { Call } from '../requests.js';
+import { type Call, dataOf03 } from '../requests.js';
 
 /** A value or key in a `Struct` or `ListValue` takes at most two tags and two lengths. */
 const READS_PER_VALUE = 4;
@@ -57,10 +57,10 @@ function encode10({ method, params }: Call, tenant?: string): Encoded {
 type SendRequest03 = Parameters<typeof LegacyA2AService.sendMessage.requestSerialize>[0];
 type Part03 = NonNullable<SendRequest03['request']>['content'][number];
 
-function part03({ text, data, raw, url = '', mediaType = '' }: Part): Part03 {
+function part03(part: Part): Part03 {
+  const { text, data, raw, url = '', mediaType = '' } = part;
   if (text !== undefined) return { part: { $case: 'text', value: text } };
-  if (data !== undefined)
-    return { part: { $case: 'data', value: { data: isRecord(data) ? data : { value: data } } } };
+  if (data !== undefined) return { part: { $case: 'data', value: { data: dataOf03(part).data } } };
   const file =
     raw === undefined
       ? { $case: 'fileWithUri' as const, value: url }
