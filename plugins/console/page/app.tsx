@@ -10,7 +10,7 @@ import { linkTo, type Place, usePlace } from './state/place.js';
 import { useAction, useAnswer } from './state/polling.js';
 import { Tasks } from './tasks.js';
 import { Problem } from './text.js';
-import { Usage } from './usage.js';
+import { Usage } from './usage/page.js';
 
 const TABS = { tasks: 'Tasks', inbox: 'Inbox', agents: 'Agents', usage: 'Usage', send: 'Send' };
 
