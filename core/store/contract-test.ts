@@ -66,6 +66,13 @@ function picker(): <T>(choices: readonly T[]) => T {
 
 const idsOf = (tasks: { id: string }[]): string[] => tasks.map(({ id }) => id);
 
+/** The ids that a search gives, a few at a time. Their number has to be its total. */
+async function foundBy(store: Store, search: string, filter: TaskFilter = {}): Promise<string[]> {
+  const ids = idsOf((await pagesOf(store, { ...filter, search }, 4)).flat());
+  assert.equal(await store.count({ ...filter, search }), ids.length);
+  return ids;
+}
+
 async function factsFor(store: Store, sample: Parameters<typeof add>[1] = {}): Promise<AdmissionFacts> {
   let facts: AdmissionFacts | undefined;
   await add(store, { ...sample, seen: (given) => (facts = given) });
@@ -318,6 +325,115 @@ export const storageChecks: readonly StorageCheck[] = [
       }
     },
   ),
+
+  check('a store that can search takes what is typed as words, and never as syntax', async ({ store }) => {
+    if (!store.canSearch) return;
+    const long = 'f0'.repeat(2000);
+    const text = `Fix foo.bar() in src/a.ts AND snake_case: Café Straße ΟΔΟΣ don't nul\0byte 修复登录错误 ログイン 로그인을 ${long}`;
+    const { id } = await add(store, { text });
+    await add(store, { text: 'something else' });
+    const found = [
+      'FIX',
+      '"fix',
+      '-fix',
+      'fix*',
+      'AND',
+      'foo.bar()',
+      'src/a.ts',
+      'case snake',
+      'snake_case',
+      long,
+    ];
+    found.push(
+      'cafe',
+      'CAFE\u0301',
+      'STRASSE',
+      'οδός',
+      "don't",
+      'nul\0byte',
+      '登录',
+      '错',
+      'ログ',
+      '로그인',
+      'ｆｉｘ',
+    );
+    for (const search of found) assert.deepEqual(await foundBy(store, search), [id], search);
+    const missed = [
+      '',
+      '*',
+      '"',
+      "'",
+      '\0',
+      '\ud800',
+      '\\',
+      'fi',
+      'fi*',
+      'fi:*',
+      'fix else',
+      'fix OR else',
+      'fix | else',
+    ];
+    missed.push('NOT fix', 'NEAR(fix foo)', 'words:fix', '录登', 'ロク');
+    for (const search of missed) assert.deepEqual(await foundBy(store, search), [], search);
+  }),
+
+  check('a store that can search finds a task by its messages and its answer', async ({ store }, reopen) => {
+    if (!store.canSearch) return;
+    const task = await add(store, { text: 'prompt' });
+    const hidden = await add(store, { contextId: 'd', text: 'secret', privateParts: [{ text: 'secret' }] });
+    const saying = (text: string, isPrivate?: boolean): Arrival => ({
+      message: { messageId: text, role: 'ROLE_USER', parts: [{ text }] },
+      isPrivate,
+    });
+    const question = { id: 'q', parts: [{ text: 'question' }] };
+    const steps: [string, Command[]][] = [
+      ['prompt', []],
+      ['steering', [{ type: 'begin' }, { type: 'steer', arrival: saying('steering') }, chunk('stre')]],
+      ['streamed question', [chunk('amed '), { type: 'ask', state: 'TASK_STATE_INPUT_REQUIRED', question }]],
+      ['reply', [{ type: 'answer', arrival: saying('reply') }]],
+      ['prompt', [{ type: 'begin' }, { type: 'steer', arrival: saying('secret', true) }, chunk('last')]],
+      ['last failure', [{ type: 'end', state: 'TASK_STATE_FAILED', parts: [{ text: 'failure' }] }]],
+    ];
+    for (const [search, commands] of steps) {
+      const { state } = (await move(store, task, commands)).status;
+      assert.deepEqual(await foundBy(store, search, { state }), [task.id], search);
+    }
+    await move(store, hidden, [{ type: 'begin' }, chunk('last'), END], 3000);
+    store = (await reopen()).store;
+    assert.deepEqual(await foundBy(store, 'secret'), []);
+    assert.deepEqual(await foundBy(store, 'prompt steering streamed question reply last'), [task.id]);
+    while ((await store.prune(9000, 10)).length > 0);
+    await add(store);
+    assert.deepEqual(await foundBy(store, 'last'), []);
+  }),
+
+  check('a store that can search pages through what it finds, under any filter', async ({ store }) => {
+    if (!store.canSearch) return;
+    const pick = picker();
+    const odd = new Set<string>();
+    for (let n = 0; n < 30; n++) {
+      const key = { caller: pick(['alice', 'bob']), agent: pick(['a', 'b']), contextId: pick(['c', 'd']) };
+      const task = await add(store, { ...key, text: n % 2 ? 'odd' : 'even' });
+      if (n % 2) odd.add(task.id);
+      if (n % 5 === 0) await store.count({ search: 'odd' });
+      await move(store, task, pick([[], [{ type: 'begin' }], [END]]), pick([2000, 3000]));
+    }
+    const filters: TaskFilter[] = [{}, { caller: 'bob', agent: 'a' }, { contextId: 'd' }, { since: 3000 }];
+    for (const filter of [...filters, { state: 'TASK_STATE_WORKING' } as const]) {
+      const expected = idsOf(await store.tasks(filter, 100)).filter((id) => odd.has(id));
+      assert.deepEqual(await foundBy(store, 'odd', filter), expected);
+    }
+  }),
+
+  check('a store that can search takes a task of more words than it indexes', async ({ store }) => {
+    if (!store.canSearch) return;
+    const han = (n: number): string => String.fromCodePoint(0x4e00 + (n % 20_000));
+    const huge = (step: number): string =>
+      times(120_000, (n) => han(n * step + Math.floor(n / 20_000) * n)).join('');
+    const task = await add(store, { text: `first ${huge(7)}` });
+    await move(store, task, [{ type: 'begin' }, chunk(huge(101)), { ...END, parts: [{ text: huge(1009) }] }]);
+    assert.deepEqual(await foundBy(store, 'first'), [task.id]);
+  }),
 
   check('a store keeps a private message until its turn begins', async ({ store }) => {
     const task = await add(store, { privateParts: [{ text: 'secret' }] });

@@ -23,4 +23,6 @@ export {
 } from './contract.js';
 export { type StorageCheck, storageChecks } from './contract-test.js';
 export { PAGE_CHARACTERS, rowsOf } from './entry-rows.js';
+export { Indexer, type SearchIndex, type TaskWords } from './search/indexer.js';
+export { changesWords, searchWords } from './search/words.js';
 export { Watchers } from './watchers.js';

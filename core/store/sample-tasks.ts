@@ -22,6 +22,7 @@ interface SampleTask extends Partial<ContextKey> {
   time?: number;
   messageId?: string;
   label?: string;
+  text?: string;
   privateParts?: Part[];
   /** Is given what the store told the admission. */
   seen?: (facts: AdmissionFacts) => void;
@@ -29,13 +30,13 @@ interface SampleTask extends Partial<ContextKey> {
 
 /** Admits a task. */
 export async function add(store: Store, sample: SampleTask = {}): Promise<TaskRecord> {
-  const { time = 1000, messageId = randomUUID(), label, privateParts, seen, ...given } = sample;
+  const { time = 1000, messageId = randomUUID(), text = 'hi', label, privateParts, seen, ...given } = sample;
   const key = { ...KEY, ...given };
   const [runsOn, now, id] = [key.agent, at(time), randomUUID()];
   const change = await store.admit({ ...key, messageId, label, runsOn }, (facts) => {
     seen?.(facts);
     if (facts.repeat?.task) return { task: facts.repeat.task, entries: [] };
-    const message: Message = { messageId, role: 'ROLE_USER', parts: [{ text: 'hi' }] };
+    const message: Message = { messageId, role: 'ROLE_USER', parts: [{ text }] };
     const before = facts.context ?? { ...key, runsOn, label, turns: 0, fallback: false, opened: false };
     return {
       ...create({ ...key, runsOn, id }, { message, isPrivate: !!privateParts }, {}, now),

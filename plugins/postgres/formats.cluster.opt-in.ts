@@ -67,7 +67,7 @@ test("format 1 opens whole, its tasks go on, and MCP's records are pruned with t
   const queries = new Queries(store, new TaskReader(store));
   expect(
     await queries.listTasks({ historyLength: 100, includeArtifacts: true }, { caller: OPERATOR }),
-  ).toEqual(page);
+  ).toEqual({ ...page, tasks: page.tasks.map((task) => ({ ...task, caller: expect.any(String) })) });
 
   const ended = await move(store, { id: ids.running }, [END], Date.now());
   expect(await store.task(ids.running)).toEqual(ended);

@@ -78,6 +78,32 @@ export const MIGRATIONS = [
   UPDATE records SET task_id = CASE WHEN key LIKE '["receipt",%' THEN split_part(key, '"', 4) ELSE btrim(value, '"') END
     WHERE space = 'plugin:mcp-outbound';
   `,
+  `
+  -- The words of each task as of the entry seq, beside what a listing filters and sorts by. A search for a common word
+  -- reads every row, so rows are kept short: the padding, which compresses to nearly nothing, takes each past the size
+  -- at which PostgreSQL moves its words out of line.
+  CREATE TABLE search (
+    task bigint PRIMARY KEY REFERENCES tasks ON DELETE CASCADE,
+    seq integer NOT NULL,
+    caller text NOT NULL,
+    agent text NOT NULL,
+    context_id text NOT NULL,
+    state text NOT NULL,
+    status_time bigint NOT NULL,
+    words tsvector NOT NULL,
+    padding text NOT NULL DEFAULT repeat(' ', 2048)
+  ) WITH (toast_tuple_target = 256);
+  -- Statistics would keep words of pruned tasks.
+  ALTER TABLE search ALTER words SET STORAGE EXTERNAL, ALTER words SET STATISTICS 0;
+  CREATE INDEX search_by_word ON search USING gin (words) WITH (gin_pending_list_limit = 1024);
+
+  -- The tasks whose words have changed, with the seq that the index has to reach.
+  CREATE TABLE unindexed (
+    task bigint PRIMARY KEY,
+    seq integer NOT NULL
+  );
+  INSERT INTO unindexed SELECT num, 0 FROM tasks;
+  `,
 ];
 
 /** Takes a lock until the end of the transaction. */

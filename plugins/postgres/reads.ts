@@ -4,6 +4,7 @@ import {
   MAX_LISTING_BYTES,
   PAGE_CHARACTERS,
   type Store,
+  type TaskCursor,
   type TaskFilter,
   type TaskRecord,
 } from '../../core/store/index.js';
@@ -13,12 +14,12 @@ import { type Query, unescaped } from './database.js';
 type Writes = 'admit' | 'append' | 'updateContext' | 'updateRecords' | 'prune' | 'watch' | 'close';
 
 const IN_CONTEXT = 'caller = $1 AND agent = $2 AND context_id = $3';
-const FILTERED = `($1::text IS NULL OR caller = $1) AND ($2::text IS NULL OR agent = $2) AND ($3::text IS NULL OR context_id = $3)
+export const FILTERED = `($1::text IS NULL OR caller = $1) AND ($2::text IS NULL OR agent = $2) AND ($3::text IS NULL OR context_id = $3)
   AND ($4::text IS NULL OR state = $4) AND ($5::bigint IS NULL OR status_time >= $5)`;
 const RECORD = `coalesce('{"metadata":' || metadata || ',' || substr(record, 2), record)`;
 const PAGE_ROWS = 100;
 
-const valuesOf = ({ caller, agent, contextId, state, since }: TaskFilter): unknown[] => [
+export const valuesOf = ({ caller, agent, contextId, state, since }: TaskFilter): unknown[] => [
   caller,
   agent,
   contextId,
@@ -29,6 +30,26 @@ const valuesOf = ({ caller, agent, contextId, state, since }: TaskFilter): unkno
 /** The key of a private message: that of the task's attempt, or the one in this `steer` entry. */
 export function promptKey({ id }: TaskRecord, steer?: number): string {
   return steer === undefined ? id : `${id}.steer-${steer}`;
+}
+
+/** A page of the tasks in `source`, whose own parameters start at $10. */
+export async function listing(
+  query: Query,
+  filter: TaskFilter,
+  limit: number,
+  after: TaskCursor | undefined,
+  [source, ...values]: [source: string, ...values: unknown[]] = ['tasks'],
+): Promise<TaskRecord[]> {
+  const next = `SELECT status_time, num FROM ${source} WHERE ${FILTERED}
+    AND ($6::bigint IS NULL OR (status_time, num) < ($6, coalesce((SELECT num FROM tasks WHERE id = $7), 0)))
+    ORDER BY status_time DESC, num DESC LIMIT $8`;
+  const size = 'octet_length(record) + coalesce(octet_length(metadata), 0)';
+  const sql = `SELECT ${RECORD} AS json FROM (
+      SELECT next.status_time, num, record, metadata, sum(${size}) OVER (ORDER BY next.status_time DESC, num DESC) - (${size}) AS before
+      FROM (${next}) AS next JOIN tasks USING (num)
+    ) AS page WHERE before < $9 ORDER BY status_time DESC, num DESC`;
+  const given = [...valuesOf(filter), after?.time, after?.id, limit, MAX_LISTING_BYTES, ...values];
+  return (await query<{ json: string }>(sql, ...given)).map(({ json }) => JSON.parse(json) as TaskRecord);
 }
 
 /** The store's reads, on the pool or within a transaction. */
@@ -58,16 +79,7 @@ export function readsBy(query: Query): Omit<Store, Writes> {
         .filter((entry) => entry.seq > seq)
         .slice(0, limit);
     },
-    tasks(filter, limit, after) {
-      const next = `SELECT status_time, num, record, metadata, octet_length(record) + coalesce(octet_length(metadata), 0) AS size
-        FROM tasks WHERE ${FILTERED}
-        AND ($6::bigint IS NULL OR (status_time, num) < ($6, coalesce((SELECT num FROM tasks WHERE id = $7), 0)))
-        ORDER BY status_time DESC, num DESC LIMIT $8`;
-      const sql = `SELECT ${RECORD} AS json FROM (
-          SELECT status_time, num, record, metadata, sum(size) OVER (ORDER BY status_time DESC, num DESC) - size AS before FROM (${next}) AS next
-        ) AS page WHERE before < $9 ORDER BY status_time DESC, num DESC`;
-      return parsed(sql, ...valuesOf(filter), after?.time, after?.id, limit, MAX_LISTING_BYTES);
-    },
+    tasks: (filter, limit, after) => listing(query, filter, limit, after),
     count: (filter) => count(`tasks WHERE ${FILTERED}`, ...valuesOf(filter)),
     async repeat(caller, agent, messageId) {
       const sql =

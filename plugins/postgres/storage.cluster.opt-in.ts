@@ -110,6 +110,6 @@ test('a second router of the same name and a newer schema are refused', async ()
   const url = await database.server.newDatabase();
   await open(url);
   await expect(open(url)).rejects.toThrow('Another router runs as "a"');
-  await database.server.query(url, 'INSERT INTO a2a_router.formats VALUES (3)');
-  await expect(open(url, 'b')).rejects.toThrow('has format 3');
+  await database.server.query(url, 'INSERT INTO a2a_router.formats VALUES (4)');
+  await expect(open(url, 'b')).rejects.toThrow('has format 4');
 });

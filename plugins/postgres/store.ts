@@ -3,7 +3,9 @@ import {
   type AdmissionQuery,
   type Change,
   finishedSteering,
+  Indexer,
   type Store,
+  type TaskFilter,
   type Watchers,
 } from '../../core/store/index.js';
 import { type ContextKey, errors, type RecordChange } from '../../core/index.js';
@@ -11,6 +13,7 @@ import type { Database, Query } from './database.js';
 import { lock } from './migrations.js';
 import { arriving, type PlacedContext, seenFrom } from './placement.js';
 import { promptKey, readsBy } from './reads.js';
+import { lockSearch, searchesIn, searchIndexIn } from './search.js';
 import { writeContext, writePrompt, writeReceipt, writeRecord, writeTask } from './writes.js';
 
 const ALL = 1_000_000;
@@ -111,10 +114,17 @@ export function postgresStore(
   /** This node does not depend on a notification to learn of its own commits. */
   const told = (change: Change): Change => {
     if (change.entries.length > 0) watchers.wake(change.task.id, change.task);
+    indexer.committed(change.entries);
     return change;
   };
-  return {
+  const searches = searchesIn(database);
+  const readsFor = async ({ search }: TaskFilter): Promise<typeof searches> =>
+    search === undefined ? reads : indexer.catchUp().then(() => searches);
+  const store: Store = {
     ...reads,
+    canSearch: true,
+    tasks: async (filter, limit, after) => (await readsFor(filter)).tasks(filter, limit, after),
+    count: async (filter) => (await readsFor(filter)).count(filter),
     context: (key) => reads.context(key).then((context) => context && seenFrom(context, node)),
     admit(asked, decide) {
       const work = async (query: Query): Promise<Change> =>
@@ -142,16 +152,26 @@ export function postgresStore(
         return context;
       }),
     updateRecords: (changes) => database.transaction((query) => writeRecords(query, changes)),
-    async prune(before, limit) {
+    prune(before, limit) {
       const sql = `WITH pruned AS (
-          DELETE FROM tasks WHERE num IN (SELECT num FROM tasks WHERE NOT open AND status_time < $1 LIMIT $2 FOR UPDATE SKIP LOCKED) RETURNING id
+          DELETE FROM tasks WHERE num IN (SELECT num FROM tasks WHERE NOT open AND status_time < $1 LIMIT $2 FOR UPDATE SKIP LOCKED) RETURNING num, id
+        ), unnoted AS (
+          DELETE FROM unindexed WHERE task IN (SELECT num FROM pruned)
         ), forgotten AS (
           DELETE FROM records WHERE coalesce(task_id, CASE WHEN key LIKE '%/%' THEN split_part(key, '/', 1) END) IN (SELECT id FROM pruned)
         )
         SELECT id FROM pruned`;
-      return (await database.query<{ id: string }>(sql, Math.ceil(before), limit)).map(({ id }) => id);
+      return database.transaction(async (query) => {
+        await lockSearch(query);
+        return (await query<{ id: string }>(sql, Math.ceil(before), limit)).map(({ id }) => id);
+      });
     },
     watch: watchers.watch,
-    close,
+    close() {
+      indexer.stop();
+      return close();
+    },
   };
+  const indexer = new Indexer(store, searchIndexIn(database));
+  return store;
 }

@@ -1,5 +1,6 @@
 import { type ContextKey, isTerminal, type Part, type RecordChange } from '../../core/index.js';
 import {
+  changesWords,
   type ContextRecord,
   type LogEntry,
   type Receipt,
@@ -14,12 +15,16 @@ export const CHANNEL = 'a2a_router';
 export async function writeTask(query: Query, task: TaskRecord, entries: LogEntry[]): Promise<void> {
   const { id, caller, agent, contextId, runsOn, status } = task;
   const rows = rowsOf(entries);
+  const unindexed = changesWords(entries)
+    ? `, noted AS (INSERT INTO unindexed SELECT num, ${task.seq} FROM task ON CONFLICT (task) DO UPDATE SET seq = excluded.seq)`
+    : '';
   const sql = `WITH task AS (
       INSERT INTO tasks (id, caller, agent, context_id, runs_on, state, open, status_time, record, metadata)
       VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $12)
       ON CONFLICT (id) DO UPDATE SET state = $6, open = $7, status_time = $8, record = $9,
         metadata = CASE WHEN tasks.metadata = $12 THEN tasks.metadata ELSE $12 END RETURNING num
     ), logged AS (INSERT INTO entries SELECT num, seq, json FROM task, unnest($10::integer[], $11::text[]) AS given (seq, json))
+    ${unindexed}
     SELECT pg_notify('${CHANNEL}', $1)`;
   const current = [
     status.state,

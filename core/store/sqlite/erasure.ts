@@ -16,6 +16,8 @@ export function noteUnerased(sql: Statements): void {
 export function eraseDeleted(database: Database.Database, sql: Statements): void {
   if (sql.number(`SELECT count(*) FROM ${NOTE}`) === 0) return;
   try {
+    // FTS5 only marks a row as deleted, and keeps its words until it merges their segment.
+    database.exec("INSERT INTO search (search) VALUES ('optimize')");
     database.exec('VACUUM');
     if (database.pragma('wal_checkpoint(TRUNCATE)', { simple: true }) !== 0)
       throw new Error('another program is reading them');

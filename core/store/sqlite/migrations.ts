@@ -73,4 +73,15 @@ export const MIGRATIONS = [
   -- Format 1 has left the text of pruned tasks in the file.
   INSERT INTO records SELECT 'core', 'unerased', 'true', NULL WHERE EXISTS (SELECT 1 FROM contexts);
   `,
+  `
+  -- The words of each task, by its num. They come split and folded, and only which task has which is kept.
+  CREATE VIRTUAL TABLE search USING fts5(words, tokenize = ascii, detail = none, content = '', contentless_delete = 1);
+
+  -- The tasks whose words have changed, with the seq that the index has to reach.
+  CREATE TABLE unindexed (
+    num INTEGER PRIMARY KEY,
+    seq INTEGER NOT NULL
+  ) STRICT;
+  INSERT INTO unindexed SELECT num, 0 FROM tasks;
+  `,
 ];

@@ -118,6 +118,8 @@ describe('a damaged database', () => {
   async function filled() {
     const { router, stateDir, send } = await startRouter({ backend: echoBackend() });
     const tasks = await Promise.all(Array.from({ length: 200 }, (_, n) => send(`message ${n}`)));
+    // With nothing left to index, the next router writes only when it is asked to.
+    await router.listTasks({ search: 'message' });
     await router.stop();
     // Damage to a free page would be none.
     const file = join(stateDir, 'tasks.sqlite3');
@@ -165,7 +167,10 @@ test('a database of format 1 opens whole, and its open tasks go on', async () =>
   const stored = (value) => JSON.parse(JSON.stringify(value));
   expect(
     stored(await queries.listTasks({ historyLength: 100, includeArtifacts: true }, { caller: OPERATOR })),
-  ).toEqual(expected.page);
+  ).toEqual({
+    ...expected.page,
+    tasks: expected.page.tasks.map((task) => ({ ...task, caller: expect.any(String) })),
+  });
   expect(await store.records('plugin:notes', '')).toEqual([['key', { kept: true }]]);
   await store.close();
 

@@ -6,9 +6,12 @@ import { eraseDeleted, noteUnerased } from './erasure.js';
 import { GroupCommit } from './group-commit.js';
 import { PrivatePrompts } from './private-prompts.js';
 import { RecordTable } from './record-table.js';
+import { Indexer } from '../search/indexer.js';
+import { SearchTable } from './search-table.js';
 import { Statements } from './statements.js';
-import type { AdmissionFacts, AdmissionQuery, Change, Store } from '../contract.js';
+import type { AdmissionFacts, AdmissionQuery, Change, Store, TaskFilter } from '../contract.js';
 import { Tables } from './tables.js';
+import type { Matches } from './task-table.js';
 import { Watchers } from '../watchers.js';
 
 /** The default store: one SQLite database, written by this process alone. */
@@ -20,6 +23,7 @@ export function sqliteStore(database: Database.Database): Store {
   let loaded: Tables | undefined;
   const tables = (): Tables => (loaded ??= new Tables(sql));
   const tasks = (): Tables['tasks'] => tables().tasks;
+  const index = new SearchTable(database, sql, tasks);
   /** Once set, nothing more is written. */
   let damage: RouterError | undefined;
 
@@ -61,6 +65,7 @@ export function sqliteStore(database: Database.Database): Store {
 
   function committed(change: Change): void {
     prompts.erasePassedOn(change);
+    indexer.committed(change.entries);
     if (change.entries.length > 0) watchers.wake(change.task.id, change.task);
   }
 
@@ -96,8 +101,14 @@ export function sqliteStore(database: Database.Database): Store {
       return ids;
     });
 
+  function readMatching<T>({ search }: TaskFilter, query: (matches?: Matches) => T): Promise<T> {
+    if (search === undefined) return read(query);
+    return indexer.catchUp().then(() => read(() => query(index.find(search))));
+  }
+
   if (!database.readonly) prompts.sweep((id) => tasks().task(id));
-  return {
+  const self: Store = {
+    canSearch: true,
     admit: (query, decide) => write(() => store(decide(factsFor(query))), committed),
     append: (taskId, decide) =>
       write(() => {
@@ -129,8 +140,9 @@ export function sqliteStore(database: Database.Database): Store {
     task: (id) => read(() => tasks().task(id)),
     taskIds: (first, last, limit) => read(() => tasks().ids(first, last, limit)),
     entries: (taskId, seq, limit) => read(() => tasks().entries(taskId, seq, limit)),
-    tasks: (filter, limit, after) => read(() => tasks().list(filter, limit, after)),
-    count: (filter) => read(() => tasks().count(filter)),
+    tasks: (filter, limit, after) =>
+      readMatching(filter, (matches) => tasks().list(filter, limit, after, matches)),
+    count: (filter) => readMatching(filter, (matches) => tasks().count(filter, matches)),
     repeat: (caller, agent, messageId) => read(() => repeat(caller, agent, messageId)),
     context: (key) => read(() => tables().contexts.get(key)),
     contexts: (filter, limit) => read(() => tables().contexts.list(filter, limit)),
@@ -143,6 +155,7 @@ export function sqliteStore(database: Database.Database): Store {
 
     watch: watchers.watch,
     close() {
+      indexer.stop();
       commits.flush();
       // What cannot be moved to the tables now stays in the journal.
       if (loaded && !database.readonly) checkpoint().catch(() => undefined);
@@ -151,4 +164,16 @@ export function sqliteStore(database: Database.Database): Store {
       return Promise.resolve();
     },
   };
+  const indexer = new Indexer(self, {
+    async unindexed(limit) {
+      // A task's num is certain only once it is in its table.
+      if (!database.readonly && (await read(() => tasks().unindexedInJournal())).length > 0)
+        await checkpoint();
+      return read(() => index.unindexed(limit));
+    },
+    put: (slice) => (database.readonly ? read : write)(() => index.put(slice)),
+  });
+  // It then works only for a search.
+  if (database.readonly) indexer.stop();
+  return self;
 }

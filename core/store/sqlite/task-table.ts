@@ -1,6 +1,7 @@
 import type { LogEntry, TaskRecord } from '../../log/records.js';
 import { isTerminal } from '../../model/states.js';
 import { type EntryRow, joined, pageOf, RowParser } from '../entry-rows.js';
+import { changesWords } from '../search/words.js';
 import { Lanes } from './lanes.js';
 import { OpenTasks, type TaskRow } from './open-tasks.js';
 import type { Statements } from './statements.js';
@@ -11,9 +12,16 @@ const IN_LANE = 'tasks WHERE lane = @lane AND status_time >= @since';
 /** One pass over a context's tasks serves all of the lanes. */
 const IN_CONTEXT = `tasks INDEXED BY tasks_by_context WHERE context_id = @contextId
   AND lane IN (SELECT value FROM json_each(@lanes)) AND status_time >= @since`;
+const MATCHING = "AND num >= @first AND substr(@flags, num - @first + 1, 1) = x'01'";
 const NEWEST_FIRST =
   'AND (status_time, num) < (@time, @num) ORDER BY status_time DESC, num DESC LIMIT @limit';
 const EVER = Number.MAX_SAFE_INTEGER;
+
+/** The tasks that a search has found: a byte for each `num` from `first`, which SQL can test as quickly as code. */
+export interface Matches {
+  first: number;
+  flags: Buffer;
+}
 
 interface Pending extends TaskRow {
   /** The task as the table has it. */
@@ -27,6 +35,7 @@ type Place = [time: number, num: number, task?: TaskRecord];
 
 const newestFirst = ([timeA, numA]: Place, [timeB, numB]: Place): number => timeB - timeA || numB - numA;
 const timeOf = (task: TaskRecord): number => Date.parse(task.status.timestamp);
+const isUnindexed = ({ rows }: Pending): boolean => rows.some(({ entries }) => changesWords(entries));
 
 function fits(task: TaskRecord | undefined, { caller, agent, contextId, state, since }: TaskFilter): boolean {
   if (!task) return false;
@@ -62,6 +71,17 @@ export class TaskTable {
     return this.row(id)?.task;
   }
 
+  numOf(id: string): number | undefined {
+    return (
+      this.pending.get(id)?.num ?? this.sql.rows<[number]>('SELECT num FROM tasks WHERE id = ?', id)[0]?.[0]
+    );
+  }
+
+  /** The tasks whose words have changed since the last checkpoint. */
+  unindexedInJournal(): string[] {
+    return [...this.pending.values()].filter(isUnindexed).map(({ task }) => task.id);
+  }
+
   ids(first: string, last: string, limit: number): string[] {
     const sql = 'SELECT id FROM tasks WHERE id BETWEEN ? AND ? ORDER BY id LIMIT ?';
     const filed = this.sql.rows<[string]>(sql, first, last, limit).flat();
@@ -70,14 +90,14 @@ export class TaskTable {
   }
 
   /** Each lane is in order already, so a page is the best of each lane's first few and of the pending. */
-  list(filter: TaskFilter, limit: number, after?: TaskCursor): TaskRecord[] {
-    const [time, num] = after ? [after.time, this.row(after.id)?.num ?? 0] : [EVER, 0];
-    const pending = [...this.pending.values()];
+  list(filter: TaskFilter, limit: number, after?: TaskCursor, matches?: Matches): TaskRecord[] {
+    const [time, num] = after ? [after.time, this.numOf(after.id) ?? 0] : [EVER, 0];
+    const pending = this.pendingAmong(matches);
     const outdated = new Set(pending.filter(({ inTable }) => fits(inTable, filter)).map((row) => row.num));
     const wanted = limit + outdated.size;
     let newest: Place[] = [];
     let { since = -EVER } = filter;
-    for (const [source, values] of this.sourcesOf(filter)) {
+    for (const [source, values] of this.sourcesOf(filter, matches)) {
       const sql = `SELECT status_time, num FROM ${source} ${NEWEST_FIRST}`;
       const found = this.sql.rows<Place>(sql, { ...values, since, time, num, limit: wanted });
       if (found.length > 0) newest = [...newest, ...found].sort(newestFirst).slice(0, wanted);
@@ -92,15 +112,15 @@ export class TaskTable {
     return [...this.tasksAt([...fromTable, ...fromMemory].sort(newestFirst).slice(0, limit))];
   }
 
-  count(filter: TaskFilter): number {
+  count(filter: TaskFilter, matches?: Matches): number {
     const { contextId, since = -EVER } = filter;
-    const isWhole = contextId === undefined && filter.since === undefined;
+    const isWhole = contextId === undefined && filter.since === undefined && !matches;
     let count = 0;
     if (isWhole) for (const { tasks } of this.lanes.matching(filter)) count += tasks;
     else
-      for (const [source, values] of this.sourcesOf(filter))
+      for (const [source, values] of this.sourcesOf(filter, matches))
         count += this.sql.number(`SELECT count(*) FROM ${source}`, { ...values, since });
-    for (const { task, inTable } of this.pending.values())
+    for (const { task, inTable } of this.pendingAmong(matches))
       count += Number(fits(task, filter)) - Number(fits(inTable, filter));
     return count;
   }
@@ -122,7 +142,8 @@ export class TaskTable {
   }
 
   checkpoint(): void {
-    for (const { num, task, inTable, rows } of this.pending.values()) {
+    for (const pending of this.pending.values()) {
+      const { num, task, inTable, rows } = pending;
       const lane = this.lanes.of(task);
       const values = [lane.lane, timeOf(task), JSON.stringify(task)];
       if (inTable) {
@@ -134,6 +155,7 @@ export class TaskTable {
       this.lanes.count(lane, 1);
       for (const { seq, json } of joined(rows))
         this.sql.run('INSERT INTO entries VALUES ((? << 28) + ?, ?)', num, seq, json);
+      if (isUnindexed(pending)) this.sql.run('INSERT OR REPLACE INTO unindexed VALUES (?, ?)', num, task.seq);
     }
     this.pending.clear();
     this.lanes.flush();
@@ -152,6 +174,8 @@ export class TaskTable {
       )) {
         this.sql.run('DELETE FROM tasks WHERE num = ?', num);
         this.sql.run(`DELETE FROM entries WHERE ${OF_TASK}`, { num, seq: 0 });
+        this.sql.run('DELETE FROM unindexed WHERE num = ?', num);
+        this.sql.run('DELETE FROM search WHERE rowid = ?', BigInt(num));
         this.lanes.count(lane, -1);
         ids.push(id);
       }
@@ -161,12 +185,17 @@ export class TaskTable {
   }
 
   /** The queries that together find a filter's filed tasks. */
-  private sourcesOf(filter: TaskFilter): [source: string, values: object][] {
+  private sourcesOf(filter: TaskFilter, matches?: Matches): [source: string, values: object][] {
     const { contextId } = filter;
     const lanes = this.lanes.matching(filter).map(({ lane }) => lane);
+    const matching = matches ? MATCHING : '';
     return contextId === undefined
-      ? lanes.map((lane) => [IN_LANE, { lane }])
-      : [[IN_CONTEXT, { contextId, lanes: JSON.stringify(lanes) }]];
+      ? lanes.map((lane) => [`${IN_LANE} ${matching}`, { lane, ...matches }])
+      : [[`${IN_CONTEXT} ${matching}`, { contextId, lanes: JSON.stringify(lanes), ...matches }]];
+  }
+
+  private pendingAmong(matches: Matches | undefined): Pending[] {
+    return [...this.pending.values()].filter(({ num }) => !matches || matches.flags[num - matches.first]);
   }
 
   private row(id: string): TaskRow | undefined {
