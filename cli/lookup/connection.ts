@@ -1,3 +1,4 @@
+import { shellWord } from '../../adapters/kits/agent/shell-word.js';
 import { errors, hasCode, isTerminal, RouterError } from '../../core/control/index.js';
 import type { OperatorTask, SendParams, Task, TaskEvent, TaskParams } from '../../core/index.js';
 import { type KnownRouter, readFrom, routersOf } from './routers.js';
@@ -29,9 +30,6 @@ export interface Connection {
 export const STATUS_ONLY = { historyLength: 0, includeArtifacts: false };
 
 export const isUrl = (text: string): boolean => /^https?:\/\//i.test(text);
-
-const shellWord = (text: string): string =>
-  /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
 
 const flag = (name: string, value: string | undefined): string =>
   value === undefined ? '' : ` ${name} ${shellWord(value)}`;

@@ -1,4 +1,10 @@
-import type { Artifact, Task } from '../../core/index.js';
+export {
+  artifactOf,
+  artifactsOf,
+  canApply,
+  isPartial,
+  patchOf,
+} from '../../adapters/kits/agent/diffs/task-patch.js';
 
 /** One file of a patch in git's format. Names are bytes, carried as Latin-1. */
 export interface PatchedFile {
@@ -19,31 +25,6 @@ const ESCAPES: Partial<Record<string, string>> = {
   f: '\f',
   r: '\r',
 };
-
-/** The artifact of this id from each of the task's turns, whose later ones have their number after it. */
-export function artifactsOf({ artifacts = [], metadata }: Task, id: string): Artifact[] {
-  // A stream may tell of `turns` only after a fix's first artifact, but has told of the `branch`.
-  const hasTurns = (metadata.turns ?? metadata.branch) !== undefined;
-  return artifacts.filter(
-    ({ artifactId }) => artifactId === id || (hasTurns && artifactId.replace(/-\d+$/, '') === id),
-  );
-}
-
-/** That of the newest turn which has one. */
-export const artifactOf = (task: Task, id: string): Artifact | undefined => artifactsOf(task, id).at(-1);
-
-/** Where a backend gives a patch for each turn, those apply in order. */
-export function patchOf(task: Task): Buffer | undefined {
-  const pieces = artifactsOf(task, 'diff')
-    .flatMap(({ parts }) => parts)
-    .map(({ text = '', raw }) => (raw === undefined ? Buffer.from(text) : Buffer.from(raw, 'base64')));
-  return pieces.length > 0 ? Buffer.concat(pieces) : undefined;
-}
-
-/** Whether the task has changed more than its patch holds. */
-export const isPartial = (task: Task): boolean =>
-  artifactOf(task, 'left-out') !== undefined ||
-  artifactsOf(task, 'diff').some(({ metadata }) => metadata?.partial);
 
 /** A file's name for people, on one line. */
 export const shownName = (name: string): string =>

@@ -1,7 +1,7 @@
 import { isRecord, usageOf } from '../../core/control/index.js';
 import type { Task } from '../../core/index.js';
 import type { Connection } from '../lookup/connection.js';
-import { artifactOf, counted, filesIn, isPartial, patchOf, shownName, totalOf } from './patch.js';
+import { artifactOf, canApply, counted, filesIn, isPartial, patchOf, shownName, totalOf } from './patch.js';
 import { withCommas } from './usage.js';
 
 const SHOWN_FILES = 3;
@@ -46,16 +46,16 @@ export function failedCheckOutput(task: Task): string[] {
 /** The rows that tell how an ended task went. */
 export async function summaryOf(task: Task, connection: Connection | undefined): Promise<string[][]> {
   const changes = changesOf(task);
-  const { commit, previousTask } = task.metadata;
-  // Without a worktree, the work is in the workspace already.
-  const canApply = Boolean(commit) && Boolean(changes || previousTask);
+  const { commit } = task.metadata;
   const found =
-    connection && (changes || canApply) ? (await connection.shortId(task.id)) + connection.flags : task.id;
+    connection && (changes || canApply(task))
+      ? (await connection.shortId(task.id)) + connection.flags
+      : task.id;
   return [
     ['Files', changes || (commit ? 'none changed' : '')],
     ['Check', verdictOf(task)],
     ['Tokens', tokensOf(task)],
     ['Review', changes && `a2a-router tasks diff ${found}`],
-    ['Apply', canApply ? `a2a-router tasks apply ${found}` : ''],
+    ['Apply', canApply(task) ? `a2a-router tasks apply ${found}` : ''],
   ].filter(([, value]) => value !== '');
 }

@@ -60,9 +60,9 @@ test("the real Codex's file change is shown before it is approved, and its diff 
   const { page, send } = await openCodex({ sandbox: 'read-only', approvalPolicy: 'on-request' }, { script });
   await send('edit');
   await rows(page).click();
-  await shown(region(page, 'Request')).toMatch(/add \S+new\.txt\s+\+fresh/);
+  await shown(region(page, 'Request')).toMatch(/add \S+new\.txt\s+\+\s*fresh/);
   await button(page, 'Approve').click();
-  await shown(region(page, 'Diff').locator('.added')).toContain('+fresh');
+  await shown(region(page, 'Changes').locator('.diff-row.added .line')).toBe('fresh');
 });
 
 test("the real Codex's question is answered with one of its options", async () => {

@@ -173,12 +173,7 @@ test("the feed's metadata stays whole, though an update has only what has change
   expect(second.head.metadata).toMatchObject({ model: 'small', step: 2 });
 });
 
-test("a check's output is shown as it was printed, and a second answer is told from the first", () => {
-  const data = { passed: false, output: 'one\ntwo' };
-  expect(artifactOf({ artifactId: 'check', name: 'Check', parts: [{ data }] }).blocks).toEqual([
-    { kind: 'code', text: '{\n  "passed": false\n}' },
-    { kind: 'code', text: 'one\ntwo' },
-  ]);
+test('a second answer is told from the first', () => {
   const names = ['reply', 'reply-2'].map(
     (artifactId) => artifactOf({ artifactId, name: 'Reply', parts: [] }).name,
   );

@@ -6,6 +6,7 @@ export { endLeftovers } from './processes/leftovers.js';
 export { removeLeftMountPoints, watchMountPoints } from './processes/mount-points.js';
 export { type Lease, type ReusableAgent, WarmAgent } from './processes/warm-agent.js';
 export * as processes from './processes/index.js';
+export { shellWord } from './shell-word.js';
 
 // Its turn
 export { mediaTypeOf } from './media-type.js';

@@ -1,10 +1,12 @@
 import { useState } from 'preact/hooks';
 import type { Approval, Block, Question, QuestionField, Reply, Request } from '../api/index.js';
 import { Button, useFocus } from './controls.js';
+import { Diff } from './diff/diff.js';
 import { post, taskPath, UNREACHABLE } from './state/client.js';
 import { type Draft, useDraft } from './state/drafts.js';
 import { useAction } from './state/polling.js';
-import { Blocks, Code, Diff, Facts, Problem, Text } from './text.js';
+import { Blocks } from './blocks.js';
+import { Code, Facts, Problem, Text } from './text.js';
 
 const TITLES = new Map([
   ['command', 'Run this command? It may reach past the sandbox.'],
@@ -35,7 +37,7 @@ function ApprovalForm({ approval, words, draft, send }: FormProps & { approval: 
       {changes.map(({ title, diff, sign }) => (
         <>
           <Code text={title} />
-          <Diff text={diff} sign={sign} />
+          <Diff text={diff} sign={sign} path={title} isWhole />
         </>
       ))}
       <Facts facts={facts} />

@@ -3,13 +3,15 @@ import { useState } from 'preact/hooks';
 import type { ArtifactView, Head, TaskView } from '../api/index.js';
 import { post, taskPath } from './state/client.js';
 import { Badge, Button, Folded, number, useFocus } from './controls.js';
+import { Changes } from './diff/changes.js';
 import { useTask } from './state/feed.js';
 import { linkTo } from './state/place.js';
 import { useAction } from './state/polling.js';
 import { Answer } from './markdown/answer.js';
 import { OpenRequest } from './request.js';
 import { CommandItem, PagedList, StepItem } from './steps.js';
-import { Blocks, Code, Problem, Text } from './text.js';
+import { Blocks } from './blocks.js';
+import { Code, Problem, Text } from './text.js';
 
 const USAGE_LABELS = new Map([
   ['inputTokens', 'Input'],
@@ -126,6 +128,7 @@ function Details({ task }: { task: TaskView }) {
           <Text text={note} />
         </p>
       )}
+      {ended && <Changes taskId={id} />}
       <div class="columns">
         <div>
           {artifacts.map((artifact) => (

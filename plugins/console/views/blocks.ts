@@ -1,6 +1,6 @@
-import { isUtf8 } from 'node:buffer';
 import { mediaTypeOf, type Part } from '../../../core/index.js';
 import type { Block } from '../api/index.js';
+import { textOfPatch } from './patch-text.js';
 
 function blockOf(part: Part): Block {
   const { text, data, raw, url, filename } = part;
@@ -11,8 +11,7 @@ function blockOf(part: Part): Block {
   if (raw === undefined) return { kind: 'file', text: [filename, url].filter(Boolean).join(': ') };
 
   // The patch of a task that did not complete is a raw part.
-  const patch = isDiff ? Buffer.from(raw, 'base64') : undefined;
-  if (patch && isUtf8(patch)) return { kind: 'diff', text: patch.toString() };
+  if (isDiff) return { kind: 'diff', text: textOfPatch(Buffer.from(raw, 'base64')) };
   return {
     kind: 'file',
     text: `${filename ?? 'A file'} (${type}, ${Buffer.byteLength(raw, 'base64')} bytes)`,

@@ -19,6 +19,7 @@ import {
   type Step,
   type TaskView,
 } from '../api/index.js';
+import { otherArtifactsOf } from './changes.js';
 import { CommandOrder } from './commands.js';
 import { artifactOf, headOf, saidOf, stepOf, titleOf } from './task.js';
 
@@ -56,7 +57,7 @@ async function viewOf(router: Router, task: Task, order: CommandOrder): Promise<
     title: titleOf(await router.titleOf({ id: task.id }, EVERY_CALLER)),
     own: await isDefaultCallers(router, task.id),
     history: (task.history ?? []).map(saidOf),
-    artifacts: (task.artifacts ?? []).map(artifactOf),
+    artifacts: otherArtifactsOf(task).map(artifactOf),
     timeline: lastPageOf(steps),
     // Those that come again as events take the same places.
     commands: lastPageOf(order.list(await router.activities({ id: task.id }, EVERY_CALLER))),
@@ -68,10 +69,12 @@ async function statusLine(router: Router, update: StatusUpdate): Promise<FeedLin
   const line = { head: headOf({ id, contextId, status, metadata }), step: stepOf(status) };
   if (!isSettled(status.state) && status.state !== 'TASK_STATE_SUBMITTED') return line;
 
-  // No event carries a message to the task, or takes back the unfinished text of one that has failed.
-  const includeArtifacts = isTerminal(status.state) && status.state !== 'TASK_STATE_COMPLETED';
-  const { history, artifacts } = await router.getTask({ id, includeArtifacts }, EVERY_CALLER);
-  return { ...line, history: history?.map(saidOf), artifacts: artifacts?.map(artifactOf) };
+  // No event carries a message to the task, or takes back an artifact: the unfinished text of a task that has failed,
+  // or a patch that its changes now show.
+  const includeArtifacts = isTerminal(status.state);
+  const task = await router.getTask({ id, includeArtifacts }, EVERY_CALLER);
+  const artifacts = includeArtifacts ? otherArtifactsOf(task).map(artifactOf) : undefined;
+  return { ...line, history: task.history?.map(saidOf), ...(artifacts && { artifacts }) };
 }
 
 async function* eventsOf(router: Router, id: string, signal: AbortSignal): AsyncGenerator<TaskEvent> {

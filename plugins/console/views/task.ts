@@ -1,6 +1,5 @@
 import {
   type Artifact,
-  isRecord,
   isTerminal,
   type Message,
   outcomeOf,
@@ -10,7 +9,7 @@ import {
   textOf,
   usageOf,
 } from '../../../core/index.js';
-import type { ArtifactView, Block, Head, Said, State, Step } from '../api/index.js';
+import type { ArtifactView, Head, Said, State, Step } from '../api/index.js';
 import { blocksOf } from './blocks.js';
 import { requestOf } from './requests.js';
 
@@ -56,16 +55,8 @@ export function saidOf({ role, parts }: Message): Said {
   return { fromAgent: role === 'ROLE_AGENT', blocks: blocksOf(parts) };
 }
 
-/** As JSON, a check's output would be one long line. */
-function checkBlocksOf(data: unknown): Block[] | undefined {
-  if (!isRecord(data) || typeof data.output !== 'string') return undefined;
-  const { output, ...summary } = data;
-  return [...blocksOf([{ data: summary }]), { kind: 'code', text: output || '(no output)' }];
-}
-
 export function artifactOf({ artifactId, name, parts }: Artifact): ArtifactView {
-  const data = artifactId === 'check' && parts.length === 1 ? parts[0]?.data : undefined;
   // An agent that was sent back to work answers again under the same name, and an id that ends in a number.
   const shown = name !== undefined && /-\d+$/.test(artifactId) ? `${name} (${artifactId})` : name;
-  return { id: artifactId, name: shown, blocks: checkBlocksOf(data) ?? blocksOf(parts) };
+  return { id: artifactId, name: shown, blocks: blocksOf(parts) };
 }

@@ -1,4 +1,4 @@
-/** For a plugin that reads an agent's changes with git itself, as `git-worktrees` does. */
+/** For a plugin that reads an agent's changes with git itself, as `git-worktrees` does, or that shows a task's patch. */
 export { addChanges, addIfItFits, addLeftOut, noteOn } from './artifacts.js';
 export {
   type Config,
@@ -15,6 +15,7 @@ export {
   withoutMereFolders,
 } from './git.js';
 export { Repositories, type Repository } from './repositories.js';
+export { artifactOf, artifactsOf, canApply, isPartial, patchOf } from './task-patch.js';
 export {
   type AttributeSource,
   copyIndex,

@@ -4,7 +4,8 @@ import { Button, sendOnControlEnter, useFocus } from '../controls.js';
 import { Refused, withQuery } from '../state/client.js';
 import type { Draft } from '../state/drafts.js';
 import { useAction, useAnswer } from '../state/polling.js';
-import { Blocks, Problem } from '../text.js';
+import { Blocks } from '../blocks.js';
+import { Problem } from '../text.js';
 import { Attachments, attachmentsOf, releaseAttachments } from './attachments.js';
 
 export const EMPTY_MESSAGE = { text: '', model: '', messageId: '' };
@@ -109,7 +110,9 @@ export function Composer(props: ComposerProps) {
       <p class="effect" aria-live="polite">
         {effect}
       </p>
-      {!draft.isSaved && <p class="about">This browser does not store the draft, so a reload would lose it.</p>}
+      {!draft.isSaved && (
+        <p class="about">This browser does not store the draft, so a reload would lose it.</p>
+      )}
       <Problem error={error} />
       <div class="actions">
         <Choice

@@ -6,12 +6,15 @@ import { taskPath, withQuery } from '../state/client.js';
 import { useTask } from '../state/feed.js';
 import { linkTo } from '../state/place.js';
 import { POLL_MS, useAnswer } from '../state/polling.js';
-import { Blocks, Problem, Text } from '../text.js';
+import { Blocks } from '../blocks.js';
+import { Problem, Text } from '../text.js';
 import { useLatest } from './latest.js';
 import { counted } from './wording.js';
 
 function titleOf({ kind }: Remark, caller: string, agent: string): string {
-  return { prompt: caller, steering: `${caller}, steering`, request: `${agent} asked`, reply: 'The reply' }[kind];
+  return { prompt: caller, steering: `${caller}, steering`, request: `${agent} asked`, reply: 'The reply' }[
+    kind
+  ];
 }
 
 function Footer({ exchange: { head, changes } }: { exchange: Exchange }) {
@@ -30,7 +33,9 @@ function Footer({ exchange: { head, changes } }: { exchange: Exchange }) {
           <del>−{number(changes.removed)}</del>
         </span>
       )}
-      <a href={linkTo({ view: 'tasks', task: head.id })}>{changes ? 'Review the changes' : 'Open the task'}</a>
+      <a href={linkTo({ view: 'tasks', task: head.id })}>
+        {changes ? 'Review the changes' : 'Open the task'}
+      </a>
     </footer>
   );
 }

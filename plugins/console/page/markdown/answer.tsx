@@ -1,7 +1,8 @@
 import { useEffect, useMemo, useRef, useState } from 'preact/hooks';
 import type { Block } from '../../api/index.js';
 import { usePart } from '../paging.js';
-import { Blocks, Code } from '../text.js';
+import { Blocks } from '../blocks.js';
+import { Code } from '../text.js';
 import { CodeBlock } from './code-block.js';
 import { Copy } from './copy.js';
 import { Markdown } from './markdown.js';

@@ -1,5 +1,6 @@
 import type { HttpApp } from '../../../../adapters/kits/http/index.js';
 import type { Host, Router } from '../../../../core/index.js';
+import { addChangeRoutes } from './changes.js';
 import { addListRoutes } from './lists.js';
 import { addMessageRoutes } from './messages.js';
 import { addTaskRoutes } from './tasks.js';
@@ -9,6 +10,7 @@ import { addUsageRoutes } from './usage.js';
 export function addRoutes(api: HttpApp, router: Router, host: Host): void {
   addListRoutes(api, router);
   addTaskRoutes(api, router);
+  addChangeRoutes(api, router, host.config);
   addMessageRoutes(api, router, host.services);
   addUsageRoutes(api, router, host.services);
 }

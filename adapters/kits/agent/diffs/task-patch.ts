@@ -1,0 +1,35 @@
+// The commands load this file, so it imports only types.
+import type { Artifact, Task } from '../../../../core/index.js';
+
+/** The artifact of this id from each of the task's turns, whose later ones have their number after it. */
+export function artifactsOf({ artifacts = [], metadata }: Task, id: string): Artifact[] {
+  // A stream may tell of `turns` only after a fix's first artifact, but has told of the `branch`.
+  const hasTurns = (metadata.turns ?? metadata.branch) !== undefined;
+  return artifacts.filter(
+    ({ artifactId }) => artifactId === id || (hasTurns && artifactId.replace(/-\d+$/, '') === id),
+  );
+}
+
+/** That of the newest turn which has one. */
+export const artifactOf = (task: Task, id: string): Artifact | undefined => artifactsOf(task, id).at(-1);
+
+/** Where a backend gives a patch for each turn, those apply in order. */
+export function patchOf(task: Task): Buffer | undefined {
+  const pieces = artifactsOf(task, 'diff')
+    .flatMap(({ parts }) => parts)
+    .map(({ text = '', raw }) => (raw === undefined ? Buffer.from(text) : Buffer.from(raw, 'base64')));
+  return pieces.length > 0 ? Buffer.concat(pieces) : undefined;
+}
+
+/** Whether the task has changed more than its patch holds. */
+export const isPartial = (task: Task): boolean =>
+  artifactOf(task, 'left-out') !== undefined ||
+  artifactsOf(task, 'diff').some(({ metadata }) => metadata?.partial);
+
+/** Whether `tasks apply` has work to bring. Without a worktree, that is in the workspace already. */
+export function canApply(task: Task): boolean {
+  const { commit, previousTask } = task.metadata;
+  return (
+    Boolean(commit) && (Boolean(previousTask) || artifactOf(task, 'diff') !== undefined || isPartial(task))
+  );
+}

@@ -1,0 +1,56 @@
+import { useLayoutEffect, useRef } from 'preact/hooks';
+import type { Check } from '../../api/changes.js';
+import { counted } from '../conversation/wording.js';
+import { Code, Text } from '../text.js';
+
+function factsOf({ passed, rounds, seconds, exitCode, timedOut }: Check): string {
+  const ending = exitCode === undefined ? !passed && 'no exit status' : `exit status ${exitCode}`;
+  const facts = [
+    timedOut ? 'timed out' : ending,
+    seconds !== undefined && `${seconds} s`,
+    rounds !== undefined && counted(rounds, 'round'),
+  ];
+  return facts.filter(Boolean).join(' · ');
+}
+
+/** It starts at its end, where a test runner sums up. */
+function Output({ text }: { text: string }) {
+  const element = useRef<HTMLDivElement>(null);
+  useLayoutEffect(() => element.current?.scrollTo(0, element.current.scrollHeight), []);
+  return (
+    <div ref={element} class="check-output" role="group" aria-label="The check's output" tabIndex={0}>
+      <Code text={text} />
+    </div>
+  );
+}
+
+export function CheckResult({ check }: { check: Check | undefined }) {
+  if (!check)
+    return (
+      <div class="check-result" role="group" aria-label="Check">
+        <p>
+          <b>Not checked</b> <span class="about">No check ran to its end on these changes.</span>
+        </p>
+      </div>
+    );
+  const { passed, command, output } = check;
+  return (
+    <div class={`check-result ${passed ? 'completed' : 'failed'}`} role="group" aria-label="Check">
+      <p>
+        <b>{passed ? 'Check passed' : 'Check failed'}</b>{' '}
+        <span class="diff-path">
+          <Text text={command ?? ''} exact />
+        </span>{' '}
+        <span class="about">{factsOf(check)}</span>
+      </p>
+      {output ? (
+        <details open={!passed}>
+          <summary>The end of its output</summary>
+          <Output text={output} />
+        </details>
+      ) : (
+        <p class="about">{output === undefined ? 'Its output was not kept.' : 'It printed nothing.'}</p>
+      )}
+    </div>
+  );
+}

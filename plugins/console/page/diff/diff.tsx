@@ -1,0 +1,28 @@
+import { useMemo } from 'preact/hooks';
+import { linesOf, sectionsOf } from '../../patch/sections.js';
+import { EAGER_ROWS, Lines } from './lines.js';
+import { rowsOfFile, rowsOfSection } from './rows.js';
+
+interface DiffProps {
+  text: string;
+  /** The text is a whole file that is added or removed. */
+  sign?: '+' | '-';
+  /** Picks the language. */
+  path?: string;
+  /** No line is cut short, as an approval needs it. */
+  isWhole?: boolean;
+}
+
+/** Every line of a diff, with nothing summed up or folded. */
+export function Diff({ text, sign, path = '', isWhole }: DiffProps) {
+  const rows = useMemo(
+    () => (sign ? rowsOfFile(linesOf(text), sign) : sectionsOf(text).flatMap(rowsOfSection)),
+    [text, sign],
+  );
+  if (rows.length === 0) return null;
+  return (
+    <div class="diff-file">
+      <Lines rows={rows} path={path} isLazy={rows.length > EAGER_ROWS} isWhole={isWhole} />
+    </div>
+  );
+}
