@@ -47,7 +47,7 @@ export function useBrowser() {
 
 export const button = (page, name) => page.getByRole('button', { name, exact: true });
 export const region = (page, name) => page.getByRole('region', { name, exact: true });
-export const rows = (page) => page.getByRole('list', { name: 'Tasks' }).getByRole('link');
+export const rows = (page) => page.getByRole('list', { name: 'Tasks' }).locator('.row');
 export const tab = (page, name) => page.getByRole('navigation').getByRole('link', { name });
 export const stateOn = (page) => page.locator('.task header .badge');
 

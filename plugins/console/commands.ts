@@ -12,13 +12,15 @@ async function openInBrowser(url: string, { note }: CommandCall): Promise<void> 
   }
 }
 
-async function signOut(call: CommandCall): Promise<void> {
+async function signOut(call: CommandCall): Promise<{ json?: object }> {
   for (const client of await call.clients()) {
     // First, so that a router which does not run, or starts just now, finds no session.
     await rm(join(client.stateDir, SESSIONS_FILE), { force: true });
     if (await client.info()) await client.command('console-sign-out');
   }
+  if (call.json) return { json: { signedOut: true } };
   call.print("The console's sessions have ended.");
+  return {};
 }
 
 export const openConsole: Command = {
@@ -43,7 +45,7 @@ export const openConsole: Command = {
       call.print(url);
       if (call.options.open && process.stdout.isTTY) await openInBrowser(url, call);
     }
-    call.note('A link works once, within two minutes, and signs that browser in for seven days.');
+    call.note('A link works once, within two minutes, and signs that browser in for up to seven days.');
     return {};
   },
 };

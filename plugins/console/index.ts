@@ -19,6 +19,12 @@ const Options = Type.Object({
       description: "Refuses a browser of any OS user but the router's, even with a link.",
     }),
   ),
+  keepSessions: Type.Optional(
+    Type.Boolean({
+      default: true,
+      description: 'Keeps the port and the sessions over a restart, so that open tabs reconnect.',
+    }),
+  ),
 });
 
 /**
@@ -29,12 +35,13 @@ const Options = Type.Object({
  * plugins: [operatorConsole({ port: 9920 })]
  */
 export const operatorConsole = defineFactory(Options, (options): Plugin => {
-  const { enabled = true, port = 0, onlySameUser = true } = options;
+  const { enabled = true, port = 0, onlySameUser = true, keepSessions = true } = options;
+  const settings = { enabled, port, onlySameUser, keepSessions };
   let consolePort: ConsolePort | undefined;
   return {
     name: 'console',
     setup(router, host) {
-      const own = (consolePort = new ConsolePort(router, host, { enabled, port, onlySameUser }));
+      const own = (consolePort = new ConsolePort(router, host, settings));
       host.command('console', () => own.invite());
       host.command('console-sign-out', () => own.signOut());
     },

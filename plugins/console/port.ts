@@ -3,7 +3,14 @@ import { join } from 'node:path';
 import { errors, type Host, type Router } from '../../core/index.js';
 import { type Invitation, SESSIONS_FILE } from './api/session.js';
 import { consoleErrors } from './errors.js';
-import type { ConsoleServer, ServerOptions } from './server/server.js';
+import type { ConsoleServer } from './server/server.js';
+
+interface PortOptions {
+  enabled: boolean;
+  port: number;
+  onlySameUser: boolean;
+  keepSessions: boolean;
+}
 
 /** The consoles that have started and not closed, oldest first. A reload starts one before it retires the other. */
 const started = new Set<ConsolePort>();
@@ -19,7 +26,7 @@ export class ConsolePort {
   constructor(
     private readonly router: Router,
     private readonly host: Host,
-    private readonly options: ServerOptions & { enabled: boolean },
+    private readonly options: PortOptions,
   ) {
     this.file = join(host.stateDir, SESSIONS_FILE);
   }
@@ -36,14 +43,17 @@ export class ConsolePort {
       if (!this.options.enabled) throw consoleErrors.off();
       if (this.closing) throw errors.routerStopping();
       const { openConsole } = await import('./server/server.js');
-      this.server ??= await openConsole(this.router, this.host, this.options);
+      const file = this.options.keepSessions ? this.file : undefined;
+      this.server ??= await openConsole(this.router, this.host, { ...this.options, file });
       return this.server.invite();
     });
   }
 
+  /** It closes the port too, so that the next link can lead to an origin in which nothing has run yet. */
   signOut(): Promise<object> {
-    return this.inTurn(() => {
-      this.server?.signOut();
+    return this.inTurn(async () => {
+      await this.server?.close();
+      this.server = undefined;
       rmSync(this.file, { force: true });
       return {};
     });
@@ -62,15 +72,23 @@ export class ConsolePort {
     return [...started].find(({ file }) => file === this.file);
   }
 
-  /** Opens the port for the tabs that are still open, once it is `free`. It never fails the router's start. */
+  /** Once the port is `free`, opens it for the tabs that are still open, or else ends their sessions. It never rejects. */
   private reopen(free?: Promise<void>): Promise<void> {
+    const { router, host, options, file } = this;
     return this.inTurn(async () => {
       await free;
-      if (this.closing || !existsSync(this.file)) return;
-      if (!this.options.enabled) return rmSync(this.file);
-      const { reopenConsole } = await import('./server/server.js');
-      this.server ??= await reopenConsole(this.router, this.host, this.options);
-    }).catch((error: unknown) => this.host.log.warn({ err: error }, "The console's sessions have ended."));
+      if (this.closing || !existsSync(file)) return;
+      try {
+        if (!options.enabled || !options.keepSessions) return;
+        const { reopenConsole } = await import('./server/server.js');
+        this.server ??= await reopenConsole(router, host, { ...options, file });
+      } finally {
+        if (!this.server) rmSync(file, { force: true });
+      }
+    }).catch((error: unknown) => {
+      const message = "the console's sessions have ended; run `a2a-router console` for a new link";
+      host.log.warn({ reason: error instanceof Error ? error.message : String(error) }, message);
+    });
   }
 
   private inTurn<T>(step: () => T | Promise<T>): Promise<T> {

@@ -22,6 +22,7 @@ export interface Row {
   id: string;
   agent: string;
   caller: string;
+  contextId: string;
   state: State;
   time: string;
   /** When a task that waits for a provider's limit goes on. */

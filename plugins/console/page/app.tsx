@@ -1,15 +1,14 @@
 import { useEffect, useRef } from 'preact/hooks';
 import type { Overview } from '../api/index.js';
 import { Agents } from './agents.js';
-import { Button, number } from './controls.js';
+import { number } from './controls.js';
 import { Conversation } from './conversation/page.js';
 import { NewLink, Notice, Outage } from './notices.js';
 import { Send } from './send.js';
-import { post, UNAUTHENTICATED } from './state/client.js';
+import { UNAUTHENTICATED } from './state/client.js';
 import { linkTo, type Place, usePlace } from './state/place.js';
-import { useAction, useAnswer } from './state/polling.js';
+import { useAnswer } from './state/polling.js';
 import { Tasks } from './tasks.js';
-import { Problem } from './text.js';
 import { Usage } from './usage/page.js';
 
 const TABS = { tasks: 'Tasks', inbox: 'Inbox', agents: 'Agents', usage: 'Usage', send: 'Send' };
@@ -31,16 +30,6 @@ function Tabs({ current, waiting }: { current: string; waiting: number }) {
         </a>
       ))}
     </nav>
-  );
-}
-
-function SignOut() {
-  const { busy, error, run } = useAction();
-  return (
-    <>
-      <Problem error={error} />
-      <Button onPress={!busy && (() => run(() => post('session/end')))}>Sign out</Button>
-    </>
   );
 }
 
@@ -70,7 +59,6 @@ export function App() {
         <span class="session">
           {isLive && <span class="badge completed">Live</span>}
           {error && <span class="badge failed">Offline</span>}
-          {isLive && <SignOut />}
         </span>
         {error && !hasEnded && <Outage error={error} />}
       </header>
@@ -78,7 +66,7 @@ export function App() {
       {hasEnded && (
         <main>
           <Notice title="This session has ended">
-            A session lasts seven days, or until you sign out. <NewLink />
+            A session lasts seven days at most. <NewLink />
           </Notice>
         </main>
       )}

@@ -5,7 +5,7 @@ import { useAnswer } from './state/polling.js';
 
 /** A search waits for a pause in the typing. */
 const TYPING_MS = 300;
-const CALLERS_MS = 10_000;
+const CALLERS_MS = 15_000;
 
 interface ChoiceProps {
   place: Place;

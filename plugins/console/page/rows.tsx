@@ -7,7 +7,7 @@ import { POLL_MS, useAnswer } from './state/polling.js';
 import { Problem, Text } from './text.js';
 
 /** A search costs the router far more than a list does. */
-const SEARCH_PAUSE_MS = 30_000;
+const SEARCH_PAUSE_MS = 10_000;
 
 function moveAmongRows(event: KeyboardEvent): void {
   const isDown = event.key === 'ArrowDown';
@@ -41,6 +41,20 @@ function Summary({ row: { title, state, resumeAt, caller, agent, time } }: { row
   );
 }
 
+function ConversationLink({ row: { caller, agent, contextId }, tabIndex }: { row: Row; tabIndex: number }) {
+  return (
+    <a
+      class="context"
+      href={linkTo({ view: 'conversation', caller, agent, context: contextId })}
+      title="Read this conversation"
+      tabIndex={tabIndex}
+    >
+      <span class="unshown">Conversation </span>
+      <Text text={contextId} exact />
+    </a>
+  );
+}
+
 interface RowsProps {
   place: Place;
   path: 'tasks' | 'inbox';
@@ -62,20 +76,23 @@ export function Rows(props: RowsProps) {
   });
   const noun = path === 'inbox' ? 'waiting' : value?.total === 1 ? 'task' : 'tasks';
   const rows = value?.rows ?? [];
-  // The list is one stop for Tab, and the arrow keys move within it.
-  const stop = rows.find(({ id }) => id === place.task) ?? rows[0];
+  // Tab stops at one row only, and the arrow keys move to the others.
+  const [focused, setFocused] = useState(place.task);
+  const stop = rows.find(({ id }) => id === focused) ?? rows[0];
   return (
     <>
       <ul class="rows" aria-label="Tasks" onKeyDown={moveAmongRows}>
         {rows.map((row) => (
-          <li key={row.id}>
+          <li key={row.id} onFocusIn={() => setFocused(row.id)}>
             <a
+              class="row"
               href={linkTo({ ...place, task: row.id })}
               aria-current={row.id === place.task}
               tabIndex={row === stop ? 0 : -1}
             >
               <Summary row={row} />
             </a>
+            <ConversationLink row={row} tabIndex={row === stop ? 0 : -1} />
           </li>
         ))}
       </ul>

@@ -6,7 +6,7 @@ import { withQuery } from './state/client.js';
 import { go, linkTo, type Place } from './state/place.js';
 import { TaskPane } from './task.js';
 
-const currentRow = (): HTMLElement | null => document.querySelector('.rows a[tabindex="0"]');
+const currentRow = (): HTMLElement | null => document.querySelector('.rows .row[tabindex="0"]');
 
 /** When a task is closed, its row gets the focus, which would otherwise be lost with the task. */
 function useFocusOnReturn(task: string | undefined): void {

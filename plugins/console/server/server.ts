@@ -5,10 +5,10 @@ import { type HttpApp, serveLoopback } from '../../../adapters/kits/http/index.j
 import { hasCode, type Host, type Router } from '../../../core/index.js';
 import type { Invitation } from '../api/index.js';
 import { consoleErrors } from '../errors.js';
-import { Access } from './access.js';
+import { addSignIn, requireSession } from './access.js';
 import { addRoutes } from './routes/index.js';
-import { type Saved, SessionFile } from './session-file.js';
-import { Sessions } from './sessions.js';
+import { readSessions, writeSessions } from './session-file.js';
+import { type Session, Sessions } from './sessions.js';
 
 const PACKAGE = dirname(createRequire(import.meta.url).resolve('a2a-router/package.json'));
 const PAGE_FILES = [
@@ -44,11 +44,12 @@ const MAX_BODY_BYTES = 8 * 1024 * 1024;
 export interface ServerOptions {
   port: number;
   onlySameUser: boolean;
+  /** Where sessions are saved. Without it, they end when the port closes. */
+  file?: string;
 }
 
 export interface ConsoleServer {
   invite(): Invitation;
-  signOut(): void;
   close(): Promise<void>;
 }
 
@@ -65,14 +66,21 @@ async function addPage(app: HttpApp): Promise<void> {
   }
 }
 
-async function serve(
+export async function openConsole(
   router: Router,
   host: Host,
-  { port, onlySameUser }: ServerOptions,
-  saved: Saved['sessions'],
+  { port, onlySameUser, file }: ServerOptions,
+  saved: Session[] = [],
 ): Promise<ConsoleServer> {
   const sessions = new Sessions(saved);
-  const access = new Access(sessions, new SessionFile(host));
+  const save = (boundPort: number): void => {
+    try {
+      if (file) writeSessions(file, { port: boundPort, sessions: sessions.good });
+    } catch (error) {
+      // A full disk must not lock the owner out.
+      host.log.warn({ err: error }, "the console's new session will not outlast a restart");
+    }
+  };
   const addToApi = (app: HttpApp, add: (api: HttpApp) => void) =>
     app.register(
       (api, _options, registered) => {
@@ -83,9 +91,9 @@ async function serve(
     );
   const routes = async (app: HttpApp): Promise<void> => {
     await addPage(app);
-    await addToApi(app, (api) => access.addSignIn(api));
+    await addToApi(app, (api) => addSignIn(api, sessions, save));
     await addToApi(app, (api) => {
-      access.guard(api);
+      requireSession(api, sessions);
       addRoutes(api, router, host);
     });
   };
@@ -106,33 +114,20 @@ async function serve(
       const { ticket, expiresAt } = sessions.invite();
       return { url: `${server.url}/#ticket=${ticket}`, expiresAt: expiresAt.toISOString() };
     },
-    signOut: () => access.signOut(),
     close: () => server.close(),
   };
 }
 
-/** Serves with no session yet. */
-export function openConsole(router: Router, host: Host, options: ServerOptions): Promise<ConsoleServer> {
-  return serve(router, host, options, []);
-}
-
 /**
- * Serves the saved sessions on the port that their tabs call, or else ends them. On any other port, a program that has
- * the old one could have a tab sign this router's challenge.
+ * Serves the saved sessions, if one is still good and the config allows the port that their tabs call. On any other
+ * port, a program that has the old one could have a tab sign this router's challenge.
  */
 export async function reopenConsole(
   router: Router,
   host: Host,
-  options: ServerOptions,
+  options: ServerOptions & { file: string },
 ): Promise<ConsoleServer | undefined> {
-  const file = new SessionFile(host);
-  const saved = file.read();
-  let server: ConsoleServer | undefined;
-  try {
-    if (saved && [0, saved.port].includes(options.port))
-      server = await serve(router, host, { ...options, port: saved.port }, saved.sessions);
-    return server;
-  } finally {
-    if (!server) file.remove();
-  }
+  const { port, sessions } = readSessions(options.file);
+  if (sessions.length === 0 || ![0, port].includes(options.port)) return undefined;
+  return openConsole(router, host, { ...options, port }, sessions);
 }

@@ -1,17 +1,18 @@
-import { createHash, randomBytes, verify } from 'node:crypto';
-import { proofText } from '../api/index.js';
+import { createHash, createHmac, randomBytes, verify } from 'node:crypto';
 
 const TICKET_MS = 120_000;
 const SESSION_MS = 7 * 24 * 3_600_000;
 
 const newSecret = (): string => randomBytes(32).toString('base64url');
-const hashOf = (text: string): string => createHash('sha256').update(text).digest('base64url');
+export const hashOf = (text: string): string => createHash('sha256').update(text).digest('base64url');
 
 export interface Session {
-  /** ECDSA on P-256, as SPKI in base64url. A session that has none ends with its token. */
-  publicKey?: string;
+  /** A browser's: ECDSA on P-256, as SPKI in base64url. */
+  publicKey: string;
   expiresAt: number;
 }
+
+export const isGood = ({ expiresAt }: Session): boolean => expiresAt > Date.now();
 
 function hasSigned(publicKey: string, text: string, signature: string): boolean {
   const key = Buffer.from(publicKey, 'base64url');
@@ -24,26 +25,23 @@ function hasSigned(publicKey: string, text: string, signature: string): boolean 
   }
 }
 
-export const proofOf = ({ publicKey = '' }: Session, token: string): string =>
-  hashOf(proofText(publicKey, token));
-
 /**
  * Who may use the console while its port is open. Other processes can read a browser's command line, so a link holds
- * only a ticket, which the page trades once for a session. Whoever takes the port next gets the tokens that tabs go on
- * sending, so those end with this object. Only a browser's key, which it never sends, gets a token from the next one.
+ * only a ticket, with which a browser registers its key, once. It then signs the challenge for a token. Whoever takes
+ * the port next gets the tokens and signatures that tabs go on sending, so both end with this object.
  */
 export class Sessions {
   readonly challenge = newSecret();
+  private readonly tokenSecret = newSecret();
   /** When each ticket expires, by its hash. */
   private readonly tickets = new Map<string, number>();
   /** By the hash of each token. */
   private readonly tokens = new Map<string, Session>();
 
-  constructor(private keyed: Required<Session>[]) {}
+  constructor(private sessions: Session[]) {}
 
-  /** The sessions that can outlast a restart. */
-  get lasting(): Required<Session>[] {
-    return this.keyed.filter(({ expiresAt }) => expiresAt > Date.now());
+  get good(): Session[] {
+    return this.sessions.filter(isGood);
   }
 
   invite(): { ticket: string; expiresAt: Date } {
@@ -54,41 +52,28 @@ export class Sessions {
     return { ticket, expiresAt: new Date(now + TICKET_MS) };
   }
 
-  /** A new session's token, if the ticket is good. */
-  trade(ticket: string, publicKey?: string): string | undefined {
+  /** Begins a session, if the ticket is good. */
+  begin(ticket: string, publicKey: string): boolean {
     const hash = hashOf(ticket);
     const expiry = this.tickets.get(hash) ?? 0;
     this.tickets.delete(hash);
-    if (expiry <= Date.now()) return undefined;
-    const expiresAt = Date.now() + SESSION_MS;
-    if (publicKey !== undefined) this.keyed = [...this.lasting, { publicKey, expiresAt }];
-    return this.grant({ publicKey, expiresAt });
+    if (expiry <= Date.now()) return false;
+    this.sessions = [...this.good, { publicKey, expiresAt: Date.now() + SESSION_MS }];
+    return true;
   }
 
-  /** Another token, if the key of a session has signed the challenge. `id` is the hash of its public key. */
-  resume(id: string, signature: string): string | undefined {
-    const session = this.lasting.find(({ publicKey }) => hashOf(publicKey) === id);
-    return session && hasSigned(session.publicKey, this.challenge, signature)
-      ? this.grant(session)
-      : undefined;
+  /** A session's token, if its key has signed the challenge. `id` is the hash of the public key. */
+  grant(id: string, signature: string): string | undefined {
+    const session = this.good.find(({ publicKey }) => hashOf(publicKey) === id);
+    if (!session || !hasSigned(session.publicKey, this.challenge, signature)) return undefined;
+    // The same for every tab of a browser, so that tokens do not pile up.
+    const token = createHmac('sha256', this.tokenSecret).update(id).digest('base64url');
+    this.tokens.set(hashOf(token), session);
+    return token;
   }
 
   find(token: string): Session | undefined {
     const session = this.tokens.get(hashOf(token));
-    return session && session.expiresAt > Date.now() ? session : undefined;
-  }
-
-  /** Links that have not been used end too. */
-  endAll(): void {
-    this.keyed = [];
-    this.tokens.clear();
-    this.tickets.clear();
-  }
-
-  private grant(session: Session): string {
-    for (const [hash, { expiresAt }] of this.tokens) if (expiresAt <= Date.now()) this.tokens.delete(hash);
-    const token = newSecret();
-    this.tokens.set(hashOf(token), session);
-    return token;
+    return session && isGood(session) ? session : undefined;
   }
 }

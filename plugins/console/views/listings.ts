@@ -3,6 +3,7 @@ import {
   OPERATOR,
   type OperatorTask,
   type Router,
+  type ServiceRegistry,
   stateName,
   type Static,
   TASK_STATES,
@@ -18,6 +19,8 @@ const KEPT_TITLES = 2000;
 const INPUT = 'TASK_STATE_INPUT_REQUIRED';
 const CREDENTIALS = 'TASK_STATE_AUTH_REQUIRED';
 const COUNTED: TaskState[] = ['TASK_STATE_WORKING', 'TASK_STATE_SUBMITTED', INPUT, CREDENTIALS];
+/** A task that a peer has parked is still working here. */
+export const PARKED_STATES: TaskState[] = ['TASK_STATE_SUBMITTED', 'TASK_STATE_WORKING'];
 
 export const InboxQuery = Type.Object({
   caller: Type.Optional(Type.String()),
@@ -32,9 +35,10 @@ export const TasksQuery = Type.Object({
   search: Type.Optional(Type.String()),
 });
 
-function resumeAtOf({ status, metadata: { resumeAt } }: OperatorTask): string | undefined {
-  const isTime = typeof resumeAt === 'string' && !Number.isNaN(Date.parse(resumeAt));
-  return isTime && status.state === 'TASK_STATE_SUBMITTED' ? resumeAt : undefined;
+/** When a parked task goes on. */
+export function resumeAtOf({ status, metadata: { resumeAt } }: OperatorTask): string | undefined {
+  const time = typeof resumeAt === 'string' && PARKED_STATES.includes(status.state) ? Date.parse(resumeAt) : NaN;
+  return Number.isNaN(time) ? undefined : new Date(time).toISOString();
 }
 
 /** The lists and counts of the page, over the tasks of all callers. */
@@ -42,7 +46,10 @@ export class Listings {
   /** For a task that an older version stored, the router has to read the first message, which may be large. */
   private readonly titles = new Map<string, string>();
 
-  constructor(private readonly router: Router) {}
+  constructor(
+    private readonly router: Router,
+    private readonly services: ServiceRegistry,
+  ) {}
 
   async overview(): Promise<Overview> {
     return {
@@ -53,6 +60,13 @@ export class Listings {
 
   agents(): Promise<AgentView[]> {
     return Promise.all(this.router.agents.map((name) => this.agent(name)));
+  }
+
+  /** The store cannot list callers. The plugin `usage` has counted them all, and without it the newest tasks tell. */
+  async callers(): Promise<string[]> {
+    const counted = (await this.services.get('usage')?.since()) ?? [];
+    const { tasks } = await this.list({});
+    return [...new Set([...counted, ...tasks].map(({ caller }) => caller))].sort();
   }
 
   async tasks({ agent, caller, state, context, search, page }: Static<typeof TasksQuery>): Promise<RowPage> {
@@ -100,12 +114,13 @@ export class Listings {
   private async rowsOf(tasks: OperatorTask[]): Promise<Row[]> {
     const rows: Row[] = [];
     for (const task of tasks) {
-      const { id, caller, status, metadata } = task;
+      const { id, caller, contextId, status, metadata } = task;
       const title = await this.titleOf(id);
       rows.push({
         id,
         agent: String(metadata.agent),
         caller,
+        contextId,
         state: STATES[status.state],
         time: status.timestamp,
         resumeAt: resumeAtOf(task),

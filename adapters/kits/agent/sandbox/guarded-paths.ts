@@ -19,7 +19,7 @@ const OWN_FOLDERS = [
   'temp',
   'sessions',
 ];
-const OWN_FILE = /^(tasks\.sqlite3|router\.(lock|owner|sock|log|elsewhere|token)|\.gitignore$)/;
+const OWN_FILE = /^(tasks\.sqlite3|router\.(lock|owner|sock|log|elsewhere|token|console)|\.gitignore$)/;
 
 /** For a sandbox that denies a state folder entry by entry, which it can only for those that exist. */
 export function makeStateFolders(stateDir: string): void {

@@ -77,7 +77,7 @@ async function connect(): Promise<Connection> {
   if (!key) throw new Refused(UNAUTHENTICATED, 'This browser has no session.');
   const { challenge } = await signInCall<Challenge>('session/challenge');
   const signed = { id: await hashOf(key.publicKey), signature: await sign(key, challenge) };
-  const { token } = await signInCall<Grant>('session/resume', signed);
+  const { token } = await signInCall<Grant>('session/token', signed);
   const proof = await hashOf(proofText(key.publicKey, token));
   const response = await call('session', { token, signal: AbortSignal.timeout(PATIENCE_MS) });
   if (response.headers.get(PROOF_HEADER) !== proof) throw errorOf(response);
@@ -137,6 +137,6 @@ export const hasSession = async (): Promise<boolean> => (await keptKey()) !== un
 
 export async function signIn(ticket: string): Promise<void> {
   const key = await newKey();
-  await signInCall<Grant>('session', { ticket, publicKey: key.publicKey });
+  await signInCall('session', { ticket, publicKey: key.publicKey });
   await keepKey(key);
 }

@@ -8,7 +8,7 @@ import { addUsageRoutes } from './usage.js';
 
 /** What a page with a session can call. */
 export function addRoutes(api: HttpApp, router: Router, host: Host): void {
-  addListRoutes(api, router);
+  addListRoutes(api, router, host.services);
   addTaskRoutes(api, router);
   addChangeRoutes(api, router, host.config);
   addMessageRoutes(api, router, host.services);
