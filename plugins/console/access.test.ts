@@ -1,12 +1,13 @@
 import { once } from 'node:events';
-import { readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { envelope, exchange, http } from '../../adapters/a2a-inbound/inbound.fixture.js';
 import { a2aInbound } from '../../adapters/a2a-inbound/index.js';
+import { browserKey } from '../../conformance/bench/interfaces/browser-key.js';
 import { echoBackend } from '../../core/router.fixture.js';
-import { routerWithConsole, sessionOn, trade } from './console.fixture.js';
+import { askForToken, routerWithConsole, sessionOn, trade } from './console.fixture.js';
 
 const start = (more) => routerWithConsole({ backend: echoBackend() }, more);
 
@@ -57,6 +58,8 @@ test("a caller's token opens nothing here, and the console's nothing elsewhere",
     'overview',
     'agents',
     'agents/agent/health',
+    'callers',
+    'session',
     'inbox',
     'tasks',
     `tasks/${id}/feed`,
@@ -91,6 +94,73 @@ test('the token is in no log and no file, and the next router does not know it',
 
   const { call } = await sessionOn(await start({ stateDir: first.stateDir }));
   expect((await call('overview', undefined, { authorization: `Bearer ${token}` })).status).toBe(401);
+});
+
+const fileOf = ({ stateDir }) => join(stateDir, 'router.console');
+
+/** A router that has had a session, and has stopped. */
+async function stopped(more) {
+  const started = await start(more);
+  const session = await sessionOn(started);
+  await started.router.stop();
+  return { ...started, ...session };
+}
+
+test("only the session's key gets a token from the next router, and only by a new signature", async () => {
+  const first = await start();
+  const { origin, key } = await sessionOn(first);
+  const { challenge } = (await http(`${origin}/api/session/challenge`, { method: 'GET' })).body;
+  await first.router.stop();
+  expect(statSync(fileOf(first)).mode & 0o777).toBe(0o600);
+  expect(JSON.parse(readFileSync(fileOf(first), 'utf8'))).toEqual({
+    port: Number(new URL(origin).port),
+    sessions: [{ publicKey: key.publicKey, expiresAt: expect.any(Number) }],
+  });
+
+  await start({ stateDir: first.stateDir });
+  const stale = { answer: () => key.answer(challenge) };
+  const other = browserKey();
+  const borrowedId = { answer: (text) => ({ ...other.answer(text), id: key.answer(text).id }) };
+  const statuses = [];
+  for (const one of [stale, other, borrowedId, key]) statuses.push((await askForToken(origin, one)).status);
+  expect(statuses).toEqual([401, 401, 401, 200]);
+});
+
+test('a session expires after seven days, and then opens no port', async () => {
+  const first = await start();
+  const { origin, key, call } = await sessionOn(first);
+  const DAY_MS = 24 * 3_600_000;
+  vi.useFakeTimers({ toFake: ['Date'], now: Date.now() + 6 * DAY_MS });
+  onTestFinished(() => vi.useRealTimers());
+  expect((await call('overview')).status).toBe(200);
+  vi.setSystemTime(Date.now() + DAY_MS);
+  expect([(await call('overview')).status, (await askForToken(origin, key)).status]).toEqual([401, 401]);
+
+  await first.router.stop();
+  await start({ stateDir: first.stateDir });
+  expect(existsSync(fileOf(first))).toBe(false);
+});
+
+test.each([{ enabled: false }, { keepSessions: false }, { port: 9920 }])(
+  'the options %j end the saved sessions',
+  async (options) => {
+    const first = await stopped();
+    expect(existsSync(fileOf(first))).toBe(true);
+    await start({ stateDir: first.stateDir, options });
+    expect(existsSync(fileOf(first))).toBe(false);
+  },
+);
+
+test('with `keepSessions: false` nothing is saved', async () => {
+  expect(existsSync(fileOf(await stopped({ options: { keepSessions: false } })))).toBe(false);
+});
+
+test('a damaged file ends the sessions, and the router starts', async () => {
+  const first = await stopped();
+  writeFileSync(fileOf(first), '{"port":');
+  const next = await start({ stateDir: first.stateDir });
+  expect(next.logLines.join()).toContain("the console's sessions have ended");
+  expect((await (await sessionOn(next)).call('overview')).status).toBe(200);
 });
 
 const ORIGINS = [

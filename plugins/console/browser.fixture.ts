@@ -28,11 +28,10 @@ export function useBrowser() {
 
   return async function visit(url, options = {}) {
     const context = await browser.newContext({ viewport: { width: 1280, height: 800 }, ...options });
-    const page = await context.newPage();
     const faults = [];
-    page.on('pageerror', (error) => faults.push(error.message));
-    page.on('console', (line) => /Content Security|Trusted/.test(line.text()) && faults.push(line.text()));
-    page.on(
+    context.on('weberror', (thrown) => faults.push(thrown.error().message));
+    context.on('console', (line) => /Content Security|Trusted/.test(line.text()) && faults.push(line.text()));
+    context.on(
       'request',
       (request) => request.url().startsWith(new URL(url).origin) || faults.push(request.url()),
     );
@@ -40,6 +39,7 @@ export function useBrowser() {
       await context.close();
       expect(faults).toEqual([]);
     });
+    const page = await context.newPage();
     await page.goto(url);
     return page;
   };

@@ -1,10 +1,9 @@
-import { generateKeyPairSync, sign } from 'node:crypto';
+import { browserKey } from '../../conformance/bench/interfaces/browser-key.js';
 import { ControlClient, textOf } from '../../core/index.js';
 import { linesOf } from '../../core/control/index.js';
 import { chunk, echoBackend, promptOf, startRouter } from '../../core/router.fixture.js';
 import { exchange, http } from '../../adapters/a2a-inbound/inbound.fixture.js';
 import { operatorConsole } from './index.js';
-import { hashOf } from './server/sessions.js';
 
 export const approval = (code, command) => ({
   parts: [{ text: `May I run ${command}?` }, { data: { type: 'approval', kind: 'command', code, command } }],
@@ -40,32 +39,24 @@ export async function routerWithConsole(agent, { options, plugins = [], ...rest 
   return { ...started, invite: () => new ControlClient(started.stateDir).command('console') };
 }
 
-/** A key as a browser makes it. */
-export function newKey() {
-  const { publicKey, privateKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
-  return { publicKey: publicKey.export({ format: 'der', type: 'spki' }).toString('base64url'), privateKey };
-}
-
 /** Trades a link's ticket for a session of this key, as the page does. */
-export function trade(url, { publicKey } = newKey()) {
+export function trade(url, { publicKey } = browserKey()) {
   const { origin, hash } = new URL(url);
   const ticket = hash.replace('#ticket=', '');
   return http(`${origin}/api/session`, { body: JSON.stringify({ ticket, publicKey }) });
 }
 
 /** Signs the router's challenge, and asks for a token. */
-export async function askForToken(origin, { publicKey, privateKey }) {
+export async function askForToken(origin, key) {
   const { challenge } = (await http(`${origin}/api/session/challenge`, { method: 'GET' })).body;
-  const signature = sign('sha256', Buffer.from(challenge), { key: privateKey, dsaEncoding: 'ieee-p1363' });
-  const signed = { id: hashOf(publicKey), signature: signature.toString('base64url') };
-  return http(`${origin}/api/session/token`, { body: JSON.stringify(signed) });
+  return http(`${origin}/api/session/token`, { body: JSON.stringify(key.answer(challenge)) });
 }
 
 /** Calls the console's API in a session of its own. */
 export async function sessionOn({ invite }) {
   const { url } = await invite();
   const { origin } = new URL(url);
-  const key = newKey();
+  const key = browserKey();
   await trade(url, key);
   const { token } = (await askForToken(origin, key)).body;
   const headers = { authorization: `Bearer ${token}` };

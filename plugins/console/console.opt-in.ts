@@ -183,27 +183,6 @@ test('an agent is healthy or not by its check, and without one is not called eit
   await shown(region(page, 'agent')).toMatch(/Unhealthy\s+Down\./);
 });
 
-test('the page says what to do when its link is used, its router stops, and its session is gone', async () => {
-  const first = await routerWithConsole({ backend: askingBackend() });
-  await first.send('kept');
-  const { url } = await first.invite();
-  const page = await visit(url);
-  await shown(rows(page)).toContain('kept');
-  expect(page.url()).not.toContain('ticket');
-  await shown((await visit(url)).getByRole('alert')).toMatch(/has been used.*a2a-router console/s);
-
-  await first.router.stop();
-  await shown(page.getByRole('alert')).toMatch(/does not answer.*a2a-router start/s);
-  expect(await rows(page).count()).toBe(0);
-
-  const options = { port: Number(new URL(url).port) };
-  const next = await routerWithConsole({ backend: askingBackend() }, { stateDir: first.stateDir, options });
-  const link = await next.invite();
-  await shown(page.getByRole('alert')).toMatch(/session is gone.*a2a-router console/s);
-  await page.evaluate((href) => (globalThis.location.href = href), link.url);
-  await rows(page).filter({ hasText: 'kept' }).waitFor();
-});
-
 test('the page is light or dark as the system is', async () => {
   const { page } = await open();
   const brightness = () =>

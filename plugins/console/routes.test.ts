@@ -25,6 +25,20 @@ test("lists hold every caller's tasks under their first message, filtered and in
   expect(await read('tasks?state=asleep')).toMatchObject({ code: 'INVALID_PARAMS' });
 });
 
+test('lists name their callers, and go by caller and by words', async () => {
+  const { router, send, read } = await open();
+  await router.send({ message: message('an old parser') }, { agent: 'agent', caller: 'early' });
+  await router.send({ message: message('ask', { contextId: 'c' }) }, { agent: 'agent', caller: 'waiting' });
+  await Promise.all(Array.from({ length: 51 }, (_, at) => send(`task ${at}`)));
+
+  expect(await read('callers')).toEqual(['default', 'early', 'waiting']);
+  expect((await read('inbox?caller=waiting')).rows).toMatchObject([{ caller: 'waiting', contextId: 'c' }]);
+  expect((await read('inbox?caller=early')).total).toBe(0);
+  expect(titlesOf(await read('tasks?caller=early'))).toEqual(['an old parser']);
+  expect(titlesOf(await read('tasks?search=parser'))).toEqual(['an old parser']);
+  expect((await read('tasks?search=parser&caller=default')).total).toBe(0);
+});
+
 test('the inbox has each task that waits for input or credentials once', async () => {
   const { send, read } = await open();
   await Promise.all(

@@ -7,6 +7,7 @@ import { grpcClient } from '../../suite/wire/grpc-client.js';
 import { at, listAt, parsed, textAt } from '../../suite/wire/json.js';
 import { Client, sending } from '../client.js';
 import { configIn, ECHO, MAIN, router, toExit } from '../processes.js';
+import { browserKey } from './browser-key.js';
 
 export const PAGE_SIZE = 50;
 const VERSION = { 'a2a-version': '1.0' };
@@ -53,7 +54,10 @@ async function consoleCaller(folder: string): Promise<Caller> {
   const { origin, hash } = new URL(
     textAt(await new ControlClient(join(folder, '.state')).command('console'), 'url'),
   );
-  const session = await json(`${origin}/api/session`, {}, { ticket: hash.replace('#ticket=', '') });
+  const { publicKey, answer } = browserKey();
+  await json(`${origin}/api/session`, {}, { ticket: hash.replace('#ticket=', ''), publicKey });
+  const challenge = textAt(await json(`${origin}/api/session/challenge`, {}), 'challenge');
+  const session = await json(`${origin}/api/session/token`, {}, answer(challenge));
   const headers = { authorization: `Bearer ${textAt(session, 'token')}` };
   return {
     async list() {

@@ -26,7 +26,7 @@ function Summary({ row: { title, state, resumeAt, caller, agent, time } }: { row
       <Time time={time} />
       {resumeAt ? (
         <span class="badge parked">
-          Waiting until <Time time={resumeAt} />
+          Until <Time time={resumeAt} />
         </span>
       ) : (
         <Badge state={state} />

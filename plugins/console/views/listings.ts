@@ -62,11 +62,12 @@ export class Listings {
     return Promise.all(this.router.agents.map((name) => this.agent(name)));
   }
 
-  /** The store cannot list callers. The plugin `usage` has counted them all, and without it the newest tasks tell. */
+  /** The store cannot list callers. The sums of usage name those with an ended task, and the lists add newcomers. */
   async callers(): Promise<string[]> {
     const counted = (await this.services.get('usage')?.since()) ?? [];
-    const { tasks } = await this.list({});
-    return [...new Set([...counted, ...tasks].map(({ caller }) => caller))].sort();
+    const pages = await Promise.all([undefined, ...COUNTED].map((status) => this.list({ status })));
+    const listed = pages.flatMap(({ tasks }) => tasks);
+    return [...new Set([...counted, ...listed].map(({ caller }) => caller))].sort();
   }
 
   async tasks({ agent, caller, state, context, search, page }: Static<typeof TasksQuery>): Promise<RowPage> {

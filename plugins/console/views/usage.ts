@@ -7,24 +7,22 @@ import {
   Type,
 } from '../../../core/index.js';
 import type { ParkedTask, ParkedView, UsageView } from '../api/usage.js';
+import { PARKED_STATES, resumeAtOf } from './listings.js';
 import { titleOf } from './task.js';
 
 const PARKED_SHOWN = 50;
 /** The store has no index of parked tasks, so this many pages of each open state are looked through. */
 const PAGES_SEARCHED = 10;
-/** A task that a peer has parked is still working here. */
-const PARKED_STATES = ['TASK_STATE_SUBMITTED', 'TASK_STATE_WORKING'] as const;
 
 export const UsageQuery = Type.Object({
   caller: Type.Optional(Type.String()),
   since: Type.Optional(Type.String({ pattern: '^\\d{4}-\\d\\d-\\d\\d$' })),
 });
 
-function asParked({ id, caller, metadata: { agent, resumeAt } }: OperatorTask): Omit<ParkedTask, 'title'>[] {
-  const time = typeof resumeAt === 'string' ? Date.parse(resumeAt) : NaN;
-  return Number.isNaN(time)
-    ? []
-    : [{ id, caller, agent: String(agent), resumeAt: new Date(time).toISOString() }];
+function asParked(task: OperatorTask): Omit<ParkedTask, 'title'>[] {
+  const { id, caller, metadata } = task;
+  const resumeAt = resumeAtOf(task);
+  return resumeAt ? [{ id, caller, agent: String(metadata.agent), resumeAt }] : [];
 }
 
 async function parkedOf(router: Router, caller: string | undefined): Promise<ParkedView> {
