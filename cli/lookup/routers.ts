@@ -99,7 +99,10 @@ export async function routersOf(given: string | undefined): Promise<KnownRouter[
 }
 
 /** What a command reads tasks from. */
-export type TaskSource = Pick<ControlClient, 'getTask' | 'listTasks' | 'titleOf' | 'taskIds' | 'activities'>;
+export type TaskSource = Pick<
+  ControlClient,
+  'getTask' | 'listTasks' | 'titleOf' | 'taskIds' | 'activities' | 'logOf'
+>;
 
 /** Reads from the router if it runs, and else from its store. `undefined` if it has none. */
 export async function readFrom<T>(
@@ -120,6 +123,7 @@ export async function readFrom<T>(
         getTask: (params) => queries.getTask(params, everyone),
         listTasks: (params, agent) => queries.listTasks(params, { ...everyone, agent }),
         activities: (params) => queries.activities(params, everyone),
+        logOf: (params) => queries.logOf(params, everyone),
         taskIds: (prefix) => queries.taskIds(prefix),
         titleOf: (params) => queries.titleOf(params, everyone),
       }),

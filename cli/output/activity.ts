@@ -1,7 +1,18 @@
-import type { ApprovalActivity } from '../../adapters/kits/agent/index.js';
-import type { Activity, ActivityUpdate } from '../../core/index.js';
+import type { Step, Work, WorkState } from '../../adapters/kits/agent/index.js';
+import { deciderOf } from '../../adapters/kits/agent/timeline/replies.js';
+import { workOf } from '../../adapters/kits/agent/timeline/work.js';
+import type { Activity } from '../../core/index.js';
 
-type Step = Pick<ActivityUpdate, 'activity' | 'timestamp'>;
+const WORK_STATES: Record<WorkState, string> = {
+  running: 'running',
+  completed: 'completed',
+  failed: 'failed',
+  waiting: 'waits for approval',
+  denied: 'denied',
+  unapproved: 'not approved',
+  lapsed: 'not run',
+  unknown: 'unfinished',
+};
 
 const oneLine = (text: string): string =>
   text
@@ -10,53 +21,54 @@ const oneLine = (text: string): string =>
     .filter(Boolean)
     .join(' ⏎ ');
 
-function subjectOf(activity: Activity): string | undefined {
-  if (activity.kind === 'command') return activity.command;
-  if (activity.kind === 'fileChange') return `change ${activity.paths.join(', ')}`;
-  if (activity.kind === 'toolCall') return `tool ${activity.name}`;
-  return activity.kind === 'approval' ? activity.summary : undefined;
+const toSeconds = (time: string): string => time.replace(/\.\d+Z$/, 'Z');
+
+/** The verdict stands before the agent's words, so that those cannot pose as one. */
+function describeWork(work: Work): string {
+  const state = WORK_STATES[work.state];
+  if (work.kind === 'fileChange') return `${state}: change ${work.paths.join(', ')}`;
+  if (work.kind === 'toolCall') return `${state}: tool ${work.name}`;
+  return `${work.exitCode === undefined ? state : `exit status ${work.exitCode}`}: ${work.command}`;
 }
 
-function deciderOf({ by, decider }: ApprovalActivity): string {
-  if (by === undefined) return '';
-  if (by === 'plugin') return ` by ${decider ?? 'a plugin'}`;
-  return ` by the ${by}${decider === undefined ? '' : ` ${JSON.stringify(decider)}`}`;
-}
-
-function verdictOf({ activity, timestamp }: Step, hasTaskEnded: boolean): string {
-  if (activity.kind === 'approval') {
-    const isVoid = activity.isLapsed && activity.state === 'granted';
-    const effect = isVoid ? ', but not carried out, since the agent had ended' : '';
-    return `${timestamp.slice(0, 19)}Z approval ${activity.state}${deciderOf(activity)}${effect}`;
+function describeStep(step: Step, isLive: boolean): string | undefined {
+  const at = (time = step.time): string => (time === undefined ? '' : `${toSeconds(time)} `);
+  switch (step.kind) {
+    case 'command':
+    case 'fileChange':
+    case 'toolCall':
+      return describeWork(step.state === 'running' && !isLive ? { ...step, state: 'unknown' } : step);
+    case 'approval': {
+      const decider = deciderOf(step);
+      const by = decider === undefined ? '' : ` by ${decider}`;
+      const verdict =
+        step.state === 'lapsed'
+          ? `granted${by}, but not carried out, since the agent had ended`
+          : step.state + by;
+      return `${at(step.decidedAt)}approval ${verdict}: ${step.summary}`;
+    }
+    case 'steering':
+      return `${at()}steering message ${step.state}: ${step.text}`;
+    case 'parked':
+      return `${at()}parked until ${toSeconds(step.until)}`;
+    case 'restart':
+      return `${at()}taken up after a restart, or by another router`;
+    case 'cancelRequest':
+      return 'asked to cancel';
+    default:
+      return undefined;
   }
-  if (!('state' in activity)) return '';
-  if (activity.state === 'declined') return 'denied';
-  if (activity.state === 'running') return hasTaskEnded ? 'unfinished' : 'running';
-  return activity.kind === 'command' && activity.exitCode !== undefined
-    ? `exit status ${activity.exitCode}`
-    : activity.state;
 }
 
-/** One line, with the verdict before the agent's words, so that those cannot pose as one. Plans and unknown kinds have none. */
-export function describeActivity(step: Step, hasTaskEnded = false): string | undefined {
-  const subject = subjectOf(step.activity);
-  return subject === undefined ? undefined : oneLine(`${verdictOf(step, hasTaskEnded)}: ${subject}`);
+/** A line for each step, but for plans and what a task's messages and status say. `isLive`: its router runs. */
+export function describeSteps(steps: Step[], isLive: boolean): string[] {
+  return steps.flatMap((step) => describeStep(step, isLive) ?? []).map(oneLine);
 }
 
-/** Whether a live view tells of it. A status message has told of its start, and a question of an approval. */
-export function isNews(activity: Activity): boolean {
-  if (activity.kind === 'approval' || !('state' in activity) || activity.state === 'running') return false;
-  return activity.kind === 'command' || activity.state !== 'completed';
-}
-
-/** Each step in its last state, in the order in which they reached that. A command thus ends after its approval. */
-export function describeActivities(updates: ActivityUpdate[], hasTaskEnded: boolean): string[] {
-  const last = new Map<string, Step>();
-  for (const { activity, timestamp } of updates) {
-    if (!('id' in activity)) continue;
-    const key = `${activity.kind} ${activity.id}`;
-    last.delete(key);
-    last.set(key, { activity, timestamp });
-  }
-  return [...last.values()].flatMap((step) => describeActivity(step, hasTaskEnded) ?? []);
+/** The line that a live view adds, if any. A status message has told of the start, and a question of an approval. */
+export function describeEnd(activity: Activity): string | undefined {
+  const { kind } = activity;
+  if (kind !== 'command' && kind !== 'fileChange' && kind !== 'toolCall') return undefined;
+  const isNews = activity.state !== 'running' && (kind === 'command' || activity.state !== 'completed');
+  return isNews ? oneLine(describeWork(workOf(activity))) : undefined;
 }

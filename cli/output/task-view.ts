@@ -1,7 +1,7 @@
 import { appendParts, isAsking, isSettled, isTerminal, stateName, textOf } from '../../core/control/index.js';
 import type { Artifact, Message, Part, TaskEvent, Task } from '../../core/index.js';
 import type { Connection } from '../lookup/connection.js';
-import { describeActivity, isNews } from './activity.js';
+import { describeEnd } from './activity.js';
 import { EXIT, exitStatusOf } from './exit-status.js';
 import { artifactsOf } from './patch.js';
 import { failedCheckOutput, summaryOf } from './summary.js';
@@ -85,8 +85,7 @@ export class LivePrinter {
   /** Takes an event that the view has taken already. */
   show(event: TaskEvent): void {
     if ('activityUpdate' in event) {
-      const { activityUpdate } = event;
-      const line = isNews(activityUpdate.activity) && describeActivity(activityUpdate);
+      const line = describeEnd(event.activityUpdate.activity);
       if (line) note(`· ${line}`);
       return;
     }

@@ -14,6 +14,7 @@ import type {
 import type { LiveTask, Reloaded, ReloadOptions } from '../api/reload.js';
 import type { TaskEvent } from '../api/router.js';
 import type { ActivityUpdate } from '../model/activity.js';
+import type { LogEvent } from '../model/log-event.js';
 import type { ContextView } from '../model/context.js';
 import type { ControlLine, ControlRequest, RouterInfo } from './control-protocol.js';
 import { withSocketAddress } from './socket-address.js';
@@ -82,6 +83,10 @@ export class ControlClient {
 
   activities(params: TaskParams): Promise<ActivityUpdate[]> {
     return this.call({ method: 'activities', params });
+  }
+
+  logOf(params: TaskParams): Promise<LogEvent[]> {
+    return this.call({ method: 'logOf', params });
   }
 
   subscribe(params: TaskParams): AsyncGenerator<StreamResponse>;

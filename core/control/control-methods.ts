@@ -47,6 +47,7 @@ export function controlMethods(
     titleOf: ({ params }) => router.titleOf(params as TaskParams, { caller }),
     taskIds: ({ params }) => router.taskIds(String(params)),
     activities: ({ params }) => router.activities(params as TaskParams, { caller }),
+    logOf: ({ params }) => router.logOf(params as TaskParams, { caller }),
     listTasks: ({ params, agent }) => router.listTasks(params as ListQuery, { caller, agent }),
     subscribe: ({ params, activities }, { signal }) =>
       router.subscribe(params as TaskParams, { caller, signal, ...(activities && { activities }) }),

@@ -45,8 +45,8 @@ test("the real Codex's command is approved in the inbox, and a double click deci
   await shown(region(page, 'Request')).toContain('echo again');
   await button(page, 'Deny').click();
   await shown(region(page, 'Answer')).toContain('over');
-  await shown(region(page, 'Commands')).toMatch(
-    /echo ran >> count.*Completed\s+exit status 0.*echo again.*Denied, not run/s,
+  await shown(region(page, 'Timeline')).toMatch(
+    /Completed\s+exit status 0.*echo ran >> count.*Denied, not run.*echo again/s,
   );
   await shown(region(page, 'Usage')).toMatch(/Total\s+45/);
   await shown(page.locator('.list')).toContain('Nothing waits for you.');
@@ -165,7 +165,7 @@ test('an answer is shown while it streams, also after a reload, and replaced tex
   await shown(answer).toBe('one two');
   gates[1].resolve();
   await shown(answer).toBe('anew');
-  await shown(region(page, 'Timeline').locator('b')).toBe('Queued\nWorking\nCompleted');
+  await shown(region(page, 'Timeline').locator('b')).toBe('Queued\nBegan work\nCompleted');
 });
 
 test('an agent is healthy or not by its check, and without one is not called either', async () => {

@@ -109,8 +109,7 @@ test('a feed begins with merged chunks and the last steps, and goes on with no h
   const { submit, feed, read, get } = await open({
     name: 'long',
     async *run() {
-      for (let at = 0; at < 60; at++)
-        yield { status: { message: 'At work.' }, activity: command(at, 'running') };
+      for (let at = 0; at < 60; at++) yield { activity: command(at, 'running') };
       for (let at = 0; at < 1000; at++) yield chunk('x', { append: true });
       written.resolve();
       await gate.promise;
@@ -128,34 +127,32 @@ test('a feed begins with merged chunks and the last steps, and goes on with no h
   const lines = feed(id);
   const { task } = (await lines.next()).value;
   expect(task.artifacts[0].blocks).toEqual([{ kind: 'text', text: 'x'.repeat(1000) }]);
-  expect([task.timeline.from, task.commands.from, task.commands.items.at(-1).command]).toEqual([
-    12,
-    10,
-    'step 59',
-  ]);
-  const earlier = await read(`tasks/${id}/commands?before=10`);
-  expect(earlier.items.map(({ command }) => command)).toEqual(
-    Array.from({ length: 10 }, (_, at) => `step ${at}`),
-  );
-
-  gate.resolve();
-  expect(await collect(lines)).toMatchObject([
-    { position: 58, command: { command: 'step 58', state: 'failed', exitCode: 2, output: 'no such file' } },
-    { position: 60, command: { state: 'declined' } },
-    { artifact: { blocks: [{ text: 'y' }] }, append: true },
-    { head: { state: 'failed', ended: true }, artifacts: [] },
-  ]);
-  expect(await collect(feed(id))).toMatchObject([
-    { task: { head: { state: 'failed' }, timeline: { from: 13 }, commands: { from: 11 } } },
-  ]);
-  expect((await read(`tasks/${id}/commands?before=61`)).items.slice(-3).map(({ state }) => state)).toEqual([
-    'failed',
-    'running',
-    'declined',
-  ]);
-  expect((await read(`tasks/${id}/timeline?before=2`)).items.map(({ state }) => state)).toEqual([
+  expect([task.timeline.from, task.timeline.items.at(-1).command]).toEqual([12, 'step 59']);
+  const earlier = await read(`tasks/${id}/timeline?before=12`);
+  expect(earlier.items.map(({ command, state }) => command ?? state)).toEqual([
     'submitted',
     'working',
+    ...Array.from({ length: 10 }, (_, at) => `step ${at}`),
+  ]);
+
+  gate.resolve();
+  const rest = await collect(lines);
+  expect(rest.filter(({ step }) => step).slice(0, 3)).toMatchObject([
+    { position: 60, step: { command: 'step 58', state: 'failed', exitCode: 2, output: 'no such file' } },
+    { position: 62, step: { name: 'search' } },
+    { position: 63, step: { state: 'denied' } },
+  ]);
+  expect(rest.filter(({ artifact }) => artifact)).toMatchObject([
+    { artifact: { blocks: [{ text: 'y' }] }, append: true },
+  ]);
+  expect(rest.at(-1)).toMatchObject({ head: { state: 'failed', ended: true }, artifacts: [] });
+  const [{ task: ended }] = await collect(feed(id));
+  expect(ended.timeline.items.slice(-5).map(({ state }) => state)).toEqual([
+    'failed',
+    'unknown',
+    'completed',
+    'denied',
+    'failed',
   ]);
   expect(await collect(feed('none'))).toMatchObject([{ error: { code: 'TASK_NOT_FOUND' } }]);
 });
@@ -183,7 +180,7 @@ test("the feed's metadata stays whole, though an update has only what has change
   const lines = feed((await submit('go')).id);
   await lines.next();
   gate.resolve();
-  const second = (await collect(lines)).find(({ step }) => step?.text === 'second');
+  const second = (await collect(lines)).find(({ head }) => head?.note === 'second');
   expect(second.head.metadata).toMatchObject({ model: 'small', step: 2 });
 });
 

@@ -50,7 +50,7 @@ test(
   },
 );
 
-test('an answer of 10,000 chunks and a timeline of 1,000 steps are shown whole, a page at a time', async () => {
+test('an answer of 10,000 chunks and a timeline of 10,000 steps are shown whole, a page at a time', async () => {
   const gate = deferred();
   const lines = Array.from({ length: 10_000 }, (_, at) => `line ${at}\n`);
   const { submit, invite } = await routerWithConsole({
@@ -58,7 +58,7 @@ test('an answer of 10,000 chunks and a timeline of 1,000 steps are shown whole, 
       name: 'long',
       async *run() {
         await gate.promise;
-        for (let at = 1; at <= 1000; at++)
+        for (let at = 1; at <= 10_000; at++)
           yield {
             status: { message: `Step ${at}.` },
             activity: { kind: 'command', id: `c${at}`, command: `step ${at}.`, state: 'running' },
@@ -84,9 +84,10 @@ test('an answer of 10,000 chunks and a timeline of 1,000 steps are shown whole, 
   }
   expect(whole).toBe(lines.join(''));
 
-  const commands = region(page, 'Commands');
-  await button(commands, 'Earlier').click();
-  await shown(commands).toMatch(/901–950 of 1,000.*step 901\..*step 950\.\s+Not finished$/s);
-  await button(commands, 'Later').click();
-  await shown(commands).toMatch(/951–1,000 of 1,000.*step 951\..*step 1000\.\s+Not finished$/s);
+  const timeline = region(page, 'Timeline');
+  await button(timeline, 'Earlier').click();
+  await shown(timeline).toMatch(/9,904–9,953 of 10,003.*step 9902\..*End not reported\s+step 9951\./s);
+  await button(timeline, 'Later').click();
+  await shown(timeline).toMatch(/9,954–10,003 of 10,003.*step 9952\..*step 10000\..*Completed/s);
+  expect(await timeline.innerText()).not.toContain('Running');
 });

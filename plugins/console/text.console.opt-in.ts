@@ -93,7 +93,6 @@ test('controls, invisible and direction-changing characters are named in command
   await send(tricky);
   const page = await visit((await invite()).url);
   await rows(page).click();
-  for (const name of ['Request', 'Commands', 'Timeline', 'Diff'])
-    await shown(region(page, name)).toContain(named);
+  for (const name of ['Request', 'Timeline', 'Diff']) await shown(region(page, name)).toContain(named);
   expect(await page.locator('body').textContent()).not.toMatch(/(?!\n)[\p{Cc}\p{Bidi_Control}]/u);
 });

@@ -42,6 +42,11 @@ export * as fileRules from './sandbox/index.js';
 export { gitDiff } from './diffs/plugin.js';
 export * as diffs from './diffs/index.js';
 
+// Its timeline
+export { deciderOf } from './timeline/replies.js';
+export type { ApprovalStep, QuestionStep, Step, StepReply, Work, WorkState } from './timeline/steps.js';
+export { Timeline } from './timeline/timeline.js';
+
 // Its home
 export { installCommand, type Installer, type InstallTarget } from './commands/install.js';
 

@@ -61,10 +61,32 @@ test('with an operator as approver the caller cannot grant, and `tasks approve` 
   await run(['tasks', 'deny', task.id, '--reason', 'once is enough']);
   expect((await run(['tasks', 'watch', task.id])).stdout).toContain('once is enough');
   expect((await run(['tasks', 'show', task.id])).stdout).toMatch(
-    /^exit status 0: .*count.*\n(.*\n)*denied: .*echo ran/m,
+    /── Activity\n\S+ approval granted by the operator: .*\nexit status 0: .*count.*\n\S+ approval refused by the operator: .*\ndenied: .*echo ran/,
   );
   expect(runsIn(rig.workspace)).toBe(1);
   expect((await run(['tasks', 'close', task.id])).stdout).toContain(task.contextId);
+});
+
+test('after kill -9, `tasks show` and `tasks approve` say that an approval runs nothing', async () => {
+  const { start, run, rig } = await configured();
+  const first = await start();
+  const { id } = await first.client.send(COUNT);
+  expect((await run(['tasks', 'show', id])).stdout).not.toContain('runs nothing');
+  first.child.kill('SIGKILL');
+  await first.exited;
+  await start();
+
+  expect((await run(['tasks', 'show', id])).stdout).toMatch(/── Before you approve\n.*runs nothing/);
+  expect(await run(['tasks', 'approve', id])).toMatchObject({
+    status: 0,
+    stdout: expect.stringMatching(/^Not run, in a task of the caller "default":\n.*\n.*echo ran/),
+    stderr: expect.stringContaining('asks again'),
+  });
+  await run(['tasks', 'watch', id]);
+  const { stdout } = await run(['tasks', 'show', id]);
+  expect(stdout).toMatch(/approval granted by the operator, but not carried out.*\nnot run: .*echo ran/);
+  expect(stdout).not.toContain('Before you approve');
+  expect(runsIn(rig.workspace)).toBe(0);
 });
 
 test('Codex cannot approve a request of its own through its MCP tools, even without the loop guard', async () => {
@@ -119,10 +141,12 @@ describe('a detached Codex', () => {
       .poll(async () => statusTextOf(await client.get(tasks[0].id)))
       .toBe('The turn was found again.');
     rig.release('hold on');
+    expect((await run(['tasks', 'show', tasks[2].id])).stdout).not.toContain('runs nothing');
     expect(answerOf(await client.send('approve', { taskId: tasks[2].id }))).toBe('over');
     for (const { id } of tasks.slice(0, 2))
       expect((await run(['tasks', 'watch', id])).stdout).toBe('before after\n');
     expect([runsIn(rig.workspace), ...prompts.map(rig.turnsOf)]).toEqual([1, 1, 1, 1]);
+    expect((await run(['tasks', 'show', tasks[2].id])).stdout).toContain('granted by the caller "default": ');
 
     await run(['stop']);
     await expect.poll(() => processesOf(rig)).toEqual([]);

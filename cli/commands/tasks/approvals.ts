@@ -1,6 +1,7 @@
 import { type Approval, approvalIn } from '../../../adapters/kits/agent/approvals/approval.js';
+import { Timeline } from '../../../adapters/kits/agent/timeline/timeline.js';
 import { isAsking, RouterError, stateName, textOf } from '../../../core/control/index.js';
-import type { ActivityUpdate, Part, Task } from '../../../core/index.js';
+import type { Part, Task } from '../../../core/index.js';
 import { EXIT } from '../../output/exit-status.js';
 import { findTask } from '../../lookup/connection.js';
 import { note, print, printJson, visible } from '../../output/terminal.js';
@@ -18,10 +19,9 @@ function pendingApproval({ status }: Task): Approval {
 }
 
 /** Whether the task waits for an approval that was asked for by an agent that has ended since. */
-export function hasLapsed({ status }: Task, updates: ActivityUpdate[]): boolean {
-  const code = isAsking(status.state) ? approvalIn(status.message)?.code : undefined;
-  return updates.some(
-    ({ activity }) => activity.kind === 'approval' && activity.id === code && activity.isLapsed,
+export function hasLapsed({ status }: Task, { lapsedCode }: Timeline): boolean {
+  return (
+    lapsedCode !== undefined && isAsking(status.state) && approvalIn(status.message)?.code === lapsedCode
   );
 }
 
@@ -40,7 +40,7 @@ async function decide(
     );
   }
   const runsNothing =
-    decision === 'approve' && hasLapsed(task, await router.client.activities({ id: task.id }));
+    decision === 'approve' && hasLapsed(task, new Timeline(await router.client.logOf({ id: task.id })));
   const parts: Part[] = [{ data: { decision, code } }, ...(options.reason ? [{ text: options.reason }] : [])];
   const answered = await router.client.answer({
     id: task.id,

@@ -1,6 +1,7 @@
+import { Timeline } from '../../../adapters/kits/agent/timeline/timeline.js';
 import { hasCode, isTerminal, outcomeOf, stateName, usageOf } from '../../../core/control/index.js';
-import type { ActivityUpdate, ContextView, OperatorTask, TaskEvent } from '../../../core/index.js';
-import { describeActivities } from '../../output/activity.js';
+import type { ContextView, OperatorTask, TaskEvent } from '../../../core/index.js';
+import { describeSteps } from '../../output/activity.js';
 import { EXIT } from '../../output/exit-status.js';
 import { findTask, type Place, reachTask, STATUS_ONLY } from '../../lookup/connection.js';
 import { readFrom, routersOf } from '../../lookup/routers.js';
@@ -35,16 +36,16 @@ function headingOf(task: OperatorTask): string {
   return table(rows.filter(([, value]) => value !== ''));
 }
 
-function describeTask(task: OperatorTask, updates: ActivityUpdate[]): string {
+function describeTask(task: OperatorTask, timeline: Timeline, isLive: boolean): string {
   const { status, history = [], artifacts = [] } = task;
-  const steps = describeActivities(updates, isTerminal(status.state));
+  const steps = describeSteps(timeline.steps, isLive);
   const isNew = status.message && status.message.messageId !== history.at(-1)?.messageId;
   const sections = [
     ...history.map(({ role, parts }) => ({ title: role === 'ROLE_USER' ? 'Message' : 'Question', parts })),
     ...(steps.length > 0 ? [{ title: 'Activity', parts: steps.map((text) => ({ text })) }] : []),
     ...artifacts.map(({ name, artifactId, parts }) => ({ title: name ?? artifactId, parts })),
     ...(isNew ? [{ title: 'Status', parts: status.message?.parts }] : []),
-    ...(hasLapsed(task, updates) ? [{ title: 'Before you approve', parts: [{ text: LAPSED }] }] : []),
+    ...(hasLapsed(task, timeline) ? [{ title: 'Before you approve', parts: [{ text: LAPSED }] }] : []),
   ];
   return [
     headingOf(task),
@@ -55,9 +56,12 @@ function describeTask(task: OperatorTask, updates: ActivityUpdate[]): string {
 export async function show(given: string, options: Options): Promise<number> {
   const { router, task } = await findTask(given, options, {});
   if (!isTerminal(task.status.state)) noteIfStale(router);
-  if (options.json) printJson(task);
-  else
-    print(describeTask(task, (await readFrom(router, (source) => source.activities({ id: task.id }))) ?? []));
+  if (options.json) {
+    printJson(task);
+  } else {
+    const log = await readFrom(router, (source) => source.logOf({ id: task.id }));
+    print(describeTask(task, new Timeline(log), router.info !== undefined));
+  }
   return EXIT.ok;
 }
 

@@ -6,4 +6,5 @@ export * from './messages.js';
 export * from './requests.js';
 export * from './session.js';
 export * from './states.js';
+export * from './steps.js';
 export * from './task.js';

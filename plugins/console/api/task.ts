@@ -2,6 +2,7 @@ import type { Block } from './blocks.js';
 import type { Request } from './requests.js';
 import type { Refusal } from './session.js';
 import type { State } from './states.js';
+import type { Step } from './steps.js';
 
 export const ITEMS_PER_PAGE = 50;
 
@@ -14,23 +15,6 @@ export interface ArtifactView {
 export interface Said {
   fromAgent: boolean;
   blocks: Block[];
-}
-
-export interface Step {
-  state: State;
-  time: string;
-  text: string;
-}
-
-/** A command that the agent ran or asked to run, as it now stands. */
-export interface Command {
-  /** When it was first told of. */
-  time: string;
-  command: string;
-  state: 'running' | 'completed' | 'failed' | 'declined';
-  exitCode?: number;
-  /** The end of its output. */
-  output?: string;
 }
 
 /** Some items of a list in a row, oldest first. `from` is the number of those before them. */
@@ -57,18 +41,16 @@ export interface Head {
 export interface TaskView {
   head: Head;
   title: string;
-  /** The task is the default caller's, so a message from the page can go on in its context. */
-  own: boolean;
+  caller: string;
   history: Said[];
   artifacts: ArtifactView[];
   timeline: Page<Step>;
-  commands: Page<Command>;
 }
 
 /** A line of a task's feed. The first is the whole task. */
 export type FeedLine =
   | { task: TaskView }
-  | { head: Head; step: Step; history?: Said[]; artifacts?: ArtifactView[] }
-  | { command: Command; position: number }
+  | { head: Head; history?: Said[]; artifacts?: ArtifactView[] }
+  | { step: Step; position: number }
   | { artifact: ArtifactView; append: boolean }
   | { error: Refusal };

@@ -1,15 +1,16 @@
 import type { ComponentChildren } from 'preact';
 import { useState } from 'preact/hooks';
-import type { ArtifactView, Head, TaskView } from '../api/index.js';
-import { post, taskPath } from './state/client.js';
-import { Badge, Button, Folded, number, useFocus } from './controls.js';
+import { isAnswer } from '../api/conversation.js';
+import type { ArtifactView, Block, Head, TaskView } from '../api/index.js';
+import { isAway, post, taskPath, UNREACHABLE } from './state/client.js';
+import { Badge, Button, Folded, number, Time, useFocus } from './controls.js';
 import { Changes } from './diff/changes.js';
 import { useTask } from './state/feed.js';
 import { linkTo } from './state/place.js';
 import { useAction } from './state/polling.js';
 import { Answer } from './markdown/answer.js';
 import { OpenRequest } from './request.js';
-import { CommandItem, PagedList, StepItem } from './steps.js';
+import { ParkedUntil, Timeline } from './steps.js';
 import { Blocks } from './blocks.js';
 import { Code, Problem, Text } from './text.js';
 
@@ -24,7 +25,7 @@ const USAGE_LABELS = new Map([
 function Section({ title, note, children }: { title: string; note?: string; children: ComponentChildren }) {
   return (
     <section aria-label={title}>
-      <h3>
+      <h3 tabIndex={-1}>
         {title}{' '}
         {note && (
           <small>
@@ -37,30 +38,47 @@ function Section({ title, note, children }: { title: string; note?: string; chil
   );
 }
 
-function Cancel({ id }: { id: string }) {
+/** It stays on the page when the task has ended, since that may be why a cancel was refused. */
+function Cancel({ head: { id, ended } }: { head: Head }) {
   const [sure, setSure] = useState(false);
   const { busy, error, run } = useAction();
   const cancel = (): void => {
     document.getElementById('task-title')?.focus();
+    setSure(false);
     run(() => post(taskPath(id, 'cancel')));
   };
+  const verdict = error?.code === UNREACHABLE ? 'may not have been canceled' : 'was not canceled';
   return (
     <>
-      <Button weighty onPress={!busy && (() => setSure(!sure))}>
-        {busy ? 'Canceling…' : sure ? 'Keep the task' : 'Cancel task'}
-      </Button>
-      {sure && !busy && (
+      {!ended && (
+        <Button weighty onPress={!busy && (() => setSure(!sure))}>
+          {busy ? 'Canceling…' : sure ? 'Keep the task' : 'Cancel task'}
+        </Button>
+      )}
+      {!ended && sure && (
         <Button weighty look="danger" onPress={cancel}>
           Yes, cancel it
         </Button>
       )}
-      <Problem error={error} />
+      <Problem error={error && { message: `The task ${verdict}. ${error.message}` }} />
     </>
   );
 }
 
-function Header({ task: { head, title, own } }: { task: TaskView }) {
-  const { id, agent, contextId: context, state, ended } = head;
+const timeIn = (value: unknown): string | undefined =>
+  typeof value === 'string' && !isNaN(Date.parse(value)) ? value : undefined;
+
+/** It stands below the changes, which may be long. */
+function goToTimeline(): void {
+  const heading = document.querySelector<HTMLElement>('.task > [aria-label="Timeline"] h3');
+  heading?.focus({ preventScroll: true });
+  heading?.scrollIntoView();
+}
+
+function Header({ task: { head, title, caller } }: { task: TaskView }) {
+  const { agent, contextId: context, state, metadata } = head;
+  const createdAt = timeIn(metadata.createdAt);
+  const resumeAt = state === 'submitted' && timeIn(metadata.resumeAt);
   return (
     <header>
       <h2 id="task-title" ref={useFocus<HTMLHeadingElement>()} tabIndex={-1}>
@@ -68,25 +86,56 @@ function Header({ task: { head, title, own } }: { task: TaskView }) {
       </h2>
       <div class="actions">
         <span role="status">
-          <Badge state={state} />
+          <Badge state={state} /> {resumeAt && <ParkedUntil time={resumeAt} />}
         </span>
         <span class="about">
-          <Text text={agent} /> in{' '}
-          <a
-            href={linkTo({ view: 'tasks', agent, context, task: id })}
-            title="List the tasks of this context"
-          >
-            <Text text={context} exact />
-          </a>
+          <b>
+            <Text text={caller} exact />
+          </b>{' '}
+          asked{' '}
+          <b>
+            <Text text={agent} />
+          </b>{' '}
+          {createdAt && <Time time={createdAt} />}
         </span>
-        {own && ended && (
-          <a class="button" href={linkTo({ view: 'send', agent, context })}>
-            Follow up
-          </a>
-        )}
-        {!ended && <Cancel id={id} />}
+        <a class="button" href={linkTo({ view: 'conversation', caller, agent, context })}>
+          Conversation
+        </a>
+        <Button onPress={goToTimeline}>Timeline</Button>
+        <Cancel head={head} />
       </div>
     </header>
+  );
+}
+
+/** The first message, unless the title is all of it. */
+function Prompt({ task: { title, history } }: { task: TaskView }) {
+  const blocks = history[0]?.blocks ?? [];
+  if (blocks.every(({ text }) => text.trim() === title)) return null;
+  return (
+    <Section title="Prompt">
+      <div class="quoted">
+        <Blocks blocks={blocks} />
+      </div>
+    </Section>
+  );
+}
+
+/** The words of the last status. Some agents answer there, and not in an artifact. */
+function Outcome({ task: { head, artifacts } }: { task: TaskView }) {
+  const { state, ended, isUnknown, note } = head;
+  if (!note || !(ended || isUnknown)) return null;
+  const blocks: Block[] = [{ kind: 'text', text: note }];
+  const isTheAnswer =
+    state === 'completed' && (head.metadata.answerInStatus === true || !artifacts.some(isAnswer));
+  return isTheAnswer ? (
+    <Section title="Answer">
+      <Answer blocks={blocks} />
+    </Section>
+  ) : (
+    <div class={`quoted ${state}`}>
+      <Blocks blocks={blocks} />
+    </div>
   );
 }
 
@@ -116,58 +165,40 @@ function Usage({ usage }: Pick<Head, 'usage'>) {
   );
 }
 
-function Details({ task }: { task: TaskView }) {
-  const { head, history, artifacts, timeline, commands } = task;
-  const { id, state, ended, isUnknown, note, request, usage, metadata } = head;
+function Details({ task, isLive }: { task: TaskView; isLive: boolean }) {
+  const { head, history, artifacts } = task;
+  const { id, ended, request, usage, metadata } = head;
   return (
     <>
       <Header task={task} />
       <OpenRequest taskId={id} request={request} />
-      {(ended || isUnknown) && note && (
-        <p class={`prose outcome ${state}`}>
-          <Text text={note} />
-        </p>
-      )}
+      <Prompt task={task} />
+      <Outcome task={task} />
+      {artifacts.map((artifact) => (
+        <Artifact key={artifact.id} artifact={artifact} live={!ended} />
+      ))}
       {ended && <Changes taskId={id} />}
-      <div class="columns">
-        <div>
-          {artifacts.map((artifact) => (
-            <Artifact key={artifact.id} artifact={artifact} live={!ended} />
-          ))}
-          {commands.items.length > 0 && (
-            <Section title="Commands" note="that the agent ran or asked to run">
-              <PagedList taskId={id} list="commands" newest={commands}>
-                {(command) => <CommandItem command={command} />}
-              </PagedList>
-            </Section>
-          )}
-          <Folded title={`Messages (${number(history.length)})`}>
-            {() =>
-              history.map(({ fromAgent, blocks }) => (
-                <div class="said">
-                  <b>{fromAgent ? 'From the agent' : 'To the agent'}</b>
-                  <Blocks blocks={blocks} />
-                </div>
-              ))
-            }
-          </Folded>
-          <Folded title="Id and metadata">
-            {() => <Code text={JSON.stringify({ id, metadata }, undefined, 2)} />}
-          </Folded>
-        </div>
-        <div>
-          {Object.keys(usage).length > 0 && (
-            <Section title="Usage" note="in tokens">
-              <Usage usage={usage} />
-            </Section>
-          )}
-          <Section title="Timeline">
-            <PagedList taskId={id} list="timeline" newest={timeline}>
-              {(step) => <StepItem step={step} />}
-            </PagedList>
-          </Section>
-        </div>
-      </div>
+      <Section title="Timeline">
+        <Timeline task={task} isLive={isLive} />
+      </Section>
+      {Object.keys(usage).length > 0 && (
+        <Section title="Usage" note="in tokens">
+          <Usage usage={usage} />
+        </Section>
+      )}
+      <Folded title={`Messages (${number(history.length)})`}>
+        {() =>
+          history.map(({ fromAgent, blocks }) => (
+            <div class="said">
+              <b>{fromAgent ? 'From the agent' : 'To the agent'}</b>
+              <Blocks blocks={blocks} />
+            </div>
+          ))
+        }
+      </Folded>
+      <Folded title="Id and metadata">
+        {() => <Code text={JSON.stringify({ id, contextId: head.contextId, metadata }, undefined, 2)} />}
+      </Folded>
     </>
   );
 }
@@ -176,8 +207,8 @@ export function TaskPane({ id }: { id: string }) {
   const { value, error } = useTask(id);
   return (
     <article class="task" aria-label="Task">
-      <Problem error={error} />
-      {value ? <Details task={value} /> : !error && <p class="empty">Loading…</p>}
+      {!isAway(error) && <Problem error={error} />}
+      {value ? <Details task={value} isLive={!error} /> : !error && <p class="empty">Loading…</p>}
     </article>
   );
 }

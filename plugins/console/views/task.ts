@@ -1,3 +1,4 @@
+import { deciderOf, type Step as LoggedStep } from '../../../adapters/kits/agent/index.js';
 import {
   type Artifact,
   isTerminal,
@@ -5,7 +6,6 @@ import {
   outcomeOf,
   type Task,
   type TaskState,
-  type TaskStatus,
   textOf,
   usageOf,
 } from '../../../core/index.js';
@@ -32,7 +32,10 @@ export function titleOf(firstWords: string): string {
   return text.length > TITLE_CHARACTERS ? `${start}…` : start;
 }
 
-export function headOf({ id, contextId, status, metadata }: Task): Head {
+export function headOf(
+  { id, contextId, status, metadata }: Task,
+  asking?: Parameters<typeof requestOf>[1],
+): Head {
   return {
     id,
     contextId,
@@ -41,14 +44,17 @@ export function headOf({ id, contextId, status, metadata }: Task): Head {
     ended: isTerminal(status.state),
     isUnknown: outcomeOf({ status, metadata }).isUnknown,
     note: textOf(status.message?.parts),
-    request: requestOf(status),
+    request: requestOf(status, asking),
     usage: usageOf({ metadata }),
     metadata,
   };
 }
 
-export function stepOf(status: TaskStatus): Step {
-  return { state: STATES[status.state], time: status.timestamp, text: textOf(status.message?.parts) };
+export function stepOf(step: LoggedStep): Step {
+  if (step.kind === 'approval') return { ...step, decider: deciderOf(step) };
+  if (step.kind !== 'state') return step;
+  // The head has the last words.
+  return { ...step, state: STATES[step.state], text: isTerminal(step.state) ? '' : step.text };
 }
 
 export function saidOf({ role, parts }: Message): Said {

@@ -73,6 +73,7 @@ function subjectOf(
     networkApprovalContext: network,
     permissions,
     grantRoot,
+    itemId,
   } = params;
   const why = labelled('Its reason', reason);
   switch (method) {
@@ -88,7 +89,10 @@ function subjectOf(
         ...extras,
         why,
       );
-      return { kind: 'command', summary, details: { command, cwd, additionalPermissions, network, reason } };
+      // A command that asks to reach a host is running already, whatever is decided.
+      const stepId = network ? undefined : itemId;
+      const details = { command, cwd, additionalPermissions, network, reason };
+      return { kind: 'command', summary, stepId, details };
     }
     case 'item/fileChange/requestApproval': {
       const shown = changes?.map(describeChange) ?? [];
@@ -98,7 +102,7 @@ function subjectOf(
         labelled('And to write under', grantRoot),
         why,
       );
-      return { kind: 'file_change', summary, details: { changes, grantRoot, reason } };
+      return { kind: 'file_change', summary, stepId: itemId, details: { changes, grantRoot, reason } };
     }
     case 'item/permissions/requestApproval': {
       const summary = lines(

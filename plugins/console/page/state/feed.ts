@@ -10,8 +10,8 @@ import {
 import { batchesOf, Refused, refusalOf, taskPath } from './client.js';
 import { type Loaded, POLL_MS, refresh } from './polling.js';
 
-/** The last page of a list after `item` has been put at `position`, or at its end. */
-function withItem<Item>(page: Page<Item>, item: Item, position = page.from + page.items.length): Page<Item> {
+/** The last page of a list after `item` has been put at `position`. */
+function withItem<Item>(page: Page<Item>, item: Item, position: number): Page<Item> {
   const { from, items } = page;
   if (position < from) return page;
   if (position < from + items.length) return { from, items: items.with(position - from, item) };
@@ -45,9 +45,8 @@ function after(task: TaskView | undefined, line: FeedLine): TaskView | undefined
   if (!task) return undefined;
   if ('artifact' in line)
     return { ...task, artifacts: withChunk(task.artifacts, line.artifact, line.append) };
-  if ('command' in line) return { ...task, commands: withItem(task.commands, line.command, line.position) };
-  const { step, ...changed } = line;
-  return { ...task, ...changed, timeline: withItem(task.timeline, step) };
+  if ('step' in line) return { ...task, timeline: withItem(task.timeline, line.step, line.position) };
+  return { ...task, ...line };
 }
 
 async function follow(id: string, signal: AbortSignal, show: (loaded: Loaded<TaskView>) => void) {

@@ -3,7 +3,7 @@ import { errorForCaller, type HttpApp } from '../../../../adapters/kits/http/ind
 import { OPERATOR, type Router, Type } from '../../../../core/index.js';
 import type { FeedLine } from '../../api/index.js';
 import { answer, Answer } from '../../views/requests.js';
-import { commandsBefore, feedOf, stepsBefore } from '../../views/task-feed.js';
+import { feedOf, stepsBefore } from '../../views/task-feed.js';
 import { checked, Named } from './checked.js';
 
 const Before = Type.Object({ before: Type.String({ pattern: '^\\d{1,15}$' }) });
@@ -26,9 +26,6 @@ export function addTaskRoutes(api: HttpApp, router: Router): void {
   });
   api.get('/tasks/:id/timeline', ({ params, query }) =>
     stepsBefore(router, checked(Named, params).id, Number(checked(Before, query).before)),
-  );
-  api.get('/tasks/:id/commands', ({ params, query }) =>
-    commandsBefore(router, checked(Named, params).id, Number(checked(Before, query).before)),
   );
   api.post('/tasks/:id/answer', async ({ params, body }) => {
     await answer(router, checked(Named, params).id, checked(Answer, body));
