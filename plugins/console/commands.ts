@@ -26,7 +26,10 @@ async function signOut(call: CommandCall): Promise<{ json?: object }> {
 export const openConsole: Command = {
   name: 'console',
   description: "open the operator's page: agents, live tasks, approvals and questions",
-  options: { '--no-open': 'print the link, and start no browser', '--sign-out': 'end the sessions of all browsers' },
+  options: {
+    '--no-open': 'print the link, and start no browser',
+    '--sign-out': 'end the sessions of all browsers',
+  },
   async run(call) {
     if (call.options.signOut) return signOut(call);
     // This throws unless at least one router runs.

@@ -17,8 +17,7 @@ export const consoleErrors = {
     new RouterError('CONSOLE_NOT_BUILT', "The console's page is missing. Run `npm run build`.", { cause }),
   badTicket: () =>
     new RouterError('UNAUTHENTICATED', `This link has been used, or has expired. ${OPEN_AGAIN}`),
-  noSession: () =>
-    new RouterError('UNAUTHENTICATED', `This session has ended. ${OPEN_AGAIN}`),
+  noSession: () => new RouterError('UNAUTHENTICATED', `This session has ended. ${OPEN_AGAIN}`),
   otherUser: () =>
     new RouterError(
       'FORBIDDEN',

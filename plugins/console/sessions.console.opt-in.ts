@@ -135,21 +135,24 @@ test('if the port is taken at the start, the router says so, ends the sessions a
   await titles(await visit(fresh)).toBe('first');
 });
 
-test.each(['runs', 'is down'])('`console --sign-out` ends every session while the router %s', async (when) => {
-  const { rig, agents, router, url, link, page } = await open();
-  // With a fixed port, the old tab meets the next console.
-  rig.write(agents, [{ use: 'console', port: Number(new URL(url).port) }]);
-  await (when === 'runs' ? rig.run(['reload']) : end(router, 'SIGKILL'));
-  expect(await rig.run(['console', '--sign-out'])).toMatchObject({
-    status: 0,
-    stdout: "The console's sessions have ended.\n",
-  });
-  if (when === 'is down') await rig.start();
-  const fresh = await link();
-  await shown(page.getByRole('alert')).toMatch(/session has ended.*a2a-router console/s);
-  expect(await rows(page).count()).toBe(0);
-  await expectAccessible(page);
+test.each(['runs', 'is down'])(
+  '`console --sign-out` ends every session while the router %s',
+  async (when) => {
+    const { rig, agents, router, url, link, page } = await open();
+    // With a fixed port, the old tab meets the next console.
+    rig.write(agents, [{ use: 'console', port: Number(new URL(url).port) }]);
+    await (when === 'runs' ? rig.run(['reload']) : end(router, 'SIGKILL'));
+    expect(await rig.run(['console', '--sign-out'])).toMatchObject({
+      status: 0,
+      stdout: "The console's sessions have ended.\n",
+    });
+    if (when === 'is down') await rig.start();
+    const fresh = await link();
+    await shown(page.getByRole('alert')).toMatch(/session has ended.*a2a-router console/s);
+    expect(await rows(page).count()).toBe(0);
+    await expectAccessible(page);
 
-  await page.evaluate((href) => (globalThis.location.href = href), fresh);
-  await rows(page).waitFor();
-});
+    await page.evaluate((href) => (globalThis.location.href = href), fresh);
+    await rows(page).waitFor();
+  },
+);

@@ -1,6 +1,7 @@
 import { useState } from 'preact/hooks';
 import { type AgentView, type Health, STATE_LABELS } from '../api/index.js';
 import { Badge, Button, number, Time } from './controls.js';
+import { isAway } from './state/client.js';
 import { linkTo } from './state/place.js';
 import { useAnswer } from './state/polling.js';
 import { Facts, Problem, Text } from './text.js';
@@ -16,7 +17,7 @@ function verdictOf(health: Health | undefined, failed: boolean): [look: string, 
 function Check({ agent, round }: { agent: string; round: number }) {
   const path = `agents/${encodeURIComponent(agent)}/health?round=${round}`;
   const { value, error } = useAnswer<Health>(path, { repeat: false });
-  const [look, label] = verdictOf(value, error !== undefined);
+  const [look, label] = verdictOf(value, error !== undefined && !isAway(error));
   return (
     <div class="health" role="status">
       <span class={`badge ${look}`}>{label}</span>

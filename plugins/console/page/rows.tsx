@@ -9,6 +9,10 @@ import { Problem, Text } from './text.js';
 /** A search costs the router far more than a list does. */
 const SEARCH_PAUSE_MS = 10_000;
 
+/** Ids that the router makes begin with the time, so it is their ends that tell them apart. */
+const shortened = (id: string): string =>
+  id.replace(/^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{4}(?=[\da-f]{8}$)/, '…');
+
 function moveAmongRows(event: KeyboardEvent): void {
   const isDown = event.key === 'ArrowDown';
   if (!(event.target instanceof Element) || (!isDown && event.key !== 'ArrowUp')) return;
@@ -23,14 +27,11 @@ function Summary({ row: { title, state, resumeAt, caller, agent, time } }: { row
       <span class="title">
         <Text text={title || 'A message without text'} />
       </span>
-      <Time time={time} />
-      {resumeAt ? (
-        <span class="badge parked">
-          Until <Time time={resumeAt} />
-        </span>
-      ) : (
-        <Badge state={state} />
-      )}
+      <span class="when">
+        {resumeAt && 'until '}
+        <Time time={resumeAt ?? time} />
+      </span>
+      {resumeAt ? <span class="badge parked">Parked</span> : <Badge state={state} />}
       <span class="about">
         <bdi class="caller">
           <Text text={caller} exact />
@@ -50,7 +51,7 @@ function ConversationLink({ row: { caller, agent, contextId }, tabIndex }: { row
       tabIndex={tabIndex}
     >
       <span class="unshown">Conversation </span>
-      <Text text={contextId} exact />
+      <Text text={shortened(contextId)} exact />
     </a>
   );
 }

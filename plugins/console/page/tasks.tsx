@@ -17,7 +17,7 @@ function useFocusOnReturn(task: string | undefined): void {
   }, [task]);
 }
 
-/** A list beside the task that is open: all tasks, or in the inbox those that wait. A phone shows one of the two. */
+/** All tasks, or in the inbox those that wait. An open task stands beside the list, or on a phone in its place. */
 export function Tasks({ place, agents }: { place: Place; agents: string[] }) {
   const { view, task, agent, caller, state, context, search } = place;
   const isInbox = view === 'inbox';
@@ -41,7 +41,7 @@ export function Tasks({ place, agents }: { place: Place; agents: string[] }) {
           {isInbox ? <InboxFilters place={place} /> : <TaskFilters place={place} agents={agents} />}
           <Rows key={withQuery(path, query)} place={place} path={path} query={query} />
         </div>
-        {task ? (
+        {task && (
           <div class="pane" onKeyDown={backToList}>
             <div class="pane-bar">
               <a href={linkTo(listOnly)}>{isInbox ? 'Back to the inbox' : 'Back to the list'}</a>
@@ -49,10 +49,6 @@ export function Tasks({ place, agents }: { place: Place; agents: string[] }) {
             </div>
             <TaskPane key={task} id={task} />
           </div>
-        ) : (
-          <p class="empty">
-            {isInbox ? 'Choose a request to read and answer it.' : 'Choose a task to follow it.'}
-          </p>
         )}
       </div>
     </>

@@ -37,7 +37,8 @@ export const TasksQuery = Type.Object({
 
 /** When a parked task goes on. */
 export function resumeAtOf({ status, metadata: { resumeAt } }: OperatorTask): string | undefined {
-  const time = typeof resumeAt === 'string' && PARKED_STATES.includes(status.state) ? Date.parse(resumeAt) : NaN;
+  const time =
+    typeof resumeAt === 'string' && PARKED_STATES.includes(status.state) ? Date.parse(resumeAt) : NaN;
   return Number.isNaN(time) ? undefined : new Date(time).toISOString();
 }
 

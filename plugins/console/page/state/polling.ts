@@ -46,7 +46,10 @@ export function useAnswer<T>(
     const load = async (signal: AbortSignal): Promise<void> => {
       let error: Refusal | undefined;
       try {
-        value = await get<T>(path, repeat ? AbortSignal.any([signal, AbortSignal.timeout(PATIENCE_MS)]) : signal);
+        value = await get<T>(
+          path,
+          repeat ? AbortSignal.any([signal, AbortSignal.timeout(PATIENCE_MS)]) : signal,
+        );
       } catch (thrown) {
         error = refusalOf(thrown);
       }
