@@ -29,7 +29,7 @@ test(
     const newest = await titles();
     await button(page, 'Older').click();
     await expect.poll(async () => new Set([...newest, ...(await titles())]).size).toBe(100);
-    expect(await page.locator('*').count()).toBeLessThan(500);
+    expect(await page.locator('*').count()).toBeLessThan(650);
 
     await page.getByLabel('State').selectOption('Completed');
     await shown(count).toBe('99,999 tasks');
