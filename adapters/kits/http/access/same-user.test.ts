@@ -57,7 +57,7 @@ async function statusesAt(urls, { uid } = {}, { address, headers } = {}) {
     metrics: { url: urls.metrics, headers },
     console: {
       url: `${new URL(urls.console).origin}/api/session`,
-      body: JSON.stringify({ ticket: urls.console.split('=')[1] }),
+      body: JSON.stringify({ ticket: urls.console.split('=')[1], publicKey: 'a key' }),
     },
   };
   const input = JSON.stringify([Object.values(calls), address, uid]);
