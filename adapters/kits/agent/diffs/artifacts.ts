@@ -73,8 +73,11 @@ function artifactOf(patch: Buffer, { state }: Finish): Artifact {
 
 async function patchOf({ files, trees }: Changes): Promise<Buffer | undefined> {
   const patches: Buffer[] = [];
+  // `git apply` renames a file as it is on disk, and would lose what another of these patches does to it.
+  const findsRenames = trees.length === 1;
   try {
-    for (const [from, to] of trees) if (from !== to) patches.push(await files.patch(from, to));
+    for (const [from, to] of trees)
+      if (from !== to) patches.push(await files.patch(from, to, { findsRenames }));
   } catch (error) {
     if (hasCode(error, 'ERR_CHILD_PROCESS_STDIO_MAXBUFFER')) return undefined;
     throw error;

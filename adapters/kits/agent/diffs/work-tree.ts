@@ -12,6 +12,7 @@ import {
   toInput,
   withFolders,
 } from './git.js';
+import { FINDING_RENAMES, withRenamedBlobs } from './renames.js';
 import type { Repository } from './repositories.js';
 
 const PLACEHOLDER = '.a2a-router';
@@ -234,8 +235,10 @@ export class WorkTree {
   }
 
   /** Rejects with `ERR_CHILD_PROCESS_STDIO_MAXBUFFER` if it is too large to return. */
-  patch(from: string, to: string): Promise<Buffer> {
-    return this.compare(['--patch', '--binary', '--full-index', from, to], MAX_PATCH_BYTES);
+  async patch(from: string, to: string, { findsRenames = false } = {}): Promise<Buffer> {
+    const args = ['--patch', '--binary', '--full-index', from, to];
+    if (!findsRenames) return this.compare(args, MAX_PATCH_BYTES);
+    return withRenamedBlobs(await this.compare([...FINDING_RENAMES, ...args], MAX_PATCH_BYTES));
   }
 
   /** The version that `step` makes of `version`, unless the two conflict. */

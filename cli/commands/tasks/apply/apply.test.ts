@@ -41,6 +41,24 @@ test('every kind of change reaches another clone that has moved on, from a subfo
   expect(sh(mine, 'ls .git')).not.toContain('a2a-router-apply-');
 });
 
+test('a rename is one in the patch, and a later task builds on it where it is only staged', async () => {
+  const { send, apply, clone, run } = await shop();
+  const mine = { contextId: 'c' };
+  const first = await send("mv a.txt 'z ü.txt'; mv b.txt run; chmod +x run", mine);
+  const second = await send(`mv 'z ü.txt' y.txt; ${line(2, 'task', 'y.txt')}`, mine);
+  expect((await run(['tasks', 'diff', first.id, '-c', 'any', '--stat'])).stdout).toMatch(
+    /^b.txt => run +\| \+0 -0\na.txt => z ü.txt +\| \+0 -0\n/,
+  );
+
+  const checkout = clone();
+  sh(checkout, `${line(18, 'owner')}; git commit -qam on`);
+  for (const task of [first, second]) expect(await apply(task, checkout)).toMatchObject({ status: 0 });
+  expect(sh(checkout, 'git status --short; grep [a-z] y.txt; test -x run')).toBe(
+    'R  b.txt -> run\nR  a.txt -> y.txt\ntask\nowner\n',
+  );
+  expect(await apply(second, checkout)).toMatchObject(ALREADY);
+});
+
 test('an edit follows a file that the owner has renamed, and fits a shallow clone by its context', async () => {
   const { send, apply, clone, workspace } = await shop();
   const task = await send(line(2, 'task'));

@@ -1,4 +1,3 @@
-import { useLayoutEffect, useRef } from 'preact/hooks';
 import type { Check } from '../../api/changes.js';
 import { counted } from '../conversation/wording.js';
 import { Code, Text } from '../text.js';
@@ -11,17 +10,6 @@ function factsOf({ passed, rounds, seconds, exitCode, timedOut }: Check): string
     rounds !== undefined && counted(rounds, 'round'),
   ];
   return facts.filter(Boolean).join(' · ');
-}
-
-/** It starts at its end, where a test runner sums up. */
-function Output({ text }: { text: string }) {
-  const element = useRef<HTMLDivElement>(null);
-  useLayoutEffect(() => element.current?.scrollTo(0, element.current.scrollHeight), []);
-  return (
-    <div ref={element} class="check-output" role="group" aria-label="The check's output" tabIndex={0}>
-      <Code text={text} />
-    </div>
-  );
 }
 
 export function CheckResult({ check }: { check: Check | undefined }) {
@@ -46,7 +34,9 @@ export function CheckResult({ check }: { check: Check | undefined }) {
       {output ? (
         <details open={!passed}>
           <summary>The end of its output</summary>
-          <Output text={output} />
+          <div class="check-output" role="group" aria-label="The check's output" tabIndex={0}>
+            <Code text={output} />
+          </div>
         </details>
       ) : (
         <p class="about">{output === undefined ? 'Its output was not kept.' : 'It printed nothing.'}</p>

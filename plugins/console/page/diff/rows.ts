@@ -1,8 +1,8 @@
 import type { Hunk, Section } from '../../patch/sections.js';
 
 export interface Row {
-  /** `verbatim` is a line outside of any hunk, and `remark` one such as `\ No newline at end of file`. */
-  kind: 'added' | 'removed' | 'context' | 'heading' | 'remark' | 'verbatim';
+  /** `verbatim` is a line outside of any hunk, and `marker` one such as `\ No newline at end of file`. */
+  kind: 'added' | 'removed' | 'context' | 'heading' | 'marker' | 'verbatim';
   /** Without its sign. */
   text: string;
   oldLine?: number;
@@ -17,7 +17,7 @@ export function rowsOfHunk({ heading, lines, oldStart, newStart }: Hunk): Row[] 
     const text = line.slice(1);
     if (line.startsWith('+')) return { kind: 'added', text, newLine: newLine++ };
     if (line.startsWith('-')) return { kind: 'removed', text, oldLine: oldLine++ };
-    if (line.startsWith('\\')) return { kind: 'remark', text: line };
+    if (line.startsWith('\\')) return { kind: 'marker', text: line };
     return { kind: 'context', text, oldLine: oldLine++, newLine: newLine++ };
   });
   return [{ kind: 'heading', text: heading }, ...rows];
