@@ -7,6 +7,7 @@ import { interfaces } from './interfaces/interfaces.js';
 import { memory } from './memory.js';
 import { commands, relay } from './relay.js';
 import { pruning, scale } from './scale.js';
+import { clusterSearch, search } from './search.js';
 import { sends, streams } from './sends.js';
 import { worktrees } from './worktrees.js';
 
@@ -22,13 +23,17 @@ const PARTS = new Map<string, () => Promise<Figure[]>>(
     memory,
     scale,
     pruning,
+    search,
     worktrees,
     cluster,
+    'cluster-search': clusterSearch,
   }),
 );
 
 const chosen =
-  process.argv.length > 2 ? process.argv.slice(2) : [...PARTS.keys()].filter((name) => name !== 'cluster');
+  process.argv.length > 2
+    ? process.argv.slice(2)
+    : [...PARTS.keys()].filter((name) => !name.startsWith('cluster'));
 if (chosen.some((name) => !PARTS.has(name))) {
   console.error(`Name any of: ${[...PARTS.keys()].join(', ')}.`);
   process.exit(2);

@@ -329,51 +329,20 @@ export const storageChecks: readonly StorageCheck[] = [
   check('a store that can search takes what is typed as words, and never as syntax', async ({ store }) => {
     if (!store.canSearch) return;
     const long = 'f0'.repeat(2000);
-    const text = `Fix foo.bar() in src/a.ts AND snake_case: Café Straße ΟΔΟΣ don't nul\0byte 修复登录错误 ログイン 로그인을 ${long}`;
-    const { id } = await add(store, { text });
+    const manyWords = times(999, (n) => String.fromCodePoint(0x5000 + n)).join('');
+    const text = `Fix foo.bar() in src/a.ts AND snake_case: Café Straße ΟΔΟΣ don't nul\0byte 修复登录错误 ログイン 로그인을 🎉❤️`;
+    const { id } = await add(store, { text: `${text} ${long} ${manyWords}` });
     await add(store, { text: 'something else' });
     const found = [
-      'FIX',
-      '"fix',
-      '-fix',
-      'fix*',
-      'AND',
-      'foo.bar()',
-      'src/a.ts',
-      'case snake',
-      'snake_case',
-      long,
+      ...['FIX', '"fix', '-fix', 'fix*', 'AND', 'foo.bar()', 'src/a.ts', 'case snake', 'snake_case'],
+      ...['cafe', 'CAFE\u0301', 'STRASSE', 'οδός', "don't", 'nul\0byte', 'ｆｉｘ'],
+      ...['登录', '错', 'ログ', '로그인', '🎉', '❤', long, manyWords],
     ];
-    found.push(
-      'cafe',
-      'CAFE\u0301',
-      'STRASSE',
-      'οδός',
-      "don't",
-      'nul\0byte',
-      '登录',
-      '错',
-      'ログ',
-      '로그인',
-      'ｆｉｘ',
-    );
     for (const search of found) assert.deepEqual(await foundBy(store, search), [id], search);
     const missed = [
-      '',
-      '*',
-      '"',
-      "'",
-      '\0',
-      '\ud800',
-      '\\',
-      'fi',
-      'fi*',
-      'fi:*',
-      'fix else',
-      'fix OR else',
-      'fix | else',
+      ...['', '*', '"', "'", '\0', '\ud800', '\\', '?!-:', 'fi', 'fi*', 'fi:*', '录登', 'ロク', 'fix 🐛'],
+      ...['fix else', 'fix OR else', 'fix | else', 'NOT fix', 'NEAR(fix foo)', 'words:fix'],
     ];
-    missed.push('NOT fix', 'NEAR(fix foo)', 'words:fix', '录登', 'ロク');
     for (const search of missed) assert.deepEqual(await foundBy(store, search), [], search);
   }),
 

@@ -56,7 +56,7 @@ async function format1(moreSql) {
   return url;
 }
 
-test("format 1 opens whole, its tasks go on, and MCP's records are pruned with theirs", async () => {
+test("format 1 opens whole and can be searched, its tasks go on, and MCP's records are pruned with theirs", async () => {
   const { ids, page } = JSON.parse(readFileSync(fixture('json'), 'utf8'));
   const store = await open(
     await format1(`INSERT INTO records VALUES
@@ -68,6 +68,10 @@ test("format 1 opens whole, its tasks go on, and MCP's records are pruned with t
   expect(
     await queries.listTasks({ historyLength: 100, includeArtifacts: true }, { caller: OPERATOR }),
   ).toEqual({ ...page, tasks: page.tasks.map((task) => ({ ...task, caller: expect.any(String) })) });
+  const counts = ['hello', 'behind', 'colour', 'long 149 😀', 'stored'].map((search) =>
+    store.count({ search }),
+  );
+  expect(await Promise.all(counts)).toEqual([1, 1, 3, 1, 0]);
 
   const ended = await move(store, { id: ids.running }, [END], Date.now());
   expect(await store.task(ids.running)).toEqual(ended);

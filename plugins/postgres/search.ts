@@ -34,11 +34,12 @@ export function searchIndexIn(database: Database): SearchIndex {
   };
 }
 
-/** The tasks that have the words of this parameter. The index has the state and time of all but the open ones. */
+/** The tasks that have the words of this parameter. The index has the state and time of all but the open and the unindexed. */
 const matching = (parameter: string): string => `(
     SELECT task AS num, search.caller, search.agent, search.context_id,
       coalesce(tasks.state, search.state) AS state, coalesce(tasks.status_time, search.status_time) AS status_time
-    FROM search LEFT JOIN tasks ON open AND num = task WHERE words @@ ${parameter}::tsquery
+    FROM search LEFT JOIN tasks ON num = task AND (open OR num = ANY (ARRAY(SELECT task FROM unindexed)))
+    WHERE words @@ ${parameter}::tsquery
   ) AS found`;
 
 /** A listing and its total, for a filter with a search. */

@@ -1,30 +1,28 @@
 import type { LogEntry, TaskRecord } from '../../log/records.js';
-import { appendParts, textOf } from '../../model/parts.js';
 import { isSettled } from '../../model/states.js';
-import type { Part } from '../../model/wire.js';
 import type { TaskReader } from '../task-reader.js';
+import { TaskText } from './task-text.js';
 
 const WORD_CHARACTERS = 64;
-const TEXT_CHARACTERS = 100_000;
-const TASK_CHARACTERS = 1_000_000;
 /** As UTF-8 this is within the megabyte that PostgreSQL's tsvector holds. */
 const INDEXED_CHARACTERS = 300_000;
 
 const ACCENTS = /[\u0300-\u036f]|\p{Variation_Selector}/gu;
 /** Scripts in which no space ends a word. Korean joins particles to its words. */
 const UNSPACED = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Hangul}\p{sc=Thai}ー]+/gu;
-const WORD = new RegExp(`[\\p{L}\\p{N}\\p{M}]{1,${WORD_CHARACTERS}}`, 'gu');
+const WORD = new RegExp(`[\\p{L}\\p{N}\\p{M}]{1,${WORD_CHARACTERS}}|\\p{Extended_Pictographic}`, 'gu');
 
 /** The stores are given words and not text, since no two databases split or fold it alike. */
 function split(text: string, wordsOfRun: (characters: string[]) => string[]): string[] {
-  const folded = text.normalize('NFKD').toUpperCase().toLowerCase().replace(ACCENTS, '').normalize();
+  // By way of lower case, ẞ becomes SS as ß does.
+  const folded = text.normalize('NFKD').toLowerCase().toUpperCase().replace(ACCENTS, '').normalize();
   return folded.replace(UNSPACED, (run) => ` ${wordsOfRun(Array.from(run)).join(' ')} `).match(WORD) ?? [];
 }
 
 const pairsOf = (characters: string[]): string[] =>
   characters.slice(1).map((character, at) => `${characters[at] ?? ''}${character}`);
 
-/** The words that a task has to have, each of only letters, marks and digits. With none, nothing matches. */
+/** The words that a task has to have, each an emoji or of only letters, marks and digits. With none, nothing matches. */
 export function searchWords(search: string): string[] {
   return [...new Set(split(search, (run) => (run.length > 1 ? pairsOf(run) : run)))];
 }
@@ -40,24 +38,8 @@ export function changesWords(entries: LogEntry[]): boolean {
 
 /** The words of a task's messages, and of its artifacts as they were when it last asked or ended, with spaces between. */
 export async function wordsOfTask(reader: TaskReader, task: TaskRecord): Promise<string> {
-  const start = (parts: Part[] | undefined): string => textOf(parts).slice(0, TEXT_CHARACTERS);
-  const messages: string[] = [];
-  const artifacts = new Map<string, Part[]>();
-  let answers: string[] = [];
-  await reader.read(task, [[1, task.seq]], (entry) => {
-    if (entry.kind === 'message' || entry.kind === 'steer') {
-      if (!entry.isPrivate) messages.push(start(entry.message.parts));
-    } else if (entry.kind === 'artifact') {
-      const { artifactId, parts } = entry.artifact;
-      const whole = entry.append ? (artifacts.get(artifactId) ?? []) : [];
-      appendParts(whole, parts);
-      artifacts.set(artifactId, whole);
-    } else if (entry.kind === 'status' && isSettled(entry.status.state)) {
-      messages.push(start(entry.status.message?.parts));
-      answers = [...artifacts.values()].map(start);
-    }
-  });
-  const text = [...messages, ...answers].join('\n').slice(0, TASK_CHARACTERS);
-  const words = new Set(split(text, (run) => [...run, ...pairsOf(run)]));
+  const text = new TaskText();
+  await reader.read(task, [[1, task.seq]], (entry) => text.add(entry));
+  const words = new Set(split(text.toString(), (run) => [...run, ...pairsOf(run)]));
   return [...words].join(' ').slice(0, INDEXED_CHARACTERS).trimEnd();
 }

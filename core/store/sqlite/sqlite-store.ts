@@ -1,12 +1,12 @@
 import { dirname, join } from 'node:path';
 import Database from 'better-sqlite3';
 import { errors, type RouterError } from '../../api/errors.js';
+import { Indexer } from '../search/indexer.js';
 import { isDamage } from './database.js';
 import { eraseDeleted, noteUnerased } from './erasure.js';
 import { GroupCommit } from './group-commit.js';
 import { PrivatePrompts } from './private-prompts.js';
 import { RecordTable } from './record-table.js';
-import { Indexer } from '../search/indexer.js';
 import { SearchTable } from './search-table.js';
 import { Statements } from './statements.js';
 import type { AdmissionFacts, AdmissionQuery, Change, Store, TaskFilter } from '../contract.js';
