@@ -2,7 +2,14 @@ import type { Block } from './blocks.js';
 import type { Workspace } from './messages.js';
 import type { ArtifactView, Head } from './task.js';
 
-export const TASKS_PER_STEP = 10;
+/** How many ended tasks a conversation opens with, and how many open ones it lists. */
+export const TASKS_AT_FIRST = 10;
+
+/** The task that a conversation's other open tasks wait for. */
+export interface OpenTask {
+  id: string;
+  stage: 'queued' | 'parked' | 'working' | 'asking';
+}
 
 /** One caller's context with one agent. */
 export interface ConversationView extends Workspace {
@@ -15,21 +22,22 @@ export interface ConversationView extends Workspace {
   earlier: number;
   /** Oldest first. A task's `version` changes with its status and its messages. */
   tasks: { id: string; version: string }[];
-  /** The oldest task that has not ended. The others wait for it. */
-  open?: Head;
+  /** How many tasks at the end of its queue are not listed. */
+  later: number;
+  open?: OpenTask;
 }
 
-export interface Remark {
-  /** A `reply` follows a `request` of the agent. It may be the owner's, or a plugin's, and not the caller's. */
-  kind: 'prompt' | 'steering' | 'request' | 'reply';
-  messageId: string;
-  blocks: Block[];
-}
+export type Remark = { messageId: string; time?: string; blocks: Block[] } & (
+  | { kind: 'prompt' | 'request' }
+  /** `fate` is known once the task has ended, and missing if the agent had the message. */
+  | { kind: 'steering'; fate?: 'undelivered' | 'unconfirmed' }
+  /** To the request before it. */
+  | { kind: 'reply'; sender: 'caller' | 'operator' | 'expiry' | 'plugin' }
+);
 
 /** A task as its conversation shows it. */
 export interface Exchange {
   head: Head;
-  createdAt: string;
   remarks: Remark[];
   answers: ArtifactView[];
   changes?: { files: number; added: number; removed: number };

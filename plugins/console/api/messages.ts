@@ -16,6 +16,7 @@ export interface Offer {
   /** Missing if the agent has no worktrees, so that it takes no base either. */
   repositories?: string[];
   models: string[];
+  /** Of files. Empty if the agent takes only plain text. */
   mediaTypes: string[];
 }
 
@@ -28,7 +29,7 @@ export interface Workspace {
 /** Where the owner's message goes if it names a context. */
 export interface Destination {
   /** The owner's context of that name. Without one, the message starts it. */
-  joins?: { contextId: string; tasks: number; closed: boolean; open?: 'works' | 'asks' } & Workspace;
+  joins?: { contextId: string; tasks: number; closed: boolean; isBusy: boolean; asks: boolean } & Workspace;
   /** Other callers who have a context of that name with the agent. */
   others: { caller: string; contextId: string }[];
 }

@@ -72,10 +72,10 @@ export function useFocus<T extends HTMLElement>(wanted = true) {
 }
 
 /** Enter makes a new line in a text area, so Ctrl-Enter or Cmd-Enter sends its form. */
-export function sendOnControlEnter(event: KeyboardEvent): void {
-  const { key, ctrlKey, metaKey, currentTarget } = event;
-  if (key === 'Enter' && (ctrlKey || metaKey) && currentTarget instanceof HTMLTextAreaElement)
-    currentTarget.form?.requestSubmit();
+export function submitOnControlEnter(event: KeyboardEvent & { currentTarget: HTMLFormElement }): void {
+  if (event.key !== 'Enter' || !(event.ctrlKey || event.metaKey)) return;
+  event.preventDefault();
+  event.currentTarget.requestSubmit();
 }
 
 export function Folded({ title, children }: { title: string; children: () => ComponentChildren }) {

@@ -1,6 +1,6 @@
 import { useState } from 'preact/hooks';
 import type { Approval, Block, Question, QuestionField, Reply, Request } from '../api/index.js';
-import { Button, useFocus } from './controls.js';
+import { Button, submitOnControlEnter, useFocus } from './controls.js';
 import { Diff } from './diff/diff.js';
 import { post, taskPath, UNREACHABLE } from './state/client.js';
 import { type Draft, useDraft } from './state/drafts.js';
@@ -92,12 +92,6 @@ function Field({ field, value, set }: { field: QuestionField; value: string; set
       ))}
     </div>
   );
-}
-
-function submitOnControlEnter(event: KeyboardEvent & { currentTarget: HTMLFormElement }): void {
-  if (event.key !== 'Enter' || !(event.ctrlKey || event.metaKey)) return;
-  event.preventDefault();
-  event.currentTarget.requestSubmit();
 }
 
 function QuestionForm({ question: { fields }, draft, send }: FormProps & { question: Question }) {

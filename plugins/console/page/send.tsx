@@ -10,16 +10,16 @@ import { Text } from './text.js';
 
 const OWNER = 'default';
 
-const WHILE_OPEN = {
-  works: 'The message will wait for the task that is open there. To steer that task, reply in the conversation.',
-  asks: 'The agent has asked something there, which you have to answer first.',
-};
-
 interface EffectProps {
   agent: string;
   name: string;
   destination: Loaded<Destination>;
   hasWorktrees: boolean;
+}
+
+function whileOpen({ asks, isBusy }: NonNullable<Destination['joins']>): string {
+  if (asks) return ' The agent has asked something there, which you have to answer first.';
+  return isBusy ? ' The message will wait for the task that is open. To steer that task, reply in the conversation.' : '';
 }
 
 /** Which conversation the message will be part of. */
@@ -29,26 +29,25 @@ function Effect({ agent, name, destination: { value, error }, hasWorktrees }: Ef
   const { joins, others } = value;
   const link = (caller: string, context: string, text: string) => (
     <a href={linkTo({ view: 'conversation', caller, agent, context })}>
-      <Text text={text} />
+      <Text text={text} exact />
     </a>
   );
-  if (!joins) {
-    return (
-      <>
-        <Text text={`Starts a new conversation “${name}”, as the caller “${OWNER}”.`} />
-        {others.map(({ caller, contextId }) => (
-          <> It does not join {link(caller, contextId, `${caller}’s conversation`)} of that name.</>
-        ))}
-      </>
-    );
-  }
-  const yours = link(OWNER, joins.contextId, `“${name}”`);
-  if (joins.closed) return <>Your conversation {yours} is closed, and takes no message. Choose another name.</>;
+  const yours = joins && link(OWNER, joins.contextId, `“${name}”`);
+  if (joins?.closed) return <>Your conversation {yours} is closed, and takes no message. Choose another name.</>;
   return (
     <>
-      Joins your conversation {yours}, which has {counted(joins.tasks, 'task')}.
-      {hasWorktrees && joins.tasks > 0 && <Text text={` It stays in ${placeOf(joins)}.`} />}{' '}
-      {joins.open && WHILE_OPEN[joins.open]}
+      {joins ? (
+        <>
+          Joins your conversation {yours}, which has {counted(joins.tasks, 'task')}.
+          {hasWorktrees && joins.tasks > 0 && <Text text={` It stays in ${placeOf(joins)}.`} />}
+          {whileOpen(joins)}
+        </>
+      ) : (
+        <Text text={`Starts a new conversation “${name}”, as the caller “${OWNER}”.`} exact />
+      )}
+      {others.map(({ caller, contextId }) => (
+        <> It does not join {link(caller, contextId, `${caller}’s conversation`)} of that name.</>
+      ))}
     </>
   );
 }

@@ -1,4 +1,4 @@
-import { useState } from 'preact/hooks';
+import { useRef, useState } from 'preact/hooks';
 import { type Attachment, MAX_FILE_BYTES } from '../../api/index.js';
 import { Button, number } from '../controls.js';
 import { Refused } from '../state/client.js';
@@ -51,16 +51,20 @@ export function releaseAttachments(fields: Fields): void {
 
 interface AttachmentsProps {
   draft: Pick<Draft<Fields>, 'fields' | 'edit'>;
-  mediaTypes?: string[];
+  /** Empty if the agent takes no files. Those that a draft has are still listed, to be removed. */
+  mediaTypes: string[];
 }
 
-export function Attachments({ draft, mediaTypes = ['*/*'] }: AttachmentsProps) {
+export function Attachments({ draft, mediaTypes }: AttachmentsProps) {
   const [problem, setProblem] = useState<{ message: string }>();
+  const picker = useRef<HTMLInputElement>(null);
   const files = filesIn(draft.fields);
   const remove = (field: string): void => {
     contents.delete(field);
     draft.edit({ [field]: '' });
     setProblem(undefined);
+    // The button is about to go, and would take the focus with it.
+    picker.current?.focus();
   };
   const add = (chosen: File[]): void => {
     let total = files.reduce((sum, { content }) => sum + (content?.size ?? 0), 0);
@@ -82,11 +86,13 @@ export function Attachments({ draft, mediaTypes = ['*/*'] }: AttachmentsProps) {
     const message = `Not attached: ${left.join(', ')}. The files of a message may have ${sizeOf(MAX_FILE_BYTES)} in all.`;
     setProblem(left.length > 0 ? { message } : undefined);
   };
+  if (mediaTypes.length === 0 && files.length === 0) return null;
   return (
     <div class="attachments">
-      <label class="button">
+      {mediaTypes.length > 0 && (<><label class="button">
         Attach files
         <input
+          ref={picker}
           type="file"
           multiple
           onChange={({ currentTarget }) => {
@@ -98,7 +104,7 @@ export function Attachments({ draft, mediaTypes = ['*/*'] }: AttachmentsProps) {
       <span class="about">
         Up to {sizeOf(MAX_FILE_BYTES)}
         {!mediaTypes.includes('*/*') && <Text text={`, of the types ${mediaTypes.join(', ')}`} />}
-      </span>
+      </span></>)}
       {files.length > 0 && (
         <ul aria-label="Files">
           {files.map(({ field, name, content }) => (
@@ -111,7 +117,9 @@ export function Attachments({ draft, mediaTypes = ['*/*'] }: AttachmentsProps) {
                   <small class="problem">Gone: a draft keeps no files over a reload. Attach it again.</small>
                 )}
               </span>
-              <Button onPress={() => remove(field)}>Remove</Button>
+              <Button onPress={() => remove(field)}>
+                Remove<span class="unshown"> {name}</span>
+              </Button>
             </li>
           ))}
         </ul>

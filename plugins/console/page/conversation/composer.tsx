@@ -1,6 +1,6 @@
 import type { ComponentChildren } from 'preact';
 import { ALREADY_SENT, type Attachment, type Block, type Offer } from '../../api/index.js';
-import { Button, sendOnControlEnter, useFocus } from '../controls.js';
+import { Button, submitOnControlEnter, useFocus } from '../controls.js';
 import { Refused, withQuery } from '../state/client.js';
 import type { Draft } from '../state/drafts.js';
 import { useAction, useAnswer } from '../state/polling.js';
@@ -57,6 +57,13 @@ export function DirectReply({ blocks }: { blocks: Block[] }) {
   );
 }
 
+/** Enter in the field of a context's name would send before the page has said where to. */
+function sendOnlyOnControlEnter(event: KeyboardEvent & { currentTarget: HTMLFormElement }): void {
+  const { key, target } = event;
+  if (key === 'Enter' && target instanceof HTMLInputElement && target.type === 'text') event.preventDefault();
+  submitOnControlEnter(event);
+}
+
 interface ComposerProps {
   draft: Draft<typeof EMPTY_MESSAGE>;
   offer: Offer | undefined;
@@ -89,6 +96,7 @@ export function Composer(props: ComposerProps) {
   return (
     <form
       class="card composer"
+      onKeyDown={sendOnlyOnControlEnter}
       onSubmit={(event) => {
         event.preventDefault();
         submit(fields.messageId || crypto.randomUUID());
@@ -101,12 +109,11 @@ export function Composer(props: ComposerProps) {
           ref={useFocus<HTMLTextAreaElement>(takesFocus)}
           rows={rows}
           readOnly={busy}
-          onKeyDown={sendOnControlEnter}
           value={fields.text}
           onInput={(event) => edit({ text: event.currentTarget.value })}
         />
       </label>
-      <Attachments draft={draft} mediaTypes={offer?.mediaTypes} />
+      <Attachments draft={draft} mediaTypes={offer?.mediaTypes ?? []} />
       <p class="effect" aria-live="polite">
         {effect}
       </p>

@@ -1,21 +1,18 @@
+import type { ComponentChildren } from 'preact';
 import { useEffect, useRef, useState } from 'preact/hooks';
-import { type Exchange, isAnswer, type Remark } from '../../api/conversation.js';
+import { type Exchange, type Head, isAnswer } from '../../api/index.js';
+import { Blocks } from '../blocks.js';
 import { Badge, number, Time } from '../controls.js';
 import { Answer } from '../markdown/answer.js';
-import { taskPath, withQuery } from '../state/client.js';
+import { OpenRequest } from '../request.js';
+import { isAway, taskPath, withQuery } from '../state/client.js';
 import { useTask } from '../state/feed.js';
 import { linkTo } from '../state/place.js';
-import { POLL_MS, useAnswer } from '../state/polling.js';
-import { Blocks } from '../blocks.js';
-import { Problem, Text } from '../text.js';
+import { useAnswer } from '../state/polling.js';
+import { Problem } from '../text.js';
 import { useLatest } from './latest.js';
+import { RemarkCard } from './remark.js';
 import { counted } from './wording.js';
-
-function titleOf({ kind }: Remark, caller: string, agent: string): string {
-  return { prompt: caller, steering: `${caller}, steering`, request: `${agent} asked`, reply: 'The reply' }[
-    kind
-  ];
-}
 
 function Footer({ exchange: { head, changes } }: { exchange: Exchange }) {
   const { resumeAt } = head.metadata;
@@ -28,71 +25,26 @@ function Footer({ exchange: { head, changes } }: { exchange: Exchange }) {
         </span>
       )}
       {changes && (
-        <span class="summary">
+        <span>
           {counted(changes.files, 'file')} changed <ins>+{number(changes.added)}</ins>{' '}
           <del>−{number(changes.removed)}</del>
         </span>
       )}
-      <a href={linkTo({ view: 'tasks', task: head.id })}>
-        {changes ? 'Review the changes' : 'Open the task'}
-      </a>
+      <a href={linkTo({ view: 'tasks', task: head.id })}>{changes ? 'Review the changes' : 'Open the task'}</a>
     </footer>
   );
 }
 
-function Said({ exchange, caller }: { exchange: Exchange; caller: string }) {
-  const { head, remarks, answers, createdAt } = exchange;
-  // Some agents answer in their last status, and not in an artifact.
-  const isNoteTheAnswer = head.state === 'completed' && answers.length === 0;
+/** The words of the newest status. Some agents answer there, and not in an artifact. */
+function Note({ exchange: { head, answers } }: { exchange: Exchange }) {
+  const { note: text, request, state, ended } = head;
+  if (!text || request) return null;
+  if (state === 'completed' && answers.length === 0) return <Answer blocks={[{ kind: 'text', text }]} />;
   return (
-    <>
-      {remarks
-        .filter(({ kind, messageId }) => kind !== 'request' || messageId !== head.request?.inReplyTo)
-        .map((remark, at) => (
-          <div key={at} class={`remark from-${remark.kind}`}>
-            <p>
-              <b>
-                <Text text={titleOf(remark, caller, head.agent)} />
-              </b>{' '}
-              {at === 0 && <Time time={createdAt} />}
-            </p>
-            <Blocks blocks={remark.blocks} />
-          </div>
-        ))}
-      {answers.map(({ id, blocks }) => (
-        <Answer key={id} blocks={blocks} live={!head.ended} />
-      ))}
-      {head.note &&
-        !head.request &&
-        (isNoteTheAnswer ? (
-          <Answer blocks={[{ kind: 'text', text: head.note }]} />
-        ) : (
-          <div class={head.ended ? `ending ${head.state}` : 'about'}>
-            <Blocks blocks={[{ kind: 'text', text: head.note }]} />
-          </div>
-        ))}
-      <Footer exchange={exchange} />
-    </>
+    <div class={ended ? `ending ${state}` : 'about'}>
+      <Blocks blocks={[{ kind: 'text', text }]} />
+    </div>
   );
-}
-
-function SaidLive({ exchange, caller }: { exchange: Exchange; caller: string }) {
-  const { value } = useTask(exchange.head.id);
-  const isAhead = value && !exchange.head.ended;
-  const live = isAhead && { head: value.head, answers: value.artifacts.filter(isAnswer) };
-  return <Said exchange={{ ...exchange, ...live }} caller={caller} />;
-}
-
-/** Read once for each version of the task, and again after a failure. */
-function useExchange(id: string, version: string) {
-  const [attempt, setAttempt] = useState(0);
-  const path = withQuery(taskPath(id, 'exchange'), { version, attempt: String(attempt) });
-  const { value, error } = useAnswer<Exchange>(path, { repeat: false });
-  useEffect(() => {
-    const timer = error && setTimeout(() => setAttempt((before) => before + 1), POLL_MS);
-    return () => clearTimeout(timer);
-  }, [error]);
-  return { exchange: useLatest(value), error };
 }
 
 interface ExchangeProps {
@@ -101,18 +53,61 @@ interface ExchangeProps {
   caller: string;
   /** Only one task of a context runs at a time, so the page holds one feed. */
   isOpen: boolean;
+  wasOpenOnArrival: boolean;
 }
 
-export function ExchangeItem({ id, version, caller, isOpen }: ExchangeProps) {
-  const { exchange, error } = useExchange(id, version);
+type SaidProps = ExchangeProps & { exchange: Exchange; children?: ComponentChildren };
+
+function Said({ exchange, caller, children }: SaidProps) {
+  const { head, remarks, answers } = exchange;
+  return (
+    <>
+      {remarks
+        .filter(({ kind, messageId }) => kind !== 'request' || messageId !== head.request?.inReplyTo)
+        .map((remark) => (
+          <RemarkCard remark={remark} caller={caller} agent={head.agent} />
+        ))}
+      {answers.map(({ id, blocks }) => (
+        <Answer key={id} blocks={blocks} live={!head.ended} />
+      ))}
+      <Note exchange={exchange} />
+      {children}
+      <Footer exchange={exchange} />
+    </>
+  );
+}
+
+/** `OpenRequest` shows its first request unasked. That of a task which came later could appear under a click. */
+function Asking({ head, isExpected }: { head: Head; isExpected: boolean }) {
+  const [isReady, setReady] = useState(isExpected);
+  useEffect(() => setReady(true), []);
+  return <OpenRequest taskId={head.id} request={isReady ? head.request : undefined} />;
+}
+
+function SaidLive(props: SaidProps) {
+  const { id, exchange, wasOpenOnArrival } = props;
+  const { value, error } = useTask(id);
+  const live = value && !exchange.head.ended && { head: value.head, answers: value.artifacts.filter(isAnswer) };
+  return (
+    <Said {...props} exchange={{ ...exchange, ...live }}>
+      {value && <Asking head={value.head} isExpected={wasOpenOnArrival} />}
+      {!isAway(error) && <Problem error={error} />}
+    </Said>
+  );
+}
+
+export function ExchangeItem(props: ExchangeProps) {
+  const { id, version, isOpen } = props;
+  const { value, error } = useAnswer<Exchange>(withQuery(taskPath(id, 'exchange'), { version }), { repeat: false });
+  const exchange = useLatest(value);
   // To change back at the task's end would draw its answer anew, under the reader's selection.
   const wasOpen = useRef(false);
   wasOpen.current ||= isOpen;
   const View = wasOpen.current ? SaidLive : Said;
   return (
     <li class="exchange">
-      {exchange ? <View exchange={exchange} caller={caller} /> : !error && <p class="about">Loading…</p>}
-      <Problem error={error} />
+      {exchange ? <View {...props} exchange={exchange} /> : <p class="about">Loading…</p>}
+      {!isAway(error) && <Problem error={error} />}
     </li>
   );
 }

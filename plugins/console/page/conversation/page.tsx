@@ -1,9 +1,8 @@
-import { useEffect, useState } from 'preact/hooks';
-import { type ConversationView, TASKS_PER_STEP } from '../../api/conversation.js';
+import { useEffect, useRef, useState } from 'preact/hooks';
+import type { ConversationView } from '../../api/index.js';
 import { Button, useFocus } from '../controls.js';
-import { OpenRequest } from '../request.js';
-import { withQuery } from '../state/client.js';
-import type { Place } from '../state/place.js';
+import { isAway, withQuery } from '../state/client.js';
+import { linkTo, type Place } from '../state/place.js';
 import { useAnswer } from '../state/polling.js';
 import { Problem, Text } from '../text.js';
 import { ExchangeItem } from './exchange.js';
@@ -11,8 +10,10 @@ import { useLatest } from './latest.js';
 import { type Address, NoReply, ReplyBox } from './reply.js';
 import { counted, placeOf } from './wording.js';
 
+const TASKS_PER_STEP = 30;
+
 function Header({ address, conversation }: { address: Address; conversation: ConversationView }) {
-  const { label, tasks, earlier, closed, repository, base } = conversation;
+  const { label, tasks, earlier, later, closed, repository, base } = conversation;
   const where = (repository ?? base) ? ` in ${placeOf(conversation)}` : '';
   return (
     <header>
@@ -20,7 +21,7 @@ function Header({ address, conversation }: { address: Address; conversation: Con
         <Text text={label} exact /> {closed && <span class="badge">Closed</span>}
       </h1>
       <p class="about">
-        <Text text={`${address.caller} with ${address.agent}${where} · ${counted(earlier + tasks.length, 'task')}`} />
+        <Text text={`${address.caller} with ${address.agent}${where} · ${counted(earlier + tasks.length + later, 'task')}`} />
       </p>
     </header>
   );
@@ -34,6 +35,8 @@ export function Conversation({ place }: { place: Place }) {
     withQuery('conversation', { ...address, earlier: earlier?.toString() }),
   );
   const conversation = useLatest(value);
+  const openOnArrival = useRef<string>(undefined);
+  if (conversation) openOnArrival.current ??= conversation.open?.id ?? '';
   // Once its start is fixed, no task leaves the top of the page when another comes.
   useEffect(() => setEarlier((fixed) => fixed ?? value?.earlier), [value]);
 
@@ -46,8 +49,13 @@ export function Conversation({ place }: { place: Place }) {
       </div>
     );
   }
-  const { tasks, open, own, closed } = conversation;
-  const showEarlier = (): void => setEarlier(Math.max(0, conversation.earlier - 2 * TASKS_PER_STEP));
+  const { tasks, later, open, own, closed } = conversation;
+  const showEarlier = (): void => {
+    const rest = Math.max(0, conversation.earlier - TASKS_PER_STEP);
+    // The button is about to go, and would take the focus with it.
+    if (rest === 0) document.getElementById('task-title')?.focus();
+    setEarlier(rest);
+  };
   return (
     <div class="conversation">
       <Header address={address} conversation={conversation} />
@@ -59,11 +67,13 @@ export function Conversation({ place }: { place: Place }) {
           {tasks.length === 0 && <p class="empty">Its tasks have been pruned.</p>}
           <ol aria-label="Conversation">
             {tasks.map(({ id, version }) => (
-              <ExchangeItem key={id} id={id} version={version} caller={caller} isOpen={id === open?.id} />
+              <ExchangeItem key={id} id={id} version={version} caller={caller} isOpen={id === open?.id} wasOpenOnArrival={id === openOnArrival.current} />
             ))}
           </ol>
-          <OpenRequest taskId={open?.id ?? ''} request={open?.request} />
-          <Problem error={error} />
+          {later > 0 && (
+            <a href={linkTo({ view: 'tasks', ...address, state: 'submitted' })}>{counted(later, 'more task')} in the queue</a>
+          )}
+          {!isAway(error) && <Problem error={error} />}
           {own && !closed ? <ReplyBox address={address} open={open} /> : <NoReply address={address} closed={closed} />}
         </div>
       </div>

@@ -1,5 +1,5 @@
 import { useState } from 'preact/hooks';
-import type { Head, Replied } from '../../api/index.js';
+import type { OpenTask, Replied } from '../../api/index.js';
 import { post } from '../state/client.js';
 import { useDraft } from '../state/drafts.js';
 import { linkTo } from '../state/place.js';
@@ -15,14 +15,18 @@ export interface Address {
 const useReplyDraft = ({ caller, agent, context }: Address) =>
   useDraft(`reply:${JSON.stringify([caller, agent, context])}`, EMPTY_MESSAGE);
 
-function effectOf(open: Head | undefined, model: string): string {
+const EFFECTS: Record<OpenTask['stage'], string> = {
+  queued: 'Steers the queued task: the agent gets it when that task begins.',
+  parked: 'Steers the parked task, which then tries again at once.',
+  working: 'Steers the working task: the agent gets it as it works, or else as a further turn.',
+  asking: 'The agent waits for your answer above. A reply here is never taken for that answer.',
+};
+
+function effectOf(open: OpenTask | undefined, model: string): string {
   if (!open) return 'Starts the next task of this conversation.';
-  if (open.request) return 'The agent waits for your answer above. A reply here is never taken for that answer.';
-  if (model) return 'Starts a new task after the open one, since a task cannot change its model.';
-  if (open.state === 'working') return 'Steers the working task: the agent gets it as it works, or else as a further turn.';
-  return open.metadata.resumeAt
-    ? 'Steers the parked task, which then tries again at once.'
-    : 'Steers the queued task: the agent gets it when that task begins.';
+  return model && open.stage !== 'asking'
+    ? 'Starts a new task after the open one, since a task cannot change its model.'
+    : EFFECTS[open.stage];
 }
 
 function outcomeOf(as: 'steering' | 'task' | 'repeat', wasToSteer: boolean): string {
@@ -33,15 +37,15 @@ function outcomeOf(as: 'steering' | 'task' | 'repeat', wasToSteer: boolean): str
     : 'Your message is the next task.';
 }
 
-export function ReplyBox({ address, open }: { address: Address; open: Head | undefined }) {
-  const { agent, context: contextId } = address;
+export function ReplyBox({ address, open }: { address: Address; open: OpenTask | undefined }) {
+  const { caller, agent, context: contextId } = address;
   const draft = useReplyDraft(address);
   const [last, setLast] = useState<{ sent: Replied; wasToSteer: boolean }>();
   const { model, text } = draft.fields;
   const taskId = model ? undefined : open?.id;
   const send = async (content: Content): Promise<void> => {
     setLast(undefined);
-    const sent = await post<Replied>('replies', { ...content, agent, contextId, taskId });
+    const sent = await post<Replied>('replies', { ...content, caller, agent, contextId, taskId });
     setLast({ sent, wasToSteer: taskId !== undefined });
   };
   return (
@@ -55,7 +59,7 @@ export function ReplyBox({ address, open }: { address: Address; open: Head | und
         offer={useOffer(agent)}
         label="Reply"
         rows={3}
-        action={taskId && !open?.request ? 'Steer' : 'Send'}
+        action={taskId && open?.stage !== 'asking' ? 'Steer' : 'Send'}
         effect={effectOf(open, model)}
         send={send}
       />

@@ -1,10 +1,11 @@
 import type { HttpApp } from '../../../../adapters/kits/http/index.js';
 import { type Router, type ServiceRegistry, Type } from '../../../../core/index.js';
-import { conversationOf, destinationOf } from '../../views/conversation/contexts.js';
+import { contextNameOf, conversationOf, destinationOf } from '../../views/conversation/contexts.js';
 import { exchangeOf } from '../../views/conversation/exchange.js';
 import { FollowUp, NewMessage, Sending } from '../../views/conversation/sending.js';
 import { checked, Named } from './checked.js';
 
+/** Room for the files in base64, and for the text. */
 const WITH_FILES = { bodyLimit: 16 * 1024 * 1024 };
 
 const ForAgent = Type.Object({ agent: Type.String() });
@@ -20,7 +21,7 @@ export function addMessageRoutes(api: HttpApp, router: Router, services: Service
   api.get('/offer', ({ query }) => sending.offer(checked(ForAgent, query).agent));
   api.get('/destination', ({ query }) => {
     const { agent, context } = checked(ForContext, query);
-    return destinationOf(router, agent, context);
+    return destinationOf(router, services, agent, contextNameOf(context) ?? '');
   });
   api.post('/messages', WITH_FILES, ({ body }) => sending.send(checked(NewMessage, body)));
 

@@ -1,8 +1,15 @@
-import { parsePatch } from 'diff';
-import { isRecord, type Message, OPERATOR, type Part, type Router } from '../../../../core/index.js';
-import { type Exchange, isAnswer, type Remark } from '../../api/conversation.js';
-import type { ArtifactView } from '../../api/index.js';
+import {
+  isRecord,
+  type LogEvent,
+  type Metadata,
+  OPERATOR,
+  type Part,
+  type Router,
+} from '../../../../core/index.js';
+import { type Block, type Exchange, isAnswer, type Remark, type Request } from '../../api/index.js';
 import { blocksOf } from '../blocks.js';
+import { totalsOfTask } from '../changes.js';
+import { requestOf } from '../requests.js';
 import { artifactOf, headOf } from '../task.js';
 
 const DECISIONS = new Map<unknown, string>([
@@ -10,42 +17,77 @@ const DECISIONS = new Map<unknown, string>([
   ['deny', 'Deny'],
 ]);
 
-function kindOf(message: Message, before: Message | undefined): Remark['kind'] {
-  if (message.role === 'ROLE_AGENT') return 'request';
-  if (!before) return 'prompt';
-  return before.role === 'ROLE_AGENT' ? 'reply' : 'steering';
+const SECRET = '(a secret, not shown)';
+
+const textBlock = (text: string): Block => ({ kind: 'text', text });
+
+/** A request says in its words what its data says to a program. */
+function askedIn(request: Request): Block[] {
+  if (request.type === 'approval' && request.command) return [{ kind: 'code', text: request.command }];
+  const fields = request.type === 'question' ? request.fields : [];
+  const words = [
+    ...request.blocks.filter(({ kind }) => kind !== 'code'),
+    ...fields.map(({ question }) => textBlock(question)),
+  ];
+  return words.length > 0 ? words : request.blocks;
 }
 
-/** A request says in its words what its data says to a program, and a decision is one word. */
-function readablePartsOf(kind: Remark['kind'], parts: Part[]): Part[] {
-  const words = parts.filter(({ data }) => data === undefined);
-  if (kind === 'request' && words.length > 0) return words;
-  if (kind !== 'reply') return parts;
-  return parts.map((part) => {
-    const text = isRecord(part.data) ? DECISIONS.get(part.data.decision) : undefined;
-    return text ? { text } : part;
+/** A decision is one word, and a form's answers are in the order of its questions. */
+function repliedTo(request: Request, parts: Part[]): Block[] {
+  const fields = request.type === 'question' ? request.fields : [];
+  return parts.flatMap((part) => {
+    const { decision, answers } = isRecord(part.data) ? part.data : {};
+    const word = DECISIONS.get(decision);
+    if (word) return textBlock(word);
+    if (fields.length > 0 && isRecord(answers))
+      return fields.map(({ id, isSecret }) => {
+        const given = answers[id] ?? '(no answer)';
+        return textBlock(isSecret ? SECRET : typeof given === 'string' ? given : JSON.stringify(given));
+      });
+    return fields.some(({ isSecret }) => isSecret) ? textBlock(SECRET) : blocksOf([part]);
   });
 }
 
-function remarksOf(history: Message[]): Remark[] {
-  return history.map((message, at) => {
-    const kind = kindOf(message, history[at - 1]);
-    return { kind, messageId: message.messageId, blocks: blocksOf(readablePartsOf(kind, message.parts)) };
+function fateOf(messageId: string, { steering }: Metadata): 'undelivered' | 'unconfirmed' | undefined {
+  return (['undelivered', 'unconfirmed'] as const).find((fate) => {
+    const ids = isRecord(steering) ? steering[fate] : undefined;
+    return Array.isArray(ids) && ids.includes(messageId);
   });
 }
 
-function changesOf(artifacts: ArtifactView[]): Exchange['changes'] {
-  return undefined;
+/** From the log, since a task's history does not say who sent a message, or whether it steered or replied. */
+function remarksOf(log: LogEvent[], metadata: Metadata): Remark[] {
+  const remarks: Remark[] = [];
+  let asked: Request | undefined;
+  for (const event of log) {
+    if (event.type === 'status') {
+      const time = event.status.timestamp;
+      const last = remarks.at(-1);
+      if (last) last.time ??= time;
+      asked = requestOf(event.status);
+      if (asked) remarks.push({ kind: 'request', messageId: asked.inReplyTo, time, blocks: askedIn(asked) });
+    } else if (event.type === 'steering') {
+      const { messageId, parts } = event.message;
+      const fate = fateOf(messageId, metadata);
+      remarks.push({ kind: 'steering', messageId, time: event.timestamp, fate, blocks: blocksOf(parts) });
+    } else if (event.type === 'message') {
+      const { messageId, parts } = event.message;
+      remarks.push(
+        asked
+          ? { kind: 'reply', messageId, sender: event.sender, blocks: repliedTo(asked, parts) }
+          : { kind: 'prompt', messageId, blocks: blocksOf(parts) },
+      );
+    }
+  }
+  return remarks;
 }
 
 export async function exchangeOf(router: Router, id: string): Promise<Exchange> {
-  const task = await router.getTask({ id }, { caller: OPERATOR });
-  const artifacts = (task.artifacts ?? []).map(artifactOf);
+  const task = await router.getTask({ id, historyLength: 0 }, { caller: OPERATOR });
   return {
     head: headOf(task),
-    createdAt: String(task.metadata.createdAt),
-    remarks: remarksOf(task.history ?? []),
-    answers: artifacts.filter(isAnswer),
-    changes: changesOf(artifacts),
+    remarks: remarksOf(await router.logOf({ id }, { caller: OPERATOR }), task.metadata),
+    answers: (task.artifacts ?? []).map(artifactOf).filter(isAnswer),
+    changes: totalsOfTask(task),
   };
 }

@@ -14,7 +14,7 @@ import {
 } from '../../../../core/index.js';
 import { ALREADY_SENT, MAX_FILE_BYTES, type Offer, type Replied, type Sent } from '../../api/index.js';
 import { blocksOf } from '../blocks.js';
-import { contextNamed } from './contexts.js';
+import { contextNamed, contextNameOf } from './contexts.js';
 
 const Choice = Type.Optional(Type.String());
 
@@ -30,7 +30,7 @@ const CONTENT = {
 export const NewMessage = Type.Object({ ...CONTENT, contextId: Choice, repository: Choice, base: Choice });
 
 /** From a conversation. `taskId` is the task that the page said it would steer. */
-export const FollowUp = Type.Object({ ...CONTENT, contextId: Type.String(), taskId: Choice });
+export const FollowUp = Type.Object({ ...CONTENT, caller: Type.String(), contextId: Type.String(), taskId: Choice });
 
 type Outgoing = Static<typeof NewMessage> & { taskId?: string };
 
@@ -49,6 +49,13 @@ const refusals = {
     new RouterError(
       'FILES_TOO_LARGE',
       `The files of a message may have ${MAX_FILE_BYTES / 2 ** 20} MiB in all. Nothing was sent.`,
+    ),
+  noFiles: (agent: string) =>
+    new RouterError('CONTENT_TYPE_NOT_SUPPORTED', `"${agent}" takes no files. Nothing was sent.`),
+  notOwn: (caller: string) =>
+    new RouterError(
+      'CONVERSATION_NOT_OWN',
+      `This conversation is that of the caller "${caller}", and the console writes in no other caller's name. Nothing was sent.`,
     ),
   noModels: () =>
     new RouterError('EXECUTION_PREFERENCES_UNSUPPORTED', 'This router lets no message choose its model.'),
@@ -88,23 +95,34 @@ export class Sending {
   ) {}
 
   offer(agent: string): Offer {
+    const { inputModes = ['*/*'] } = this.router.describe(agent);
     return {
-      mediaTypes: this.router.describe(agent).inputModes ?? ['*/*'],
+      mediaTypes: inputModes.some((mode) => mode !== 'text/plain') ? [...new Set(inputModes)] : [],
       repositories: this.services.get('workspaces')?.repositoriesFor(agent, DEFAULT_CALLER),
       models: this.services.get('preferences')?.modelsFor(agent) ?? [],
     };
   }
 
   async send(message: Static<typeof NewMessage>): Promise<Sent> {
-    const name = message.contextId?.trim() || undefined;
+    const name = contextNameOf(message.contextId);
     const scope = { agent: message.agent, caller: DEFAULT_CALLER };
     const joined = name === undefined ? undefined : await contextNamed(this.router, name, scope);
-    const sent = await this.reply({ ...message, contextId: joined?.contextId ?? name, taskId: undefined });
+    const sent = await this.deliver({ ...message, contextId: joined?.contextId ?? name, taskId: undefined });
     return 'taskId' in sent ? { taskId: sent.taskId } : sent;
   }
 
+  /** It takes no repository or base, and never starts a conversation. */
+  async reply(followUp: Static<typeof FollowUp>): Promise<Replied> {
+    const { caller, agent, contextId, taskId, messageId, text, files, model } = followUp;
+    if (caller !== DEFAULT_CALLER) throw refusals.notOwn(caller);
+    await this.router.contexts.get(contextId, { agent });
+    return this.deliver({ agent, contextId, taskId, messageId, text, files, model });
+  }
+
   /** Steers the task that the message names. If it is too late for that, the message is the context's next task. */
-  async reply(message: Outgoing): Promise<Replied> {
+  private async deliver(message: Outgoing): Promise<Replied> {
+    if (message.files?.length && this.offer(message.agent).mediaTypes.length === 0)
+      throw refusals.noFiles(message.agent);
     const parts = [{ text: message.text }, ...filePartsOf(message)];
     try {
       return await this.submit(message, parts).catch((error: unknown) => {

@@ -1,0 +1,35 @@
+import type { Remark } from '../../api/index.js';
+import { Blocks } from '../blocks.js';
+import { Time } from '../controls.js';
+import { Text } from '../text.js';
+
+const FATES = {
+  undelivered: 'The task ended before this reached the agent.',
+  unconfirmed: 'The task ended, and this may not have reached the agent.',
+};
+
+function titleOf(remark: Remark, caller: string, agent: string): string {
+  if (remark.kind !== 'reply')
+    return { prompt: caller, steering: `${caller} steered`, request: `${agent} asked` }[remark.kind];
+  return {
+    caller: `${caller} replied`,
+    operator: 'The operator replied',
+    plugin: 'A plugin replied',
+    expiry: 'The request expired',
+  }[remark.sender];
+}
+
+export function RemarkCard({ remark, caller, agent }: { remark: Remark; caller: string; agent: string }) {
+  return (
+    <div class={`remark from-${remark.kind}`}>
+      <p>
+        <b>
+          <Text text={titleOf(remark, caller, agent)} exact />
+        </b>{' '}
+        {remark.time && <Time time={remark.time} />}
+      </p>
+      <Blocks blocks={remark.blocks} />
+      {remark.kind === 'steering' && remark.fate && <p class="problem">{FATES[remark.fate]}</p>}
+    </div>
+  );
+}
