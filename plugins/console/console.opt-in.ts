@@ -136,7 +136,7 @@ test('a message runs once, although it is clicked twice and its first reply is l
   await page.getByLabel('Message').fill('once');
   await page.route('**/messages', (route) => route.fetch().then(() => route.abort()), { times: 1 });
   await button(page, 'Send').click();
-  await shown(page.getByRole('alert')).toBe('The router did not answer.');
+  await shown(page.getByRole('alert')).toBe('The router did not answer. The message may have arrived.');
   await button(page, 'Send').dblclick();
   await shown(region(page, 'Answer')).toContain('once');
   await shown(page.locator('.list .pager span')).toBe('1 task');

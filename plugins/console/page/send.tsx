@@ -1,6 +1,13 @@
 import { useState } from 'preact/hooks';
 import type { Block, Destination, Sent } from '../api/index.js';
-import { Choice, Composer, type Content, DirectReply, EMPTY_MESSAGE, useOffer } from './conversation/composer.js';
+import {
+  Choice,
+  Composer,
+  type Content,
+  DirectReply,
+  EMPTY_MESSAGE,
+  useOffer,
+} from './conversation/composer.js';
 import { counted, placeOf } from './conversation/wording.js';
 import { post, withQuery } from './state/client.js';
 import { useDraft } from './state/drafts.js';
@@ -19,7 +26,9 @@ interface EffectProps {
 
 function whileOpen({ asks, isBusy }: NonNullable<Destination['joins']>): string {
   if (asks) return ' The agent has asked something there, which you have to answer first.';
-  return isBusy ? ' The message will wait for the task that is open. To steer that task, reply in the conversation.' : '';
+  return isBusy
+    ? ' The message will wait for the task that is open. To steer that task, reply in the conversation.'
+    : '';
 }
 
 /** Which conversation the message will be part of. */
@@ -33,7 +42,8 @@ function Effect({ agent, name, destination: { value, error }, hasWorktrees }: Ef
     </a>
   );
   const yours = joins && link(OWNER, joins.contextId, `“${name}”`);
-  if (joins?.closed) return <>Your conversation {yours} is closed, and takes no message. Choose another name.</>;
+  if (joins?.closed)
+    return <>Your conversation {yours} is closed, and takes no message. Choose another name.</>;
   return (
     <>
       {joins ? (
@@ -72,7 +82,8 @@ export function Send({ place, agents }: { place: Place; agents: string[] }) {
 
   const send = async (content: Content): Promise<void> => {
     // A context keeps its first pick. The same pick is sent again, since this draft may be what made it.
-    const isOverruled = joins && ((joins.repository ?? '') !== repository || (joins.base ?? '') !== base.trim());
+    const isOverruled =
+      joins && ((joins.repository ?? '') !== repository || (joins.base ?? '') !== base.trim());
     const pick = isOverruled ? {} : { repository, base };
     const sent = await post<Sent>('messages', { ...content, ...pick, agent, contextId: name });
     if ('taskId' in sent) go({ view: 'tasks', task: sent.taskId });
@@ -98,7 +109,9 @@ export function Send({ place, agents }: { place: Place; agents: string[] }) {
             Agent
             <select
               value={agent}
-              onChange={(event) => edit({ agent: event.currentTarget.value, repository: '', base: '', model: '' })}
+              onChange={(event) =>
+                edit({ agent: event.currentTarget.value, repository: '', base: '', model: '' })
+              }
             >
               {[...new Set([...agents, agent])].map((known) => (
                 <option key={known} value={known}>

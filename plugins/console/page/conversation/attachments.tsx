@@ -4,6 +4,7 @@ import { Button, number } from '../controls.js';
 import { Refused } from '../state/client.js';
 import type { Draft } from '../state/drafts.js';
 import { Problem, Text } from '../text.js';
+import { counted } from './wording.js';
 
 /** A draft has the name of each file, in a field that starts so. */
 const FIELD = 'file:';
@@ -19,7 +20,7 @@ const filesIn = (fields: Fields) =>
     .map(([field, name]) => ({ field, name, content: contents.get(field) }));
 
 function sizeOf(bytes: number): string {
-  if (bytes < 1024) return `${number(bytes)} bytes`;
+  if (bytes < 1024) return counted(bytes, 'byte');
   const [unit, name] = bytes < 2 ** 20 ? [1024, 'KiB'] : [2 ** 20, 'MiB'];
   return `${number(Math.ceil((bytes / unit) * 10) / 10)} ${name}`;
 }
@@ -28,7 +29,8 @@ function sizeOf(bytes: number): string {
 function base64Of(file: File): Promise<string> {
   return new Promise((resolve, reject) => {
     const reader = new FileReader();
-    reader.onload = () => resolve(typeof reader.result === 'string' ? reader.result.replace(/^.*,|^data:$/s, '') : '');
+    reader.onload = () =>
+      resolve(typeof reader.result === 'string' ? reader.result.replace(/^.*,|^data:$/s, '') : '');
     reader.onerror = () =>
       reject(new Refused('FILE_UNREADABLE', `${file.name} cannot be read. Remove it, or attach it again.`));
     reader.readAsDataURL(file);
@@ -40,7 +42,10 @@ export function attachmentsOf(fields: Fields): Promise<Attachment[]> {
   return Promise.all(
     filesIn(fields).map(async ({ name, content }) => {
       if (content) return { name, base64: await content.base64 };
-      throw new Refused('FILE_GONE', `${name} is no longer attached. Attach it again, or remove it. Nothing was sent.`);
+      throw new Refused(
+        'FILE_GONE',
+        `${name} is no longer attached. Attach it again, or remove it. Nothing was sent.`,
+      );
     }),
   );
 }
@@ -89,22 +94,26 @@ export function Attachments({ draft, mediaTypes }: AttachmentsProps) {
   if (mediaTypes.length === 0 && files.length === 0) return null;
   return (
     <div class="attachments">
-      {mediaTypes.length > 0 && (<><label class="button">
-        Attach files
-        <input
-          ref={picker}
-          type="file"
-          multiple
-          onChange={({ currentTarget }) => {
-            add(Array.from(currentTarget.files ?? []));
-            currentTarget.value = '';
-          }}
-        />
-      </label>
-      <span class="about">
-        Up to {sizeOf(MAX_FILE_BYTES)}
-        {!mediaTypes.includes('*/*') && <Text text={`, of the types ${mediaTypes.join(', ')}`} />}
-      </span></>)}
+      {mediaTypes.length > 0 && (
+        <>
+          <label class="button">
+            Attach files
+            <input
+              ref={picker}
+              type="file"
+              multiple
+              onChange={({ currentTarget }) => {
+                add(Array.from(currentTarget.files ?? []));
+                currentTarget.value = '';
+              }}
+            />
+          </label>
+          <span class="about">
+            Up to {sizeOf(MAX_FILE_BYTES)}
+            {!mediaTypes.includes('*/*') && <Text text={`, of the types ${mediaTypes.join(', ')}`} />}
+          </span>
+        </>
+      )}
       {files.length > 0 && (
         <ul aria-label="Files">
           {files.map(({ field, name, content }) => (

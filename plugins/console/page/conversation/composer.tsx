@@ -1,7 +1,7 @@
 import type { ComponentChildren } from 'preact';
 import { ALREADY_SENT, type Attachment, type Block, type Offer } from '../../api/index.js';
 import { Button, submitOnControlEnter, useFocus } from '../controls.js';
-import { Refused, withQuery } from '../state/client.js';
+import { Refused, UNREACHABLE, withQuery } from '../state/client.js';
 import type { Draft } from '../state/drafts.js';
 import { useAction, useAnswer } from '../state/polling.js';
 import { Blocks } from '../blocks.js';
@@ -9,6 +9,8 @@ import { Problem } from '../text.js';
 import { Attachments, attachmentsOf, releaseAttachments } from './attachments.js';
 
 export const EMPTY_MESSAGE = { text: '', model: '', messageId: '' };
+
+const MAY_HAVE_ARRIVED = 'The message may have arrived.';
 
 export interface Content {
   messageId: string;
@@ -120,7 +122,9 @@ export function Composer(props: ComposerProps) {
       {!draft.isSaved && (
         <p class="about">This browser does not store the draft, so a reload would lose it.</p>
       )}
-      <Problem error={error} />
+      <Problem
+        error={error?.code === UNREACHABLE ? { message: `${error.message} ${MAY_HAVE_ARRIVED}` } : error}
+      />
       <div class="actions">
         <Choice
           label="Model"

@@ -30,7 +30,9 @@ function Footer({ exchange: { head, changes } }: { exchange: Exchange }) {
           <del>−{number(changes.removed)}</del>
         </span>
       )}
-      <a href={linkTo({ view: 'tasks', task: head.id })}>{changes ? 'Review the changes' : 'Open the task'}</a>
+      <a href={linkTo({ view: 'tasks', task: head.id })}>
+        {changes ? 'Review the changes' : 'Open the task'}
+      </a>
     </footer>
   );
 }
@@ -87,7 +89,8 @@ function Asking({ head, isExpected }: { head: Head; isExpected: boolean }) {
 function SaidLive(props: SaidProps) {
   const { id, exchange, wasOpenOnArrival } = props;
   const { value, error } = useTask(id);
-  const live = value && !exchange.head.ended && { head: value.head, answers: value.artifacts.filter(isAnswer) };
+  const live = value &&
+    !exchange.head.ended && { head: value.head, answers: value.artifacts.filter(isAnswer) };
   return (
     <Said {...props} exchange={{ ...exchange, ...live }}>
       {value && <Asking head={value.head} isExpected={wasOpenOnArrival} />}
@@ -98,7 +101,9 @@ function SaidLive(props: SaidProps) {
 
 export function ExchangeItem(props: ExchangeProps) {
   const { id, version, isOpen } = props;
-  const { value, error } = useAnswer<Exchange>(withQuery(taskPath(id, 'exchange'), { version }), { repeat: false });
+  const { value, error } = useAnswer<Exchange>(withQuery(taskPath(id, 'exchange'), { version }), {
+    repeat: false,
+  });
   const exchange = useLatest(value);
   // To change back at the task's end would draw its answer anew, under the reader's selection.
   const wasOpen = useRef(false);

@@ -21,7 +21,9 @@ function Header({ address, conversation }: { address: Address; conversation: Con
         <Text text={label} exact /> {closed && <span class="badge">Closed</span>}
       </h1>
       <p class="about">
-        <Text text={`${address.caller} with ${address.agent}${where} · ${counted(earlier + tasks.length + later, 'task')}`} />
+        <Text
+          text={`${address.caller} with ${address.agent}${where} · ${counted(earlier + tasks.length + later, 'task')}`}
+        />
       </p>
     </header>
   );
@@ -45,7 +47,11 @@ export function Conversation({ place }: { place: Place }) {
     return (
       <div class="sheet narrow">
         <h1>Conversation</h1>
-        {error ? <Problem error={error.code === 'CONTEXT_NOT_FOUND' ? missing : error} /> : <p class="empty">Loading…</p>}
+        {error ? (
+          <Problem error={error.code === 'CONTEXT_NOT_FOUND' ? missing : error} />
+        ) : (
+          <p class="empty">Loading…</p>
+        )}
       </div>
     );
   }
@@ -67,14 +73,27 @@ export function Conversation({ place }: { place: Place }) {
           {tasks.length === 0 && <p class="empty">Its tasks have been pruned.</p>}
           <ol aria-label="Conversation">
             {tasks.map(({ id, version }) => (
-              <ExchangeItem key={id} id={id} version={version} caller={caller} isOpen={id === open?.id} wasOpenOnArrival={id === openOnArrival.current} />
+              <ExchangeItem
+                key={id}
+                id={id}
+                version={version}
+                caller={caller}
+                isOpen={id === open?.id}
+                wasOpenOnArrival={id === openOnArrival.current}
+              />
             ))}
           </ol>
           {later > 0 && (
-            <a href={linkTo({ view: 'tasks', ...address, state: 'submitted' })}>{counted(later, 'more task')} in the queue</a>
+            <a href={linkTo({ view: 'tasks', ...address, state: 'submitted' })}>
+              {counted(later, 'more task')} in the queue
+            </a>
           )}
           {!isAway(error) && <Problem error={error} />}
-          {own && !closed ? <ReplyBox address={address} open={open} /> : <NoReply address={address} closed={closed} />}
+          {own && !closed ? (
+            <ReplyBox address={address} open={open} />
+          ) : (
+            <NoReply address={address} closed={closed} />
+          )}
         </div>
       </div>
     </div>

@@ -89,7 +89,8 @@ export function NoReply({ address, closed }: { address: Address; closed: boolean
         </label>
       )}
       <p>
-        <a href={linkTo({ view: 'send', agent })}>Start a new conversation</a>. The agent will not know what was said in this one.
+        <a href={linkTo({ view: 'send', agent })}>Start a new conversation</a>. The agent will not know what
+        was said in this one.
       </p>
     </section>
   );

@@ -6,16 +6,23 @@ import {
   isAsking,
   isRecord,
   isTerminal,
-  ListQuery,
+  type ListQuery,
   OPERATOR,
   problemsOf,
   type Router,
   RouterError,
+  schemas,
   type ServiceRegistry,
   type Task,
   TASK_STATES,
 } from '../../../../core/index.js';
-import { type ConversationView, type Destination, type OpenTask, TASKS_AT_FIRST, type Workspace } from '../../api/index.js';
+import {
+  type ConversationView,
+  type Destination,
+  type OpenTask,
+  TASKS_AT_FIRST,
+  type Workspace,
+} from '../../api/index.js';
 
 const MAX_PAGE_SIZE = 100;
 const OPEN_STATES = TASK_STATES.filter((state) => !isTerminal(state));
@@ -24,7 +31,10 @@ const textIn = (value: unknown): string | undefined => (typeof value === 'string
 
 function workspaceOf(task: Task | undefined): Workspace {
   const { workspace, baseRef } = task?.metadata ?? {};
-  return { repository: isRecord(workspace) ? textIn(workspace.repository) : undefined, base: textIn(baseRef) };
+  return {
+    repository: isRecord(workspace) ? textIn(workspace.repository) : undefined,
+    base: textIn(baseRef),
+  };
 }
 
 const hasEnded = ({ status }: Task): boolean => isTerminal(status.state);
@@ -76,7 +86,11 @@ const lastTaskOf = (router: Router, { contextId, caller, agent }: ContextKey) =>
   router.listTasks({ contextId, pageSize: 1 }, { caller, agent });
 
 /** Without the `earlier` oldest tasks, or else with only the newest. */
-export async function conversationOf(router: Router, key: ContextKey, earlier = Infinity): Promise<ConversationView> {
+export async function conversationOf(
+  router: Router,
+  key: ContextKey,
+  earlier = Infinity,
+): Promise<ConversationView> {
   const { label, closedAt } = await router.contexts.get(key.contextId, key);
   const { totalSize } = await lastTaskOf(router, key);
   const open = await openTasks(router, key);
@@ -104,7 +118,7 @@ export async function conversationOf(router: Router, key: ContextKey, earlier = 
 /** The name that was typed, without the space around it. `undefined` if that is nothing. */
 export function contextNameOf(typed = ''): string | undefined {
   const name = typed.trim();
-  const [problem] = name ? problemsOf(ListQuery, { contextId: name }) : [];
+  const [problem] = name ? problemsOf(schemas.ListParams, { contextId: name }) : [];
   if (problem) throw new RouterError('INVALID_PARAMS', `A context’s name ${problem.message}`);
   return name || undefined;
 }
@@ -160,5 +174,8 @@ export async function destinationOf(
   agent: string,
   name: string,
 ): Promise<Destination> {
-  return { others: await othersWith(router, services, agent, name), joins: await joinedBy(router, agent, name) };
+  return {
+    others: await othersWith(router, services, agent, name),
+    joins: await joinedBy(router, agent, name),
+  };
 }

@@ -30,7 +30,12 @@ const CONTENT = {
 export const NewMessage = Type.Object({ ...CONTENT, contextId: Choice, repository: Choice, base: Choice });
 
 /** From a conversation. `taskId` is the task that the page said it would steer. */
-export const FollowUp = Type.Object({ ...CONTENT, caller: Type.String(), contextId: Type.String(), taskId: Choice });
+export const FollowUp = Type.Object({
+  ...CONTENT,
+  caller: Type.String(),
+  contextId: Type.String(),
+  taskId: Choice,
+});
 
 type Outgoing = Static<typeof NewMessage> & { taskId?: string };
 
@@ -78,7 +83,8 @@ function filePartsOf({ files = [] }: Outgoing): Part[] {
 function explained(error: unknown, parts: Part[]): unknown {
   if (hasCode(error, 'TASK_ID_REQUIRED')) return refusals.asks();
   // A message that names no task misses one only if it is a repeat, whose task has been pruned.
-  if (hasCode(error, 'IDEMPOTENCY_CONFLICT') || hasCode(error, 'TASK_NOT_FOUND')) return refusals.alreadySent();
+  if (hasCode(error, 'IDEMPOTENCY_CONFLICT') || hasCode(error, 'TASK_NOT_FOUND'))
+    return refusals.alreadySent();
   if (!(error instanceof RouterError)) return error;
   const named = error.message.replace(
     /message\.parts\[(\d+)\]/,
