@@ -159,8 +159,12 @@ test('of 5 MB that are slow to parse or to colour, the page draws one part at a 
   );
   await shown(answer).toContain('The end.');
   await shown(stateOn(page)).toBe('Completed');
-  for (const at of [...slow.keys()].reverse()) {
-    await shown(answer).toContain(`Case ${at}.`);
+  const pager = answer.locator('.pager span');
+  const count = Number(/ of (\d+)/.exec(await pager.innerText())[1]);
+  const seen = new Set();
+  for (let part = count; seen.size < slow.length; part--) {
+    await shown(pager).toBe(`Part ${part} of ${count}`);
+    for (const [name] of (await answer.textContent()).matchAll(/Case \d+\./g)) seen.add(name);
     expect(await answer.locator('*').count()).toBeLessThan(30_000);
     await button(answer, 'Previous part').click();
   }

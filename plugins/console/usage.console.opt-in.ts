@@ -70,6 +70,7 @@ test('usage, budgets and parked tasks are shown, for all callers or for one', as
   await expectAccessible(page);
 
   await page.getByLabel('Period').selectOption('Today');
+  await page.getByRole('option', { name: 'alice' }).waitFor({ state: 'attached' });
   await tabTo(page.getByLabel('Caller', { exact: true }));
   await page.keyboard.type('al');
   await tableOf(page, 'By day and caller').toMatchObject(

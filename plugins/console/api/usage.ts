@@ -49,8 +49,6 @@ export interface ParkedView {
 }
 
 export interface UsageView {
-  /** All who have spent something or have a budget, whatever the filter. */
-  callers: string[];
   /** Missing if the router counts no usage. */
   spending?: SpendingView;
   /** Missing without the `budgets` plugin. */

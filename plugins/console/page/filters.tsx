@@ -35,7 +35,7 @@ function Choice({ place, name, label, options }: ChoiceProps) {
   );
 }
 
-function CallerChoice({ place }: { place: Place }) {
+export function CallerChoice({ place }: { place: Place }) {
   const { value = [] } = useAnswer<string[]>('callers', { pauseMs: CALLERS_MS });
   return <Choice place={place} name="caller" label="Caller" options={value} />;
 }

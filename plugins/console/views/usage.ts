@@ -61,9 +61,7 @@ export async function usageViewOf(
     all.filter((row) => row.day >= since && isShown(row)),
     ['day', 'caller'],
   );
-  const callers = [...all, ...(today?.budgets ?? []), ...parked.rows].flatMap((row) => row.caller ?? []);
   return {
-    callers: [...new Set(callers)].sort(),
     spending: summary && { ...summary, rows: summary.rows.toSorted((a, b) => b.day.localeCompare(a.day)) },
     budgets: today && { rows: today.budgets.filter(isShown), dayEndsAt: today.endsAt.toISOString() },
     parked,

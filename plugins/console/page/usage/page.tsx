@@ -1,10 +1,11 @@
 import type { ComponentChildren } from 'preact';
-import { useRef, useState } from 'preact/hooks';
+import { useState } from 'preact/hooks';
 import type { UsageView } from '../../api/usage.js';
+import { CallerChoice } from '../filters.js';
 import { withQuery } from '../state/client.js';
-import { go, usePlace } from '../state/place.js';
+import { usePlace } from '../state/place.js';
 import { useAnswer } from '../state/polling.js';
-import { Problem, Text } from '../text.js';
+import { Problem } from '../text.js';
 import { Budgets } from './budgets.js';
 import { Parked } from './parked.js';
 import { Spending } from './spending.js';
@@ -31,29 +32,16 @@ function Card({ title, children }: { title: string; children: ComponentChildren 
 
 /** What has been spent, what may still be, and which tasks wait for a provider's limit. */
 export function Usage() {
-  const { caller } = usePlace();
+  const place = usePlace();
+  const { caller } = place;
   const [days, setDays] = useState(30);
   const path = withQuery('usage', { caller, since: firstDayOf(days) });
   const { value, error } = useAnswer<UsageView>(path);
-  // The choices stay while another caller's figures load, so that the arrow keys can move on.
-  const callers = useRef<string[]>([]);
-  callers.current = value?.callers ?? callers.current;
   return (
     <div class="sheet usage">
       <div class="actions">
         <h1>Usage</h1>
-        <select
-          aria-label="Caller"
-          value={caller ?? ''}
-          onChange={(event) => go({ view: 'usage', caller: event.currentTarget.value })}
-        >
-          <option value="">All callers</option>
-          {[...new Set([...callers.current, ...(caller ? [caller] : [])])].map((name) => (
-            <option key={name} value={name}>
-              <Text text={name} exact />
-            </option>
-          ))}
-        </select>
+        <CallerChoice place={place} />
         <select
           aria-label="Period"
           value={days}
