@@ -64,9 +64,14 @@ test("a caller's token opens nothing here, and the console's nothing elsewhere",
     'tasks',
     `tasks/${id}/feed`,
     `tasks/${id}/timeline`,
-    `tasks/${id}/commands`,
+    `tasks/${id}/changes`,
+    `tasks/${id}/exchange`,
+    'conversation',
+    'destination',
+    'offer',
+    'usage',
   ];
-  const writes = ['messages', `tasks/${id}/answer`, `tasks/${id}/cancel`];
+  const writes = ['messages', 'replies', `tasks/${id}/answer`, `tasks/${id}/cancel`];
   for (const path of [...reads, ...writes]) {
     for (const authorization of [`Bearer ${callers}`, '']) {
       const { status } = await call(path, writes.includes(path) ? {} : undefined, { authorization });

@@ -148,7 +148,7 @@ test.each(['runs', 'is down'])(
     });
     if (when === 'is down') await rig.start();
     const fresh = await link();
-    await shown(page.getByRole('alert')).toMatch(/session has ended.*a2a-router console/s);
+    await shown(page.locator('.notice')).toMatch(/^This session has ended.*a2a-router console/s);
     expect(await rows(page).count()).toBe(0);
     await expectAccessible(page);
 

@@ -28,8 +28,8 @@ export function Outage({ error: { code, message } }: { error: Refusal }) {
       {code === UNREACHABLE ? (
         <>
           <b>The router does not answer.</b> What you see may be out of date. If it has stopped, run{' '}
-          <code>a2a-router start</code> and do not reload: this page reconnects by itself. If it runs, this
-          session has ended. <NewLink />
+          <code>a2a-router start</code> and do not reload: this page reconnects by itself. If it runs, it may
+          have given up this port. <NewLink />
         </>
       ) : (
         <>
