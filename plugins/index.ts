@@ -1,6 +1,6 @@
 export { codexDelivery } from './codex-delivery/index.js';
 export { loopGuard } from './loop-guard/index.js';
-export { executionPreferences } from './execution-preferences/index.js';
+export { executionPreferences, type PreferencesService } from './execution-preferences/index.js';
 export { gitDiff } from './git-diff/index.js';
 export { gitWorktrees } from './git-worktrees/index.js';
 export { approvalRules } from './approval-rules/index.js';

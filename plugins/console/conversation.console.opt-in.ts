@@ -61,6 +61,7 @@ test('the keyboard alone replies and answers, and a reply is never the answer to
   await tabTo(replyBox(page));
   await keyboard.type('ask');
   await keyboard.press('Control+Enter');
+  await shown(receipt(page)).toContain('is the next task');
   await button(page, 'Show the request').waitFor();
   await keyboard.type('yes');
   await keyboard.press('Control+Enter');

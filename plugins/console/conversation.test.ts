@@ -3,7 +3,7 @@ import { expect, test, vi } from 'vitest';
 import { repository, sh, shellBackend } from '../../adapters/kits/agent/diffs/git.fixture.js';
 import { deferred } from '../../core/control/index.js';
 import { OPERATOR } from '../../core/index.js';
-import { chunk, message, promptOf } from '../../core/router.fixture.js';
+import { chunk, limitedBackend, message, promptOf } from '../../core/router.fixture.js';
 import { bearerAuth, executionPreferences, gitWorktrees } from '../index.js';
 import { MAX_FILE_BYTES } from './api/index.js';
 import { askingBackend, routerWithConsole, sessionOn } from './console.fixture.js';
@@ -106,6 +106,14 @@ test('steering that never reached the agent is marked so', async () => {
   await cancel(id);
   await reach(id, 'CANCELED');
   expect(await transcript()).toEqual(['prompt: hold', 'steering undelivered: use tabs']);
+});
+
+test('a reply to a parked task steers it', async () => {
+  const backend = limitedBackend(new Date(Date.now() + 3600_000));
+  const { submit, reply, conversation } = await open(backend, {}, { onLimit: 'wait' });
+  const { id } = await submit('work', inC);
+  await expect.poll(async () => (await conversation()).open).toEqual({ id, stage: 'parked' });
+  expect(await reply('try now', { taskId: id })).toEqual({ taskId: id, as: 'steering' });
 });
 
 test.each(['ask', 'approve ls'])('a reply is not taken for the answer to "%s"', async (prompt) => {

@@ -46,7 +46,7 @@ test('the real Codex gets the repository, base, model and files that were chosen
   const api = repository(
     'echo of-old > b.txt; git commit -qam old; git branch old; echo new > b.txt; git commit -qam new',
   );
-  const { page } = await open(
+  const { page, router } = await open(
     codexAppServer({ bin: CODEX_BIN, workspace: repository('', rig.workspace), env: rig.env }),
     { plugins: [gitWorktrees({ repositories: { api: { path: api } } }), executionPreferences()] },
   );
@@ -63,7 +63,9 @@ test('the real Codex gets the repository, base, model and files that were chosen
     file('pixel.png', Buffer.from(PIXEL, 'base64')),
   ]);
   await tabTo(choice(page, 'Model'));
-  await keyboard.press('End');
+  // Past the choice of none, and past the agent's default.
+  await keyboard.press('ArrowDown');
+  await keyboard.press('ArrowDown');
   const model = await choice(page, 'Model').inputValue();
   await expectAccessible(page);
   await keyboard.press('Control+Enter');
@@ -71,6 +73,7 @@ test('the real Codex gets the repository, base, model and files that were chosen
   await shown(region(page, 'Answer')).toMatch(/of-old\s+of-the-notes/);
   const [{ body }] = rig.model.requests;
   expect(body.model).toBe(model);
+  expect(router.describe('agent').models.find(({ id }) => id === model).isDefault).toBe(false);
   expect(JSON.stringify(body.input)).toContain('"type":"input_image"');
 
   await tab(page, 'Send').click();

@@ -52,6 +52,8 @@ function Note({ exchange: { head, answers } }: { exchange: Exchange }) {
 interface ExchangeProps {
   id: string;
   version: string;
+  /** Its place among the conversation's tasks, from 1. */
+  position: number;
   caller: string;
   /** Only one task of a context runs at a time, so the page holds one feed. */
   isOpen: boolean;
@@ -100,7 +102,7 @@ function SaidLive(props: SaidProps) {
 }
 
 export function ExchangeItem(props: ExchangeProps) {
-  const { id, version, isOpen } = props;
+  const { id, version, position, isOpen } = props;
   const { value, error } = useAnswer<Exchange>(withQuery(taskPath(id, 'exchange'), { version }), {
     repeat: false,
   });
@@ -111,6 +113,7 @@ export function ExchangeItem(props: ExchangeProps) {
   const View = wasOpen.current ? SaidLive : Said;
   return (
     <li class="exchange">
+      <h2 class="unshown">Task {number(position)}</h2>
       {exchange ? <View {...props} exchange={exchange} /> : <p class="about">Loading…</p>}
       {!isAway(error) && <Problem error={error} />}
     </li>

@@ -72,11 +72,12 @@ export function Conversation({ place }: { place: Place }) {
           )}
           {tasks.length === 0 && <p class="empty">Its tasks have been pruned.</p>}
           <ol aria-label="Conversation">
-            {tasks.map(({ id, version }) => (
+            {tasks.map(({ id, version }, at) => (
               <ExchangeItem
                 key={id}
                 id={id}
                 version={version}
+                position={conversation.earlier + at + 1}
                 caller={caller}
                 isOpen={id === open?.id}
                 wasOpenOnArrival={id === openOnArrival.current}
