@@ -76,10 +76,11 @@ test('an answer of 10,000 chunks and a timeline of 10,000 steps are shown whole,
   expect(await page.locator('*').count()).toBeLessThan(750);
 
   const answer = region(page, 'Answer');
+  await button(answer, 'Raw').click();
   let whole = '';
   for (const part of [3, 2, 1]) {
     await shown(answer.locator('.pager span')).toBe(`Part ${part} of 3`);
-    whole = (await answer.locator('p').textContent()) + whole;
+    whole = (await answer.locator('pre').textContent()) + whole;
     if (part > 1) await button(answer, 'Previous part').click();
   }
   expect(whole).toBe(lines.join(''));

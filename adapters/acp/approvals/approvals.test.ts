@@ -3,6 +3,7 @@ import { ControlClient } from '../../../core/index.js';
 import { answerOf, statusTextOf } from '../../../core/router.fixture.js';
 import { requestIn } from '../../codex/app-server/asking/asking.fixture.js';
 import { errorsIn, input } from '../../kits/agent/approvals/forms/forms.fixture.js';
+import { Timeline } from '../../kits/agent/index.js';
 import { ending, scriptedRouter } from '../acp.fixture.js';
 
 const BY_CALLER = { approver: 'caller' };
@@ -102,6 +103,17 @@ test('after a request is withdrawn, a bare yes does not grant the next', async (
   await expect.poll(async () => (await get(asked.id)).status.message?.parts[1]?.data.title).toBe('two');
   expect(statusTextOf(await send('yes', to(asked)))).toMatch(/give its code/);
   expect(choices()).toEqual(['cancelled']);
+});
+
+test("an approval is tied to its tool call, so the timeline tells that one's fate", async () => {
+  const { send, router } = await scriptedRouter([], BY_CALLER);
+  const asked = await send('ask rm a');
+  await send(`deny ${requestIn(asked).code}`, to(asked));
+  const { steps } = new Timeline(await router.logOf(asked));
+  expect(steps.filter(({ kind }) => kind !== 'state')).toMatchObject([
+    { kind: 'approval', state: 'refused', by: 'caller', hasWork: true },
+    { kind: 'command', command: 'rm a', state: 'denied' },
+  ]);
 });
 
 test('a cancel closes the request without a grant', async () => {

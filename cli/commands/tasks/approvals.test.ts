@@ -84,9 +84,25 @@ test('after kill -9, `tasks show` and `tasks approve` say that an approval runs 
   });
   await run(['tasks', 'watch', id]);
   const { stdout } = await run(['tasks', 'show', id]);
-  expect(stdout).toMatch(/approval granted by the operator, but not carried out.*\nnot run: .*echo ran/);
+  expect(stdout).toMatch(
+    /approval granted by the operator, but not carried out.*\nnot run: .*echo ran.*\n.*taken up after a restart/,
+  );
   expect(stdout).not.toContain('Before you approve');
   expect(runsIn(rig.workspace)).toBe(0);
+});
+
+test('after kill -9, `tasks show` does not say that a command runs', async () => {
+  const { start, run } = await configured();
+  const first = await start();
+  const { id } = await first.client.submit('$ sleep 600');
+  const show = async () => (await run(['tasks', 'show', id])).stdout;
+  await expect.poll(show).toMatch(/^running: .*sleep 600/m);
+  first.child.kill('SIGKILL');
+  await first.exited;
+  expect(await show()).toMatch(/^unfinished: .*sleep 600/m);
+  await start();
+  await run(['tasks', 'watch', id]);
+  expect(await show()).toMatch(/── Activity\nunfinished: .*sleep 600.*\n.*taken up after a restart.*\n\n/);
 });
 
 test('Codex cannot approve a request of its own through its MCP tools, even without the loop guard', async () => {

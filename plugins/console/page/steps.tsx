@@ -142,7 +142,11 @@ function ApprovalItem({ approval, time }: { approval: ApprovalStep; time?: strin
       <b>
         <Text text={decider ? `${words} by ${decider}` : words} exact />
       </b>{' '}
-      {decidedAt && <Time time={decidedAt} />}
+      {decidedAt && (
+        <span class="about">
+          at <Time time={decidedAt} />
+        </span>
+      )}
     </>
   );
   const asked = () => <Exact text={summary} />;
