@@ -47,7 +47,7 @@ async function decide(
     parts,
     inReplyTo: task.status.message?.messageId ?? '',
   });
-  const { caller = 'unknown' } = task;
+  const { caller } = task;
   const verdict = runsNothing ? 'Not run' : { approve: 'Approved', deny: 'Denied' }[decision];
   const request = textOf(task.status.message?.parts).replace(/\n\n.*$/, '');
   if (options.json) printJson({ ...answered, caller });

@@ -18,7 +18,7 @@ const LAPSED =
   'The agent that asked has ended since, so approving runs nothing. The agent is told of your decision, and asks again if it still needs this.';
 
 function headingOf(task: OperatorTask): string {
-  const { id, caller = '', contextId, status, metadata } = task;
+  const { id, caller, contextId, status, metadata } = task;
   const { errorCode = '', isUnknown, mayStillRun, unknownCause = 'no reason given' } = outcomeOf(task);
   const usage = Object.entries(usageOf(task)).map(([name, count]) => `${name} ${count}`);
   const rows = [
