@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
+import { COUNT, escalating, runsIn } from '../../adapters/codex/app-server/asking/asking.fixture.js';
 import { codexAppServer } from '../../adapters/index.js';
-import { CODEX_BIN, offlineCodex } from '../../conformance/codex/codex.fixture.js';
+import { CODEX_BIN, killAppServer, offlineCodex } from '../../conformance/codex/codex.fixture.js';
 import { deferred } from '../../core/control/index.js';
 import { message } from '../../core/router.fixture.js';
 import { button, expectAccessible, region, shown, tab, tabTo, useBrowser } from './browser.fixture.js';
@@ -47,6 +48,21 @@ test("a reply steers the real Codex's running turn, and the next goes on in its 
   await shown(said(page)).toBe('hold\nuse **tabs**\nhold | use tabs\nthanks\nhold | use tabs | thanks');
   await page.getByRole('link', { name: 'Open the task' }).first().click();
   expect(page.url()).toContain(`task=${id}`);
+});
+
+test('an approval whose Codex has ended says so before the click, and after it', async () => {
+  const rig = await offlineCodex({ script: escalating });
+  const { page, show, send } = await open(
+    codexAppServer({ bin: CODEX_BIN, workspace: rig.workspace, env: rig.env, approvalPolicy: 'on-request' }),
+  );
+  await send(COUNT, inC);
+  await show();
+  await button(page, 'Approve').waitFor();
+  await killAppServer(rig);
+  await shown(region(page, 'Request')).toContain('Approving runs nothing.');
+  await button(page, 'Approve anyway').click();
+  await shown(page.locator('.from-reply')).toMatch(/Approve\s+It was not carried out/);
+  expect(runsIn(rig.workspace)).toBe(0);
 });
 
 test('the keyboard alone replies and answers, and a reply is never the answer to an unseen request', async () => {

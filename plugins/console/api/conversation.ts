@@ -31,8 +31,8 @@ export type Remark = { messageId: string; time?: string; blocks: Block[] } & (
   | { kind: 'prompt' | 'request' }
   /** `fate` is known once the task has ended, and missing if the agent had the message. */
   | { kind: 'steering'; fate?: 'undelivered' | 'unconfirmed' }
-  /** To the request before it. */
-  | { kind: 'reply'; sender: 'caller' | 'operator' | 'expiry' | 'plugin' }
+  /** To the request before it. `isLapsed`: it approved, but the agent that asked had ended. */
+  | { kind: 'reply'; sender: 'caller' | 'operator' | 'expiry' | 'plugin'; isLapsed?: boolean }
 );
 
 /** A task as its conversation shows it. */

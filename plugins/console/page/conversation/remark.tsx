@@ -30,6 +30,9 @@ export function RemarkCard({ remark, caller, agent }: { remark: Remark; caller: 
       </p>
       <Blocks blocks={remark.blocks} />
       {remark.kind === 'steering' && remark.fate && <p class="problem">{FATES[remark.fate]}</p>}
+      {remark.kind === 'reply' && remark.isLapsed && (
+        <p class="problem">It was not carried out, since the agent that asked had ended.</p>
+      )}
     </div>
   );
 }

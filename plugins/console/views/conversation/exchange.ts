@@ -55,6 +55,11 @@ function fateOf(messageId: string, { steering }: Metadata): 'undelivered' | 'unc
   });
 }
 
+function isLapsedGrant(event: LogEvent): boolean {
+  if (event.type !== 'activity' || event.activity.kind !== 'approval') return false;
+  return event.activity.state === 'granted' && event.activity.isLapsed === true;
+}
+
 /** From the log, since a task's history does not say who sent a message, or whether it steered or replied. */
 function remarksOf(log: LogEvent[], metadata: Metadata): Remark[] {
   const remarks: Remark[] = [];
@@ -77,6 +82,9 @@ function remarksOf(log: LogEvent[], metadata: Metadata): Remark[] {
           ? { kind: 'reply', messageId, sender: event.sender, blocks: repliedTo(asked, parts) }
           : { kind: 'prompt', messageId, blocks: blocksOf(parts) },
       );
+    } else if (isLapsedGrant(event)) {
+      const reply = remarks.findLast((remark) => remark.kind === 'reply');
+      if (reply) reply.isLapsed = true;
     }
   }
   return remarks;

@@ -69,6 +69,9 @@ const refusals = {
 /** The code of these is also that of a late "yes" to an approval, which must not become a task. */
 const PAST_STEERING = [errors.taskEnding(), ...TASK_STATES.map(errors.taskNotAsking)].map(messageOf);
 
+/** A form sends a field that was left empty. */
+const filled = (text: string | undefined): string | undefined => (text === '' ? undefined : text);
+
 function filePartsOf({ files = [] }: Outgoing): Part[] {
   const read = files.map(({ name, base64 }) => ({ name, bytes: Buffer.from(base64, 'base64') }));
   if (read.reduce((sum, { bytes }) => sum + bytes.length, 0) > MAX_FILE_BYTES) throw refusals.tooLarge();
@@ -160,7 +163,7 @@ export class Sending {
   }
 
   private choicesOf({ model, ...picked }: Outgoing) {
-    const pick = { repository: picked.repository || undefined, base: picked.base?.trim() || undefined };
+    const pick = { repository: filled(picked.repository), base: filled(picked.base?.trim()) };
     const metadata = (pick.repository ?? pick.base) ? { [WORKSPACE_URI]: pick } : undefined;
     if (!model) return { metadata };
     const preferences = this.services.get('preferences');
