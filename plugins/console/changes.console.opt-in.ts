@@ -68,33 +68,37 @@ async function downloaded(page) {
   return readFileSync(await download.path());
 }
 
-test("the real Codex's work in a worktree is shown with its check, and the command applies it", async () => {
-  const rig = await offlineCodex();
-  repository(FILES_TO_CHANGE, rig.workspace);
-  const config = join(rig.root, "the owner's config.json");
-  const backend = { use: 'codex-app-server', workspace: rig.workspace, sandbox: 'workspace-write' };
-  const plugins = [{ use: 'git-worktrees', check: 'grep 20 cart.js' }];
-  writeFileSync(config, JSON.stringify({ agents: { codex: { backend } }, plugins }));
-  const { start, run } = commandIn(rig.root, rig.env);
-  await start(['--config', config]);
-  const send = (text) => run(['send', 'codex', text, '--context', 'cart', '--config', config]);
-  expect(await send('$ sed -i s/10/20/ cart.js')).toMatchObject({ status: 0 });
-  expect(await send('$ mv old.txt new.txt')).toMatchObject({ status: 0 });
-  const [url] = /http\S+/.exec((await run(['console', '--config', config])).stdout);
-  const page = await newestOf({ invite: () => ({ url }) });
+test(
+  "the real Codex's work in a worktree is shown with its check, and the command applies it",
+  { timeout: 180_000 },
+  async () => {
+    const rig = await offlineCodex();
+    repository(FILES_TO_CHANGE, rig.workspace);
+    const config = join(rig.root, "the owner's config.json");
+    const backend = { use: 'codex-app-server', workspace: rig.workspace, sandbox: 'workspace-write' };
+    const plugins = [{ use: 'git-worktrees', check: 'grep 20 cart.js' }];
+    writeFileSync(config, JSON.stringify({ agents: { codex: { backend } }, plugins }));
+    const { start, run } = commandIn(rig.root, rig.env);
+    await start(['--config', config]);
+    const send = (text) => run(['send', 'codex', text, '--context', 'cart', '--config', config]);
+    expect(await send('$ sed -i s/10/20/ cart.js')).toMatchObject({ status: 0 });
+    expect(await send('$ mv old.txt new.txt')).toMatchObject({ status: 0 });
+    const [url] = /http\S+/.exec((await run(['console', '--config', config])).stdout);
+    const page = await newestOf({ invite: () => ({ url }) });
 
-  await shown(listOn(page)).toMatch(/^old.txt → new.txt\s+renamed$/);
-  await shown(checkOn(page)).toMatch(/^Check passed\s+grep 20 cart.js\s+exit status 0/);
-  await press(checkOn(page).locator('summary'));
-  await shown(checkOn(page)).toContain('Math.min(cart.length, 20)');
-  const command = await copied(page, 'Copy command');
-  expect(await page.locator('.diff-take .code').textContent()).toBe(command);
-  expect(await shell(command, rig.workspace, { ...rig.env, HOME: rig.root })).toMatchObject({ status: 0 });
-  expect(sh(rig.workspace, 'git status --short')).toBe('M  cart.js\nR  old.txt -> new.txt\n');
+    await shown(listOn(page)).toMatch(/^old.txt → new.txt\s+renamed$/);
+    await shown(checkOn(page)).toMatch(/^Check passed\s+grep 20 cart.js\s+exit status 0/);
+    await press(checkOn(page).locator('summary'));
+    await shown(checkOn(page)).toContain('Math.min(cart.length, 20)');
+    const command = await copied(page, 'Copy command');
+    expect(await page.locator('.diff-take .code').textContent()).toBe(command);
+    expect(await shell(command, rig.workspace, { ...rig.env, HOME: rig.root })).toMatchObject({ status: 0 });
+    expect(sh(rig.workspace, 'git status --short')).toBe('M  cart.js\nR  old.txt -> new.txt\n');
 
-  await changesOn(page).getByRole('link', { name: 'an earlier task' }).click();
-  await shown(listOn(page)).toMatch(/^cart.js\s+\+1 −1$/);
-});
+    await changesOn(page).getByRole('link', { name: 'an earlier task' }).click();
+    await shown(listOn(page)).toMatch(/^cart.js\s+\+1 −1$/);
+  },
+);
 
 test('every kind of change is shown for what it is, and taken exactly, by keyboard alone', async () => {
   const router = await reviewing(FILES_TO_CHANGE, { check: 'echo 12 tests passed' });
@@ -194,6 +198,16 @@ test('a patch that is too large is said to be missing, and the command brings th
   expect(await button(page, 'Download patch').count()).toBe(0);
   expect(await shell(await copied(page, 'Copy command'), router.workspace)).toMatchObject({ status: 0 });
   expect(sh(router.workspace, 'git status --short')).toBe('A  large.txt\n');
+});
+
+test('a change in a submodule, which no patch of a worktree holds, is named', async () => {
+  const router = await reviewing(`git -c protocol.file.allow=always submodule -q add ${repository()} lib; git commit -qm lib`);
+  await router.send('echo more >> lib/b.txt; echo more >> b.txt');
+  const page = await newestOf(router);
+  await shown(listOn(page)).toMatch(/^b.txt\s+\+1 −0$/);
+  await shown(changesOn(page)).toMatch(/Not in the patch\..*\nlib\n.*Submodules stay as they are/s);
+  await page.setViewportSize({width:1280,height:1300}); await page.screenshot({path:'/tmp/s24/diff-a.png'});
+  await expectAccessible(page);
 });
 
 test("a backend's own patch shows a submodule, and keeps text that is no patch", async () => {

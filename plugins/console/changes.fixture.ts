@@ -21,7 +21,7 @@ printf '<img src=x onerror=alert(1)>\nif (a) \342\200\256 b\342\200\213\ndiff --
 /** A router with the console and worktrees, whose agent runs shell lines in a repository where `script` has run. */
 export async function reviewing(script, options, agent) {
   const workspace = repository(script);
-  const plugins = [gitWorktrees(options)];
+  const plugins = [gitWorktrees({ sandbox: 'danger-full-access', ...options })];
   return {
     workspace,
     ...(await routerWithConsole({ backend: shellBackend(workspace), ...agent }, { plugins })),

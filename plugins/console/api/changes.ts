@@ -1,5 +1,5 @@
 export interface Patch {
-  /** Each byte that is not UTF-8 is the lone surrogate U+DC00 plus that byte. */
+  /** In a line that is not UTF-8, each byte past ASCII is the lone surrogate U+DC00 plus that byte. */
   text: string;
   /** The exact bytes, if they are not UTF-8. */
   base64?: string;

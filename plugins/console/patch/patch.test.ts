@@ -73,9 +73,9 @@ test("a binary file's sizes are read from a literal and from a delta, and are ne
   expect(await sizesIn(diffOf(EVERY_CHANGE, []))).toEqual([{}, {}, {}]);
 });
 
-test('a byte that is not UTF-8 is told from every character', () => {
-  expect(textOfPatch(Buffer.from([0x63, 0xe9, 0xc3, 0xa9, 0xed, 0xb2, 0x80]))).toBe(
-    'c\udce9é\udced\udcb2\udc80',
+test('a line that is not UTF-8 is told from every line that is', () => {
+  expect(textOfPatch(Buffer.from('-caf\xe9\n+caf\xc3\xa9\n \xed\xb2\x80\n', 'latin1'))).toBe(
+    '-caf\udce9\n+café\n \udced\udcb2\udc80\n',
   );
 });
 

@@ -1,6 +1,6 @@
 import { useMemo } from 'preact/hooks';
 import { linesOf, sectionsOf } from '../../patch/sections.js';
-import { EAGER_ROWS, Lines } from './lines.js';
+import { isLarge, Lines } from './lines.js';
 import { rowsOfFile, rowsOfSection } from './rows.js';
 
 interface DiffProps {
@@ -9,7 +9,7 @@ interface DiffProps {
   sign?: '+' | '-';
   /** Picks the language. */
   path?: string;
-  /** No line is cut short, as an approval needs it. */
+  /** Nothing is cut short or paged, as an approval needs it. */
   isWhole?: boolean;
 }
 
@@ -22,7 +22,7 @@ export function Diff({ text, sign, path = '', isWhole }: DiffProps) {
   if (rows.length === 0) return null;
   return (
     <div class="diff-file">
-      <Lines rows={rows} path={path} isLazy={rows.length > EAGER_ROWS} isWhole={isWhole} />
+      <Lines rows={rows} path={path} isLazy={isLarge(text)} isWhole={isWhole} />
     </div>
   );
 }

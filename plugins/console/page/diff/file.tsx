@@ -4,7 +4,8 @@ import type { Counts, Entry } from '../../patch/files.js';
 import type { FileHeader } from '../../patch/headers.js';
 import { number } from '../controls.js';
 import { counted } from '../conversation/wording.js';
-import { Exact, Lines } from './lines.js';
+import { Text, Unseen } from '../text.js';
+import { Lines } from './lines.js';
 import { rowsOfHunk, rowsOfSection } from './rows.js';
 
 const PLAIN_MODE = '100644';
@@ -28,13 +29,7 @@ export function Path({ path }: { path: string }) {
     <span class="diff-path">
       {path
         .split(/([\n\t]|^ | $)/)
-        .map((piece, at) =>
-          at % 2 === 0 ? (
-            <Exact text={piece} />
-          ) : (
-            <mark class="unseen">U+{piece.charCodeAt(0).toString(16).toUpperCase().padStart(4, '0')}</mark>
-          ),
-        )}
+        .map((piece, at) => (at % 2 === 0 ? <Text text={piece} exact /> : <Unseen text={piece} />))}
     </span>
   );
 }

@@ -1,21 +1,32 @@
 import { useId, useMemo, useState } from 'preact/hooks';
-import { entriesOf, totalsOf } from '../../patch/files.js';
-import { linesOf } from '../../patch/sections.js';
+import { entriesOf, type Entry, totalsOf } from '../../patch/files.js';
 import { Button, number } from '../controls.js';
 import { counted } from '../conversation/wording.js';
 import { File, LineCounts, Title } from './file.js';
-import { EAGER_ROWS } from './lines.js';
+import { isLarge, PART_ROWS } from './lines.js';
 
 const FILES_AT_ONCE = 500;
+const UNFOLDED_ROWS = 5 * PART_ROWS;
+
+/** The files that would make the page too long for a browser. */
+function foldedAtFirst(entries: Entry[]): Set<number> {
+  const folded = new Set<number>();
+  let rows = 0;
+  for (const [at, { added, removed }] of entries.entries()) {
+    rows += Math.min(added + removed, PART_ROWS);
+    if (rows > UNFOLDED_ROWS) folded.add(at);
+  }
+  return folded;
+}
 
 /** A patch, file by file, under a list of its files. */
 export function Files({ patch }: { patch: string }) {
   const { entries, totals, isLazy } = useMemo(() => {
     const entries = entriesOf(patch);
-    return { entries, totals: totalsOf(entries), isLazy: linesOf(patch).length > EAGER_ROWS };
+    return { entries, totals: totalsOf(entries), isLazy: isLarge(patch) };
   }, [patch]);
   const [limit, setLimit] = useState(FILES_AT_ONCE);
-  const [folded, setFolded] = useState<ReadonlySet<number>>(new Set());
+  const [folded, setFolded] = useState<ReadonlySet<number>>(() => foldedAtFirst(entries));
   const id = useId();
   const shown = entries.slice(0, limit);
   const left = entries.length - shown.length;

@@ -2,47 +2,33 @@ import type { ComponentChildren } from 'preact';
 import { useEffect, useMemo, useRef, useState } from 'preact/hooks';
 import { Button, number } from '../controls.js';
 import { useHighlightedLines } from '../highlight.js';
-import { Text } from '../text.js';
+import { usePart, wholeCharacterAt } from '../paging.js';
+import { Text, withStandIns } from '../text.js';
 import { useChangedWords } from './changed-words.js';
 import { type Row, SIGNS } from './rows.js';
 
-/** A diff of more lines than this is drawn in full only where the reader comes. */
-export const EAGER_ROWS = 1000;
+const EAGER_ROWS = 1000;
+const EAGER_CHARACTERS = 100_000;
+/** A browser cuts a page off at some millions of pixels. */
+export const PART_ROWS = 50_000;
 const CHUNK_ROWS = 100;
 const LINE_CHARACTERS = 2000;
 const STEP_CHARACTERS = 200_000;
-/** Stands for a byte that is not UTF-8. */
-const BYTE = /([\udc80-\udcff])/u;
+
+/** A large diff is drawn in full only where the reader comes. */
+export const isLarge = (diff: string): boolean =>
+  diff.length > EAGER_CHARACTERS || diff.split('\n').length > EAGER_ROWS;
 
 interface LinesProps {
   rows: Row[];
   /** Picks the language. */
   path: string;
   isLazy: boolean;
-  /** No line is cut short. */
+  /** Nothing is cut short or paged. */
   isWhole?: boolean;
 }
 
-/** As `Text`, and names each byte that is not UTF-8. */
-export function Exact({ text }: { text: string }) {
-  return (
-    <>
-      {text
-        .split(BYTE)
-        .map((piece, at) =>
-          at % 2 === 0 ? (
-            <Text text={piece} exact />
-          ) : (
-            <mark class="unseen">\x{(piece.charCodeAt(0) - 0xdc00).toString(16).toUpperCase()}</mark>
-          ),
-        )}
-    </>
-  );
-}
-
-/** It never ends within a surrogate pair. */
-const startOf = (text: string, length: number): string =>
-  text.slice(0, (text.codePointAt(length - 1) ?? 0) > 0xffff ? length - 1 : length);
+const startOf = (text: string, length: number): string => text.slice(0, wholeCharacterAt(text, length));
 
 function LongLine({ text }: { text: string }) {
   const [length, setLength] = useState(LINE_CHARACTERS);
@@ -50,7 +36,7 @@ function LongLine({ text }: { text: string }) {
   const left = text.length - shown.length;
   return (
     <>
-      <Exact text={shown} />
+      <Text text={shown} exact />
       <Button onPress={left > 0 && (() => setLength(length + STEP_CHARACTERS))}>
         {left > 0 ? `Show more of this line (${number(left)} characters left)` : 'End of the line'}
       </Button>
@@ -58,15 +44,13 @@ function LongLine({ text }: { text: string }) {
   );
 }
 
-const isPlain = ({ text }: Row): boolean => text.length > LINE_CHARACTERS || BYTE.test(text);
-
 /** Each side is coloured as the code that it is. */
 function useColouredSide(
   rows: Row[],
   side: 'oldLine' | 'newLine',
   path: string,
 ): Map<Row, ComponentChildren> {
-  const own = rows.filter((row) => row[side] !== undefined && !isPlain(row));
+  const own = rows.filter((row) => row[side] !== undefined && row.text.length <= LINE_CHARACTERS);
   const lines = useHighlightedLines(own.map(({ text }) => text).join('\n'), path);
   return new Map(own.map((row, at) => [row, lines[at]]));
 }
@@ -81,7 +65,7 @@ function Run({ rows, path, isWhole }: Omit<LinesProps, 'isLazy'>) {
     (row.text.length > LINE_CHARACTERS && !isWhole ? (
       <LongLine text={row.text} />
     ) : (
-      <Exact text={row.text} />
+      <Text text={row.text} exact />
     ));
   return (
     <div ref={useChangedWords(rows)}>
@@ -123,15 +107,13 @@ function Chunk({ rows, path, isLazy, isWhole }: LinesProps) {
       {isDrawn ? (
         runsOf(rows).map((run) => <Run rows={run} path={path} isWhole={isWhole} />)
       ) : (
-        <div class="diff-plain">
-          <Exact text={rows.map(plainOf).join('')} />
-        </div>
+        <div class="diff-plain">{withStandIns(rows.map(plainOf).join(''))}</div>
       )}
     </div>
   );
 }
 
-export function Lines({ rows, path, isLazy, isWhole }: LinesProps) {
+function Part({ rows, path, isLazy, isWhole }: LinesProps) {
   // The same elements are not rendered again.
   return useMemo(() => {
     const highest = rows.reduce((most, { oldLine = 0, newLine = 0 }) => Math.max(most, oldLine, newLine), 0);
@@ -148,4 +130,18 @@ export function Lines({ rows, path, isLazy, isWhole }: LinesProps) {
       </div>
     );
   }, [rows, path, isLazy, isWhole]);
+}
+
+export function Lines({ rows, ...props }: LinesProps) {
+  const size = props.isWhole ? rows.length : PART_ROWS;
+  const count = Math.ceil(rows.length / size);
+  const [at, pager] = usePart(count, false);
+  const part = useMemo(() => rows.slice(at * size, (at + 1) * size), [rows, at, size]);
+  return (
+    <>
+      {pager}
+      <Part key={at} rows={part} {...props} />
+      {at < count - 1 && <p class="diff-note">The file goes on in the next part.</p>}
+    </>
+  );
 }

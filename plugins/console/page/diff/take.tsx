@@ -52,7 +52,7 @@ function ApplyNote({ previousTask, isPartial, branch }: Apply) {
       {isPartial && (
         <>
           The patch leaves changes out, so it takes the commits of <Text text={branch ?? 'the task'} exact />,
-          which the checkout must have. They may hold more than is shown here.
+          which the checkout must have. They may hold more than is shown here. Submodules stay as they are.
         </>
       )}
     </p>
