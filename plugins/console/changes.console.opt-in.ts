@@ -165,11 +165,24 @@ test('a task whose check fails shows its output and patch, and bytes that are no
   const task = await router.send(String.raw`printf 'caf\351\n' > b.txt`);
   const page = await newestOf(router);
   await shown(checkOn(page)).toMatch(/^Check failed.*exit status 3.*\n100\n<b>1 failed<\/b>/s);
+  expect(await checkOn(page).innerText()).not.toContain('went on');
   expect(await linesIn(fileOn(page, 'b.txt'))).toEqual(['-b', '+caf\\xE9']);
   await shown(changesOn(page)).toContain('This patch is not UTF-8, so the clipboard cannot carry it.');
   expect(await button(page, 'Copy patch').count()).toBe(0);
   expect(await downloaded(page)).toEqual(await pipedPatch(router, task));
   await expectAccessible(page);
+});
+
+test('a task that breaks off while it fixes its check says that the check is older than its patch', async () => {
+  const router = await reviewing(
+    '',
+    { check: 'false', fixRounds: 1 },
+    { fixes: ['echo fix > b.txt; false'] },
+  );
+  await router.send('echo first > b.txt');
+  const page = await newestOf(router);
+  await shown(checkOn(page)).toMatch(/^Check failed.*may not be what was checked/s);
+  expect(await linesIn(fileOn(page, 'b.txt'))).toEqual(['-b', '+fix']);
 });
 
 test.each([
@@ -201,12 +214,13 @@ test('a patch that is too large is said to be missing, and the command brings th
 });
 
 test('a change in a submodule, which no patch of a worktree holds, is named', async () => {
-  const router = await reviewing(`git -c protocol.file.allow=always submodule -q add ${repository()} lib; git commit -qm lib`);
+  const router = await reviewing(
+    `git -c protocol.file.allow=always submodule -q add ${repository()} lib; git commit -qm lib`,
+  );
   await router.send('echo more >> lib/b.txt; echo more >> b.txt');
   const page = await newestOf(router);
   await shown(listOn(page)).toMatch(/^b.txt\s+\+1 −0$/);
   await shown(changesOn(page)).toMatch(/Not in the patch\..*\nlib\n.*Submodules stay as they are/s);
-  await page.setViewportSize({width:1280,height:1300}); await page.screenshot({path:'/tmp/s24/diff-a.png'});
   await expectAccessible(page);
 });
 

@@ -1,5 +1,6 @@
-import { repository, shellBackend } from '../../adapters/kits/agent/diffs/git.fixture.js';
+import { repository } from '../../adapters/kits/agent/diffs/git.fixture.js';
 import { gitWorktrees } from '../git-worktrees/index.js';
+import { fixingBackend } from '../git-worktrees/worktrees.fixture.js';
 import { routerWithConsole } from './console.fixture.js';
 
 /** What the owner has committed before `EVERY_CHANGE`. */
@@ -19,11 +20,11 @@ echo 1 > 'say "ü".txt'; echo 2 > "$(printf 'two\nlines')"; echo 3 > 'space at e
 printf '<img src=x onerror=alert(1)>\nif (a) \342\200\256 b\342\200\213\ndiff --git a/x b/x\n' > '<i>tricky.html'`;
 
 /** A router with the console and worktrees, whose agent runs shell lines in a repository where `script` has run. */
-export async function reviewing(script, options, agent) {
+export async function reviewing(script, options, { fixes, ...agent } = {}) {
   const workspace = repository(script);
   const plugins = [gitWorktrees({ sandbox: 'danger-full-access', ...options })];
   return {
     workspace,
-    ...(await routerWithConsole({ backend: shellBackend(workspace), ...agent }, { plugins })),
+    ...(await routerWithConsole({ backend: fixingBackend(workspace, fixes), ...agent }, { plugins })),
   };
 }

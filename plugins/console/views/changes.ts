@@ -48,7 +48,7 @@ function checkArtifactOf(task: Task): { artifact: Artifact; output: string } | u
 }
 
 function checkOf(task: Task): Check | undefined {
-  const { check } = task.metadata;
+  const { check, errorCode } = task.metadata;
   if (!isRecord(check) || typeof check.passed !== 'boolean') return undefined;
   return {
     passed: check.passed,
@@ -57,6 +57,7 @@ function checkOf(task: Task): Check | undefined {
     seconds: numberOf(check.seconds),
     exitCode: numberOf(check.exitCode),
     timedOut: check.timedOut === true,
+    isStale: !check.passed && errorCode !== 'check_failed',
     output: checkArtifactOf(task)?.output,
   };
 }

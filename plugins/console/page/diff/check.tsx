@@ -17,11 +17,11 @@ export function CheckResult({ check }: { check: Check | undefined }) {
     return (
       <div class="check-result" role="group" aria-label="Check">
         <p>
-          <b>Not checked</b> <span class="about">No check ran to its end on these changes.</span>
+          <b>Not checked</b> <span class="about">The task has no check result for these changes.</span>
         </p>
       </div>
     );
-  const { passed, command, output } = check;
+  const { passed, command, isStale, output } = check;
   return (
     <div class={`check-result ${passed ? 'completed' : 'failed'}`} role="group" aria-label="Check">
       <p>
@@ -31,6 +31,9 @@ export function CheckResult({ check }: { check: Check | undefined }) {
         </span>{' '}
         <span class="about">{factsOf(check)}</span>
       </p>
+      {isStale && (
+        <p class="about">The task went on after this check, so its patch may not be what was checked.</p>
+      )}
       {output ? (
         <details open={!passed}>
           <summary>The end of its output</summary>
