@@ -45,6 +45,7 @@ test('a chat picks its repository and its base, or goes on from a job, and says 
 
   const second = await chat('cp b.txt seen', { from: first.bridge_task_id });
   expect((await allPages({ tool }, second, 'diff')).text).toContain('+b\n+++\n');
+  expect((await chat('mv a.txt z.txt')).changes.stat).toEqual(['R a.txt => z.txt']);
   expect(await chat('true', { repository: api })).toMatchObject({ error: { code: 'repository_not_found' } });
   expect(await chat('true', { base: '' })).not.toHaveProperty('changes');
 });

@@ -98,8 +98,8 @@ function fileStatOf(file: StructuredPatch): FileStat {
   const count = (sign: string): number =>
     hunks.reduce((sum, { lines }) => sum + lines.filter((line) => line.startsWith(sign)).length, 0);
   const [added, removed] = [count('+'), count('-')];
-  const kind = (file.isCreate ?? !before) ? 'A' : (file.isDelete ?? !after) ? 'D' : 'M';
-  const name = after ?? before ?? '';
+  const kind = (file.isCreate ?? !before) ? 'A' : (file.isDelete ?? !after) ? 'D' : file.isRename ? 'R' : 'M';
+  const name = kind === 'R' ? `${before ?? ''} => ${after ?? ''}` : (after ?? before ?? '');
   const shown = /\p{Cc}/u.test(name) ? JSON.stringify(name) : name;
   // A binary file, an empty one and a change of mode have no lines to count.
   return { line: `${kind} ${shown}${hunks.length > 0 ? ` +${added} -${removed}` : ''}`, added, removed };
