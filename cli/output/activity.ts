@@ -48,7 +48,7 @@ function describeStep(step: Step, isLive: boolean): string | undefined {
       return `${at(step.decidedAt)}approval ${verdict}: ${step.summary}`;
     }
     case 'steering':
-      return `${at()}steering message ${step.state}: ${step.text}`;
+      return `${at()}steering message ${step.sender === 'operator' ? 'of the operator ' : ''}${step.state}: ${step.text}`;
     case 'parked':
       return `${at()}parked until ${toSeconds(step.until)}`;
     case 'restart':

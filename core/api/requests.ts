@@ -118,6 +118,8 @@ export interface SendScope extends Scope {
   exclusive?: boolean;
   /** Refuses a message that would be the answer to a question, also one that is asked just as it arrives. */
   neverAnswers?: boolean;
+  /** The owner writes in the caller's context. The log says so, and so does the message's `metadata.sender`. */
+  byOperator?: boolean;
   /** Keeps the message's parts out of the log, and erases them once its attempt begins. */
   private?: boolean;
   participant?: CommitParticipant;

@@ -11,9 +11,11 @@ export class LogEvents {
     switch (entry.kind) {
       case 'message':
         return [{ type: 'message', message: copyOf(entry.message), sender: entry.sender ?? 'caller' }];
-      case 'steer':
-        this.steeringIds.set(entry.seq, entry.message.messageId);
-        return [{ type: 'steering', message: copyOf(entry.message), timestamp: entry.timestamp }];
+      case 'steer': {
+        const { seq, message, sender = 'caller', timestamp } = entry;
+        this.steeringIds.set(seq, message.messageId);
+        return [{ type: 'steering', message: copyOf(message), sender, timestamp }];
+      }
       case 'delivery':
         return entry.messages
           .flatMap((seq) => this.steeringIds.get(seq) ?? [])

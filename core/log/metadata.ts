@@ -7,6 +7,7 @@ export const ROUTER_KEYS = [
   'origin',
   'createdAt',
   'requestMessageId',
+  'operatorMessageId',
   'resultId',
   'cancelRequested',
   'fallback',

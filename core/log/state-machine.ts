@@ -225,7 +225,8 @@ function messageEntries(
   now: string,
 ): Entry[] {
   // A caller finds its task by the id of its own newest message.
-  const report = arrival.sender
+  const isAnswerOnBehalf = arrival.sender !== undefined && task.seq > 0;
+  const report = isAnswerOnBehalf
     ? {}
     : { metadata: Object.assign({}, metadata, { requestMessageId: arrival.message.messageId }) };
   return [
@@ -239,7 +240,7 @@ function steerEntries(task: TaskRecord, arrival: Arrival, now: string): Entry[] 
   if (isSettled(state)) throw errors.taskNotAsking(state);
   if (task.cancelRequested || task.isSealed) throw errors.taskEnding();
   if ((task.steering?.length ?? 0) >= MAX_STEERING) throw errors.tooMuchSteering(MAX_STEERING);
-  const metadata = { requestMessageId: arrival.message.messageId };
+  const metadata = { [arrival.sender ? 'operatorMessageId' : 'requestMessageId']: arrival.message.messageId };
   return [
     { kind: 'steer', ...arrival, timestamp: now },
     parkOf(task) ? statusEntry(task, state, now, { metadata }) : { kind: 'metadata', ...changeOf(metadata) },

@@ -6,7 +6,7 @@ import type { Message, Metadata, TaskStatus } from './wire.js';
 export type LogEvent =
   /** The task's first message, or the answer to its open question. The status after it has its time. */
   | { type: 'message'; message: Message; sender: Sender }
-  | { type: 'steering'; message: Message; timestamp?: string }
+  | { type: 'steering'; message: Message; sender: Sender; timestamp?: string }
   /** How far a steering message has got. `offered` means that the backend has not said whether it took it. */
   | { type: 'delivery'; messageId: string; state: 'waiting' | 'offered' | 'delivered' | 'dropped' }
   /** `metadata` has at least the keys that came with the status. `repeatsActivity`: it words the activity before it. */

@@ -138,6 +138,10 @@ function stepFor(request: AdmitRequest, scope: SendScope, runsOn: Agent, facts: 
   const arrival: Arrival = { message: asFirstSent(message) };
   if (scope.private)
     Object.assign(arrival, { message: { ...arrival.message, parts: NOT_STORED }, isPrivate: true });
+  if (scope.byOperator) {
+    arrival.sender = 'operator';
+    arrival.message = { ...arrival.message, metadata: { ...message.metadata, sender: 'operator' } };
+  }
   if (Object.keys(baggage).length > 0) arrival.baggage = { ...baggage };
 
   if (addressed) {

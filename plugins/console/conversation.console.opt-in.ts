@@ -157,7 +157,7 @@ test('a reply that is on its way when the page is reloaded runs once', async () 
   await expect.poll(() => backend.runs).toEqual(['one', 'two', 'two, edited']);
 });
 
-test("another caller's conversation of the same name is apart, and has no reply box", async () => {
+test("another caller's conversation of the same name is apart, and a reply there is marked as the operator's", async () => {
   const { page, show, send, router } = await open();
   await router.send({ message: message('hers', inC) }, { agent: 'agent', caller: 'alice' });
   await show();
@@ -168,8 +168,13 @@ test("another caller's conversation of the same name is apart, and has no reply 
 
   await show('alice');
   await shown(said(page)).toBe('hers\nhers');
-  await shown(region(page, 'No reply')).toContain('alice’s conversation');
-  expect(await page.getByRole('textbox').count()).toBe(0);
+  await shown(page.locator('.thread')).toContain('alice can read it');
+  expect(await replyBox(page).inputValue()).toBe('');
+  await reply(page, 'go on');
+  await shown(said(page)).toBe('hers\nhers\ngo on\ngo on');
+  await shown(page.locator('.from-prompt b')).toBe('alice\nThe operator');
+  await page.getByRole('link', { name: 'Open the task' }).last().click();
+  await shown(page.locator('.task header')).toContain('The operator, for alice, asked agent');
   await expectAccessible(page);
 
   await router.contexts.close('c', { agent: 'agent' });

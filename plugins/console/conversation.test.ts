@@ -189,19 +189,52 @@ test('a reply that races with the end of its task, and with its own retry, runs 
   expect(backend.runs).toEqual(expected);
 });
 
-test("two callers' contexts of one name are two conversations, and a reply joins only the owner's", async () => {
+test("two callers' contexts of one name are two conversations, and a reply joins the one it names", async () => {
   const { sendAs, reply, reach, conversation, transcript, count } = await open();
   const hers = await sendAs('alice', 'ask', inC);
   expect((await conversation()).code).toBe('CONTEXT_NOT_FOUND');
   expect((await reply('mine')).code).toBe('CONTEXT_NOT_FOUND');
-  expect((await reply('mine', { caller: 'alice', taskId: hers.id })).code).toBe('CONVERSATION_NOT_OWN');
+  expect((await reply('mine', { caller: 'alice', taskId: hers.id })).code).toBe('CONTEXT_BUSY');
   expect(await count()).toBe(1);
 
   await sendAs('default', 'one', inC);
   await reach((await reply('two', { taskId: hers.id })).taskId, 'COMPLETED');
   expect(await transcript()).toEqual(['prompt: one', 'answer: one', 'prompt: two', 'answer: two']);
   expect(await transcript({ caller: 'alice' })).toEqual(['prompt: ask', 'request: Which colour?']);
-  expect([(await conversation()).own, (await conversation({ caller: 'alice' })).own]).toEqual([true, false]);
+});
+
+test("in another caller's conversation a reply steers or goes on, as the operator's", async () => {
+  const { router, backend, reply, conversation, exchange } = await open();
+  const alice = { agent: 'agent', caller: 'alice' };
+  const first = message('hold', inC);
+  const { id } = (await router.submit({ message: first }, alice)).task;
+  await expect.poll(() => backend.runs).toEqual(['hold']);
+  const versionOf = async () => (await conversation({ caller: 'alice' })).tasks[0].version;
+  const before = await versionOf();
+  const steering = { caller: 'alice', taskId: id, messageId: 'steering' };
+  expect(await reply('faster', steering)).toEqual({ taskId: id, as: 'steering' });
+  expect(await reply('faster', steering)).toEqual({ taskId: id, as: 'repeat' });
+  expect(await versionOf()).not.toBe(before);
+  backend.release('hold');
+  const steered = await router.waitForTask({ id }, alice);
+  expect(steered.metadata).toMatchObject({
+    requestMessageId: first.messageId,
+    operatorMessageId: 'steering',
+  });
+
+  const { taskId } = await reply('and then', { caller: 'alice', messageId: 'next' });
+  const next = await router.waitForTask({ id: taskId }, alice);
+  expect(next).toMatchObject({
+    contextId: 'c',
+    metadata: { agent: 'agent', createdAt: expect.any(String), requestMessageId: 'next' },
+    history: [{ metadata: { sender: 'operator' } }],
+  });
+  // A caller cannot pose as the operator.
+  const posing = message('posing', { ...inC, metadata: { sender: 'operator' } });
+  const { task } = await router.send({ message: posing }, alice);
+  const remarks = (await Promise.all([id, taskId, task.id].map(exchange))).flatMap((one) => one.remarks);
+  expect(remarks.map(({ byOperator }) => byOperator)).toEqual([false, true, true, false]);
+  expect(backend.runs).toEqual(['hold', 'faster', 'and then', 'posing']);
 });
 
 test('of 1,000 tasks, queued or ended, it lists few, in order, and counts the rest', async () => {

@@ -15,8 +15,6 @@ export interface OpenTask {
 export interface ConversationView extends Workspace {
   /** The caller's name for it, or else its id. */
   label: string;
-  /** It is the owner's, who may therefore write in it. */
-  own: boolean;
   closed: boolean;
   /** How many older tasks are not listed. */
   earlier: number;
@@ -28,9 +26,11 @@ export interface ConversationView extends Workspace {
 }
 
 export type Remark = { messageId: string; time?: string; blocks: Block[] } & (
-  | { kind: 'prompt' | 'request' }
+  | { kind: 'request' }
+  /** `byOperator`: the owner wrote it in another caller's conversation. */
+  | { kind: 'prompt'; byOperator: boolean }
   /** `fate` is known once the task has ended, and missing if the agent had the message. */
-  | { kind: 'steering'; fate?: 'undelivered' | 'unconfirmed' }
+  | { kind: 'steering'; byOperator: boolean; fate?: 'undelivered' | 'unconfirmed' }
   /** To the request before it. `isLapsed`: it approved, but the agent that asked had ended. */
   | { kind: 'reply'; sender: 'caller' | 'operator' | 'expiry' | 'plugin'; isLapsed?: boolean }
 );

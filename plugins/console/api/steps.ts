@@ -6,7 +6,12 @@ export type Step = { time?: string } & (
   | ApprovalStep
   | { kind: 'question'; text: string; isOpen: boolean; replies: StepReply[] }
   | { kind: 'plan'; steps: { text: string; state: 'pending' | 'running' | 'completed' }[] }
-  | { kind: 'steering'; text: string; state: 'waiting' | 'offered' | 'delivered' | 'dropped' | 'unconfirmed' }
+  | {
+      kind: 'steering';
+      sender: StepReply['sender'];
+      text: string;
+      state: 'waiting' | 'offered' | 'delivered' | 'dropped' | 'unconfirmed';
+    }
   | { kind: 'state'; state: State; text: string }
   | { kind: 'progress'; text: string }
   | { kind: 'parked'; until: string }

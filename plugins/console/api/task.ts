@@ -42,6 +42,8 @@ export interface TaskView {
   head: Head;
   title: string;
   caller: string;
+  /** The owner began it, in the caller's conversation. */
+  byOperator: boolean;
   history: Said[];
   artifacts: ArtifactView[];
   timeline: Page<Step>;

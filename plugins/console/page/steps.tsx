@@ -199,7 +199,8 @@ function StepItem({ step, isLive }: { step: Step; isLive: boolean }) {
     case 'steering': {
       const title = (
         <>
-          <b>Steering message</b> <Tag label={STEERING_LABELS[step.state]} />
+          <b>Steering message{step.sender === 'operator' && ' of the operator'}</b>{' '}
+          <Tag label={STEERING_LABELS[step.state]} />
         </>
       );
       return (

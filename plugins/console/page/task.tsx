@@ -75,7 +75,7 @@ function goToTimeline(): void {
   heading?.scrollIntoView();
 }
 
-function Header({ task: { head, title, caller } }: { task: TaskView }) {
+function Header({ task: { head, title, caller, byOperator } }: { task: TaskView }) {
   const { agent, contextId: context, state, metadata } = head;
   const createdAt = timeIn(metadata.createdAt);
   const resumeAt = state === 'submitted' && timeIn(metadata.resumeAt);
@@ -89,10 +89,11 @@ function Header({ task: { head, title, caller } }: { task: TaskView }) {
           <Badge state={state} /> {resumeAt && <ParkedUntil time={resumeAt} />}
         </span>
         <span class="about">
+          {byOperator && 'The operator, for '}
           <b>
             <Text text={caller} exact />
-          </b>{' '}
-          asked{' '}
+          </b>
+          {byOperator && ','} asked{' '}
           <b>
             <Text text={agent} />
           </b>{' '}

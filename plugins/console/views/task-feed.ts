@@ -45,12 +45,18 @@ async function* eventsOf(router: Router, id: string, signal: AbortSignal): Async
 
 /** Turns a task's events and its log into lines. Each of the two has a snapshot of its own, which the rest goes on from. */
 class Feed {
+  private readonly timeline: Timeline;
+  private readonly byOperator: boolean;
+
   constructor(
     private readonly router: Router,
     private readonly caller: string,
-    private readonly timeline: Timeline,
+    past: LogEvent[],
     private task: Task,
-  ) {}
+  ) {
+    this.timeline = new Timeline(past);
+    this.byOperator = past.find((event) => event.type === 'message')?.sender === 'operator';
+  }
 
   private get head(): Head {
     return headOf(this.task, { caller: this.caller, lapsed: this.timeline.lapsedCode });
@@ -80,6 +86,7 @@ class Feed {
       head: this.head,
       title: titleOf(await this.router.titleOf({ id: task.id }, EVERY_CALLER)),
       caller: this.caller,
+      byOperator: this.byOperator,
       history: (task.history ?? []).map(saidOf),
       artifacts: otherArtifactsOf(task).map(artifactOf),
       timeline: pageOf(this.timeline),
@@ -117,7 +124,7 @@ export async function* feedOf(router: Router, id: string, gone: AbortSignal): As
     // In this order, the steps are never older than the task.
     const [first, past] = [await events.next(), await log.next()];
     if (first.done || past.done) return;
-    const feed = new Feed(router, task.caller, new Timeline(past.value), task);
+    const feed = new Feed(router, task.caller, past.value, task);
     yield* await feed.told(first.value);
     let end: StreamResponse | undefined;
     for await (const news of merged<LogEvent[] | StreamResponse>(log, events)) {

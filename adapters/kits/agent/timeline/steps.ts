@@ -61,7 +61,12 @@ export type StepContent =
   | ApprovalStep
   | QuestionStep
   | Pick<Activities['plan'], 'kind' | 'steps'>
-  | { kind: 'steering'; text: string; state: 'waiting' | 'offered' | 'delivered' | 'dropped' | 'unconfirmed' }
+  | {
+      kind: 'steering';
+      sender: Sender;
+      text: string;
+      state: 'waiting' | 'offered' | 'delivered' | 'dropped' | 'unconfirmed';
+    }
   /** The task was queued, began to work, or ended. */
   | { kind: 'state'; state: TaskState; text: string }
   | { kind: 'progress'; text: string }

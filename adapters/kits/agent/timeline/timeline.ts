@@ -94,8 +94,9 @@ export class Timeline {
       case 'activity':
         return this.takeActivity(event.activity, event.timestamp);
       case 'steering': {
-        const step = { kind: 'steering', text: wordsOf(event.message.parts), state: 'waiting' } as const;
-        this.steering.set(event.message.messageId, this.append(step, event.timestamp));
+        const { message, sender, timestamp } = event;
+        const step = { kind: 'steering', sender, text: wordsOf(message.parts), state: 'waiting' } as const;
+        this.steering.set(message.messageId, this.append(step, timestamp));
         return;
       }
       case 'delivery': {

@@ -7,7 +7,7 @@ import { useAnswer } from '../state/polling.js';
 import { Problem, Text } from '../text.js';
 import { ExchangeItem } from './exchange.js';
 import { useLatest } from './latest.js';
-import { type Address, NoReply, ReplyBox } from './reply.js';
+import { type Address, Closed, ReplyBox } from './reply.js';
 import { counted, placeOf } from './wording.js';
 
 const TASKS_PER_STEP = 30;
@@ -55,7 +55,7 @@ export function Conversation({ place }: { place: Place }) {
       </div>
     );
   }
-  const { tasks, later, open, own, closed } = conversation;
+  const { tasks, later, open, closed } = conversation;
   const showEarlier = (): void => {
     const rest = Math.max(0, conversation.earlier - TASKS_PER_STEP);
     // The button is about to go, and would take the focus with it.
@@ -90,11 +90,7 @@ export function Conversation({ place }: { place: Place }) {
             </a>
           )}
           {!isAway(error) && <Problem error={error} />}
-          {own && !closed ? (
-            <ReplyBox address={address} open={open} />
-          ) : (
-            <NoReply address={address} closed={closed} />
-          )}
+          {closed ? <Closed address={address} /> : <ReplyBox address={address} open={open} />}
         </div>
       </div>
     </div>

@@ -9,8 +9,9 @@ const FATES = {
 };
 
 function titleOf(remark: Remark, caller: string, agent: string): string {
+  if (remark.kind === 'request') return `${agent} asked`;
   if (remark.kind !== 'reply')
-    return { prompt: caller, steering: `${caller} steered`, request: `${agent} asked` }[remark.kind];
+    return `${remark.byOperator ? 'The operator' : caller}${remark.kind === 'steering' ? ' steered' : ''}`;
   return {
     caller: `${caller} replied`,
     operator: 'The operator replied',

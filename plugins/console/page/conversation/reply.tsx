@@ -54,6 +54,14 @@ export function ReplyBox({ address, open }: { address: Address; open: OpenTask |
       <p class="about receipt" role="status">
         {last && 'as' in last.sent && !text && outcomeOf(last.sent.as, last.wasToSteer)}
       </p>
+      {caller !== 'default' && (
+        <p class="about">
+          <Text
+            text={`This is ${caller}’s conversation. Your reply is marked as the operator’s. ${caller} can read it, and its work counts as theirs.`}
+            exact
+          />
+        </p>
+      )}
       <Composer
         draft={draft}
         offer={useOffer(agent)}
@@ -68,20 +76,12 @@ export function ReplyBox({ address, open }: { address: Address; open: OpenTask |
 }
 
 /** In place of the reply box. A draft that can no longer be sent stays in sight, to be copied. */
-export function NoReply({ address, closed }: { address: Address; closed: boolean }) {
-  const { caller, agent } = address;
+export function Closed({ address }: { address: Address }) {
+  const { agent } = address;
   const { text } = useReplyDraft(address).fields;
   return (
     <section class="card" aria-label="No reply">
-      <p>
-        <Text
-          text={
-            closed
-              ? 'This conversation is closed, and takes no more messages.'
-              : `This is ${caller}’s conversation, and the console does not write in another caller’s name. You can answer its requests, and cancel a task on its page.`
-          }
-        />
-      </p>
+      <p>This conversation is closed, and takes no more messages.</p>
       {text && (
         <label>
           Your reply, which was not sent

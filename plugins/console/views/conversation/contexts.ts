@@ -100,14 +100,18 @@ export async function conversationOf(
   const later = new Set(queue.slice(TASKS_AT_FIRST));
   return {
     label,
-    own: key.caller === DEFAULT_CALLER,
     closed: closedAt !== undefined,
     earlier: Math.max(0, totalSize - known.length),
     tasks: known
       .filter((task) => !later.has(task))
       .map(({ id, status, metadata }) => ({
         id,
-        version: [status.state, status.timestamp, metadata.requestMessageId].join(),
+        version: [
+          status.state,
+          status.timestamp,
+          metadata.requestMessageId,
+          metadata.operatorMessageId,
+        ].join(),
       })),
     later: later.size,
     open: queue[0] && openTaskOf(queue[0]),

@@ -74,13 +74,21 @@ function remarksOf(log: LogEvent[], metadata: Metadata): Remark[] {
     } else if (event.type === 'steering') {
       const { messageId, parts } = event.message;
       const fate = fateOf(messageId, metadata);
-      remarks.push({ kind: 'steering', messageId, time: event.timestamp, fate, blocks: blocksOf(parts) });
+      const byOperator = event.sender === 'operator';
+      remarks.push({
+        kind: 'steering',
+        messageId,
+        byOperator,
+        time: event.timestamp,
+        fate,
+        blocks: blocksOf(parts),
+      });
     } else if (event.type === 'message') {
       const { messageId, parts } = event.message;
       remarks.push(
         asked
           ? { kind: 'reply', messageId, sender: event.sender, blocks: repliedTo(asked, parts) }
-          : { kind: 'prompt', messageId, blocks: blocksOf(parts) },
+          : { kind: 'prompt', messageId, byOperator: event.sender === 'operator', blocks: blocksOf(parts) },
       );
     } else if (isLapsedGrant(event)) {
       const reply = remarks.findLast((remark) => remark.kind === 'reply');

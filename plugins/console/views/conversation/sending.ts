@@ -37,7 +37,7 @@ export const FollowUp = Type.Object({
   taskId: Choice,
 });
 
-type Outgoing = Static<typeof NewMessage> & { taskId?: string };
+type Outgoing = Static<typeof NewMessage> & { caller: string; taskId?: string };
 
 const refusals = {
   asks: () =>
@@ -57,11 +57,6 @@ const refusals = {
     ),
   noFiles: (agent: string) =>
     new RouterError('CONTENT_TYPE_NOT_SUPPORTED', `"${agent}" takes no files. Nothing was sent.`),
-  notOwn: (caller: string) =>
-    new RouterError(
-      'CONVERSATION_NOT_OWN',
-      `This conversation is that of the caller "${caller}", and the console writes in no other caller's name. Nothing was sent.`,
-    ),
   noModels: () =>
     new RouterError('EXECUTION_PREFERENCES_UNSUPPORTED', 'This router lets no message choose its model.'),
 };
@@ -96,7 +91,7 @@ function explained(error: unknown, parts: Part[]): unknown {
   return named === error.message ? error : new RouterError(error.code, named);
 }
 
-/** The owner's messages. They are always the caller `default`'s, and never the answer to a request. */
+/** The owner's messages, which are never the answer to a request. In another caller's conversation they are marked. */
 export class Sending {
   constructor(
     private readonly router: Router,
@@ -116,16 +111,20 @@ export class Sending {
     const name = contextNameOf(message.contextId);
     const scope = { agent: message.agent, caller: DEFAULT_CALLER };
     const joined = name === undefined ? undefined : await contextNamed(this.router, name, scope);
-    const sent = await this.deliver({ ...message, contextId: joined?.contextId ?? name, taskId: undefined });
+    const sent = await this.deliver({
+      ...message,
+      ...scope,
+      contextId: joined?.contextId ?? name,
+      taskId: undefined,
+    });
     return 'taskId' in sent ? { taskId: sent.taskId } : sent;
   }
 
   /** It takes no repository or base, and never starts a conversation. */
   async reply(followUp: Static<typeof FollowUp>): Promise<Replied> {
     const { caller, agent, contextId, taskId, messageId, text, files, model } = followUp;
-    if (caller !== DEFAULT_CALLER) throw refusals.notOwn(caller);
-    await this.router.contexts.get(contextId, { agent });
-    return this.deliver({ agent, contextId, taskId, messageId, text, files, model });
+    await this.router.contexts.get(contextId, { agent, caller });
+    return this.deliver({ caller, agent, contextId, taskId, messageId, text, files, model });
   }
 
   /** Steers the task that the message names. If it is too late for that, the message is the context's next task. */
@@ -149,14 +148,20 @@ export class Sending {
   }
 
   private async submit(outgoing: Outgoing, parts: Part[]): Promise<Replied> {
-    const { agent, messageId, contextId, taskId } = outgoing;
+    const { caller, agent, messageId, contextId, taskId } = outgoing;
     const choices = this.choicesOf(outgoing);
     const sent = await this.router.submit(
       {
         message: { messageId, role: 'ROLE_USER', parts, contextId, taskId, ...choices },
         configuration: { historyLength: 0 },
       },
-      { agent, neverAnswers: true, extensions: choices.extensions },
+      {
+        caller,
+        agent,
+        byOperator: caller !== DEFAULT_CALLER,
+        neverAnswers: true,
+        extensions: choices.extensions,
+      },
     );
     if ('message' in sent) return { reply: blocksOf(sent.message.parts) };
     return { taskId: sent.task.id, as: sent.repeated ? 'repeat' : taskId ? 'steering' : 'task' };
