@@ -21,6 +21,8 @@ export interface Check {
   seconds?: number;
   exitCode?: number;
   timedOut: boolean;
+  /** This router did not run it: a peer, or another agent, says that it did. */
+  isReported: boolean;
   /** The agent was sent back to work after it, and no later check ended. */
   isStale: boolean;
   /** The end of it. Missing if the task had no room for it. */

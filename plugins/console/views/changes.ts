@@ -38,18 +38,20 @@ function omissionOf(part: Part): Omission {
   return { note: blocksOf([part])[0]?.text ?? '', names: [], more: 0 };
 }
 
-/** The artifact with the check's output. Any other by that id is the agent's own. */
-function checkArtifactOf(task: Task): { artifact: Artifact; output: string } | undefined {
-  const artifact = diffs.artifactOf(task, 'check');
-  const data = artifact?.parts.length === 1 ? artifact.parts[0]?.data : undefined;
-  return artifact && isRecord(data) && typeof data.output === 'string'
-    ? { artifact, output: data.output }
+/** What the artifact with the check's output holds. Any other by that id is the agent's own. */
+function checkDataOf(task: Task): Record<string, unknown> | undefined {
+  const [part, ...more] = diffs.artifactOf(task, 'check')?.parts ?? [];
+  return more.length === 0 && isRecord(part?.data) && typeof part.data.output === 'string'
+    ? part.data
     : undefined;
 }
 
+/** A peer passes on only the artifact, and an artifact is left out where it does not fit. */
 function checkOf(task: Task): Check | undefined {
-  const { check, errorCode } = task.metadata;
+  const data = checkDataOf(task);
+  const { check = data, errorCode } = task.metadata;
   if (!isRecord(check) || typeof check.passed !== 'boolean') return undefined;
+  const isReported = check === data;
   return {
     passed: check.passed,
     command: stringOf(check.command),
@@ -57,8 +59,9 @@ function checkOf(task: Task): Check | undefined {
     seconds: numberOf(check.seconds),
     exitCode: numberOf(check.exitCode),
     timedOut: check.timedOut === true,
-    isStale: !check.passed && errorCode !== 'check_failed',
-    output: checkArtifactOf(task)?.output,
+    isReported,
+    isStale: !isReported && !check.passed && errorCode !== 'check_failed',
+    output: stringOf(data?.output),
   };
 }
 
@@ -103,7 +106,7 @@ export function otherArtifactsOf(task: Task): Artifact[] {
   const shown = new Set([
     ...diffs.artifactsOf(task, 'diff').filter(({ parts }) => parts.every(isPatchPart)),
     ...diffs.artifactsOf(task, 'left-out'),
-    checkOf(task) && checkArtifactOf(task)?.artifact,
+    checkOf(task)?.output === undefined ? undefined : diffs.artifactOf(task, 'check'),
   ]);
   return artifacts.filter((artifact) => !shown.has(artifact));
 }

@@ -2,12 +2,13 @@ import type { Check } from '../../api/changes.js';
 import { counted } from '../conversation/wording.js';
 import { Code, Text } from '../text.js';
 
-function factsOf({ passed, rounds, seconds, exitCode, timedOut }: Check): string {
+function factsOf({ passed, rounds, seconds, exitCode, timedOut, isReported }: Check): string {
   const ending = exitCode === undefined ? !passed && 'no exit status' : `exit status ${exitCode}`;
   const facts = [
     timedOut ? 'timed out' : ending,
     seconds !== undefined && `${seconds} s`,
     rounds !== undefined && counted(rounds, 'round'),
+    isReported && 'as the agent reports it',
   ];
   return facts.filter(Boolean).join(' · ');
 }
