@@ -34,12 +34,18 @@ export function searchIndexIn(database: Database): SearchIndex {
   };
 }
 
-/** The tasks that have the words of this parameter. The index has the state and time of all but the open and the unindexed. */
+/**
+ * The index has the state and time of all tasks but the open and the unindexed. A join would do too, but the planner
+ * takes any word for rare, and would then look up each task that has a common one.
+ */
+const current = (column: string): string => `CASE
+    WHEN task IN (SELECT num FROM tasks WHERE open) OR task IN (SELECT task FROM unindexed)
+    THEN (SELECT ${column} FROM tasks WHERE num = task) ELSE ${column} END AS ${column}`;
+
+/** The tasks that have the words of this parameter. */
 const matching = (parameter: string): string => `(
-    SELECT task AS num, search.caller, search.agent, search.context_id,
-      coalesce(tasks.state, search.state) AS state, coalesce(tasks.status_time, search.status_time) AS status_time
-    FROM search LEFT JOIN tasks ON num = task AND (open OR num = ANY (ARRAY(SELECT task FROM unindexed)))
-    WHERE words @@ ${parameter}::tsquery
+    SELECT task AS num, caller, agent, context_id, ${current('state')}, ${current('status_time')}
+    FROM search WHERE words @@ ${parameter}::tsquery
   ) AS found`;
 
 /** A listing and its total, for a filter with a search. */
