@@ -168,7 +168,8 @@ async function onLinux(params: LinuxSandboxParams, rules: Rules): Promise<Sandbo
       denyOnly: [...rules.hidden, ...sockets].filter((path) => !isClosed(path)),
     },
     bwrapPath: bubblewrap(rules.writable),
-    mandatoryDenySearchDepth: 0,
+    // The library's search for dotfiles is not wanted, and would wait ten seconds where ripgrep is not installed.
+    ripgrepConfig: { command: SHELL, args: ['-c', ':'] },
     allowAllUnixSockets: true,
   };
   const ownTmp = ['--bind', rules.temp, '/tmp', ...kept.flatMap((top) => ['--ro-bind', top, top])];
