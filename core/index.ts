@@ -77,7 +77,7 @@ export { type Outcome, outcomeOf, type Usage, usageOf } from './model/outcome.js
 export { appendParts, mediaTypeOf, textOf } from './model/parts.js';
 export { isAsking, isSettled, isTerminal, stateName, TASK_STATES } from './model/states.js';
 export { Type } from './model/typebox.js';
-export { type Problem, problemsOf, suggest } from './model/validation.js';
+export { assertMatches, matches, type Problem, problemsOf, suggest } from './model/validation.js';
 export type * from './model/wire.js';
 export { retryWhileStoreIsDown } from './store/retry.js';
 

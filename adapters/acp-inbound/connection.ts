@@ -7,10 +7,18 @@ import {
   PROTOCOL_VERSION,
   type Stream,
 } from '@agentclientprotocol/sdk';
-import { errors, hasCode, publicError, type Router, type SocketService, version } from '../../core/index.js';
+import {
+  errors,
+  hasCode,
+  matches,
+  publicError,
+  type Router,
+  type SocketService,
+  version,
+} from '../../core/index.js';
 import { editorErrors, requestErrorOf } from './errors.js';
 import { promptCapabilitiesOf } from './mapping/content.js';
-import { isGreeting, RELAY_WORDS } from './relay-protocol.js';
+import { Greeting, RELAY_WORDS } from './relay-protocol.js';
 import { Sessions } from './sessions.js';
 
 type Send = Parameters<SocketService>[0];
@@ -63,7 +71,7 @@ export function serveEditor(router: Router, send: Send, gone: AbortSignal): (lin
   const connection = agentApp({ name: 'a2a-router' })
     .onRequest('initialize', ({ params }) => {
       const greeting = params._meta?.[RELAY_WORDS.greeting];
-      if (!isGreeting(greeting)) throw requestErrorOf(editorErrors.noGreeting());
+      if (!matches(Greeting, greeting)) throw requestErrorOf(editorErrors.noGreeting());
       if (!router.agents.includes(greeting.agent))
         throw requestErrorOf(errors.agentNotFound(greeting.agent, router.agents));
       const takesNotices = Boolean(params.clientCapabilities?.session?.notices);

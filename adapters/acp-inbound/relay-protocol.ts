@@ -1,5 +1,5 @@
 /** What the entry and `a2a-router acp` say to each other besides ACP. An editor sees none of it. */
-import { problemsOf, type Static, Type } from '../../core/index.js';
+import { type Static, Type } from '../../core/index.js';
 
 /** The relay loads no adapter, so it spells these out again, and their type keeps the two alike. */
 export const RELAY_WORDS = {
@@ -20,7 +20,5 @@ const Memory = Type.Object({
 });
 export type Memory = Static<typeof Memory>;
 
-const Greeting = Type.Object({ agent: Type.String(), sessions: Type.Record(Type.String(), Memory) });
+export const Greeting = Type.Object({ agent: Type.String(), sessions: Type.Record(Type.String(), Memory) });
 export type Greeting = Static<typeof Greeting>;
-
-export const isGreeting = (value: unknown): value is Greeting => problemsOf(Greeting, value).length === 0;

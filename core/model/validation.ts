@@ -71,6 +71,16 @@ export function matches<Schema extends TSchema>(schema: Schema, value: unknown):
   return problemsOf(schema, value).length === 0;
 }
 
+/** Throws `refuse(problem)` for the first mistake in `value`. */
+export function assertMatches<Schema extends TSchema>(
+  schema: Schema,
+  value: unknown,
+  refuse: (problem: Problem) => Error,
+): asserts value is Static<Schema> {
+  const [problem] = problemsOf(schema, value);
+  if (problem) throw refuse(problem);
+}
+
 /** Compiles `schema` into a function that returns a matching value and throws `refuse(problem)` for any other. */
 export function parser<Schema extends TSchema>(
   schema: Schema,
@@ -78,8 +88,7 @@ export function parser<Schema extends TSchema>(
 ): (value: unknown) => Static<Schema> {
   const validator = Compile(schema as TSchema);
   return (value) => {
-    const [problem] = validator.Check(value) ? [] : problemsOf(schema, value);
-    if (problem) throw refuse(problem);
+    if (!validator.Check(value)) assertMatches(schema, value, refuse);
     return value as Static<Schema>;
   };
 }

@@ -1,7 +1,8 @@
 import {
+  assertMatches,
   isRecord,
+  matches,
   type Metadata,
-  problemsOf,
   RouterError,
   type Static,
   type TaskRequest,
@@ -17,8 +18,6 @@ const Requested = Type.Object({
   requireExact: Type.Boolean(),
 });
 export type Requested = Static<typeof Requested>;
-
-const isRequested = (value: unknown): value is Requested => problemsOf(Requested, value).length === 0;
 
 const Effort = Type.Optional(Type.String({ minLength: 1, maxLength: 64 }));
 const Exact = Type.Optional(Type.Boolean());
@@ -38,11 +37,6 @@ const invalid = (problem: string): RouterError =>
     field: 'message.metadata.executionPreferences',
   });
 
-function assertPreferences(given: unknown): asserts given is Static<typeof Preferences> {
-  const [problem] = problemsOf(Preferences, given);
-  if (problem) throw invalid(`${problem.path || 'executionPreferences'} ${problem.message}`);
-}
-
 /** What the request asks for, if it uses the extension at all. */
 export function requestedIn({ extensions, message }: TaskRequest): Requested | undefined {
   const given = message.metadata?.executionPreferences;
@@ -57,7 +51,9 @@ export function requestedIn({ extensions, message }: TaskRequest): Requested | u
   const fields = isRecord(given)
     ? Object.fromEntries(Object.entries(given).filter(([, value]) => value !== null))
     : given;
-  assertPreferences(fields);
+  assertMatches(Preferences, fields, ({ path, message }) =>
+    invalid(`${path || 'executionPreferences'} ${message}`),
+  );
   const {
     model = null,
     reasoning_effort,
@@ -77,5 +73,5 @@ export function requestedIn({ extensions, message }: TaskRequest): Requested | u
 
 /** What a task's message asked for, as it was noted in the task's metadata when the message came. */
 export function notedIn({ executionPreferences: noted }: Metadata): Requested | undefined {
-  return isRecord(noted) && isRequested(noted.requested) ? noted.requested : undefined;
+  return isRecord(noted) && matches(Requested, noted.requested) ? noted.requested : undefined;
 }

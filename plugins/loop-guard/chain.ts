@@ -1,4 +1,4 @@
-import { type Baggage, problemsOf, type Static, Type } from '../../core/index.js';
+import { type Baggage, matches, type Static, Type } from '../../core/index.js';
 
 const KEY = 'a2a_router_chain';
 
@@ -12,15 +12,13 @@ const Chain = Type.Object({
 });
 export type Chain = Static<typeof Chain>;
 
-const isChain = (value: unknown): value is Chain => problemsOf(Chain, value).length === 0;
-
 /** A chain that cannot be read counts as none: leaving it out is just as easy. */
 export function chainIn(baggage: Baggage): Chain | undefined {
   const text = baggage[KEY];
   if (text === undefined) return undefined;
   try {
     const chain: unknown = JSON.parse(text);
-    return isChain(chain) ? chain : undefined;
+    return matches(Chain, chain) ? chain : undefined;
   } catch {
     return undefined;
   }

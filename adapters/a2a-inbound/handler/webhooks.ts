@@ -1,8 +1,8 @@
 import type { TSchema } from 'typebox';
 import {
+  assertMatches,
   type CommitParticipant,
   errors,
-  problemsOf,
   type SendScope,
   type Static,
   type Task,
@@ -49,9 +49,8 @@ export const WebhookQuery = Type.Object({
 
 export function readParams<Schema extends TSchema>(schema: Schema, given: unknown): Static<Schema> {
   const params = readProtoJson(schema, given);
-  const [problem] = problemsOf(schema, params);
-  if (problem) throw errors.invalidParams(problem);
-  return params as Static<Schema>;
+  assertMatches(schema, params, errors.invalidParams);
+  return params;
 }
 
 export interface WebhookScope extends SendScope {

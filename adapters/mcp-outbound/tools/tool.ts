@@ -1,13 +1,13 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { TObject, TProperties, TSchema } from 'typebox';
+import type { TObject, TProperties } from 'typebox';
 import {
+  assertMatches,
   type BackendDescription,
   type Baggage,
   type TraceContext,
   errors,
   type Host,
   type Metadata,
-  problemsOf,
   type Records,
   type Router,
   type Static,
@@ -145,15 +145,10 @@ export function defineTool<Input extends TProperties>({
     inputSchema,
     outputSchema: outputSchemaOf(output),
     async run(given, call) {
-      assertFits(inputSchema, given);
+      assertMatches(inputSchema, given, toolErrors.badArgument);
       return run(given, call);
     },
   };
-}
-
-function assertFits<Schema extends TSchema>(schema: Schema, given: unknown): asserts given is Static<Schema> {
-  const [problem] = problemsOf(schema, given);
-  if (problem) throw toolErrors.badArgument(problem);
 }
 
 /** A refusal has the same schema as a result, so only `ok` is required. */
