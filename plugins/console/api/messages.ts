@@ -1,5 +1,8 @@
 import type { Block } from './blocks.js';
 
+/** The caller as whom the console's user writes. */
+export const OWNER = 'default';
+
 /** Of all the files of one message. In base64 they fit a request of the size that an A2A entry takes. */
 export const MAX_FILE_BYTES = 10 * 1024 * 1024;
 

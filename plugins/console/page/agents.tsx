@@ -1,10 +1,11 @@
 import { useState } from 'preact/hooks';
 import { type AgentView, type Health, STATE_LABELS } from '../api/index.js';
-import { Badge, Button, number, Time } from './controls.js';
+import { Badge, Button, Time } from './controls.js';
 import { isAway } from './state/client.js';
 import { linkTo } from './state/place.js';
 import { useAnswer } from './state/polling.js';
 import { Facts, Problem, Text } from './text.js';
+import { number } from './wording.js';
 
 function verdictOf(health: Health | undefined, failed: boolean): [look: string, label: string] {
   if (failed) return ['failed', 'The check failed'];

@@ -1,15 +1,16 @@
-import { useEffect, useRef } from 'preact/hooks';
+import { useEffect } from 'preact/hooks';
 import type { Overview } from '../api/index.js';
 import { Agents } from './agents.js';
-import { number } from './controls.js';
 import { Conversation } from './conversation/page.js';
 import { NewLink, Notice, Outage } from './notices.js';
 import { Send } from './send.js';
 import { UNAUTHENTICATED } from './state/client.js';
+import { useLatest } from './state/latest.js';
 import { linkTo, type Place, usePlace } from './state/place.js';
 import { useAnswer } from './state/polling.js';
 import { Tasks } from './tasks.js';
 import { Usage } from './usage/page.js';
+import { number } from './wording.js';
 
 const TABS = { tasks: 'Tasks', inbox: 'Inbox', agents: 'Agents', usage: 'Usage', send: 'Send' };
 
@@ -40,8 +41,7 @@ export function App() {
   const hasEnded = error?.code === UNAUTHENTICATED;
   const waiting = isLive ? value.waiting : 0;
   // A view stays through any trouble, and with it what has been typed there.
-  const agents = useRef<string[] | undefined>(undefined);
-  agents.current = value?.agents ?? agents.current;
+  const agents = useLatest(value?.agents);
 
   const mark = error ? '(offline) ' : waiting > 0 ? `(${number(waiting)}) ` : '';
   useEffect(() => {
@@ -62,7 +62,7 @@ export function App() {
         </span>
         {error && !hasEnded && <Outage error={error} />}
       </header>
-      <main hidden={hasEnded}>{agents.current && <View place={place} agents={agents.current} />}</main>
+      <main hidden={hasEnded}>{agents && <View place={place} agents={agents} />}</main>
       {hasEnded && (
         <main>
           <Notice title="This session has ended">

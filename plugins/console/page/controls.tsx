@@ -2,8 +2,6 @@ import type { ComponentChildren } from 'preact';
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { type State, STATE_LABELS } from '../api/index.js';
 
-export const number = (value: number): string => value.toLocaleString('en');
-
 export function Badge({ state }: { state: State }) {
   return <span class={`badge ${state}`}>{STATE_LABELS[state]}</span>;
 }
@@ -69,6 +67,11 @@ export function useFocus<T extends HTMLElement>(wanted = true) {
     if (wanted) element.current?.focus();
   }, [wanted]);
   return element;
+}
+
+/** For a control that is about to go, and would take the focus with it: the task's or conversation's title gets it. */
+export function focusTitle(options?: FocusOptions): void {
+  document.getElementById('task-title')?.focus(options);
 }
 
 /** Enter makes a new line in a text area, so Ctrl-Enter or Cmd-Enter sends its form. */

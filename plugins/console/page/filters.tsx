@@ -1,5 +1,6 @@
 import { useEffect, useState } from 'preact/hooks';
 import { STATE_LABELS } from '../api/index.js';
+import { Select } from './select.js';
 import { go, type Place, replacePlace } from './state/place.js';
 import { useAnswer } from './state/polling.js';
 
@@ -15,23 +16,14 @@ interface ChoiceProps {
 }
 
 function Choice({ place, name, label, options }: ChoiceProps) {
-  const chosen = place[name] ?? '';
-  const labels = new Map(Array.isArray(options) ? options.map((one) => [one, one]) : Object.entries(options));
-  // A link may name one that is not offered, and the list is filtered by it all the same.
-  if (chosen && !labels.has(chosen)) labels.set(chosen, chosen);
   return (
-    <select
-      aria-label={label}
-      value={chosen}
-      onChange={(event) => go({ ...place, [name]: event.currentTarget.value })}
-    >
-      <option value="">All {name}s</option>
-      {[...labels].map(([value, text]) => (
-        <option key={value} value={value}>
-          {text}
-        </option>
-      ))}
-    </select>
+    <Select
+      label={label}
+      none={`All ${name}s`}
+      options={options}
+      value={place[name] ?? ''}
+      onChange={(chosen) => go({ ...place, [name]: chosen })}
+    />
   );
 }
 

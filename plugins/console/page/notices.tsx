@@ -1,7 +1,7 @@
 import type { ComponentChildren } from 'preact';
 import type { Refusal } from '../api/index.js';
-import { UNREACHABLE } from './state/client.js';
-import { Text } from './text.js';
+import { isAway, UNREACHABLE } from './state/client.js';
+import { Problem, Text } from './text.js';
 
 /** Stands in place of a view. */
 export function Notice({ title, children }: { title: string; children: ComponentChildren }) {
@@ -38,4 +38,9 @@ export function Outage({ error: { code, message } }: { error: Refusal }) {
       )}
     </p>
   );
+}
+
+/** Why a part of a view could not be loaded, unless the page's frame says so for all of them. */
+export function LoadProblem({ error }: { error: Refusal | undefined }) {
+  return isAway(error) ? null : <Problem error={error} />;
 }

@@ -1,6 +1,7 @@
 import type { ComponentChildren } from 'preact';
 import { useState } from 'preact/hooks';
-import { number, Pager } from './controls.js';
+import { Pager } from './controls.js';
+import { number } from './wording.js';
 
 /** A browser lays a paragraph out anew for every chunk, so a long text is shown a part at a time. */
 export const PART_CHARACTERS = 40_000;

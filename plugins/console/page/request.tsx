@@ -1,11 +1,11 @@
 import { useState } from 'preact/hooks';
 import type { Approval, Block, Question, QuestionField, Reply, Request } from '../api/index.js';
-import { Button, submitOnControlEnter, useFocus } from './controls.js';
+import { Blocks } from './blocks.js';
+import { Button, focusTitle, submitOnControlEnter, useFocus } from './controls.js';
 import { Diff } from './diff/diff.js';
 import { post, taskPath, UNREACHABLE } from './state/client.js';
 import { type Draft, useDraft } from './state/drafts.js';
 import { useAction } from './state/polling.js';
-import { Blocks } from './blocks.js';
 import { Code, Facts, Problem, Text } from './text.js';
 
 const TITLES = new Map([
@@ -183,8 +183,7 @@ export function OpenRequest({ taskId, request }: { taskId: string; request: Requ
   const { busy, error, run } = useAction();
   const draft: Typed = useDraft(`answer:${shown.id ?? ''}`, {});
   const send = (reply: Reply): void => {
-    // The card is about to go, and would take the focus with it.
-    document.getElementById('task-title')?.focus({ preventScroll: true });
+    focusTitle({ preventScroll: true });
     setSent({ inReplyTo: shown.id, name: nameOf(reply) });
     run(() => post(taskPath(taskId, 'answer'), { inReplyTo: shown.id, reply }).then(draft.clear));
   };

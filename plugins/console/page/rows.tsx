@@ -1,10 +1,12 @@
 import { useState } from 'preact/hooks';
 import type { Row, RowPage } from '../api/index.js';
-import { Badge, number, Pager, Time } from './controls.js';
-import { isAway, withQuery } from './state/client.js';
+import { Badge, Pager, Time } from './controls.js';
+import { LoadProblem } from './notices.js';
+import { withQuery } from './state/client.js';
 import { linkTo, type Place } from './state/place.js';
 import { POLL_MS, useAnswer } from './state/polling.js';
-import { Problem, Text } from './text.js';
+import { Text } from './text.js';
+import { number, titleOf } from './wording.js';
 
 /** A search costs the router far more than a list does. */
 const SEARCH_PAUSE_MS = 10_000;
@@ -25,7 +27,7 @@ function Summary({ row: { title, state, resumeAt, caller, agent, time } }: { row
   return (
     <>
       <span class="title">
-        <Text text={title || 'A message without text'} />
+        <Text text={titleOf(title)} />
       </span>
       <span class="when">
         {resumeAt && 'until '}
@@ -98,7 +100,7 @@ export function Rows(props: RowsProps) {
         ))}
       </ul>
       <div class="rest">
-        {!isAway(error) && <Problem error={error} />}
+        <LoadProblem error={error} />
         {!value && !error && <p class="empty">Loading…</p>}
         {value && rows.length === 0 && <p class="empty">{emptyText(props, value.total)}</p>}
       </div>

@@ -1,5 +1,5 @@
 import { useState } from 'preact/hooks';
-import type { Block, Destination, Sent } from '../api/index.js';
+import { type Block, type Destination, OWNER, type Sent } from '../api/index.js';
 import {
   Choice,
   Composer,
@@ -8,14 +8,13 @@ import {
   EMPTY_MESSAGE,
   useOffer,
 } from './conversation/composer.js';
-import { counted, placeOf } from './conversation/wording.js';
+import { Select } from './select.js';
 import { post, withQuery } from './state/client.js';
 import { useDraft } from './state/drafts.js';
 import { go, linkTo, type Place } from './state/place.js';
 import { type Loaded, useAnswer } from './state/polling.js';
 import { Text } from './text.js';
-
-const OWNER = 'default';
+import { counted, placeOf } from './wording.js';
 
 interface EffectProps {
   agent: string;
@@ -107,18 +106,11 @@ export function Send({ place, agents }: { place: Place; agents: string[] }) {
         <div class="actions">
           <label>
             Agent
-            <select
+            <Select
+              options={agents}
               value={agent}
-              onChange={(event) =>
-                edit({ agent: event.currentTarget.value, repository: '', base: '', model: '' })
-              }
-            >
-              {[...new Set([...agents, agent])].map((known) => (
-                <option key={known} value={known}>
-                  {known}
-                </option>
-              ))}
-            </select>
+              onChange={(chosen) => edit({ agent: chosen, repository: '', base: '', model: '' })}
+            />
           </label>
           <label>
             Context

@@ -10,11 +10,12 @@ import {
   type TaskView,
   type Work,
 } from '../api/index.js';
-import { taskPath, withQuery } from './state/client.js';
-import { Folded, number, Pager, Time } from './controls.js';
-import { useAnswer } from './state/polling.js';
 import { Blocks } from './blocks.js';
+import { Folded, Pager, Time } from './controls.js';
+import { taskPath, withQuery } from './state/client.js';
+import { useAnswer } from './state/polling.js';
 import { Code, Problem, Text } from './text.js';
+import { LAPSED, number, repliedBy } from './wording.js';
 
 /** Words, and the class that gives them their colour. */
 type Label = [words: string, tone: string];
@@ -48,13 +49,6 @@ const STEERING_LABELS: Record<Extract<Step, { kind: 'steering' }>['state'], Labe
 };
 
 const PLAN_LABELS = { pending: 'To do', running: 'Begun', completed: 'Done' };
-
-const SENDERS: Record<StepReply['sender'], string> = {
-  caller: 'The caller replied',
-  operator: 'The operator replied',
-  plugin: 'A plugin replied',
-  expiry: 'Nobody replied in time',
-};
 
 const Tag = ({ label: [words, tone] }: { label: Label }) => <span class={`badge ${tone}`}>{words}</span>;
 
@@ -125,7 +119,7 @@ function Replies({ replies }: { replies: StepReply[] }) {
       {replies.map(({ sender, time, text }) => (
         <div class="step-reply">
           <p class="about">
-            {SENDERS[sender]} <Time time={time} />
+            {repliedBy(sender)} <Time time={time} />
           </p>
           {sender !== 'expiry' && <Said text={text} />}
         </div>
@@ -152,7 +146,7 @@ function ApprovalItem({ approval, time }: { approval: ApprovalStep; time?: strin
   const asked = () => <Exact text={summary} />;
   return (
     <Item time={time} tone={tone} title={title}>
-      {state === 'lapsed' && <p>It was not carried out, since the agent had ended.</p>}
+      {state === 'lapsed' && <p>{LAPSED}</p>}
       {hasWork || state === 'pending' ? <Folded title="What was asked">{asked}</Folded> : asked()}
       <Replies replies={replies.filter(({ text, sender }) => text && sender !== 'expiry')} />
     </Item>

@@ -2,17 +2,19 @@ import type { ComponentChildren } from 'preact';
 import { useState } from 'preact/hooks';
 import { isAnswer } from '../api/conversation.js';
 import type { ArtifactView, Block, Head, TaskView } from '../api/index.js';
-import { isAway, post, taskPath, UNREACHABLE } from './state/client.js';
-import { Badge, Button, Folded, number, Time, useFocus } from './controls.js';
+import { Blocks } from './blocks.js';
+import { Badge, Button, focusTitle, Folded, Time, useFocus } from './controls.js';
 import { Changes } from './diff/changes.js';
+import { Answer } from './markdown/answer.js';
+import { LoadProblem } from './notices.js';
+import { OpenRequest } from './request.js';
+import { post, taskPath, UNREACHABLE } from './state/client.js';
 import { useTask } from './state/feed.js';
 import { linkTo } from './state/place.js';
 import { useAction } from './state/polling.js';
-import { Answer } from './markdown/answer.js';
-import { OpenRequest } from './request.js';
 import { ParkedUntil, Timeline } from './steps.js';
-import { Blocks } from './blocks.js';
 import { Code, Problem, Text } from './text.js';
+import { number, titleOf } from './wording.js';
 
 const USAGE_LABELS = new Map([
   ['inputTokens', 'Input'],
@@ -43,7 +45,7 @@ function Cancel({ head: { id, ended } }: { head: Head }) {
   const [sure, setSure] = useState(false);
   const { busy, error, run } = useAction();
   const cancel = (): void => {
-    document.getElementById('task-title')?.focus();
+    focusTitle();
     setSure(false);
     run(() => post(taskPath(id, 'cancel')));
   };
@@ -82,7 +84,7 @@ function Header({ task: { head, title, caller, byOperator } }: { task: TaskView 
   return (
     <header>
       <h2 id="task-title" ref={useFocus<HTMLHeadingElement>()} tabIndex={-1}>
-        <Text text={title || 'A message without text'} />
+        <Text text={titleOf(title)} />
       </h2>
       <div class="actions">
         <span role="status">
@@ -208,7 +210,7 @@ export function TaskPane({ id }: { id: string }) {
   const { value, error } = useTask(id);
   return (
     <article class="task" aria-label="Task">
-      {!isAway(error) && <Problem error={error} />}
+      <LoadProblem error={error} />
       {value ? <Details task={value} isLive={!error} /> : !error && <p class="empty">Loading…</p>}
     </article>
   );

@@ -1,10 +1,10 @@
 import { useRef, useState } from 'preact/hooks';
 import { type Attachment, MAX_FILE_BYTES } from '../../api/index.js';
-import { Button, number } from '../controls.js';
+import { Button } from '../controls.js';
 import { Refused } from '../state/client.js';
 import type { Draft } from '../state/drafts.js';
 import { Problem, Text } from '../text.js';
-import { counted } from './wording.js';
+import { counted, number } from '../wording.js';
 
 /** A draft has the name of each file, in a field that starts so. */
 const FIELD = 'file:';

@@ -1,10 +1,11 @@
 import type { ComponentChildren } from 'preact';
 import { ALREADY_SENT, type Attachment, type Block, type Offer } from '../../api/index.js';
+import { Blocks } from '../blocks.js';
 import { Button, submitOnControlEnter, useFocus } from '../controls.js';
+import { Select } from '../select.js';
 import { Refused, UNREACHABLE, withQuery } from '../state/client.js';
 import type { Draft } from '../state/drafts.js';
 import { useAction, useAnswer } from '../state/polling.js';
-import { Blocks } from '../blocks.js';
 import { Problem } from '../text.js';
 import { Attachments, attachmentsOf, releaseAttachments } from './attachments.js';
 
@@ -31,21 +32,13 @@ interface ChoiceProps {
   onChange: (value: string) => void;
 }
 
-/** A draft's value stays in sight also if it is no longer offered, since it would be sent. */
+/** It is left out if there is nothing to choose. */
 export function Choice({ label, usual, offered, value, onChange }: ChoiceProps) {
-  const names = [...new Set([...offered, value])].filter(Boolean);
-  if (names.length === 0) return null;
+  if (offered.length === 0 && !value) return null;
   return (
     <label>
       {label}
-      <select value={value} onChange={(event) => onChange(event.currentTarget.value)}>
-        <option value="">{usual}</option>
-        {names.map((name) => (
-          <option key={name} value={name}>
-            {name}
-          </option>
-        ))}
-      </select>
+      <Select none={usual} options={offered} value={value} onChange={onChange} />
     </label>
   );
 }

@@ -2,17 +2,18 @@ import type { ComponentChildren } from 'preact';
 import { useEffect, useRef, useState } from 'preact/hooks';
 import { type Exchange, type Head, isAnswer } from '../../api/index.js';
 import { Blocks } from '../blocks.js';
-import { Badge, number, Time } from '../controls.js';
+import { Badge, Time } from '../controls.js';
+import { PatchTotals } from '../diff/counts.js';
 import { Answer } from '../markdown/answer.js';
+import { LoadProblem } from '../notices.js';
 import { OpenRequest } from '../request.js';
-import { isAway, taskPath, withQuery } from '../state/client.js';
+import { taskPath, withQuery } from '../state/client.js';
 import { useTask } from '../state/feed.js';
+import { useLatest } from '../state/latest.js';
 import { linkTo } from '../state/place.js';
 import { useAnswer } from '../state/polling.js';
-import { Problem } from '../text.js';
-import { useLatest } from './latest.js';
+import { number } from '../wording.js';
 import { RemarkCard } from './remark.js';
-import { counted } from './wording.js';
 
 function Footer({ exchange: { head, changes } }: { exchange: Exchange }) {
   const { resumeAt } = head.metadata;
@@ -24,12 +25,7 @@ function Footer({ exchange: { head, changes } }: { exchange: Exchange }) {
           Parked until <Time time={resumeAt} />
         </span>
       )}
-      {changes && (
-        <span>
-          {counted(changes.files, 'file')} changed <ins>+{number(changes.added)}</ins>{' '}
-          <del>−{number(changes.removed)}</del>
-        </span>
-      )}
+      {changes && <PatchTotals {...changes} />}
       <a href={linkTo({ view: 'tasks', task: head.id })}>
         {changes ? 'Review the changes' : 'Open the task'}
       </a>
@@ -96,7 +92,7 @@ function SaidLive(props: SaidProps) {
   return (
     <Said {...props} exchange={{ ...exchange, ...live }}>
       {value && <Asking head={value.head} isExpected={wasOpenOnArrival} />}
-      {!isAway(error) && <Problem error={error} />}
+      <LoadProblem error={error} />
     </Said>
   );
 }
@@ -115,7 +111,7 @@ export function ExchangeItem(props: ExchangeProps) {
     <li class="exchange">
       <h2 class="unshown">Task {number(position)}</h2>
       {exchange ? <View {...props} exchange={exchange} /> : <p class="about">Loading…</p>}
-      {!isAway(error) && <Problem error={error} />}
+      <LoadProblem error={error} />
     </li>
   );
 }

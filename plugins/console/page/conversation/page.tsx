@@ -1,14 +1,15 @@
 import { useEffect, useRef, useState } from 'preact/hooks';
-import type { ConversationView } from '../../api/index.js';
-import { Button, useFocus } from '../controls.js';
-import { isAway, withQuery } from '../state/client.js';
+import { type ConversationView, OWNER } from '../../api/index.js';
+import { Button, focusTitle, useFocus } from '../controls.js';
+import { LoadProblem } from '../notices.js';
+import { withQuery } from '../state/client.js';
+import { useLatest } from '../state/latest.js';
 import { linkTo, type Place } from '../state/place.js';
 import { useAnswer } from '../state/polling.js';
 import { Problem, Text } from '../text.js';
+import { counted, placeOf } from '../wording.js';
 import { ExchangeItem } from './exchange.js';
-import { useLatest } from './latest.js';
 import { type Address, Closed, ReplyBox } from './reply.js';
-import { counted, placeOf } from './wording.js';
 
 const TASKS_PER_STEP = 30;
 
@@ -30,7 +31,7 @@ function Header({ address, conversation }: { address: Address; conversation: Con
 }
 
 export function Conversation({ place }: { place: Place }) {
-  const { caller = 'default', agent = '', context = '' } = place;
+  const { caller = OWNER, agent = '', context = '' } = place;
   const address = { caller, agent, context };
   const [earlier, setEarlier] = useState<number>();
   const { value, error } = useAnswer<ConversationView>(
@@ -58,8 +59,7 @@ export function Conversation({ place }: { place: Place }) {
   const { tasks, later, open, closed } = conversation;
   const showEarlier = (): void => {
     const rest = Math.max(0, conversation.earlier - TASKS_PER_STEP);
-    // The button is about to go, and would take the focus with it.
-    if (rest === 0) document.getElementById('task-title')?.focus();
+    if (rest === 0) focusTitle();
     setEarlier(rest);
   };
   return (
@@ -89,7 +89,7 @@ export function Conversation({ place }: { place: Place }) {
               {counted(later, 'more task')} in the queue
             </a>
           )}
-          {!isAway(error) && <Problem error={error} />}
+          <LoadProblem error={error} />
           {closed ? <Closed address={address} /> : <ReplyBox address={address} open={open} />}
         </div>
       </div>

@@ -2,6 +2,7 @@ import type { Remark } from '../../api/index.js';
 import { Blocks } from '../blocks.js';
 import { Time } from '../controls.js';
 import { Text } from '../text.js';
+import { repliedBy, LAPSED } from '../wording.js';
 
 const FATES = {
   undelivered: 'The task ended before this reached the agent.',
@@ -12,12 +13,7 @@ function titleOf(remark: Remark, caller: string, agent: string): string {
   if (remark.kind === 'request') return `${agent} asked`;
   if (remark.kind !== 'reply')
     return `${remark.byOperator ? 'The operator' : caller}${remark.kind === 'steering' ? ' steered' : ''}`;
-  return {
-    caller: `${caller} replied`,
-    operator: 'The operator replied',
-    plugin: 'A plugin replied',
-    expiry: 'The request expired',
-  }[remark.sender];
+  return repliedBy(remark.sender, caller);
 }
 
 export function RemarkCard({ remark, caller, agent }: { remark: Remark; caller: string; agent: string }) {
@@ -31,9 +27,7 @@ export function RemarkCard({ remark, caller, agent }: { remark: Remark; caller: 
       </p>
       <Blocks blocks={remark.blocks} />
       {remark.kind === 'steering' && remark.fate && <p class="problem">{FATES[remark.fate]}</p>}
-      {remark.kind === 'reply' && remark.isLapsed && (
-        <p class="problem">It was not carried out, since the agent that asked had ended.</p>
-      )}
+      {remark.kind === 'reply' && remark.isLapsed && <p class="problem">{LAPSED}</p>}
     </div>
   );
 }

@@ -1,5 +1,5 @@
 import { useState } from 'preact/hooks';
-import type { OpenTask, Replied } from '../../api/index.js';
+import { type OpenTask, OWNER, type Replied } from '../../api/index.js';
 import { post } from '../state/client.js';
 import { useDraft } from '../state/drafts.js';
 import { linkTo } from '../state/place.js';
@@ -54,7 +54,7 @@ export function ReplyBox({ address, open }: { address: Address; open: OpenTask |
       <p class="about receipt" role="status">
         {last && 'as' in last.sent && !text && outcomeOf(last.sent.as, last.wasToSteer)}
       </p>
-      {caller !== 'default' && (
+      {caller !== OWNER && (
         <p class="about">
           <Text
             text={`This is ${caller}’s conversation. Your reply is marked as the operator’s. ${caller} can read it, and its work counts as theirs.`}

@@ -1,9 +1,10 @@
 import { useMemo, useState } from 'preact/hooks';
 import type { ChangesView, Omission } from '../../api/changes.js';
-import { Button, number } from '../controls.js';
+import { Button } from '../controls.js';
 import { taskPath } from '../state/client.js';
 import { useAnswer } from '../state/polling.js';
 import { Problem, Text } from '../text.js';
+import { number } from '../wording.js';
 import { CheckResult } from './check.js';
 import { Path } from './file.js';
 import { Files } from './files.js';

@@ -1,6 +1,6 @@
 import type { Check } from '../../api/changes.js';
-import { counted } from '../conversation/wording.js';
 import { Code, Text } from '../text.js';
+import { counted } from '../wording.js';
 
 function factsOf({ passed, rounds, seconds, exitCode, timedOut, isReported }: Check): string {
   const ending = exitCode === undefined ? !passed && 'no exit status' : `exit status ${exitCode}`;

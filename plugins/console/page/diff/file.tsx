@@ -1,10 +1,10 @@
 import { useEffect, useMemo, useState } from 'preact/hooks';
 import { type Binary, type Sizes, sizesOf } from '../../patch/binary.js';
-import type { Counts, Entry } from '../../patch/files.js';
+import type { Entry } from '../../patch/files.js';
 import type { FileHeader } from '../../patch/headers.js';
-import { number } from '../controls.js';
-import { counted } from '../conversation/wording.js';
 import { Text, Unseen } from '../text.js';
+import { counted } from '../wording.js';
+import { LineCounts } from './counts.js';
 import { Lines } from './lines.js';
 import { rowsOfHunk, rowsOfSection } from './rows.js';
 
@@ -14,14 +14,6 @@ const MODES = new Map([
   ['120000', 'symbolic link'],
   ['160000', 'submodule'],
 ]);
-
-export function LineCounts({ added, removed }: Counts) {
-  return (
-    <span class="diff-counts">
-      <span class="plus">+{number(added)}</span> <span class="minus">−{number(removed)}</span>
-    </span>
-  );
-}
 
 /** `Text` lets a line break and a tab pass, and a space at either end would not be seen. */
 export function Path({ path }: { path: string }) {

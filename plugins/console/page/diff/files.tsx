@@ -1,8 +1,9 @@
 import { useId, useMemo, useState } from 'preact/hooks';
 import { entriesOf, type Entry, totalsOf } from '../../patch/files.js';
-import { Button, number } from '../controls.js';
-import { counted } from '../conversation/wording.js';
-import { File, LineCounts, Title } from './file.js';
+import { Button } from '../controls.js';
+import { number } from '../wording.js';
+import { PatchTotals } from './counts.js';
+import { File, Title } from './file.js';
 import { isLarge, PART_ROWS } from './lines.js';
 
 const FILES_AT_ONCE = 500;
@@ -59,9 +60,7 @@ export function Files({ patch }: { patch: string }) {
     <div class="diff-files">
       <div class="diff-index">
         <div class="diff-totals">
-          <span>
-            <b>{counted(totals.files, 'file')} changed</b> <LineCounts {...totals} />
-          </span>
+          <PatchTotals {...totals} />
           <Button onPress={() => setFolded(new Set(areAllFolded ? [] : shown.keys()))}>
             {areAllFolded ? 'Unfold all' : 'Fold all'}
           </Button>

@@ -1,9 +1,10 @@
 import type { ComponentChildren } from 'preact';
 import { useEffect, useMemo, useRef, useState } from 'preact/hooks';
-import { Button, number } from '../controls.js';
+import { Button } from '../controls.js';
 import { useHighlightedLines } from '../highlight.js';
 import { usePart, wholeCharacterAt } from '../paging.js';
 import { Text, withStandIns } from '../text.js';
+import { number } from '../wording.js';
 import { useChangedWords } from './changed-words.js';
 import { type Row, SIGNS } from './rows.js';
 

@@ -1,6 +1,6 @@
 import type { Apply, Patch } from '../../api/changes.js';
 import { Button } from '../controls.js';
-import { Copy } from '../markdown/copy.js';
+import { Copy } from '../copy.js';
 import { linkTo } from '../state/place.js';
 import { Code, Text } from '../text.js';
 

@@ -1,10 +1,10 @@
 import { useEffect, useMemo, useRef, useState } from 'preact/hooks';
 import type { Block } from '../../api/index.js';
-import { usePart } from '../paging.js';
 import { Blocks } from '../blocks.js';
+import { Copy } from '../copy.js';
+import { usePart } from '../paging.js';
 import { Code } from '../text.js';
 import { CodeBlock } from './code-block.js';
-import { Copy } from './copy.js';
 import { Markdown } from './markdown.js';
 import { type Part, partsOf, piecesOf, wholeCodeOf } from './parts.js';
 
@@ -31,8 +31,11 @@ function usePaced(text: string, live: boolean): string {
 function useParts(text: string): Part[] {
   const known = useRef({ text: '', parts: partsOf('') });
   const { text: earlier, parts } = known.current;
-  if (text !== earlier)
-    known.current = { text, parts: partsOf(text, text.slice(0, earlier.length) === earlier ? parts : []) };
+  if (text !== earlier) {
+    // eslint-disable-next-line @typescript-eslint/prefer-string-starts-ends-with -- that is far slower on a long text
+    const hasGrown = text.slice(0, earlier.length) === earlier;
+    known.current = { text, parts: partsOf(text, hasGrown ? parts : []) };
+  }
   return known.current.parts;
 }
 

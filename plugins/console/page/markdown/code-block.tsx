@@ -1,6 +1,6 @@
+import { Copy } from '../copy.js';
 import { Highlighted } from '../highlight.js';
 import { Text } from '../text.js';
-import { Copy } from './copy.js';
 
 interface Props {
   code: string;

@@ -1,6 +1,6 @@
 import type { BudgetsView, BudgetView } from '../../api/usage.js';
-import { number } from '../controls.js';
 import { Text } from '../text.js';
+import { number } from '../wording.js';
 import { atLeast, limit, When } from './figures.js';
 import { Table } from './table.js';
 

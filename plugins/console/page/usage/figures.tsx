@@ -1,4 +1,5 @@
-import { number, Time } from '../controls.js';
+import { Time } from '../controls.js';
+import { number } from '../wording.js';
 
 export function When({ time }: { time: string }) {
   const minutes = Math.ceil((Date.parse(time) - Date.now()) / 60_000);

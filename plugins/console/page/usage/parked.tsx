@@ -1,7 +1,7 @@
 import type { ParkedView } from '../../api/usage.js';
-import { number } from '../controls.js';
 import { linkTo } from '../state/place.js';
 import { Text } from '../text.js';
+import { number, titleOf } from '../wording.js';
 import { When } from './figures.js';
 import { Table } from './table.js';
 
@@ -14,7 +14,7 @@ export function Parked({ parked: { rows, total, isPartial } }: { parked: ParkedV
           names={1}
           rows={rows.map(({ id, title, caller, agent, resumeAt }) => [
             <a href={linkTo({ view: 'tasks', task: id })}>
-              <Text text={title || 'A message without text'} />
+              <Text text={titleOf(title)} />
             </a>,
             <Text text={caller} exact />,
             <Text text={agent} />,

@@ -1,8 +1,9 @@
 import type { ComponentChildren } from 'preact';
 import { useState } from 'preact/hooks';
 import type { SpendingView, UsageFigures } from '../../api/usage.js';
-import { number, Pager } from '../controls.js';
+import { Pager } from '../controls.js';
 import { Text } from '../text.js';
+import { number } from '../wording.js';
 import { atLeast, tokens } from './figures.js';
 import { Table } from './table.js';
 

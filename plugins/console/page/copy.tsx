@@ -1,5 +1,5 @@
 import { useEffect, useState } from 'preact/hooks';
-import { Button } from '../controls.js';
+import { Button } from './controls.js';
 
 const COPIED = 'Copied';
 const COPIED_SHOWN_MS = 3000;
