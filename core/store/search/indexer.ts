@@ -6,8 +6,8 @@ import type { Store } from '../contract.js';
 import { TaskReader } from '../task-reader.js';
 import { changesWords, wordsOfTask } from './words.js';
 
-/** A slice this large does not hold up other callers for long. */
-const SLICE = { tasks: 100, characters: 100_000 };
+/** A slice this large does not hold up other callers, or a search that waits for it, for long. */
+const SLICE = { tasks: 100, characters: 100_000, ms: 1000 };
 const DELAY_MS = 1000;
 /** With more changes than this in that time, the router has better things to do. */
 const BUSY_CHANGES = 50;
@@ -89,9 +89,12 @@ export class Indexer {
   private async indexSlice(): Promise<boolean> {
     const ids = await this.index.unindexed(SLICE.tasks);
     const slice: TaskWords[] = [];
+    const until = Date.now() + SLICE.ms;
     let characters = 0;
+    let isFull = false;
     for (const id of ids) {
-      if (characters >= SLICE.characters) break;
+      isFull = characters >= SLICE.characters || (slice.length > 0 && Date.now() > until);
+      if (isFull) break;
       try {
         const task = await this.store.task(id);
         if (task) slice.push({ id, seq: task.seq, words: await wordsOfTask(this.reader, task) });
@@ -102,6 +105,6 @@ export class Indexer {
       }
     }
     if (slice.length > 0) await this.index.put(slice).then(() => setImmediate());
-    return ids.length === SLICE.tasks || characters >= SLICE.characters;
+    return isFull || ids.length === SLICE.tasks;
   }
 }

@@ -161,3 +161,27 @@ test('of an artifact, the latest text is searched, as far as its 100,000th chara
   const counts = ['before after within', 'draft', 'beyond'].map((search) => store.count({ search }));
   expect(await Promise.all(counts)).toEqual([1, 0, 0]);
 });
+
+test.each([
+  [
+    'a letter with 100,000 marks',
+    `a${'\u0301'.repeat(50_000)}${'\u0316'.repeat(25_000)}${'\uff9e'.repeat(24_000)}`,
+  ],
+  ['signs that each unfold to six characters', '㌖'.repeat(99_000)],
+])('a task of %s is indexed without holding up the router', async (_, text) => {
+  const { store } = open();
+  const artifacts = ['a', 'b', 'c', 'd', 'e', 'f', 'g', 'h'].map((artifactId) => ({
+    ...chunk(''),
+    artifact: { artifactId, parts: [{ text }] },
+  }));
+  await move(store, await add(store, { text: `first ${text}` }), [{ type: 'begin' }, ...artifacts, END]);
+  // Time on the processor, since a busy machine stretches that on the clock.
+  let [longest, last] = [0, process.cpuUsage()];
+  const beat = setInterval(() => {
+    [longest, last] = [Math.max(longest, process.cpuUsage(last).user / 1000), process.cpuUsage()];
+  }, 1);
+  onTestFinished(() => clearInterval(beat));
+  await expect.poll(() => store.count({ search: 'first' }), { timeout: 20_000 }).toBe(1);
+  await new Promise((resolve) => setTimeout(resolve, 5));
+  expect(longest).toBeLessThan(1500);
+});

@@ -4,7 +4,7 @@ import { isSettled } from '../../model/states.js';
 import type { Artifact, Part } from '../../model/wire.js';
 
 /** Of one message or artifact. */
-const TEXT_CHARACTERS = 100_000;
+export const TEXT_CHARACTERS = 100_000;
 const TASK_CHARACTERS = 1_000_000;
 
 /** What is searched of a task's log. It keeps no more than that, however large the log. */
@@ -27,8 +27,8 @@ export class TaskText {
     }
   }
 
-  toString(): string {
-    return [...this.messages, ...this.answers].join('\n');
+  texts(): string[] {
+    return [...this.messages, ...this.answers];
   }
 
   private addChunk({ artifactId, parts: chunk }: Artifact, append: boolean | undefined): void {
