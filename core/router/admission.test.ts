@@ -157,3 +157,19 @@ test('a context can be closed once it is idle, and then takes no message', async
   await expect(send('a', { contextId: 'c' })).rejects.toMatchObject({ code: 'CONTEXT_NOT_OPEN' });
   expect((await get(id)).id).toBe(id);
 });
+
+test("a caller cannot mark its message as the operator's, and may use `sender` for a name of its own", async () => {
+  const { router, send, get } = await startRouter({ backend: echoBackend() });
+  const stored = async ({ id }) => [
+    (await get(id)).history[0].metadata,
+    (await router.logOf({ id }))[0].sender,
+  ];
+  for (const sender of ['operator', 'expiry', 'plugin'])
+    expect(await stored(await send('a', { metadata: { sender, x: 1 } }))).toEqual([{ x: 1 }, 'caller']);
+  expect(await stored(await send('a', { metadata: { sender: 'ann' } }))).toEqual([
+    { sender: 'ann' },
+    'caller',
+  ]);
+  const { task } = await router.send({ message: message('a') }, { agent: 'agent', byOperator: true });
+  expect(await stored(task)).toEqual([{ sender: 'operator' }, 'operator']);
+});

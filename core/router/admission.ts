@@ -4,9 +4,10 @@ import type { Agent } from '../api/config.js';
 import { errors } from '../api/errors.js';
 import type { AdmitRequest, TaskRequest } from '../api/hooks.js';
 import type { Admitted, SendScope } from '../api/requests.js';
-import { ROUTER_KEYS } from '../log/metadata.js';
+import { ROUTER_KEYS, without } from '../log/metadata.js';
 import type { Arrival, ContextRecord, TaskRecord } from '../log/records.js';
 import { advance, create, type Step } from '../log/state-machine.js';
+import type { Sender } from '../model/context.js';
 import { newId } from '../model/ids.js';
 import { acceptsMediaType, mediaTypeOf, partsOf } from '../model/parts.js';
 import { isAsking, isSettled } from '../model/states.js';
@@ -25,6 +26,8 @@ export const admittedOf = ({ id, attempt, steering }: TaskRecord, repeated: bool
 });
 
 const NOT_STORED = [{ text: '(not stored)' }];
+
+const OTHER_SENDERS: Sender[] = ['operator', 'expiry', 'plugin'];
 
 const ORIGIN_KEYS = ['conversation_id', 'question_id', 'parent_job_id'];
 
@@ -121,6 +124,14 @@ function asFirstSent(message: Message): Message {
   return message.metadata?.answeredByContext === true ? { ...message, taskId: undefined } : message;
 }
 
+/** In a task's history, only the router says that a message is not the caller's own. */
+function withTrueSender(message: Message, { byOperator }: SendScope): Message {
+  const { metadata = {} } = message;
+  if (byOperator) return { ...message, metadata: { ...metadata, sender: 'operator' } };
+  const isClaimed = OTHER_SENDERS.some((sender) => sender === metadata.sender);
+  return isClaimed ? { ...message, metadata: without(metadata, ['sender']) } : message;
+}
+
 /** Whether a message joins the task. What looks like a reply does not: it was meant for a question that has closed. */
 function steers({ taskId, metadata }: Message, task: TaskRecord | undefined): boolean {
   if (task === undefined || taskId !== task.id || isSettled(task.status.state)) return false;
@@ -135,13 +146,10 @@ function stepFor(request: AdmitRequest, scope: SendScope, runsOn: Agent, facts: 
   const metadata = storedMetadataOf(request);
   const { addressed } = facts;
   const now = new Date().toISOString();
-  const arrival: Arrival = { message: asFirstSent(message) };
+  const arrival: Arrival = { message: withTrueSender(asFirstSent(message), scope) };
   if (scope.private)
     Object.assign(arrival, { message: { ...arrival.message, parts: NOT_STORED }, isPrivate: true });
-  if (scope.byOperator) {
-    arrival.sender = 'operator';
-    arrival.message = { ...arrival.message, metadata: { ...message.metadata, sender: 'operator' } };
-  }
+  if (scope.byOperator) arrival.sender = 'operator';
   if (Object.keys(baggage).length > 0) arrival.baggage = { ...baggage };
 
   if (addressed) {
