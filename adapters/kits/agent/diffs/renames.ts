@@ -1,5 +1,11 @@
+/**
+ * Git first pairs files of the same content or name, and then compares each deleted file that is left with each new one,
+ * unless that makes more pairs than the square of this. Its own limit of 1,000 can take minutes.
+ */
+const COMPARED_FILES = 100;
+
 /** The options of `git diff-tree` whose output `withRenamedBlobs` reads. */
-export const FINDING_RENAMES = ['--find-renames', '--raw', '--no-abbrev'];
+export const FINDING_RENAMES = ['--find-renames', `-l${COMPARED_FILES}`, '--raw', '--no-abbrev'];
 
 /**
  * The patch that follows git's raw lines, with an `index` line for each file that was only renamed. Git writes none,

@@ -145,3 +145,15 @@ test('a task keeps its patch when the store is away as it ends', async () => {
   expect([filesInPatch(task), artifactOf(task, 'diff').metadata]).toEqual([['new.txt'], undefined]);
   expect(calls).toBeGreaterThan(1);
 });
+
+test('the search for renames is bounded: of many files, it pairs only those with the same content or name', async () => {
+  const many = (name, first) => `for n in $(seq 101); do seq ${first} 20 | sed "s/$/ $n/" > ${name}$n; done`;
+  const workspace = repository(`mkdir old; ${many('old/kept', 1)}; ${many('x', 4)}; ${many('same', 7)}`);
+  const { send } = await shellRouter(workspace);
+  const before = copyOf(workspace);
+  const work = `rm -r old x* same*; mkdir new; ${many('new/kept', 2)}; ${many('y', 5)}; ${many('moved', 7)}`;
+  const task = await send(work);
+  const renamed = String(patchOf(task)).match(/(?<=^rename to )\D+/gm);
+  expect([renamed.length, new Set(renamed)]).toEqual([202, new Set(['moved', 'new/kept'])]);
+  expect(applied(task, before)).toEqual(contentsOf(workspace));
+});
