@@ -3,13 +3,14 @@ export {
   artifactsOf,
   canApply,
   isPartial,
+  patchesOf,
   patchOf,
 } from '../../adapters/kits/agent/diffs/task-patch.js';
 
 /** One file of a patch in git's format. Names are bytes, carried as Latin-1. */
 export interface PatchedFile {
   name: string;
-  /** What the patch starts from, unless it makes the file. A change of name or mode alone names no blob. */
+  /** What the patch starts from, unless it makes the file. A change of mode alone names no blob. */
   before?: { name: string; mode?: string; blob?: string };
   added: number;
   removed: number;
@@ -25,6 +26,10 @@ const ESCAPES: Partial<Record<string, string>> = {
   f: '\f',
   r: '\r',
 };
+
+/** The file's earlier name, if the patch renames it. */
+export const oldNameOf = ({ name, before }: PatchedFile): string | undefined =>
+  before?.name === name ? undefined : before?.name;
 
 /** A file's name for people, on one line. */
 export const shownName = (name: string): string =>

@@ -6,7 +6,9 @@ import {
   artifactOf,
   filesIn,
   isPartial,
+  oldNameOf,
   type PatchedFile,
+  patchesOf,
   patchOf,
   shownName,
   totalOf,
@@ -42,19 +44,33 @@ function coloured(text: string): string {
 }
 
 function statOf(files: PatchedFile[]): string {
-  const rows = files.map(({ name, before, added, removed, isBinary }) => [
-    visible(shownName(before && before.name !== name ? `${before.name} => ${name}` : name)),
-    isBinary ? '| binary' : `| +${added} -${removed}`,
-  ]);
+  const rows = files.map((file) => {
+    const { name, added, removed, isBinary } = file;
+    const oldName = oldNameOf(file);
+    return [
+      visible(shownName(oldName ? `${oldName} => ${name}` : name)),
+      isBinary ? '| binary' : `| +${added} -${removed}`,
+    ];
+  });
   return `${table(rows)}\n${totalOf(files)}`;
 }
 
-const countsOf = ({ name, added, removed, isBinary }: PatchedFile): object => ({
-  path: shownName(name),
-  added,
-  removed,
-  isBinary,
-});
+function countsOf(file: PatchedFile): object {
+  const { name, added, removed, isBinary } = file;
+  const oldName = oldNameOf(file);
+  return { path: shownName(name), oldPath: oldName && shownName(oldName), added, removed, isBinary };
+}
+
+/** Whether one patch renames a file that an earlier one has changed. Given both at once, git takes the file from before either. */
+function renamesChangedFile(patches: Buffer[]): boolean {
+  if (patches.length < 2) return false;
+  const changed = new Set<string | undefined>();
+  for (const file of patches.flatMap(filesIn)) {
+    if (changed.has(oldNameOf(file))) return true;
+    changed.add(file.name);
+  }
+  return false;
+}
 
 function printPatch(patch: Buffer): void {
   const { stdout } = process;
@@ -76,6 +92,10 @@ export async function diff(
   else if (patch && options.stat) print(statOf(filesIn(patch)));
   else if (patch) printPatch(patch);
   noteCaveats(task);
+  if (renamesChangedFile(patchesOf(task)))
+    note(
+      'One turn renames a file that an earlier one changed, so `git apply` would lose that change. Use `tasks apply`.',
+    );
   if (!patch && !isPartial(task)) note('The task has no patch.');
   const { previousTask } = task.metadata;
   if (typeof previousTask === 'string')

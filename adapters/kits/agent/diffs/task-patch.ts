@@ -1,5 +1,5 @@
 // The commands load this file, so it imports only types.
-import type { Artifact, Task } from '../../../../core/index.js';
+import type { Artifact, Part, Task } from '../../../../core/index.js';
 
 /** The artifact of this id from each of the task's turns, whose later ones have their number after it. */
 export function artifactsOf({ artifacts = [], metadata }: Task, id: string): Artifact[] {
@@ -13,12 +13,19 @@ export function artifactsOf({ artifacts = [], metadata }: Task, id: string): Art
 /** That of the newest turn which has one. */
 export const artifactOf = (task: Task, id: string): Artifact | undefined => artifactsOf(task, id).at(-1);
 
-/** Where a backend gives a patch for each turn, those apply in order. */
+const bytesOf = ({ text = '', raw }: Part): Buffer =>
+  raw === undefined ? Buffer.from(text) : Buffer.from(raw, 'base64');
+
+/** Where a backend gives a patch for each turn, as a peer does, those apply in order and one at a time. */
+export const patchesOf = (task: Task): Buffer[] =>
+  artifactsOf(task, 'diff').flatMap(({ parts }) =>
+    parts.length > 0 ? [Buffer.concat(parts.map(bytesOf))] : [],
+  );
+
+/** The task's patches as one, for reading. */
 export function patchOf(task: Task): Buffer | undefined {
-  const pieces = artifactsOf(task, 'diff')
-    .flatMap(({ parts }) => parts)
-    .map(({ text = '', raw }) => (raw === undefined ? Buffer.from(text) : Buffer.from(raw, 'base64')));
-  return pieces.length > 0 ? Buffer.concat(pieces) : undefined;
+  const patches = patchesOf(task);
+  return patches.length > 0 ? Buffer.concat(patches) : undefined;
 }
 
 /** Whether the task has changed more than its patch holds. */

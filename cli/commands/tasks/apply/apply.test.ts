@@ -1,6 +1,8 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { a2aInbound } from '../../../../adapters/a2a-inbound/index.js';
+import { a2aPeer } from '../../../../adapters/a2a-peer/index.js';
 import {
   contentsOf,
   repository,
@@ -10,6 +12,7 @@ import {
   shellBackend,
   shellRouter,
 } from '../../../../adapters/kits/agent/diffs/git.fixture.js';
+import { deferred } from '../../../../core/model/deferred.js';
 import { promptOf, startRouter, tempFolder } from '../../../../core/router.fixture.js';
 import { gitWorktrees } from '../../../../plugins/git-worktrees/index.js';
 import { commandOf, shop, stateOf } from './apply.fixture.js';
@@ -49,6 +52,9 @@ test('a rename is one in the patch, and a later task builds on it where it is on
   expect((await run(['tasks', 'diff', first.id, '-c', 'any', '--stat'])).stdout).toMatch(
     /^b.txt => run +\| \+0 -0\na.txt => z ü.txt +\| \+0 -0\n/,
   );
+  expect(JSON.parse((await run(['tasks', 'diff', second.id, '-c', 'any', '--json'])).stdout).files).toEqual([
+    { path: 'y.txt', oldPath: 'z ü.txt', added: 1, removed: 1, isBinary: false },
+  ]);
 
   const checkout = clone();
   sh(checkout, `${line(18, 'owner')}; git commit -qam on`);
@@ -57,6 +63,31 @@ test('a rename is one in the patch, and a later task builds on it where it is on
     'R  b.txt -> run\nR  a.txt -> y.txt\ntask\nowner\n',
   );
   expect(await apply(second, checkout)).toMatchObject(ALREADY);
+});
+
+test("a peer's further turn renames a file, and the edit of the turn before stays in it", async () => {
+  const workspace = repository();
+  const entry = a2aInbound({ port: 0, agents: ['agent'] });
+  const [shell, begun, steered] = [shellBackend(workspace), deferred(), deferred()];
+  async function* work(turn) {
+    begun.resolve();
+    await steered.promise;
+    yield* shell.run(turn);
+  }
+  await startRouter({ backend: { ...shell, run: work } }, { plugins: [entry, gitWorktrees()] });
+  const front = await startRouter({ backend: a2aPeer({ url: entry.url }) });
+  const { id } = await front.submit(line(2, 'task'));
+  await begun.promise;
+  await front.submit('mv a.txt z.txt', { taskId: id });
+  steered.resolve();
+  expect((await front.router.waitForTask({ id })).metadata.turns).toBe(2);
+
+  const { run } = commandOf(front);
+  const inWorkspace = (...args) => run(['tasks', ...args, id, '-c', 'any'], { cwd: workspace });
+  expect(await inWorkspace('apply')).toMatchObject({ status: 0 });
+  expect(sh(workspace, 'git status --short; grep [a-z] z.txt || :')).toBe('R  a.txt -> z.txt\ntask\n');
+  expect(await inWorkspace('apply')).toMatchObject(ALREADY);
+  expect((await inWorkspace('diff')).stderr).toContain('`git apply` would lose');
 });
 
 test('an edit follows a file that the owner has renamed, and fits a shallow clone by its context', async () => {

@@ -1,12 +1,12 @@
 import { isRecord } from '../../../../core/control/index.js';
 import type { Task } from '../../../../core/index.js';
-import { filesIn, type PatchedFile, patchOf } from '../../../output/patch.js';
+import { filesIn, type PatchedFile, patchesOf } from '../../../output/patch.js';
 import { note } from '../../../output/terminal.js';
 import { textIn } from './chain.js';
 import { type Checkout, fieldsOf } from './checkout.js';
 import { refusals } from './refusals.js';
 
-/** The work as git trees: where it began, and then the result of each task. */
+/** The work as git trees: where it began, and then the result of each task, or of each turn that has a patch. */
 export type Steps = [start: string, ...results: string[]];
 
 type Original = NonNullable<PatchedFile['before']>;
@@ -87,7 +87,7 @@ async function beforeRemovalOf(checkout: Checkout, names: string[]): Promise<str
  * back to the version that its patch names. Without that version, the patch has to fit the file as it is.
  */
 export async function stepsOfPatches(checkout: Checkout, tasks: Task[], ours: string): Promise<Steps> {
-  const patches = tasks.flatMap((task) => patchOf(task) ?? []);
+  const patches = tasks.flatMap(patchesOf).filter(({ length }) => length > 0);
   const [first] = tasks;
   if (!first || patches.length === 0) throw refusals.noPatch();
   const originals = originalsIn(patches);
