@@ -180,7 +180,8 @@ export class Deliveries {
   private async bodyAt(seq: number, due: Due, scope: Scope): Promise<Buffer> {
     const legacy = due.version === '0.3' ? this.host.services.get('a2aLegacy') : undefined;
     if (legacy) {
-      const task = await this.router.getTask({ id: due.webhook.taskId }, scope);
+      // The operator's view names the task's caller, which the receiver is not to learn.
+      const task = { ...(await this.router.getTask({ id: due.webhook.taskId }, scope)), caller: undefined };
       if (due.wantsForms) forms.addTo({ task });
       return bytesOf(legacy.taskOf(task));
     }

@@ -60,6 +60,17 @@ test('an event is read once for a webhook that takes it', async () => {
   expect(positions).toEqual([...new Set(positions)]);
 });
 
+test('a webhook of 0.3 gets the task as its caller reads it, without the name of that caller', async () => {
+  const hook = await receiver();
+  const { client } = await serveHooks();
+  const { result } = await client.call('message/send', {
+    message: message('go'),
+    configuration: { pushNotificationConfig: { url: hook.url } },
+  });
+  await expect.poll(() => hook.taken.at(-1)?.body.status.state).toBe('completed');
+  expect(hook.taken.at(-1).body).toEqual((await client.call('tasks/get', { id: result.id })).result);
+});
+
 test('a webhook of 0.3 stays due while no entry speaks 0.3', async () => {
   let isDown = true;
   const hook = await receiver((response) => isDown && response.writeHead(503).end());
