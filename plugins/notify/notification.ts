@@ -1,3 +1,4 @@
+import { shellWord } from '../../adapters/kits/agent/index.js';
 import { DEFAULT_CALLER } from '../../core/index.js';
 import type { Notice } from './notice.js';
 import { plainLine, quotedForChat } from './plain-text.js';
@@ -21,9 +22,6 @@ export interface Notification extends Omit<Notice, 'question' | 'caller'>, Texts
 }
 
 const LABELS = { caller: 'Caller', contextId: 'Context', prompt: 'Prompt', statusText: 'Status' };
-
-const shellWord = (text: string): string =>
-  /^[\w./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
 
 function headlineOf({ event, state, question, errorCode, resumeAt, resetsAt }: Notice): string {
   if (event === 'completed') return 'has completed.';

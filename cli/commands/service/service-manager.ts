@@ -1,5 +1,5 @@
 import { execFile } from 'node:child_process';
-import { quoted } from '../../../adapters/kits/agent/shell-word.js';
+import { shellWord } from '../../../adapters/kits/agent/shell-word.js';
 
 /** What a service runs, whichever manager runs it. Paths are absolute. */
 export interface Definition {
@@ -61,8 +61,6 @@ export function call([program, ...args]: CommandLine, timeout = TIMEOUT_MS) {
     );
   });
 }
-
-const shellWord = (text: string): string => (/^[\w@%+=:,./-]+$/.test(text) ? text : quoted(text));
 
 /** As the user would type it. */
 export const typed = (command: CommandLine): string => command.map(shellWord).join(' ');
