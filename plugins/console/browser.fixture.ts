@@ -101,3 +101,7 @@ export async function expectAccessible(page) {
   expect(await violationsOn(page), 'at phone width').toEqual([]);
   await page.setViewportSize(size);
 }
+
+/** The value that the locator's element has for a CSS property. */
+export const styleOf = (locator, name) =>
+  locator.evaluate((element, name) => globalThis.getComputedStyle(element).getPropertyValue(name), name);

@@ -1,11 +1,13 @@
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { codexAppServer } from '../../adapters/index.js';
 import { repository, sh } from '../../adapters/kits/agent/diffs/git.fixture.js';
 import { commandIn, launch, MAIN, PATH } from '../../cli/cli.fixture.js';
 import { NO_GIT_CONFIG } from '../../cli/commands/tasks/apply/apply.fixture.js';
-import { offlineCodex } from '../../conformance/codex/codex.fixture.js';
+import { CODEX_BIN, offlineCodex } from '../../conformance/codex/codex.fixture.js';
 import { tempFolder } from '../../core/router.fixture.js';
+import { gitWorktrees } from '../git-worktrees/index.js';
 import { button, expectAccessible, region, rows, shown, tabTo, useBrowser } from './browser.fixture.js';
 import { EVERY_CHANGE, FILES_TO_CHANGE, reviewing } from './changes.fixture.js';
 import { routerWithConsole } from './console.fixture.js';
@@ -99,6 +101,23 @@ test(
     await shown(listOn(page)).toMatch(/^cart.js\s+\+1 −1$/);
   },
 );
+
+test('the answers of an agent that was sent back to work are numbered', async () => {
+  const rig = await offlineCodex();
+  const backend = codexAppServer({
+    bin: CODEX_BIN,
+    workspace: repository('', rig.workspace),
+    env: rig.env,
+    sandbox: 'workspace-write',
+  });
+  const plugins = [gitWorktrees({ check: 'false', fixRounds: 1, sandbox: 'danger-full-access' })];
+  const router = await routerWithConsole({ backend }, { plugins });
+  await router.send('$ echo new | tee b.txt');
+  const page = await newestOf(router);
+  await shown(region(page, 'Answer').locator('h3 small')).toBe(
+    'Codex response, 1 of 2\nCodex response, 2 of 2',
+  );
+});
 
 test('every kind of change is shown for what it is, and taken exactly, by keyboard alone', async () => {
   const router = await reviewing(FILES_TO_CHANGE, { check: 'echo 12 tests passed' });

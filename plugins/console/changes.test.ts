@@ -21,6 +21,8 @@ test("a peer's check and patch are its task's changes, and no other artifacts", 
     omissions: [],
     check: expect.objectContaining({ passed: false, output: 'wrong', isReported: true, isStale: false }),
   });
+  // A conversation has no room to say that this is only the peer's word.
+  expect(await read(`tasks/${id}/exchange`)).not.toHaveProperty('hasPassed');
   const { task } = (await feed(id).next()).value;
   expect(task.artifacts.filter((artifact) => ['diff', 'check'].includes(artifact.id))).toEqual([]);
 });

@@ -3,8 +3,18 @@ import { COUNT, escalating, runsIn } from '../../adapters/codex/app-server/askin
 import { codexAppServer } from '../../adapters/index.js';
 import { CODEX_BIN, killAppServer, offlineCodex } from '../../conformance/codex/codex.fixture.js';
 import { deferred } from '../../core/control/index.js';
-import { message } from '../../core/router.fixture.js';
-import { button, expectAccessible, region, shown, tab, tabTo, useBrowser } from './browser.fixture.js';
+import { chunk, message } from '../../core/router.fixture.js';
+import {
+  button,
+  expectAccessible,
+  region,
+  shown,
+  styleOf,
+  tab,
+  tabTo,
+  useBrowser,
+} from './browser.fixture.js';
+import { reviewing } from './changes.fixture.js';
 import { askingBackend, routerWithConsole } from './console.fixture.js';
 
 const visit = useBrowser();
@@ -181,6 +191,54 @@ test("another caller's conversation of the same name is apart, and a reply there
   await show();
   await shown(region(page, 'No reply')).toContain('closed');
   expect(await page.getByLabel('Your reply, which was not sent').inputValue()).toBe('unsent');
+});
+
+test('a request and a list look in a conversation as they do in a task', async () => {
+  const { page, show, send } = await open();
+  await send('- item', inC);
+  await send('approve make', inC);
+  await show();
+  expect(await styleOf(page.locator('.markdown ul'), 'list-style-type')).toBe('disc');
+  await shown(page.locator('.answer-bar b')).toBe('agent');
+  expect(await tab(page, 'Tasks').getAttribute('aria-current')).toBe('page');
+  const look = () =>
+    Promise.all(
+      ['padding', 'row-gap', 'border-top-width'].map((name) => styleOf(region(page, 'Request'), name)),
+    );
+  expect(await look()).toEqual(['14px 16px', '10px', '1px']);
+  await page.getByRole('link', { name: 'Open the task' }).last().click();
+  await region(page, 'Timeline').waitFor();
+  expect(await look()).toEqual(['14px 16px', '10px', '1px']);
+});
+
+test('an answer in the last status is Markdown, also after a draft', async () => {
+  const { page, show, send } = await open({
+    name: 'peer',
+    async *run() {
+      yield chunk('A draft');
+      yield {
+        status: { state: 'TASK_STATE_COMPLETED', message: 'It is **done**' },
+        metadata: { answerInStatus: true },
+      };
+    },
+  });
+  await send('go', inC);
+  await show();
+  await shown(page.locator('.answer strong')).toBe('done');
+});
+
+test('a task has its counts and its check in the conversation, and its branch on its own page', async () => {
+  const { send, invite } = await reviewing('', { check: 'grep -q good b.txt', fixRounds: 0 });
+  await send('echo good > b.txt', inC);
+  const { metadata } = await send('echo bad > b.txt', inC);
+  const page = await visit((await invite()).url);
+  await page.getByRole('link', { name: 'Conversation c' }).first().click();
+  const footers = page.locator('.exchange footer');
+  await shown(footers.first()).toMatch(/^Completed\s+1 file changed \+1 −1\s+Check passed/);
+  await shown(footers.last()).toMatch(/^Failed\s+1 file changed \+1 −1\s+Check failed/);
+  await expectAccessible(page);
+  await page.getByRole('link', { name: 'Review the changes' }).last().click();
+  await shown(page.locator('.task > header dl')).toBe(`Branch\n${metadata.branch}`);
 });
 
 test('a conversation of 1,000 tasks opens at its end with ten of them, and goes back on request', async () => {

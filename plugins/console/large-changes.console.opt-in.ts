@@ -46,6 +46,15 @@ test('of 300 files only those in view are drawn, and the list leads to the last'
   expect(await page.locator('.diff-row').count()).toBeLessThan(1000);
 });
 
+test("a file's title sticks to the very top, with no line above it", async () => {
+  const page = await open(`${code(200)} > long.ts`);
+  await page.locator('.diff-row').last().scrollIntoViewIfNeeded();
+  const [title, pane] = await Promise.all(
+    ['.diff-title', '.task'].map((part) => page.locator(part).boundingBox()),
+  );
+  expect(title.y).toBeCloseTo(pane.y, 0);
+});
+
 test('a file of 200,000 lines comes in parts, each drawn where the reader comes', async () => {
   const page = await open(`${code(200_000)} > huge.ts`);
   expect(await elementsOn(page)).toBeLessThan(10_000);

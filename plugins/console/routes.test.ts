@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { deferred } from '../../core/control/index.js';
 import { answerOf, chunk, collect, message } from '../../core/router.fixture.js';
 import { askingBackend, routerWithConsole, sessionOn } from './console.fixture.js';
-import { artifactOf } from './views/task.js';
+import { blocksOf } from './views/blocks.js';
 
 async function open(backend = askingBackend(), more = {}) {
   const started = await routerWithConsole({ backend }, more);
@@ -184,9 +184,14 @@ test("the feed's metadata stays whole, though an update has only what has change
   expect(second.head.metadata).toMatchObject({ model: 'small', step: 2 });
 });
 
-test('a second answer is told from the first', () => {
-  const names = ['reply', 'reply-2'].map(
-    (artifactId) => artifactOf({ artifactId, name: 'Reply', parts: [] }).name,
-  );
-  expect(names).toEqual(['Reply', 'Reply (reply-2)']);
+test('a file is named with its size', () => {
+  const parts = ['x', 'xy'].map((content) => ({
+    filename: 'a.txt',
+    mediaType: 'text/plain',
+    raw: btoa(content),
+  }));
+  expect(blocksOf(parts).map(({ text }) => text)).toEqual([
+    'a.txt (text/plain, 1 byte)',
+    'a.txt (text/plain, 2 bytes)',
+  ]);
 });

@@ -75,6 +75,7 @@ test('the real Codex gets the repository, base, model and files that were chosen
   expect(body.model).toBe(model);
   expect(router.describe('agent').models.find(({ id }) => id === model).isDefault).toBe(false);
   expect(JSON.stringify(body.input)).toContain('"type":"input_image"');
+  await shown(page.locator('.task > header dd')).toMatch(new RegExp(`^api\\nold\\n(a2a/.*\\n)?${model}$`));
 
   await tab(page, 'Send').click();
   await field(page, 'Context').fill('release');
@@ -100,12 +101,15 @@ test('a name is trimmed, and the page says beforehand which conversation it join
   const { page, send, router } = await open();
   const effect = page.locator('.effect');
   await send('one', { contextId: 'mine' });
-  await router.send({ message: message('one', { contextId: 'hers' }) }, { agent: 'agent', caller: 'alice' });
+  for (const caller of ['alice', 'bob'])
+    await router.send({ message: message('one', { contextId: 'hers' }) }, { agent: 'agent', caller });
   await shown(effect).toContain('Starts a new conversation');
   await field(page, 'Message').fill('two');
   await field(page, 'Context').fill('hers ');
   await page.keyboard.press('Enter');
-  await shown(effect).toMatch(/^Starts a new conversation “hers”.*does not join alice’s conversation/);
+  await shown(effect).toBe(
+    'Starts a new conversation “hers”, as the caller “default”. It does not join alice’s conversation or bob’s conversation of that name.',
+  );
   await expectAccessible(page);
 
   await field(page, 'Context').fill('mine ');

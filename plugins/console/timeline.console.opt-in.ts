@@ -9,10 +9,12 @@ import { approvalRules } from '../index.js';
 import {
   button,
   expectAccessible,
+  PHONE,
   region,
   rows,
   shown,
   stateOn,
+  tab,
   tabTo,
   useBrowser,
 } from './browser.fixture.js';
@@ -172,11 +174,37 @@ test('a parked task says until when', async () => {
   const started = await routerWithConsole({ backend: limitedBackend(resetsAt), onLimit: 'wait' });
   const { id } = await started.submit('work');
   const page = await openTask(started);
-  const times = page.locator('.task b.parked time');
+  const times = page.locator('.task > header [role=status] time, .step-title time');
   await expect.poll(() => times.count()).toBe(2);
   const { resumeAt } = (await started.get(id)).metadata;
   expect(await times.evaluateAll((all) => all.map(({ dateTime }) => dateTime))).toEqual([resumeAt, resumeAt]);
+  await shown(stateOn(page)).toBe('Parked');
   await expectAccessible(page);
+
+  await page.getByRole('link', { name: 'Conversation', exact: true }).click();
+  await shown(page.locator('.exchange footer')).toMatch(/^Parked\s+until /);
+  await tab(page, 'Agents').click();
+  await shown(region(page, 'agent')).toMatch(/Latest task Parked/);
+});
+
+test("on a phone a step's time stands beside its title, and a decision at once has no second time", async () => {
+  const backend = {
+    name: 'ruled',
+    async *run() {
+      yield { activity: { kind: 'approval', id: 'a', summary: 'Run make?', state: 'refused' } };
+      yield { activity: { kind: 'command', id: 'c', command: 'ls', state: 'completed' } };
+    },
+  };
+  const started = await routerWithConsole({ backend });
+  await started.send('go');
+  const page = await openTask(started);
+  await page.setViewportSize(PHONE);
+  const steps = page.locator('.step');
+  await shown(steps.locator('.step-title').nth(2)).toBe('Denied');
+  const [title, time] = await Promise.all(
+    ['.step-title', 'time'].map((part) => steps.nth(3).locator(part).boundingBox()),
+  );
+  expect(Math.abs(time.y - title.y)).toBeLessThan(8);
 });
 
 test('a cancel that comes too late says why', async () => {

@@ -41,6 +41,8 @@ export interface Exchange {
   remarks: Remark[];
   answers: ArtifactView[];
   changes?: { files: number; added: number; removed: number };
+  /** Its check, if this router ran one on the task's last changes. */
+  hasPassed?: boolean;
 }
 
 /** An artifact that is read as the agent's words. Patches, checks and files are on the task's own page. */

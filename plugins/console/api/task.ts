@@ -1,4 +1,5 @@
 import type { Block } from './blocks.js';
+import type { Workspace } from './messages.js';
 import type { Request } from './requests.js';
 import type { Refusal } from './session.js';
 import type { State } from './states.js';
@@ -23,11 +24,17 @@ export interface Page<Item> {
   items: Item[];
 }
 
-export interface Head {
+export interface Head extends Workspace {
   id: string;
   agent: string;
   contextId: string;
   state: State;
+  createdAt?: string;
+  /** When a task that waits for a provider's limit goes on. */
+  resumeAt?: string;
+  /** That of its worktree. */
+  branch?: string;
+  model?: string;
   ended: boolean;
   /** There is no proof of what happened: not yet, or if the task has ended, not at all. */
   isUnknown: boolean;

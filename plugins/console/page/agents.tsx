@@ -64,7 +64,7 @@ function Agent({ agent, round }: { agent: AgentView; round: number }) {
           {newest ? (
             <>
               <a href={linkTo({ view: 'tasks', agent: name, task: newest.id })}>Latest task</a>{' '}
-              <Badge state={newest.state} /> <Time time={newest.time} />
+              <Badge state={newest.state} resumeAt={newest.resumeAt} /> <Time time={newest.time} />
             </>
           ) : (
             'No tasks yet.'

@@ -55,7 +55,7 @@ export function App() {
           <img src="icon.svg" alt="" width={24} height={24} />
           <b>a2a-router</b>
         </span>
-        <Tabs current={place.view} waiting={waiting} />
+        <Tabs current={place.view === 'conversation' ? 'tasks' : place.view} waiting={waiting} />
         <span class="session">
           {isLive && <span class="badge completed">Live</span>}
           {error && <span class="badge failed">Offline</span>}

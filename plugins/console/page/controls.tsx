@@ -1,8 +1,10 @@
 import type { ComponentChildren } from 'preact';
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
-import { type State, STATE_LABELS } from '../api/index.js';
+import { type Head, type State, STATE_LABELS } from '../api/index.js';
 
-export function Badge({ state }: { state: State }) {
+/** A task's state. One that has a `resumeAt` is parked. */
+export function Badge({ state, resumeAt }: { state: State; resumeAt?: string }) {
+  if (resumeAt) return <span class="badge parked">Parked</span>;
   return <span class={`badge ${state}`}>{STATE_LABELS[state]}</span>;
 }
 
@@ -20,6 +22,20 @@ export function Time({ time }: { time: string }) {
     <time dateTime={time} title={time}>
       {(isToday ? CLOCK : DATED).format(date)}
     </time>
+  );
+}
+
+/** A task's state, and if it is parked, until when. */
+export function Status({ head: { state, resumeAt } }: { head: Head }) {
+  return (
+    <>
+      <Badge state={state} resumeAt={resumeAt} />{' '}
+      {resumeAt && (
+        <span class="about">
+          until <Time time={resumeAt} />
+        </span>
+      )}
+    </>
   );
 }
 

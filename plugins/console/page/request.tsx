@@ -54,12 +54,14 @@ function ApprovalForm({ approval, words, draft, send }: FormProps & { approval: 
           value={reason}
           onInput={(event) => draft.edit({ reason: event.currentTarget.value })}
         />
-        <Button weighty onPress={decide('deny')}>
-          Deny
-        </Button>
-        <Button weighty look={isLapsed ? undefined : 'primary'} onPress={decide('approve')}>
-          {isLapsed ? 'Approve anyway' : 'Approve'}
-        </Button>
+        <div class="actions">
+          <Button weighty onPress={decide('deny')}>
+            Deny
+          </Button>
+          <Button weighty look={isLapsed ? undefined : 'primary'} onPress={decide('approve')}>
+            {isLapsed ? 'Approve anyway' : 'Approve'}
+          </Button>
+        </div>
       </div>
     </>
   );

@@ -33,7 +33,7 @@ function Summary({ row: { title, state, resumeAt, caller, agent, time } }: { row
         {resumeAt && 'until '}
         <Time time={resumeAt ?? time} />
       </span>
-      {resumeAt ? <span class="badge parked">Parked</span> : <Badge state={state} />}
+      <Badge state={state} resumeAt={resumeAt} />
       <span class="about">
         <bdi class="caller">
           <Text text={caller} exact />

@@ -54,9 +54,11 @@ function Effect({ agent, name, destination: { value, error }, hasWorktrees }: Ef
       ) : (
         <Text text={`Starts a new conversation “${name}”, as the caller “${OWNER}”.`} exact />
       )}
-      {others.map(({ caller, contextId }) => (
-        <> It does not join {link(caller, contextId, `${caller}’s conversation`)} of that name.</>
-      ))}
+      {others.map(({ caller, contextId }, at) => [
+        at === 0 ? ' It does not join ' : ' or ',
+        link(caller, contextId, `${caller}’s conversation`),
+      ])}
+      {others.length > 0 && ' of that name.'}
     </>
   );
 }

@@ -128,6 +128,10 @@ function Replies({ replies }: { replies: StepReply[] }) {
   );
 }
 
+/** A rule decides at once, and a second time beside the step's own would say nothing. */
+const isAtOnce = (decidedAt: string, askedAt = ''): boolean =>
+  Date.parse(decidedAt) - Date.parse(askedAt) < 1000;
+
 function ApprovalItem({ approval, time }: { approval: ApprovalStep; time?: string }) {
   const { state, summary, hasWork, decider, decidedAt, replies } = approval;
   const [words, tone] = APPROVAL_LABELS[state];
@@ -136,7 +140,7 @@ function ApprovalItem({ approval, time }: { approval: ApprovalStep; time?: strin
       <b>
         <Text text={decider ? `${words} by ${decider}` : words} exact />
       </b>{' '}
-      {decidedAt && (
+      {decidedAt && !isAtOnce(decidedAt, time) && (
         <span class="about">
           at <Time time={decidedAt} />
         </span>
@@ -221,7 +225,15 @@ function StepItem({ step, isLive }: { step: Step; isLive: boolean }) {
       );
     case 'parked':
       return (
-        <Item time={time} tone="input_required" title={<ParkedUntil time={step.until} />}>
+        <Item
+          time={time}
+          tone="input_required"
+          title={
+            <b>
+              Parked until <Time time={step.until} />
+            </b>
+          }
+        >
           <p>The agent reached a limit of its provider.</p>
         </Item>
       );
@@ -236,14 +248,6 @@ function StepItem({ step, isLive }: { step: Step; isLive: boolean }) {
     case 'cancelRequest':
       return <Item time={time} title={<b>Asked to cancel</b>} />;
   }
-}
-
-export function ParkedUntil({ time }: { time: string }) {
-  return (
-    <b class="parked">
-      Parked until <Time time={time} />
-    </b>
-  );
 }
 
 /**

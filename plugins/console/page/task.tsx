@@ -1,20 +1,17 @@
 import type { ComponentChildren } from 'preact';
-import { useState } from 'preact/hooks';
-import { isAnswer } from '../api/conversation.js';
 import type { ArtifactView, Block, Head, TaskView } from '../api/index.js';
 import { Blocks } from './blocks.js';
-import { Badge, Button, focusTitle, Folded, Time, useFocus } from './controls.js';
+import { Folded } from './controls.js';
 import { Changes } from './diff/changes.js';
 import { Answer } from './markdown/answer.js';
 import { LoadProblem } from './notices.js';
+import { isNoteTheAnswer, noteOf, Outcome } from './outcome.js';
 import { OpenRequest } from './request.js';
-import { post, taskPath, UNREACHABLE } from './state/client.js';
 import { useTask } from './state/feed.js';
-import { linkTo } from './state/place.js';
-import { useAction } from './state/polling.js';
-import { ParkedUntil, Timeline } from './steps.js';
-import { Code, Problem, Text } from './text.js';
-import { number, titleOf } from './wording.js';
+import { Timeline } from './steps.js';
+import { TaskHeader } from './task-header.js';
+import { Code, Text } from './text.js';
+import { number } from './wording.js';
 
 const USAGE_LABELS = new Map([
   ['inputTokens', 'Input'],
@@ -40,77 +37,6 @@ function Section({ title, note, children }: { title: string; note?: string; chil
   );
 }
 
-/** It stays on the page when the task has ended, since that may be why a cancel was refused. */
-function Cancel({ head: { id, ended } }: { head: Head }) {
-  const [sure, setSure] = useState(false);
-  const { busy, error, run } = useAction();
-  const cancel = (): void => {
-    focusTitle();
-    setSure(false);
-    run(() => post(taskPath(id, 'cancel')));
-  };
-  const verdict = error?.code === UNREACHABLE ? 'may not have been canceled' : 'was not canceled';
-  return (
-    <>
-      {!ended && (
-        <Button weighty onPress={!busy && (() => setSure(!sure))}>
-          {busy ? 'Canceling…' : sure ? 'Keep the task' : 'Cancel task'}
-        </Button>
-      )}
-      {!ended && sure && (
-        <Button weighty look="danger" onPress={cancel}>
-          Yes, cancel it
-        </Button>
-      )}
-      <Problem error={error && { message: `The task ${verdict}. ${error.message}` }} />
-    </>
-  );
-}
-
-const timeIn = (value: unknown): string | undefined =>
-  typeof value === 'string' && !isNaN(Date.parse(value)) ? value : undefined;
-
-/** It stands below the changes, which may be long. */
-function goToTimeline(): void {
-  const heading = document.querySelector<HTMLElement>('.task > [aria-label="Timeline"] h3');
-  heading?.focus({ preventScroll: true });
-  heading?.scrollIntoView();
-}
-
-function Header({ task: { head, title, caller, byOperator } }: { task: TaskView }) {
-  const { agent, contextId: context, state, metadata } = head;
-  const createdAt = timeIn(metadata.createdAt);
-  const resumeAt = state === 'submitted' && timeIn(metadata.resumeAt);
-  return (
-    <header>
-      <h2 id="task-title" ref={useFocus<HTMLHeadingElement>()} tabIndex={-1}>
-        <Text text={titleOf(title)} />
-      </h2>
-      <div class="actions">
-        <span role="status">
-          <Badge state={state} /> {resumeAt && <ParkedUntil time={resumeAt} />}
-        </span>
-        <span class="about">
-          {byOperator && 'The operator, for '}
-          <b>
-            <Text text={caller} exact />
-          </b>
-          {byOperator && ','} asked{' '}
-          <b>
-            <Text text={agent} />
-          </b>{' '}
-          {createdAt && <Time time={createdAt} />}
-        </span>
-        <a class="button" href={linkTo({ view: 'conversation', caller, agent, context })}>
-          Conversation
-        </a>
-        <Button onPress={goToTimeline}>Timeline</Button>
-        <Cancel head={head} />
-      </div>
-    </header>
-  );
-}
-
 /** The first message, unless the title is all of it. */
 function Prompt({ task: { title, history } }: { task: TaskView }) {
   const blocks = history[0]?.blocks ?? [];
@@ -124,30 +50,19 @@ function Prompt({ task: { title, history } }: { task: TaskView }) {
   );
 }
 
-/** The words of the last status. Some agents answer there, and not in an artifact. */
-function Outcome({ task: { head, artifacts } }: { task: TaskView }) {
-  const { state, ended, isUnknown, note } = head;
-  if (!note || !(ended || isUnknown)) return null;
-  const blocks: Block[] = [{ kind: 'text', text: note }];
-  const isTheAnswer =
-    state === 'completed' && (head.metadata.answerInStatus === true || !artifacts.some(isAnswer));
-  return isTheAnswer ? (
-    <Section title="Answer">
-      <Answer blocks={blocks} />
-    </Section>
-  ) : (
-    <div class={`quoted ${state}`}>
-      <Blocks blocks={blocks} />
-    </div>
-  );
+/** An agent that was sent back to work answers again, under the same name. */
+function nameOf(artifact: ArtifactView, artifacts: ArtifactView[]): string {
+  const { id, name } = artifact;
+  if (name === undefined) return id;
+  const namesakes = artifacts.filter((other) => other.name === name);
+  return namesakes.length > 1 ? `${name}, ${namesakes.indexOf(artifact) + 1} of ${namesakes.length}` : name;
 }
 
-function Artifact({ artifact, live }: { artifact: ArtifactView; live: boolean }) {
-  const { id, name, blocks } = artifact;
+function Artifact({ name, blocks, live }: { name: string; blocks: Block[]; live: boolean }) {
   const isDiff = blocks[0]?.kind === 'diff';
   const title = isDiff ? 'Diff' : blocks[0]?.kind === 'text' ? 'Answer' : 'Artifact';
   return (
-    <Section title={title} note={name ?? id}>
+    <Section title={title} note={name}>
       <Answer blocks={blocks} live={live && !isDiff} />
     </Section>
   );
@@ -173,12 +88,23 @@ function Details({ task, isLive }: { task: TaskView; isLive: boolean }) {
   const { id, ended, request, usage, metadata } = head;
   return (
     <>
-      <Header task={task} />
+      <TaskHeader task={task} />
       <OpenRequest taskId={id} request={request} />
       <Prompt task={task} />
-      <Outcome task={task} />
+      {isNoteTheAnswer(head, artifacts) ? (
+        <Section title="Answer">
+          <Answer blocks={noteOf(head)} />
+        </Section>
+      ) : (
+        <Outcome head={head} />
+      )}
       {artifacts.map((artifact) => (
-        <Artifact key={artifact.id} artifact={artifact} live={!ended} />
+        <Artifact
+          key={artifact.id}
+          name={nameOf(artifact, artifacts)}
+          blocks={artifact.blocks}
+          live={!ended}
+        />
       ))}
       {ended && <Changes taskId={id} />}
       <Section title="Timeline">

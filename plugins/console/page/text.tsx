@@ -32,19 +32,23 @@ export function Code({ text }: { text: string }) {
   );
 }
 
-export function Facts({ facts }: { facts: Record<string, string> }) {
+/** Those without a value are left out. */
+export function Facts({ facts }: { facts: Record<string, string | undefined> }) {
   return (
     <dl class="facts">
-      {Object.entries(facts).map(([name, value]) => (
-        <div key={name}>
-          <dt>
-            <Text text={name} exact />
-          </dt>
-          <dd>
-            <Text text={value} exact />
-          </dd>
-        </div>
-      ))}
+      {Object.entries(facts).map(
+        ([name, value]) =>
+          value !== undefined && (
+            <div key={name}>
+              <dt>
+                <Text text={name} exact />
+              </dt>
+              <dd>
+                <Text text={value} exact />
+              </dd>
+            </div>
+          ),
+      )}
     </dl>
   );
 }

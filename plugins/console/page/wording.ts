@@ -22,3 +22,5 @@ export const repliedBy = (sender: StepReply['sender'], caller = 'The caller'): s
 
 /** What became of an approval that came after its agent had ended. */
 export const LAPSED = 'It was not carried out, since the agent had ended.';
+
+export const verdictOf = (hasPassed: boolean): string => (hasPassed ? 'Check passed' : 'Check failed');

@@ -12,9 +12,10 @@ function blockOf(part: Part): Block {
 
   // The patch of a task that did not complete is a raw part.
   if (isDiff) return { kind: 'diff', text: textOfPatch(Buffer.from(raw, 'base64')) };
+  const size = Buffer.byteLength(raw, 'base64');
   return {
     kind: 'file',
-    text: `${filename ?? 'A file'} (${type}, ${Buffer.byteLength(raw, 'base64')} bytes)`,
+    text: `${filename ?? 'A file'} (${type}, ${size} ${size === 1 ? 'byte' : 'bytes'})`,
   };
 }
 

@@ -12,11 +12,11 @@ import {
 import type { Apply, ChangesView, Check, Omission, Patch } from '../api/changes.js';
 import { entriesOf, type Totals, totalsOf } from '../patch/files.js';
 import { blocksOf } from './blocks.js';
+import { stringOf } from './metadata.js';
 import { textOfPatch } from './patch-text.js';
 
 const STATE_VARIABLE = 'A2A_ROUTER_STATE_DIR';
 
-const stringOf = (value: unknown) => (typeof value === 'string' ? value : undefined);
 const numberOf = (value: unknown) => (typeof value === 'number' ? value : undefined);
 
 function patchOf(task: Task): Patch | undefined {
@@ -47,7 +47,7 @@ function checkDataOf(task: Task): Record<string, unknown> | undefined {
 }
 
 /** A peer passes on only the artifact, and an artifact is left out where it does not fit. */
-function checkOf(task: Task): Check | undefined {
+export function checkOf(task: Task): Check | undefined {
   const data = checkDataOf(task);
   const { check = data, errorCode } = task.metadata;
   if (!isRecord(check) || typeof check.passed !== 'boolean') return undefined;

@@ -12,6 +12,7 @@ import {
   Type,
 } from '../../../core/index.js';
 import type { AgentView, Overview, Row, RowPage } from '../api/index.js';
+import { resumeAtOf } from './metadata.js';
 import { STATES, titleOf } from './task.js';
 
 const ROWS_PER_PAGE = 50;
@@ -19,8 +20,6 @@ const KEPT_TITLES = 2000;
 const INPUT = 'TASK_STATE_INPUT_REQUIRED';
 const CREDENTIALS = 'TASK_STATE_AUTH_REQUIRED';
 const COUNTED: TaskState[] = ['TASK_STATE_WORKING', 'TASK_STATE_SUBMITTED', INPUT, CREDENTIALS];
-/** A task that a peer has parked is still working here. */
-export const PARKED_STATES: TaskState[] = ['TASK_STATE_SUBMITTED', 'TASK_STATE_WORKING'];
 
 export const InboxQuery = Type.Object({
   caller: Type.Optional(Type.String()),
@@ -34,13 +33,6 @@ export const TasksQuery = Type.Object({
   context: Type.Optional(Type.String()),
   search: Type.Optional(Type.String()),
 });
-
-/** When a parked task goes on. */
-export function resumeAtOf({ status, metadata: { resumeAt } }: OperatorTask): string | undefined {
-  const time =
-    typeof resumeAt === 'string' && PARKED_STATES.includes(status.state) ? Date.parse(resumeAt) : NaN;
-  return Number.isNaN(time) ? undefined : new Date(time).toISOString();
-}
 
 /** The lists and counts of the page, over the tasks of all callers. */
 export class Listings {

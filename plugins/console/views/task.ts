@@ -11,6 +11,7 @@ import {
 } from '../../../core/index.js';
 import type { ArtifactView, Head, Said, State, Step } from '../api/index.js';
 import { blocksOf } from './blocks.js';
+import { resumeAtOf, stringOf, timeOf, workspaceOf } from './metadata.js';
 import { requestOf } from './requests.js';
 
 const TITLE_CHARACTERS = 160;
@@ -32,15 +33,18 @@ export function titleOf(firstWords: string): string {
   return text.length > TITLE_CHARACTERS ? `${start}…` : start;
 }
 
-export function headOf(
-  { id, contextId, status, metadata }: Task,
-  asking?: Parameters<typeof requestOf>[1],
-): Head {
+export function headOf(task: Task, asking?: Parameters<typeof requestOf>[1]): Head {
+  const { id, contextId, status, metadata } = task;
   return {
     id,
     contextId,
     agent: String(metadata.agent),
     state: STATES[status.state],
+    createdAt: timeOf(metadata.createdAt),
+    resumeAt: resumeAtOf(task),
+    ...workspaceOf(task),
+    branch: stringOf(metadata.branch),
+    model: stringOf(metadata.model),
     ended: isTerminal(status.state),
     isUnknown: outcomeOf({ status, metadata }).isUnknown,
     note: textOf(status.message?.parts),
@@ -62,7 +66,5 @@ export function saidOf({ role, parts }: Message): Said {
 }
 
 export function artifactOf({ artifactId, name, parts }: Artifact): ArtifactView {
-  // An agent that was sent back to work answers again under the same name, and an id that ends in a number.
-  const shown = name !== undefined && /-\d+$/.test(artifactId) ? `${name} (${artifactId})` : name;
-  return { id: artifactId, name: shown, blocks: blocksOf(parts) };
+  return { id: artifactId, name, blocks: blocksOf(parts) };
 }

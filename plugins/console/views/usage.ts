@@ -7,7 +7,7 @@ import {
   Type,
 } from '../../../core/index.js';
 import type { ParkedTask, ParkedView, UsageView } from '../api/usage.js';
-import { PARKED_STATES, resumeAtOf } from './listings.js';
+import { PARKED_STATES, resumeAtOf } from './metadata.js';
 import { titleOf } from './task.js';
 
 const PARKED_SHOWN = 50;

@@ -2,30 +2,28 @@ import type { ComponentChildren } from 'preact';
 import { useEffect, useRef, useState } from 'preact/hooks';
 import { type Exchange, type Head, isAnswer } from '../../api/index.js';
 import { Blocks } from '../blocks.js';
-import { Badge, Time } from '../controls.js';
+import { Status } from '../controls.js';
 import { PatchTotals } from '../diff/counts.js';
 import { Answer } from '../markdown/answer.js';
 import { LoadProblem } from '../notices.js';
+import { isNoteTheAnswer, noteOf, Outcome } from '../outcome.js';
 import { OpenRequest } from '../request.js';
 import { taskPath, withQuery } from '../state/client.js';
 import { useTask } from '../state/feed.js';
 import { useLatest } from '../state/latest.js';
 import { linkTo } from '../state/place.js';
 import { useAnswer } from '../state/polling.js';
-import { number } from '../wording.js';
+import { number, verdictOf } from '../wording.js';
 import { RemarkCard } from './remark.js';
 
-function Footer({ exchange: { head, changes } }: { exchange: Exchange }) {
-  const { resumeAt } = head.metadata;
+function Footer({ exchange: { head, changes, hasPassed } }: { exchange: Exchange }) {
   return (
     <footer>
-      <Badge state={head.state} />
-      {typeof resumeAt === 'string' && (
-        <span class="about">
-          Parked until <Time time={resumeAt} />
-        </span>
-      )}
+      <Status head={head} />
       {changes && <PatchTotals {...changes} />}
+      {hasPassed !== undefined && (
+        <span class={`verdict ${hasPassed ? 'completed' : 'failed'}`}>{verdictOf(hasPassed)}</span>
+      )}
       <a href={linkTo({ view: 'tasks', task: head.id })}>
         {changes ? 'Review the changes' : 'Open the task'}
       </a>
@@ -33,14 +31,14 @@ function Footer({ exchange: { head, changes } }: { exchange: Exchange }) {
   );
 }
 
-/** The words of the newest status. Some agents answer there, and not in an artifact. */
+/** The words of the newest status. An open task has no timeline here to tell how it goes on. */
 function Note({ exchange: { head, answers } }: { exchange: Exchange }) {
-  const { note: text, request, state, ended } = head;
-  if (!text || request) return null;
-  if (state === 'completed' && answers.length === 0) return <Answer blocks={[{ kind: 'text', text }]} />;
+  if (!head.note || head.request) return null;
+  if (isNoteTheAnswer(head, answers)) return <Answer blocks={noteOf(head)} author={head.agent} />;
+  if (head.ended) return <Outcome head={head} />;
   return (
-    <div class={ended ? `ending ${state}` : 'about'}>
-      <Blocks blocks={[{ kind: 'text', text }]} />
+    <div class="about">
+      <Blocks blocks={noteOf(head)} />
     </div>
   );
 }
@@ -68,7 +66,7 @@ function Said({ exchange, caller, children }: SaidProps) {
           <RemarkCard remark={remark} caller={caller} agent={head.agent} />
         ))}
       {answers.map(({ id, blocks }) => (
-        <Answer key={id} blocks={blocks} live={!head.ended} />
+        <Answer key={id} blocks={blocks} live={!head.ended} author={head.agent} />
       ))}
       <Note exchange={exchange} />
       {children}

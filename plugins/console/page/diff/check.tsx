@@ -1,6 +1,6 @@
 import type { Check } from '../../api/changes.js';
 import { Code, Text } from '../text.js';
-import { counted } from '../wording.js';
+import { counted, verdictOf } from '../wording.js';
 
 function factsOf({ passed, rounds, seconds, exitCode, timedOut, isReported }: Check): string {
   const ending = exitCode === undefined ? !passed && 'no exit status' : `exit status ${exitCode}`;
@@ -26,7 +26,7 @@ export function CheckResult({ check }: { check: Check | undefined }) {
   return (
     <div class={`check-result ${passed ? 'completed' : 'failed'}`} role="group" aria-label="Check">
       <p>
-        <b>{passed ? 'Check passed' : 'Check failed'}</b>{' '}
+        <b class="verdict">{verdictOf(passed)}</b>{' '}
         <span class="diff-path">
           <Text text={command ?? ''} exact />
         </span>{' '}

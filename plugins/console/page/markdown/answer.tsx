@@ -3,7 +3,7 @@ import type { Block } from '../../api/index.js';
 import { Blocks } from '../blocks.js';
 import { Copy } from '../copy.js';
 import { usePart } from '../paging.js';
-import { Code } from '../text.js';
+import { Code, Text } from '../text.js';
 import { CodeBlock } from './code-block.js';
 import { Markdown } from './markdown.js';
 import { type Part, partsOf, piecesOf, wholeCodeOf } from './parts.js';
@@ -54,7 +54,7 @@ function Rendered({ text, part }: { text: string; part: Part }) {
 }
 
 /** The frame tells what the agent wrote from what the console says. */
-function Framed({ text: newest, live }: { text: string; live: boolean }) {
+function Framed({ text: newest, live, author }: { text: string; live: boolean; author?: string }) {
   const text = usePaced(newest, live);
   const parts = useParts(text);
   const [index, pager] = usePart(parts.length, live);
@@ -68,6 +68,11 @@ function Framed({ text: newest, live }: { text: string; live: boolean }) {
   return (
     <div class="answer">
       <div class="answer-bar">
+        {author && (
+          <b>
+            <Text text={author} />
+          </b>
+        )}
         <div class="answer-views" role="group" aria-label="View">
           <button type="button" aria-pressed={!raw} onClick={() => setRaw(false)}>
             Markdown
@@ -84,13 +89,20 @@ function Framed({ text: newest, live }: { text: string; live: boolean }) {
   );
 }
 
+interface AnswerProps {
+  blocks: Block[];
+  live?: boolean;
+  /** The agent, where others speak too. */
+  author?: string;
+}
+
 /** What an agent answered, with its text as Markdown. A `live` answer shows its end. */
-export function Answer({ blocks, live = false }: { blocks: Block[]; live?: boolean }) {
+export function Answer({ blocks, live = false, author }: AnswerProps) {
   return (
     <>
       {blocks.map((block) =>
         block.kind === 'text' ? (
-          <Framed text={block.text} live={live} />
+          <Framed text={block.text} live={live} author={author} />
         ) : (
           <Blocks blocks={[block]} live={live} />
         ),

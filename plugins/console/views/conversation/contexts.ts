@@ -4,7 +4,6 @@ import {
   DEFAULT_CALLER,
   hasCode,
   isAsking,
-  isRecord,
   isTerminal,
   type ListQuery,
   OPERATOR,
@@ -16,26 +15,11 @@ import {
   type Task,
   TASK_STATES,
 } from '../../../../core/index.js';
-import {
-  type ConversationView,
-  type Destination,
-  type OpenTask,
-  TASKS_AT_FIRST,
-  type Workspace,
-} from '../../api/index.js';
+import { type ConversationView, type Destination, type OpenTask, TASKS_AT_FIRST } from '../../api/index.js';
+import { workspaceOf } from '../metadata.js';
 
 const MAX_PAGE_SIZE = 100;
 const OPEN_STATES = TASK_STATES.filter((state) => !isTerminal(state));
-
-const textIn = (value: unknown): string | undefined => (typeof value === 'string' ? value : undefined);
-
-function workspaceOf(task: Task | undefined): Workspace {
-  const { workspace, baseRef } = task?.metadata ?? {};
-  return {
-    repository: isRecord(workspace) ? textIn(workspace.repository) : undefined,
-    base: textIn(baseRef),
-  };
-}
 
 const hasEnded = ({ status }: Task): boolean => isTerminal(status.state);
 

@@ -8,7 +8,7 @@ import {
 } from '../../../../core/index.js';
 import { type Block, type Exchange, isAnswer, type Remark, type Request } from '../../api/index.js';
 import { blocksOf } from '../blocks.js';
-import { totalsOfTask } from '../changes.js';
+import { checkOf, totalsOfTask } from '../changes.js';
 import { requestOf } from '../requests.js';
 import { artifactOf, headOf } from '../task.js';
 
@@ -100,10 +100,12 @@ function remarksOf(log: LogEvent[], metadata: Metadata): Remark[] {
 
 export async function exchangeOf(router: Router, id: string): Promise<Exchange> {
   const task = await router.getTask({ id, historyLength: 0 }, { caller: OPERATOR });
+  const check = checkOf(task);
   return {
     head: headOf(task),
     remarks: remarksOf(await router.logOf({ id }, { caller: OPERATOR }), task.metadata),
     answers: (task.artifacts ?? []).map(artifactOf).filter(isAnswer),
     changes: totalsOfTask(task),
+    hasPassed: check && !check.isStale && !check.isReported ? check.passed : undefined,
   };
 }
