@@ -35,13 +35,18 @@ function tokensOf(task: Task): string {
   return totalTokens === undefined ? '' : withCommas(totalTokens);
 }
 
-/** The end of what a failed check has printed, marked so that it cannot pose as the command's own lines. */
-export function failedCheckOutput(task: Task): string[] {
+/** The lines that the check has printed, marked so that they cannot pose as the command's own. */
+function checkOutput(task: Task): string[] {
   const data = artifactOf(task, 'check')?.parts[0]?.data;
-  if (!isRecord(data) || data.passed !== false || typeof data.output !== 'string') return [];
-  const lines = data.output.trim() === '' ? [] : data.output.trimEnd().split('\n');
-  return lines.slice(-SHOWN_OUTPUT_LINES).map((line) => `│ ${line}`);
+  const output = isRecord(data) && typeof data.output === 'string' ? data.output.trimEnd() : '';
+  return output === '' ? [] : output.split('\n').map((line) => `│ ${line}`);
 }
+
+export const failedCheckOutput = (task: Task): string[] =>
+  checkOf(task)?.passed === false ? checkOutput(task).slice(-SHOWN_OUTPUT_LINES) : [];
+
+/** The verdict and all of the output of a task that was checked. */
+export const describeCheck = (task: Task): string => [verdictOf(task), ...checkOutput(task)].join('\n');
 
 /** The rows that tell how an ended task went. */
 export async function summaryOf(task: Task, connection: Connection | undefined): Promise<string[][]> {

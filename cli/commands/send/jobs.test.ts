@@ -79,6 +79,17 @@ test('`--task` steers a job, and the patches of its turns are one', async () => 
   expect((await near.run(['tasks', 'diff', id])).stdout).toBe(diffOf('hold') + diffOf('more'));
 });
 
+test('`--task` of a job that has ended runs nothing, and names the context to go on in', async () => {
+  const echo = echoBackend();
+  const { near, send } = await remote(echo);
+  const { id } = await send('first', { contextId: 'the cart' });
+  expect(await near.run(['send', 'agent', 'more', '--task', id])).toMatchObject({
+    status: 2,
+    stderr: expect.stringMatching(/give --context 'the cart' in place of --task.*TASK_NOT_ASKING/s),
+  });
+  expect(echo.runs).toEqual(['first']);
+});
+
 test('a job that is sent back to fix its check has its last answer printed, and one that stays red says so', async () => {
   const { run, workspace } = await shop(
     '',
@@ -94,6 +105,9 @@ test('a job that is sent back to fix its check has its last answer printed, and 
   expect(fixed.stderr).not.toContain('Further');
   const red = await run(['send', 'agent', 'echo bad > verdict']);
   expect(red).toMatchObject({ status: 1, stderr: expect.stringMatching(/│ bad\n.*Check +FAILED/s) });
+  expect((await run(['tasks', 'show', lastWordsOf(red.stderr, 'Review')[2]])).stdout).toContain(
+    '── Check\nFAILED after 2 rounds: cat verdict; grep -q good verdict\n│ bad\n',
+  );
   const applied = await run([...lastWordsOf(red.stderr, 'Apply'), '-c', 'any'], { cwd: workspace });
   expect(applied).toMatchObject({ status: 0, stderr: expect.stringContaining('failed its check') });
 });

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
-import { errors, hasCode, isAsking, RouterError } from '../../../core/control/index.js';
+import { shellWord } from '../../../adapters/kits/agent/shell-word.js';
+import { errors, hasCode, isAsking, isTerminal, RouterError } from '../../../core/control/index.js';
 import type { SendParams, TaskEvent } from '../../../core/index.js';
 import { exit } from '../../exit.js';
 import { type Connection, connectTo, connectToUrl, isUrl, type Place } from '../../lookup/connection.js';
@@ -51,6 +52,13 @@ async function* sent(
   }
 }
 
+/** A message that came too late for its task can go on with the conversation as a new one. */
+async function noteContextOf(taskId: string, connection: Connection): Promise<void> {
+  const { status, contextId } = await connection.getTask(taskId);
+  if (isTerminal(status.state))
+    note(`To go on with its conversation, give --context ${shellWord(contextId)} in place of --task.`);
+}
+
 async function exchange(
   to: string,
   connection: Connection,
@@ -90,6 +98,7 @@ async function exchange(
       note(
         `It may have the message. To find its task, repeat the command with --message-id ${message.messageId}`,
       );
+    if (message.taskId && hasCode(error, 'TASK_NOT_ASKING')) await noteContextOf(message.taskId, connection);
     if (!view.task || !(error instanceof RouterError)) throw error;
     throw new CommandError(error.code, error.message, { taskId: view.task.id });
   } finally {

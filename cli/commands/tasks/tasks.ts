@@ -7,6 +7,7 @@ import { findTask, type Place, reachTask, STATUS_ONLY } from '../../lookup/conne
 import { readFrom, routersOf } from '../../lookup/routers.js';
 import { hasLapsed } from './approvals.js';
 import { noteIfStale } from './list.js';
+import { checkOf, describeCheck } from '../../output/summary.js';
 import { describeParts, follow, TaskView } from '../../output/task-view.js';
 import { print, printJson, table, visible } from '../../output/terminal.js';
 
@@ -43,7 +44,10 @@ function describeTask(task: OperatorTask, timeline: Timeline, isLive: boolean): 
   const sections = [
     ...history.map(({ role, parts }) => ({ title: role === 'ROLE_USER' ? 'Message' : 'Question', parts })),
     ...(steps.length > 0 ? [{ title: 'Activity', parts: steps.map((text) => ({ text })) }] : []),
-    ...artifacts.map(({ name, artifactId, parts }) => ({ title: name ?? artifactId, parts })),
+    ...artifacts.map(({ name, artifactId, parts }) => ({
+      title: name ?? artifactId,
+      parts: artifactId === 'check' && checkOf(task) ? [{ text: describeCheck(task) }] : parts,
+    })),
     ...(isNew ? [{ title: 'Status', parts: status.message?.parts }] : []),
     ...(hasLapsed(task, timeline) ? [{ title: 'Before you approve', parts: [{ text: LAPSED }] }] : []),
   ];
