@@ -55,7 +55,7 @@ async function follow(...titles) {
 }
 
 test("the README's quick start serves Codex", async () => {
-  const printed = await follow('Hand over a job', 'Call it over A2A');
+  const printed = await follow('Hand over a job', 'Review the work', 'Call it over A2A');
   expect(printed).toMatch(
     /`npm run compile` checks them.*No problem found.*TASK_STATE_COMPLETED.*Add a test for the cart \| Now run it.*Stopped the router/s,
   );
