@@ -28,7 +28,8 @@ function describeWork(work: Work): string {
   const state = WORK_STATES[work.state];
   if (work.kind === 'fileChange') return `${state}: change ${work.paths.join(', ')}`;
   if (work.kind === 'toolCall') return `${state}: tool ${work.name}`;
-  return `${work.exitCode === undefined ? state : `exit status ${work.exitCode}`}: ${work.command}`;
+  const verdict = work.exitCode === undefined ? state : `exit status ${work.exitCode}`;
+  return `${work.purpose ? `${work.purpose}, ` : ''}${verdict}: ${work.command}`;
 }
 
 function describeStep(step: Step, isLive: boolean): string | undefined {

@@ -4,6 +4,7 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { artifactOf, patchOf } from '../../adapters/kits/agent/diffs/git.fixture.js';
+import { Timeline } from '../../adapters/kits/agent/index.js';
 import { statusTextOf, tempFolder } from '../../core/router.fixture.js';
 import { topsOf, withWorktrees } from './worktrees.fixture.js';
 
@@ -27,6 +28,20 @@ test('a check that passes is on the task, and what it writes is not in the patch
     'running',
     'completed',
   ]);
+});
+
+test("the timeline has the setup and each round's check once, apart from the agent's own commands", async () => {
+  const { send, router } = await withWorktrees(
+    { setup: 'echo ready', check: CHECK },
+    { fixes: ['echo good > b.txt'] },
+  );
+  const { steps } = new Timeline(await router.logOf(await send('echo bad > b.txt')));
+  expect(steps.filter(({ purpose }) => purpose)).toMatchObject([
+    { purpose: 'setup', command: 'echo ready', state: 'completed', exitCode: 0, output: 'ready' },
+    { purpose: 'check', round: 1, command: CHECK, state: 'failed', exitCode: 1, output: 'bad' },
+    { purpose: 'check', round: 2, command: CHECK, state: 'completed', exitCode: 0, output: 'good' },
+  ]);
+  expect(steps.filter(({ text }) => /^Running the|^The setup/.test(text))).toEqual([]);
 });
 
 test('a task that is steered past its check is checked again, and claims no check if it is canceled first', async () => {

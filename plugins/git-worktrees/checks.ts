@@ -1,7 +1,7 @@
 import { type Finish, type Host, type Records, type Review, RouterError } from '../../core/index.js';
 import { diffs } from '../../adapters/kits/agent/index.js';
 import type { Contexts } from './contexts.js';
-import { type CommandOutcome, howItEnded, runCommand } from './run-command.js';
+import { activityOf, type CommandOutcome, type CommandPlan, howItEnded, runCommand } from './run-command.js';
 
 interface CheckNote {
   /** While the check runs, the tree that it was given. */
@@ -46,25 +46,21 @@ export class Checks {
     turn.signal.throwIfAborted();
 
     await this.notes.update(key, (note) => ({ ...note, tree }));
-    const activity = { kind: 'command', id: `check-${followUps + 1}`, command: work.settings.check } as const;
-    await turn.report({ ...activity, state: 'running' });
-    const plan = {
+    const plan: CommandPlan = {
       step: 'check',
+      id: `check-${followUps + 1}`,
       settings,
       top: worktree.path,
       cwd,
       reach: work.reach,
       signal: turn.signal,
-    } as const;
+      progress: (text, activity) => review.progress(text, activity),
+    };
     // The patch is what was checked, without what the check itself writes.
-    const outcome = await runCommand(this.host, {
-      ...plan,
-      progress: (text) => review.progress(text),
-    }).finally(() => worktree.restore(tree));
+    const outcome = await runCommand(this.host, plan).finally(() => worktree.restore(tree));
     await this.notes.update(key, () => ({ outcome: { ...outcome, rounds: followUps + 1 } }));
-    const { passed, exitCode, output } = outcome;
-    await turn.report({ ...activity, state: passed ? 'completed' : 'failed', exitCode, output });
-    if (passed) return undefined;
+    await turn.report(activityOf(plan, outcome));
+    if (outcome.passed) return undefined;
 
     const failure = `The check, \`${outcome.command}\`, ${howItEnded(outcome)}.`;
     if (followUps >= settings.fixRounds)

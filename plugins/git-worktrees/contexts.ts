@@ -17,7 +17,7 @@ import { branchFor, commitMessageFor } from './names.js';
 import { idOf, type Note } from './notes.js';
 import { type Options, type RepositorySettings, settingsOf } from './options.js';
 import { reachOf } from './reach.js';
-import { howItEnded, runCommand } from './run-command.js';
+import { activityOf, type CommandPlan, howItEnded, runCommand } from './run-command.js';
 import { choiceIn } from './selection.js';
 import { foldersIn, openSlotIn, takeFolder } from './slots.js';
 import { filesIn, type Waiting, Worktree } from './worktree/worktree.js';
@@ -255,17 +255,17 @@ export class Contexts {
     preparation: Preparation,
     { worktree, settings, cwd, reach }: Omit<Work, 'from'> & { settings: RepositorySettings },
   ): Promise<void> {
-    const { signal } = preparation;
-    const progress = (text: string): Promise<void> => preparation.progress(text);
-    const outcome = await runCommand(this.host, {
+    const plan: CommandPlan = {
       step: 'setup',
       settings,
       top: worktree.path,
       cwd,
       reach,
-      signal,
-      progress,
-    });
+      signal: preparation.signal,
+      progress: (text, activity) => preparation.progress(text, activity),
+    };
+    const outcome = await runCommand(this.host, plan);
+    await preparation.progress('The setup has ended.', activityOf(plan, outcome));
     if (outcome.passed) return worktree.setAsideChanges();
     const hint = settings.setupNetwork ? '' : ' It has no network unless `setupNetwork` is set.';
     const output = outcome.output.slice(-QUOTED_CHARACTERS).toWellFormed();

@@ -1,6 +1,6 @@
 import { stripVTControlCharacters } from 'node:util';
 import { AgentProcess, type Reach, secretVariables } from '../../adapters/kits/agent/index.js';
-import type { Host } from '../../core/index.js';
+import type { Activities, Activity, Host } from '../../core/index.js';
 import type { RepositorySettings } from './options.js';
 
 const TAIL_CHARACTERS = 16_000;
@@ -13,13 +13,15 @@ const CACHES = 'export XDG_CACHE_HOME="$TMPDIR/cache" npm_config_cache="$TMPDIR/
 export interface CommandPlan {
   /** The option that holds the command. */
   step: 'setup' | 'check';
+  /** Its activity's id. @default step */
+  id?: string;
   settings: RepositorySettings;
   /** The worktree, and the folder in it to run in. */
   top: string;
   cwd: string;
   reach?: Reach;
   signal?: AbortSignal;
-  progress?(text: string): Promise<void>;
+  progress?(text: string, activity?: Activity): Promise<void>;
 }
 
 export interface CommandOutcome {
@@ -36,6 +38,17 @@ export interface CommandOutcome {
 export function howItEnded({ exitCode, timedOut, seconds }: CommandOutcome): string {
   if (timedOut) return `was stopped after ${seconds} seconds`;
   return exitCode === undefined ? 'was killed' : `ended with exit status ${exitCode}`;
+}
+
+/** The command as the task's timeline shows it: running or, with its outcome, ended. */
+export function activityOf(
+  { step, id = step, settings }: CommandPlan,
+  outcome?: CommandOutcome,
+): Activities['command'] {
+  const activity = { kind: 'command', id, purpose: step, command: settings[step] ?? '' } as const;
+  if (!outcome) return { ...activity, state: 'running' };
+  const { passed, exitCode, output } = outcome;
+  return { ...activity, state: passed ? 'completed' : 'failed', exitCode, output };
 }
 
 function start(
@@ -62,7 +75,7 @@ function start(
 export async function runCommand(host: Host, plan: CommandPlan): Promise<CommandOutcome> {
   const { step, settings, signal } = plan;
   const command = settings[step] ?? '';
-  await plan.progress?.(`Running the ${step}: ${command}`);
+  await plan.progress?.(`Running the ${step}: ${command}`, activityOf(plan));
   const timeUp = new AbortController();
   const child = await start(host, plan, AbortSignal.any([timeUp.signal, ...(signal ? [signal] : [])]));
   child.stdin.end();
