@@ -3,6 +3,7 @@ export {
   artifactsOf,
   canApply,
   isPartial,
+  joiningWarningOf,
   patchesOf,
   patchOf,
 } from '../../adapters/kits/agent/diffs/task-patch.js';

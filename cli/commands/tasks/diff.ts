@@ -6,9 +6,9 @@ import {
   artifactOf,
   filesIn,
   isPartial,
+  joiningWarningOf,
   oldNameOf,
   type PatchedFile,
-  patchesOf,
   patchOf,
   shownName,
   totalOf,
@@ -61,17 +61,6 @@ function countsOf(file: PatchedFile): object {
   return { path: shownName(name), oldPath: oldName && shownName(oldName), added, removed, isBinary };
 }
 
-/** Whether one patch renames a file that an earlier one has changed. Given both at once, git takes the file from before either. */
-function renamesChangedFile(patches: Buffer[]): boolean {
-  if (patches.length < 2) return false;
-  const changed = new Set<string | undefined>();
-  for (const file of patches.flatMap(filesIn)) {
-    if (changed.has(oldNameOf(file))) return true;
-    changed.add(file.name);
-  }
-  return false;
-}
-
 function printPatch(patch: Buffer): void {
   const { stdout } = process;
   if (!stdout.isTTY) stdout.write(patch);
@@ -92,10 +81,8 @@ export async function diff(
   else if (patch && options.stat) print(statOf(filesIn(patch)));
   else if (patch) printPatch(patch);
   noteCaveats(task);
-  if (renamesChangedFile(patchesOf(task)))
-    note(
-      'One turn renames a file that an earlier one changed, so `git apply` would lose that change. Use `tasks apply`.',
-    );
+  const warning = joiningWarningOf(task);
+  if (warning) note(warning);
   if (!patch && !isPartial(task)) note('The task has no patch.');
   const { previousTask } = task.metadata;
   if (typeof previousTask === 'string')

@@ -89,7 +89,9 @@ export function changesOf(task: Task, config: Host['config']): ChangesView {
   if (!isTerminal(task.status.state)) return { caveats: [], omissions: [] };
   return {
     patch: patchOf(task),
-    caveats: [...new Set(diffs.artifactsOf(task, 'diff').flatMap(caveatsOf))],
+    caveats: [...new Set(diffs.artifactsOf(task, 'diff').flatMap(caveatsOf))].concat(
+      diffs.joiningWarningOf(task) ?? [],
+    ),
     omissions: diffs.artifactsOf(task, 'left-out').flatMap(({ parts }) => parts.map(omissionOf)),
     check: checkOf(task),
     apply: applyOf(task, config),

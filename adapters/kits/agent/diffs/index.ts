@@ -15,7 +15,7 @@ export {
   withoutMereFolders,
 } from './git.js';
 export { Repositories, type Repository } from './repositories.js';
-export { artifactOf, artifactsOf, canApply, isPartial, patchOf } from './task-patch.js';
+export { artifactOf, artifactsOf, canApply, isPartial, joiningWarningOf, patchOf } from './task-patch.js';
 export {
   type AttributeSource,
   copyIndex,

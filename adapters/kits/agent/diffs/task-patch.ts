@@ -28,6 +28,14 @@ export function patchOf(task: Task): Buffer | undefined {
   return patches.length > 0 ? Buffer.concat(patches) : undefined;
 }
 
+/** Given several patches at once, git renames a file as it was before any of them. */
+export function joiningWarningOf(task: Task): string | undefined {
+  const [, ...later] = patchesOf(task);
+  return later.some((patch) => patch.includes('\nrename from '))
+    ? "A later turn renames a file, so `git apply` would lose an earlier turn's change to it. Use `tasks apply`."
+    : undefined;
+}
+
 /** Whether the task has changed more than its patch holds. */
 export const isPartial = (task: Task): boolean =>
   artifactOf(task, 'left-out') !== undefined ||
