@@ -4,7 +4,7 @@ import {
   isAsking,
   OPERATOR,
   type Part,
-  problemsOf,
+  matches,
   type Router,
   RouterError,
   type Static,
@@ -47,8 +47,6 @@ const Form = Type.Object({
   ),
 });
 
-const isForm = (data: unknown): data is Static<typeof Form> => problemsOf(Form, data).length === 0;
-
 /** For a new or a deleted file, Codex gives its content and no diff. */
 const SIGNS = new Map<string, '+' | '-'>([
   ['add', '+'],
@@ -76,7 +74,7 @@ function approvalOf({ code, kind, command, changes, details }: AskedApproval, la
 }
 
 function questionOf(parts: Part[]): Question {
-  const { questions = [] } = parts.map(({ data }) => data).find(isForm) ?? {};
+  const { questions = [] } = parts.map(({ data }) => data).find((data) => matches(Form, data)) ?? {};
   return {
     type: 'question',
     fields: questions.map(({ id, question, options, isSecret }) => ({
