@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { createHash } from 'node:crypto';
 import { setImmediate, setTimeout } from 'node:timers/promises';
+import { hasCode } from '../api/errors.js';
 import type { RecordChange } from '../api/records.js';
 import type { Arrival, LogEntry, TaskRecord } from '../log/records.js';
 import { advance, type Command } from '../log/state-machine.js';
@@ -66,8 +67,19 @@ function picker(): <T>(choices: readonly T[]) => T {
 
 const idsOf = (tasks: { id: string }[]): string[] => tasks.map(({ id }) => id);
 
+/** A store may refuse a search while it has much to index. */
+async function untilIndexed(store: Store): Promise<void> {
+  try {
+    await store.count({ search: 'any' });
+  } catch (error) {
+    if (!hasCode(error, 'SEARCH_NOT_READY')) throw error;
+    await untilIndexed(store);
+  }
+}
+
 /** The ids that a search gives, a few at a time. Their number has to be its total. */
 async function foundBy(store: Store, search: string, filter: TaskFilter = {}): Promise<string[]> {
+  await untilIndexed(store);
   const ids = idsOf((await pagesOf(store, { ...filter, search }, 4)).flat());
   assert.equal(await store.count({ ...filter, search }), ids.length);
   return ids;

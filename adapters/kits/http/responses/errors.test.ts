@@ -81,6 +81,7 @@ function breakMethod(router, method, fail) {
     if (method === 'stream') yield { task: TASK };
     yield await call(...given);
   }
+  if (method === 'subscribe') spyOnRouters(router, 'getTask').mockResolvedValue(TASK);
   spyOnRouters(router, method).mockImplementation(['stream', 'subscribe'].includes(method) ? stream : call);
   return reached.promise;
 }
