@@ -94,7 +94,8 @@ export class Queries implements TaskQueries {
     const { contextId, status, statusTimestampAfter, pageToken, ...shown } = parseListQuery(query);
     const { pageSize = 50, historyLength = 0, includeArtifacts = false } = shown;
     const since = statusTimestampAfter === undefined ? undefined : firstMillisecondFrom(statusTimestampAfter);
-    const search = query.search?.trim() || undefined;
+    const words = query.search?.trim();
+    const search = words === '' ? undefined : words;
     if (search !== undefined && !this.store.canSearch)
       throw errors.invalidParams({ path: 'search', message: "is not supported by this router's store." });
     const caller = callerOf(scope) ?? query.caller;

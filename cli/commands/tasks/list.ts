@@ -1,6 +1,6 @@
 import { setImmediate } from 'node:timers/promises';
 import { hasCode, isTerminal, RouterError, stateName, TASK_STATES } from '../../../core/control/index.js';
-import type { ListQuery, OperatorTask, TaskState } from '../../../core/index.js';
+import type { ListQuery, OperatorTask, Task, TaskState } from '../../../core/index.js';
 import { EXIT } from '../../output/exit-status.js';
 import { type KnownRouter, readFrom, routersOf, type TaskSource } from '../../lookup/routers.js';
 import { note, print, printPiece, table, visible } from '../../output/terminal.js';
@@ -30,7 +30,7 @@ async function stateNamed(name: string): Promise<TaskState> {
 }
 
 interface Listed {
-  task: OperatorTask;
+  task: Task & Partial<Pick<OperatorTask, 'caller'>>;
   title: string;
 }
 

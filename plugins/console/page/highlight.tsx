@@ -95,10 +95,10 @@ export function useHighlightedLines(code: string, nameOrPath: string): Component
     let isDone = true;
     const lines = slicesOf(code).flatMap((slice) => {
       const key = `${language} ${slice}`;
-      const nodes = language && (before.get(key) ?? (hasTime() && coloured(slice, language)));
+      const nodes = before.get(key) ?? (language && hasTime() ? coloured(slice, language) : undefined);
       if (nodes) known.current.set(key, nodes);
       else if (language) isDone = false;
-      return nodes || slice.split('\n').map(plain);
+      return nodes ?? slice.split('\n').map(plain);
     });
     return { lines, isDone };
   }, [code, language, round]);
