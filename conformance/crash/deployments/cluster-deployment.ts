@@ -6,8 +6,18 @@ import { RouterProgram } from './router-program.js';
 
 const NAMES = ['a', 'b', 'c'];
 const AFFECTED: Victim['affects'] = ['codex', 'peer'];
-const CHECK_INDEXES = `SELECT bt_index_check(index => relation.oid, heapallindexed => true) FROM pg_class AS relation
-  WHERE relkind = 'i' AND relnamespace = 'a2a_router'::regnamespace`;
+
+/** Fails unless each index has every row. amcheck reads only B-trees, so the search index is asked for each word. */
+const CHECK_INDEXES = `DO $$ BEGIN
+  PERFORM bt_index_check(index => relation.oid, heapallindexed => true)
+    FROM pg_class AS relation JOIN pg_am AS method ON method.oid = relam
+    WHERE amname = 'btree' AND relnamespace = 'a2a_router'::regnamespace;
+  SET LOCAL enable_seqscan = off;
+  ASSERT NOT EXISTS (
+    SELECT FROM a2a_router.search AS stored, unnest(tsvector_to_array(words)) AS word
+    WHERE stored.task NOT IN (SELECT task FROM a2a_router.search WHERE words @@ quote_literal(word)::tsquery)
+  ), 'The search index lacks a word of a task.';
+END $$`;
 
 /** Three routers on one PostgreSQL. */
 export const clusterDeployment: Deploy = ({ folder, config, env }) => {
