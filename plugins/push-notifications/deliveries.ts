@@ -17,6 +17,7 @@ import type { PushSender } from './sender.js';
 
 /** Progress is saved at each status and after this many chunks, so a crash repeats no more than that. */
 const CHUNKS_PER_SAVE = 50;
+const SCAN_MS = 5000;
 
 /** A webhook that has events to come. */
 interface Due {
@@ -51,6 +52,7 @@ export class Deliveries {
   private readonly running = new Map<string, { stop: AbortController; ended: Promise<void> }>();
   private closed = false;
   private hasWarned = false;
+  private timer: NodeJS.Timeout | undefined;
 
   constructor(
     private readonly router: Router,
@@ -58,6 +60,13 @@ export class Deliveries {
     private readonly sender: PushSender,
   ) {
     this.due = host.records('push-notifications/due');
+  }
+
+  /** It goes on looking: for what a failure of the store has left, or the plugin that a reload has replaced by this one. */
+  async start(): Promise<void> {
+    await this.resume();
+    const failed = (err: unknown): void => this.router.log.debug({ err }, 'webhooks will be taken up later');
+    if (!this.closed) this.timer = setInterval(() => void this.resume().catch(failed), SCAN_MS).unref();
   }
 
   /** Takes up this node's webhooks, and those of the nodes that are away. */
@@ -97,6 +106,7 @@ export class Deliveries {
 
   async close(): Promise<void> {
     this.closed = true;
+    clearInterval(this.timer);
     await Promise.all([...this.running.keys()].map((key) => this.halt(key)));
     await this.sender.close();
   }

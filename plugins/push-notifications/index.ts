@@ -56,7 +56,7 @@ export const pushNotifications = defineFactory(
           capabilities.pushNotifications = true;
         });
       },
-      start: () => deliveries?.resume(),
+      start: () => deliveries?.start(),
       stop: () => deliveries?.close(),
     };
   },
