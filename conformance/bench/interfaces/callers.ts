@@ -121,7 +121,7 @@ export async function routerWithCallers(folder: string) {
     },
     CLI: {
       send: (prompt) => toExit(prompt, [MAIN, 'send', 'agent', '-', ...config], prompt),
-      list: () => toExit('completed', [MAIN, 'tasks', ...config]),
+      list: () => toExit('  agent  default  ', [MAIN, 'tasks', ...config]),
     },
     Console: await consoleCaller(folder),
   } satisfies Record<string, Caller>;
