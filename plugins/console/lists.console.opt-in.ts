@@ -91,6 +91,24 @@ test('the title counts what waits, also in a hidden tab, and the inbox goes by c
   await expectAccessible(page);
 });
 
+test('the back button and a reload return to an older page, and the link to the tasks to the first', async () => {
+  const { page } = await open(Array.from({ length: 52 }, (_, at) => ['alice', `task ${at}`]));
+  const count = () => expect.poll(() => rows(page).count());
+  await button(page, 'Older').click();
+  await count().toBe(2);
+  await rows(page).first().click();
+  await page.getByRole('link', { name: 'Agents' }).click();
+  await count().toBe(0);
+  await page.goBack();
+  await count().toBe(2);
+  await page.reload();
+  await count().toBe(2);
+
+  await page.getByRole('link', { name: 'Agents' }).click();
+  await page.getByRole('link', { name: 'Tasks', exact: true }).click();
+  await count().toBe(50);
+});
+
 test('a phone shows a parked task with its time, long names, older pages, and a task in place of the list', async () => {
   const many = Array.from({ length: 50 }, (_, at) => ['alice', `task ${at}`]);
   const { page, router } = await open([...many, [LONG_NAME, 'y'.repeat(300), 'z'.repeat(100)]], {

@@ -3,7 +3,7 @@ import type { Row, RowPage } from '../api/index.js';
 import { Badge, Pager, Time } from './controls.js';
 import { LoadProblem } from './notices.js';
 import { withQuery } from './state/client.js';
-import { linkTo, type Place } from './state/place.js';
+import { linkTo, type Place, useHistoryState } from './state/place.js';
 import { POLL_MS, useAnswer } from './state/polling.js';
 import { Text } from './text.js';
 import { number, titleOf } from './wording.js';
@@ -73,7 +73,7 @@ function emptyText({ path, query: { search, caller } }: RowsProps, total: number
 /** One page of a list, kept up to date. */
 export function Rows(props: RowsProps) {
   const { place, path, query } = props;
-  const [trail, setTrail] = useState<string[]>([]);
+  const [trail, setTrail] = useHistoryState<string[]>(withQuery(path, query), []);
   const { value, error } = useAnswer<RowPage>(withQuery(path, { ...query, page: trail.at(-1) }), {
     pauseMs: query.search ? SEARCH_PAUSE_MS : POLL_MS,
   });

@@ -40,3 +40,11 @@ export function usePlace(): Place {
   }, []);
   return place;
 }
+
+/** State that belongs to a step in the browser's history, so that the back button and a reload bring it back. */
+export function useHistoryState<T>(key: string, initial: T): [T, (value: T) => void] {
+  const [value, setValue] = useState(() => (history.state as Record<string, T> | null)?.[key] ?? initial);
+  const { hash } = location;
+  useEffect(() => history.replaceState({ [key]: value }, ''), [key, value, hash]);
+  return [value, setValue];
+}
