@@ -20,6 +20,8 @@ export interface AskOptions {
   saved?: unknown;
   /** At this time the router answers by itself, with `turn.sender` set to `expiry`. */
   expiresAt?: Date;
+  /** For a password or the like: the reply reaches the backend, and is kept out of the task's log. */
+  private?: boolean;
   /** For a question in passing: the backend works on until this resolves, and keeps its slot and workspace so long. */
   idle?: Promise<void>;
   /** Withdraws the question; `ask` then rejects with the signal's reason. */

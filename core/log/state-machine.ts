@@ -11,6 +11,7 @@ import type { Arrival, Claim, Delivery, Entry, LogEntry, Park, TaskRecord } from
 import { steeringAfter, undeliveredReport, waitingSteering } from './steering.js';
 
 const MAX_STEERING = 100;
+const NOT_STORED = [{ text: '(not stored)' }];
 
 /** What a status says. In `metadata`, `undefined` removes a key. */
 export interface Report {
@@ -77,7 +78,7 @@ export function answerOnBehalf(
   taskId: string,
   parts: Part[],
   inReplyTo: string | undefined,
-): Command {
+): Extract<Command, { type: 'answer' }> {
   const message: Message = {
     messageId: randomUUID(),
     role: 'ROLE_USER',
@@ -86,6 +87,11 @@ export function answerOnBehalf(
     metadata: { sender },
   };
   return { type: 'answer', arrival: { message, sender }, inReplyTo };
+}
+
+/** A private message as the log holds it. Its parts go to the store beside the log, as `privateParts`. */
+export function asPrivate(arrival: Arrival): Arrival {
+  return { ...arrival, message: { ...arrival.message, parts: NOT_STORED }, isPrivate: true };
 }
 
 /** New entries, and the task after them. */

@@ -47,4 +47,6 @@ export interface Question {
   /** What the backend needs to make sense of a late answer. Callers do not see it. */
   saved?: unknown;
   expiresAt?: string;
+  /** A reply to it is a private message. */
+  isPrivate?: boolean;
 }

@@ -6,7 +6,7 @@ import type { AdmitRequest, TaskRequest } from '../api/hooks.js';
 import type { Admitted, SendScope } from '../api/requests.js';
 import { ROUTER_KEYS, without } from '../log/metadata.js';
 import type { Arrival, ContextRecord, TaskRecord } from '../log/records.js';
-import { advance, create, type Step } from '../log/state-machine.js';
+import { advance, asPrivate, create, type Step } from '../log/state-machine.js';
 import type { Sender } from '../model/context.js';
 import { newId } from '../model/ids.js';
 import { acceptsMediaType, mediaTypeOf, partsOf } from '../model/parts.js';
@@ -24,8 +24,6 @@ export const admittedOf = ({ id, attempt, steering }: TaskRecord, repeated: bool
   seq: Math.max(attempt.seq, steering?.at(-1)?.seq ?? 0),
   repeated,
 });
-
-const NOT_STORED = [{ text: '(not stored)' }];
 
 const OTHER_SENDERS: Sender[] = ['operator', 'expiry', 'plugin'];
 
@@ -140,15 +138,17 @@ function steers({ taskId, metadata }: Message, task: TaskRecord | undefined): bo
   return !isJustAnswered && metadata?.inReplyTo === undefined && metadata?.answeredByContext !== true;
 }
 
+const isPrivate = (scope: SendScope, { addressed }: AdmissionFacts): boolean =>
+  scope.private === true || addressed?.question?.isPrivate === true;
+
 /** What a message does: it answers the task that asks, joins the open task that it names, or else makes a new one. */
 function stepFor(request: AdmitRequest, scope: SendScope, runsOn: Agent, facts: AdmissionFacts): Step {
   const { message, baggage } = request;
   const metadata = storedMetadataOf(request);
   const { addressed } = facts;
   const now = new Date().toISOString();
-  const arrival: Arrival = { message: withTrueSender(asFirstSent(message), scope) };
-  if (scope.private)
-    Object.assign(arrival, { message: { ...arrival.message, parts: NOT_STORED }, isPrivate: true });
+  const sent: Arrival = { message: withTrueSender(asFirstSent(message), scope) };
+  const arrival = isPrivate(scope, facts) ? asPrivate(sent) : sent;
   if (scope.byOperator) arrival.sender = 'operator';
   if (Object.keys(baggage).length > 0) arrival.baggage = { ...baggage };
 
@@ -202,7 +202,7 @@ function decide(request: AdmitRequest, scope: SendScope, runsOn: Agent, facts: A
     entries,
     newContext,
     records,
-    privateParts: scope.private ? request.message.parts : undefined,
+    privateParts: isPrivate(scope, facts) ? request.message.parts : undefined,
   };
 }
 

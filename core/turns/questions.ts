@@ -37,7 +37,8 @@ export class Questions {
   async ask(turn: Turn, content: Content, options: AskOptions = {}): Promise<Message> {
     const parts = partsOf(parseContent(asStored(content).copy));
     const saved = asStored(options.saved).copy;
-    const question = { id: randomUUID(), parts, saved, expiresAt: options.expiresAt?.toISOString() };
+    const expiresAt = options.expiresAt?.toISOString();
+    const question = { id: randomUUID(), parts, saved, expiresAt, isPrivate: options.private };
     this.oneAtATime ??= pLimit(1);
     return this.oneAtATime(async () => {
       const answer = await this.askPlugins(turn, parts);

@@ -94,7 +94,7 @@ test("a form's questions are there once, and its secret answers not at all", asy
   await send('', { taskId: id, parts: [{ data: { answers: { word: 'hunter2', user: 'ann' } } }] });
   expect((await transcript()).slice(1, 3)).toEqual([
     'request: Who? / Password?',
-    'reply caller: ann / (a secret, not shown)',
+    'reply caller: (a secret, not shown)',
   ]);
 });
 

@@ -6,7 +6,7 @@ import {
   type Part,
   RouterError,
 } from '../../../core/index.js';
-import { forms, pickIn, WORKSPACE_URI } from '../../kits/agent/index.js';
+import { asksForSecret, forms, pickIn, WORKSPACE_URI } from '../../kits/agent/index.js';
 import { asResponseTo } from '../client/function-calls.js';
 import type { Ending } from '../dialect.js';
 import {
@@ -216,7 +216,8 @@ export class Delegation {
     const asking = new AbortController();
     const movedOn = this.peer.dialect.newTaskPerMessage ? undefined : remote.watchQuestion(asking.signal);
     try {
-      const answer = await turn.ask({ parts: this.withNotes(parts) }, { state, signal: movedOn });
+      const options = { state, signal: movedOn, private: asksForSecret(parts) };
+      const answer = await turn.ask({ parts: this.withNotes(parts) }, options);
       // A plugin's answer is not stored.
       if (turn.sender === 'plugin') return answer;
       this.attempt++;

@@ -26,6 +26,7 @@ export { Asker, type AskingRules, lapsedApproval } from './approvals/asker.js';
 export { asideOf, type Decision, resumeMessage } from './approvals/decision.js';
 export * as forms from './approvals/forms/index.js';
 export { lateReplies } from './approvals/late-replies.js';
+export { asksForSecret } from './approvals/secrets.js';
 export type { Choice, FormSchema, Prompt } from './approvals/prompt.js';
 
 // Its reach

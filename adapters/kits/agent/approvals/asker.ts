@@ -13,6 +13,7 @@ import { codeIn, decide, type Decision } from './decision.js';
 import type { Undecided } from './forms/answers.js';
 import { areWanted } from './forms/parts.js';
 import { type Coded, isApproval, partsFor, type Prompt } from './prompt.js';
+import { asksForSecret } from './secrets.js';
 
 /** An agent that outlives its router goes on sending this key, so it stays as it is. */
 const SELF = 'a2a_router_codex';
@@ -129,10 +130,11 @@ export class Asker<P extends Prompt = Prompt> {
     const { turn } = this;
     const { prompt } = saved;
     const { approver = 'caller' } = this.rules;
+    const expiresAt = new Date(saved.expiresAt);
     const show = async ({ note, errors }: Partial<Undecided> = {}): Promise<Message> => {
       const parts = partsFor(prompt, { approver, taskId: turn.taskId, note, errors });
       try {
-        return await turn.ask({ parts }, { ...waiting, saved, expiresAt: new Date(saved.expiresAt) });
+        return await turn.ask({ parts }, { ...waiting, saved, expiresAt, private: asksForSecret(parts) });
       } catch (error) {
         // A question outlasts the router's shutdown. A task that has ended takes no more activities.
         if (turn.signal.reason !== 'shutdown') await this.report(prompt, 'withdrawn').catch(() => undefined);

@@ -9,7 +9,7 @@ export interface Choice {
   options?: { label: string; description?: string }[] | null;
   /** With `false`, its form takes only the options. */
   isOther?: boolean;
-  /** Its field in a form is `writeOnly`. */
+  /** The reply is not stored, and its field in a form is `writeOnly`. */
   isSecret?: boolean;
 }
 

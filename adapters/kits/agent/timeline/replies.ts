@@ -14,13 +14,6 @@ export function wordsOf(parts: Part[]): string {
     .join('\n');
 }
 
-export function asksForSecret(parts: Part[]): boolean {
-  const isSecret = (question: unknown): boolean => isRecord(question) && question.isSecret === true;
-  return parts.some(
-    ({ data }) => isRecord(data) && Array.isArray(data.questions) && data.questions.some(isSecret),
-  );
-}
-
 /** Who has decided, in words such as `the operator`, `the caller "alice"` or `the rule "npm test"`. */
 export function deciderOf({ by, decider }: Pick<ApprovalStep, 'by' | 'decider'>): string | undefined {
   if (by === undefined) return undefined;

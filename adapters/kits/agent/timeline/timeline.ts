@@ -5,7 +5,8 @@ import { outcomeOf } from '../../../../core/model/outcome.js';
 import { textOf } from '../../../../core/model/parts.js';
 import { isAsking, isTerminal } from '../../../../core/model/states.js';
 import { type ApprovalActivity, approvalIn } from '../approvals/approval.js';
-import { asksForSecret, wordsOf } from './replies.js';
+import { asksForSecret } from '../approvals/secrets.js';
+import { wordsOf } from './replies.js';
 import type { ApprovalStep, QuestionStep, Step, StepContent } from './steps.js';
 import { type Circumstances, type WorkActivity, workOf } from './work.js';
 

@@ -35,16 +35,17 @@ function askedIn(request: Request): Block[] {
 /** A decision is one word, and a form's answers are in the order of its questions. */
 function repliedTo(request: Request, parts: Part[]): Block[] {
   const fields = request.type === 'question' ? request.fields : [];
+  if (fields.some(({ isSecret }) => isSecret)) return [textBlock(SECRET)];
   return parts.flatMap((part) => {
     const { decision, answers } = isRecord(part.data) ? part.data : {};
     const word = DECISIONS.get(decision);
     if (word) return textBlock(word);
     if (fields.length > 0 && isRecord(answers))
-      return fields.map(({ id, isSecret }) => {
+      return fields.map(({ id }) => {
         const given = answers[id] ?? '(no answer)';
-        return textBlock(isSecret ? SECRET : typeof given === 'string' ? given : JSON.stringify(given));
+        return textBlock(typeof given === 'string' ? given : JSON.stringify(given));
       });
-    return fields.some(({ isSecret }) => isSecret) ? textBlock(SECRET) : blocksOf([part]);
+    return blocksOf([part]);
   });
 }
 

@@ -1,0 +1,11 @@
+import { isRecord, type Part } from '../../../../core/index.js';
+
+/** A question of an `Asker` has `isSecret`, and a form's field, at any depth, JSON Schema's `writeOnly`. */
+const SECRET_MARK = /"(isSecret|writeOnly)":true/;
+
+/** Whether the reply to a question should be private. An approval only quotes such marks, and asks for a decision. */
+export function asksForSecret(parts: Part[]): boolean {
+  return parts.some(
+    ({ data }) => isRecord(data) && data.type !== 'approval' && SECRET_MARK.test(JSON.stringify(data)),
+  );
+}
