@@ -1,4 +1,7 @@
-/** The part of the core that a client of the private socket needs. It loads no library, so a command starts quickly. */
+/**
+ * The part of the core that a client of the private socket needs. So that a command starts quickly, it loads no library,
+ * and is built into one file. A process may thus have two copies of it, so it keeps no state.
+ */
 export { ConfigError, errors, hasCode, messageOf, RouterError } from '../api/errors.js';
 export { type Deferred, deferred } from '../model/deferred.js';
 export { isRecord } from '../model/json.js';
