@@ -4,6 +4,7 @@ import { ControlClient, type Task, type TaskPage, textOf } from '../../core/inde
 import { createRouter } from '../../index.js';
 import { Client, sending } from './client.js';
 import { type Figure, ratio, short, sideBySide, timed } from './figures.js';
+import { untilIndexed } from './indexed.js';
 import { newFolder, router } from './processes.js';
 import echoBackend from './servers/echo-backend.js';
 
@@ -26,6 +27,7 @@ export async function seeded(count: number) {
     }
   };
   await Promise.all(Array.from({ length: 500 }, sender));
+  await untilIndexed((query) => filler.listTasks(query));
   await filler.stop();
   return { count, folder, samples };
 }

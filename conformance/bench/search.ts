@@ -2,13 +2,14 @@ import { strict as assert } from 'node:assert';
 import { randomUUID } from 'node:crypto';
 import pg from 'pg';
 import { defaultStorage } from '../../core/control/default-storage.js';
-import { hasCode, type ListQuery, OPERATOR, type Plugin } from '../../core/index.js';
+import { type ListQuery, OPERATOR, type Plugin } from '../../core/index.js';
 import { advance, create, type Step } from '../../core/log/state-machine.js';
 import { at, chunk } from '../../core/store/sample-tasks.js';
 import { createRouter } from '../../index.js';
 import { postgres } from '../../plugins/postgres/index.js';
 import { ThrowAwayPostgres } from '../postgres/server.js';
 import { type Figure, short, sideBySide, timed } from './figures.js';
+import { untilIndexed } from './indexed.js';
 import { newFolder } from './processes.js';
 import echoBackend from './servers/echo-backend.js';
 
@@ -55,12 +56,7 @@ const routerOn = (stateDir: string, plugins: Plugin[]) =>
 async function searchesOn(store: string, stateDir: string, plugins: Plugin[] = []): Promise<Figure[]> {
   const router = await routerOn(stateDir, plugins);
   const list = (query: ListQuery) => router.listTasks(query, { caller: OPERATOR });
-  const untilIndexed = (): Promise<unknown> =>
-    list({ search: 'rare' }).catch((error: unknown) => {
-      if (!hasCode(error, 'SEARCH_NOT_READY')) throw error;
-      return untilIndexed();
-    });
-  const indexing = await timed(untilIndexed);
+  const indexing = await timed(() => untilIndexed(list));
   const figures: Figure[] = [];
   for (const [what, query, total] of SEARCHES) {
     const searchOnce = async (): Promise<void> => {

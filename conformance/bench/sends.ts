@@ -1,6 +1,9 @@
+import { join } from 'node:path';
+import { ControlClient } from '../../core/index.js';
 import { Client } from './client.js';
 import { type Figure, ratio, sideBySide, timed } from './figures.js';
-import { ECHO, floor, router, sdkInMemory, sdkOnSqlite, type Server } from './processes.js';
+import { untilIndexed } from './indexed.js';
+import { ECHO, floor, newFolder, router, sdkInMemory, sdkOnSqlite, type Server } from './processes.js';
 
 const CONNECTIONS = 32;
 const ROUND_MS = 3000;
@@ -14,18 +17,25 @@ async function rateOf(server: Server): Promise<number> {
   return rate;
 }
 
+async function routerRateOf(server: Server, folder: string): Promise<number> {
+  const rate = await rateOf(server);
+  await untilIndexed((query) => new ControlClient(join(folder, '.state')).listTasks(query));
+  return rate;
+}
+
 export async function sends(): Promise<Figure[]> {
   const wide = { backend: ECHO, concurrency: CONNECTIONS };
+  const folders = [newFolder(), newFolder()] as const;
   const servers = [
-    await router(),
-    await router(undefined, wide),
+    await router(folders[0]),
+    await router(folders[1], wide),
     await sdkInMemory(),
     await sdkOnSqlite(),
     await floor(),
   ] as const;
   const rates = await sideBySide(9, {
-    usual: () => rateOf(servers[0]),
-    wide: () => rateOf(servers[1]),
+    usual: () => routerRateOf(servers[0], folders[0]),
+    wide: () => routerRateOf(servers[1], folders[1]),
     memory: () => rateOf(servers[2]),
     sqlite: () => rateOf(servers[3]),
     floor: () => rateOf(servers[4]),
