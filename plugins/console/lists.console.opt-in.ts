@@ -94,6 +94,11 @@ test('the title counts what waits, also in a hidden tab, and the inbox goes by c
 test('the back button and a reload return to an older page, and the link to the tasks to the first', async () => {
   const { page } = await open(Array.from({ length: 52 }, (_, at) => ['alice', `task ${at}`]));
   const count = () => expect.poll(() => rows(page).count());
+  await rows(page).first().click();
+  await button(page, 'Older').click();
+  await count().toBe(2);
+  await page.goBack();
+  await count().toBe(50);
   await button(page, 'Older').click();
   await count().toBe(2);
   await rows(page).first().click();

@@ -43,7 +43,14 @@ export function usePlace(): Place {
 
 /** State that belongs to a step in the browser's history, so that the back button and a reload bring it back. */
 export function useHistoryState<T>(key: string, initial: T): [T, (value: T) => void] {
-  const [value, setValue] = useState(() => (history.state as Record<string, T> | null)?.[key] ?? initial);
+  const kept = (): T | undefined => (history.state as Record<string, T> | null)?.[key];
+  const [value, setValue] = useState(kept() ?? initial);
+  useEffect(() => {
+    // A link makes a new step, which has nothing yet and goes on with the value.
+    const restore = (): void => setValue((current) => kept() ?? current);
+    addEventListener('popstate', restore);
+    return () => removeEventListener('popstate', restore);
+  }, [key]);
   const { hash } = location;
   useEffect(() => history.replaceState({ [key]: value }, ''), [key, value, hash]);
   return [value, setValue];
