@@ -74,7 +74,7 @@ export {
 export { isRecord, measureJson } from './model/json.js';
 export type { LogEvent } from './model/log-event.js';
 export { type Outcome, outcomeOf, type Usage, usageOf } from './model/outcome.js';
-export { appendParts, mediaTypeOf, textOf } from './model/parts.js';
+export { appendParts, mediaTypeOf, NOT_STORED, textOf } from './model/parts.js';
 export { isAsking, isSettled, isTerminal, stateName, TASK_STATES } from './model/states.js';
 export { Type } from './model/typebox.js';
 export { assertMatches, matches, type Problem, problemsOf, suggest } from './model/validation.js';

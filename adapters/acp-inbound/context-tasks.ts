@@ -6,6 +6,7 @@ import {
   isRecord,
   isTerminal,
   type ListParams,
+  NOT_STORED,
   type Part,
   type Router,
   type SendParams,
@@ -14,6 +15,7 @@ import {
   TASK_STATES,
   type TaskEvent,
   type TaskPage,
+  textOf,
 } from '../../core/index.js';
 import type { Snapshot } from './mapping/transcript.js';
 
@@ -114,11 +116,15 @@ export class ContextTasks {
     }
   }
 
-  /** Whether this is the newest prompt that the task has had. Decisions of approvals are no prompts. */
-  async hasHad(id: string, parts: Part[]): Promise<boolean> {
+  /**
+   * Whether this is the newest prompt that the task has had, or `undefined` if that was a secret reply. Decisions of
+   * approvals are no prompts.
+   */
+  async hasHad(id: string, parts: Part[]): Promise<boolean | undefined> {
     const { history = [], metadata } = await this.router.getTask({ id, includeArtifacts: false }, this.scope);
     const newest = history.find(({ messageId }) => messageId === metadata.requestMessageId);
-    return isDeepStrictEqual(newest?.parts, parts);
+    const isSecret = newest !== history[0] && textOf(newest?.parts) === NOT_STORED;
+    return isSecret ? undefined : isDeepStrictEqual(newest?.parts, parts);
   }
 
   /** Starts a task, or answers the question of `asking`. The router refuses either if the context has moved on. */

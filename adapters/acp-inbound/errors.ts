@@ -18,6 +18,10 @@ export const editorErrors = {
   askedFirst: () => notSent('the earlier task waits for your reply first.'),
   questionClosed: () =>
     notSent('the question that it would have answered has closed. Send it again to start a new task.'),
+  mayRepeatSecret: () =>
+    notSent(
+      'it may repeat the secret reply that the earlier task has had. Send it again to start a new task.',
+    ),
   promptTooLarge: (limit: number) =>
     new RouterError('REQUEST_TOO_LARGE', `The prompt has more than ${limit} characters. Attach less.`, {
       field: 'prompt',

@@ -120,6 +120,7 @@ export class Session {
       if (isRepeat || this.isCanceled) return responseOf(task, this.isCanceled || stop === 'undecided');
       if (!isTerminal(task.status.state)) throw editorErrors.askedFirst();
       if (wasAsked) throw editorErrors.questionClosed();
+      if (isRepeat === undefined) throw editorErrors.mayRepeatSecret();
       shown = markOf(task);
       task = await this.tasks.current();
     }

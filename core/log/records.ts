@@ -83,6 +83,8 @@ export interface TaskRecord extends ContextKey {
   claim?: Claim;
   /** The open question. */
   question?: Question;
+  /** The caller has sent nothing since a private question. If that has closed, the reply may still be on its way. */
+  isSecretOwed?: boolean;
   /** The entry with what the backend is given in place of the attempt's message, which it has had. */
   instruction?: number;
   /** Oldest first. */

@@ -3,7 +3,7 @@ import { errors, type RouterError } from '../api/errors.js';
 import type { Activity } from '../model/activity.js';
 import type { ContextKey, Question, Sender } from '../model/context.js';
 import { outcomeMetadata } from '../model/outcome.js';
-import { titleOf } from '../model/parts.js';
+import { NOT_STORED, titleOf } from '../model/parts.js';
 import { type AskingState, isAsking, isSettled, isTerminal, type TerminalState } from '../model/states.js';
 import type { Artifact, Message, Metadata, Part, TaskState } from '../model/wire.js';
 import { changeOf, metadataAfter, ROUTER_KEYS } from './metadata.js';
@@ -11,7 +11,6 @@ import type { Arrival, Claim, Delivery, Entry, LogEntry, Park, TaskRecord } from
 import { steeringAfter, undeliveredReport, waitingSteering } from './steering.js';
 
 const MAX_STEERING = 100;
-const NOT_STORED = [{ text: '(not stored)' }];
 
 /** What a status says. In `metadata`, `undefined` removes a key. */
 export interface Report {
@@ -91,7 +90,7 @@ export function answerOnBehalf(
 
 /** A private message as the log holds it. Its parts go to the store beside the log, as `privateParts`. */
 export function asPrivate(arrival: Arrival): Arrival {
-  return { ...arrival, message: { ...arrival.message, parts: NOT_STORED }, isPrivate: true };
+  return { ...arrival, message: { ...arrival.message, parts: [{ text: NOT_STORED }] }, isPrivate: true };
 }
 
 /** New entries, and the task after them. */
@@ -140,6 +139,7 @@ export function apply(task: TaskRecord, entry: LogEntry): void {
       };
       task.history = [...task.history, seq];
       task.park = task.instruction = undefined;
+      if (!sender) task.isSecretOwed = undefined;
       break;
     }
     case 'instruction':
@@ -150,6 +150,7 @@ export function apply(task: TaskRecord, entry: LogEntry): void {
       task.steering = [...(task.steering ?? []), { seq, messageId: message.messageId }];
       task.history = [...task.history, seq];
       task.park &&= { ...task.park, until: undefined };
+      if (!entry.sender) task.isSecretOwed = undefined;
       break;
     }
     case 'delivery':
@@ -165,6 +166,7 @@ export function apply(task: TaskRecord, entry: LogEntry): void {
       task.changedKeys = undefined;
       if (entry.park) task.park = entry.park;
       if (entry.question) task.history = [...task.history, entry.seq];
+      if (entry.question?.isPrivate) task.isSecretOwed = true;
       break;
     case 'metadata':
       task.metadata = metadataAfter(task.metadata, entry);
@@ -376,6 +378,7 @@ export function emptyTask({ id, caller, agent, contextId, runsOn }: NewTask, cre
     history: [],
     claim: undefined,
     question: undefined,
+    isSecretOwed: undefined,
     instruction: undefined,
     steering: undefined,
     isSealed: undefined,

@@ -1,5 +1,8 @@
 import type { Content, Part } from './wire.js';
 
+/** The text that the log has in place of a private message's parts. */
+export const NOT_STORED = '(not stored)';
+
 export function partsOf(content: Content): Part[] {
   return typeof content === 'string' ? [{ text: content }] : content.parts;
 }

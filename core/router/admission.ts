@@ -50,13 +50,17 @@ function hashOf({ parts, metadata = {}, extensions = [], referenceTaskIds = [] }
   return hash('sha256', stableStringify([parts, metadata, extensions, referenceTaskIds]), 'base64url');
 }
 
+/** A password could be guessed from its hash, so the receipt of a secret says nothing of its parts. */
+const blindHashOf = (message: Message): string => hashOf({ ...message, parts: [] });
+
 function repeatedTask(
   { receipt, task }: NonNullable<AdmissionFacts['repeat']>,
   message: Message,
 ): TaskRecord {
   if (!task) throw errors.taskPruned();
   const { contextId = task.contextId, taskId = task.id } = message;
-  if (receipt.hash !== hashOf(message) || contextId !== task.contextId || taskId !== task.id) {
+  const isSame = receipt.hash === hashOf(message) || receipt.hash === blindHashOf(message);
+  if (!isSame || contextId !== task.contextId || taskId !== task.id) {
     throw errors.idempotencyConflict();
   }
   return task;
@@ -138,8 +142,12 @@ function steers({ taskId, metadata }: Message, task: TaskRecord | undefined): bo
   return !isJustAnswered && metadata?.inReplyTo === undefined && metadata?.answeredByContext !== true;
 }
 
-const isPrivate = (scope: SendScope, { addressed }: AdmissionFacts): boolean =>
-  scope.private === true || addressed?.question?.isPrivate === true;
+/** Whether the message may be the reply to a private question. */
+const isSecret = ({ byOperator }: SendScope, { addressed }: AdmissionFacts): boolean =>
+  (byOperator ? addressed?.question?.isPrivate : addressed?.isSecretOwed) === true;
+
+const isPrivate = (scope: SendScope, facts: AdmissionFacts): boolean =>
+  scope.private === true || isSecret(scope, facts);
 
 /** What a message does: it answers the task that asks, joins the open task that it names, or else makes a new one. */
 function stepFor(request: AdmitRequest, scope: SendScope, runsOn: Agent, facts: AdmissionFacts): Step {
@@ -257,8 +265,10 @@ export async function admit(
   };
   const { task, entries } = await store.admit(query, (facts) => {
     const change = decide(request, scope, runsOn, facts);
-    if (messageId !== undefined && !facts.repeat)
-      change.receipt = { messageId, hash: hashOf(message), taskId: change.task.id };
+    if (messageId !== undefined && !facts.repeat) {
+      const hashFor = isSecret(scope, facts) ? blindHashOf : hashOf;
+      change.receipt = { messageId, hash: hashFor(message), taskId: change.task.id };
+    }
     return change;
   });
   return { task, repeated: entries.length === 0 };

@@ -10,7 +10,7 @@ import { type Command, type End, failure, hasHadTurn } from '../log/state-machin
 import { contextKeyOf } from '../model/context.js';
 import { copyOf } from '../model/json.js';
 import { outcomeMetadata, outcomeOf } from '../model/outcome.js';
-import type { Metadata } from '../model/wire.js';
+import type { Metadata, Part } from '../model/wire.js';
 import { type Attempt, HeldMessage, readAttempt } from './attempt.js';
 import type { TurnControl } from './control.js';
 import type { Effect, Progress, Result, TurnEvent } from './machine.js';
@@ -60,6 +60,13 @@ export class BackendCalls {
     private readonly steering: SteeringDelivery,
   ) {
     this.output = new Output(control);
+  }
+
+  /** The parts of a private message, if this turn still has them. */
+  privatePartsOf(id: string): Part[] | undefined {
+    const { isErased, message } = this.loaded;
+    const held = [this.questions.privateAnswer, isErased ? undefined : message.get()];
+    return held.find((given) => given?.messageId === id)?.parts;
   }
 
   async load(): Promise<TurnEvent> {

@@ -52,7 +52,8 @@ export class FurtherTurns {
     const { attempt, instruction, park } = writer.task;
     // A private message was erased as its turn began, and is kept anew for another try.
     const isPrivateAgain = !hasBegun && instruction === undefined && attempt.isPrivate;
-    if (isPrivateAgain && this.calls.loaded.isErased) throw error;
+    const privateParts = isPrivateAgain ? this.calls.privatePartsOf(attempt.messageId) : undefined;
+    if (isPrivateAgain && !privateParts) throw error;
     await writer.retry(() => dependencies.hooks.task.pause.promise(this.calls.backendTurn()));
 
     // The next call writes over an artifact that was left unfinished, and beside one that is finished.
@@ -61,11 +62,7 @@ export class FurtherTurns {
       await writer.write(this.nextRound(claim?.followUps));
     // A recovery may have found only the failure from which the task was going on.
     const count = this.calls.output.hasProgressed || !park ? 1 : park.count + (isRecovered ? 0 : 1);
-    const command = parkCommand(
-      error,
-      count,
-      isPrivateAgain ? this.calls.loaded.message.get().parts : undefined,
-    );
+    const command = parkCommand(error, count, privateParts);
     return {
       type: 'parked',
       commands: hasBegun ? [{ type: 'instruct', message: this.instruction(CONTINUE) }, command] : [command],

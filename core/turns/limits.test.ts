@@ -76,6 +76,20 @@ test('so is a private one, and what a review has asked for', async () => {
   expect([task.status.state, backend.runs]).toEqual(['TASK_STATE_COMPLETED', ['job', 'job', 'fix', 'fix']]);
 });
 
+test('and a private answer that came during the turn', async () => {
+  async function* run(turn) {
+    if (turn.question) return yield chunk(promptOf(turn));
+    await turn.ask('Password?', { private: true });
+    throw new RouterError('SPENT', 'No.', {
+      outcome: 'not-started',
+      limit: { resetsAt: new Date(Date.now() + 50) },
+    });
+  }
+  const { send } = await startRouter({ backend: { name: 'asking', run }, onLimit: 'wait' });
+  const { id: taskId } = await send('log in');
+  expect(answerOf(await send('swordfish', { taskId }))).toBe('swordfish');
+});
+
 test('queued tasks wait with it, also after a restart, and a message wakes it', async () => {
   const first = await parked(limited([HOUR]));
   expect(first.task.status.state).toBe('TASK_STATE_SUBMITTED');

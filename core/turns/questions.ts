@@ -29,6 +29,8 @@ export class Questions {
   steps: Promise<void> | undefined;
   /** The newest answer is that of the `ask` hook. */
   isAnsweredByPlugin = false;
+  /** The newest answer that the backend has had, if it was private. The store no longer has it. */
+  privateAnswer: Message | undefined;
   private oneAtATime: LimitFunction | undefined;
   private current: Asking | undefined;
 
@@ -67,6 +69,7 @@ export class Questions {
       // A private answer is erased by the commit that begins it.
       const { message } = await control.writer.retry(() => readAttempt(control.dependencies.store, answered));
       if (control.state.stop) return;
+      this.privateAnswer = answered.attempt.isPrivate ? message : undefined;
       const working = await control.writer.write([{ type: 'begin' }]);
       // The turn is stopped in a moment, and no answer must slip through before that.
       if (working.cancelRequested) return;

@@ -6,6 +6,7 @@ import {
   type ContextKey,
   type Finish,
   type Host,
+  NOT_STORED,
   OPERATOR,
   type Preparation,
   type Records,
@@ -26,8 +27,6 @@ const LEFT_OUT =
   'The patch cannot hold files in these submodules. Closing the context commits them to its branch.';
 const OVERWRITTEN =
   "These files were changed on the branch meanwhile, in conflict with the task. The task's version is committed on top.";
-/** What the router gives as the title of a message that it does not store. */
-const PRIVATE_TITLE = '(not stored)';
 const QUOTED_CHARACTERS = 2000;
 
 /** A running task's worktree. */
@@ -277,7 +276,7 @@ export class Contexts {
 
   private async titleOf(id: string): Promise<string> {
     const title = await this.router.titleOf({ id }, { caller: OPERATOR });
-    return title === PRIVATE_TITLE ? '' : title;
+    return title === NOT_STORED ? '' : title;
   }
 
   private reachOf(context: ContextKey & Waiting, worktree: Worktree): Promise<Reach> {

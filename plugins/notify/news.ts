@@ -1,9 +1,6 @@
-import { isAsking, OPERATOR, type Router, textOf } from '../../core/index.js';
+import { isAsking, NOT_STORED, OPERATOR, type Router, textOf } from '../../core/index.js';
 import type { Notice } from './notice.js';
 import type { Texts } from './notification.js';
-
-/** The title of a task whose prompt was private. */
-const PRIVATE = '(not stored)';
 
 /**
  * Reads what a notice leaves in its task: the texts to go with it, or `undefined` if it is of a question that has
@@ -25,7 +22,7 @@ export async function textsIfNews(
   if (!includeText) return {};
   const prompt = await router.titleOf({ id }, scope);
   // An agent's words may repeat its prompt.
-  if (prompt === PRIVATE) return { caller, contextId };
+  if (prompt === NOT_STORED) return { caller, contextId };
   // A task that was parked may have another status by now.
   const statusText = event === 'parked' ? undefined : textOf(status.message?.parts);
   return { caller, contextId, prompt, statusText };

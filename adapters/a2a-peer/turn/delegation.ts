@@ -50,6 +50,8 @@ export class Delegation {
   private replyMayBeLate: boolean;
   /** The id of the request that came after such a question. It stays in doubt if the peer repeats it. */
   private doubtedRequest: unknown;
+  /** The newest question asks for a secret. */
+  private isPrivate: boolean;
 
   private constructor(
     private readonly peer: Peer,
@@ -61,6 +63,7 @@ export class Delegation {
     this.attempt = turn.attempt;
     this.messageId = turn.message.messageId;
     this.replyMayBeLate = turn.saved.task?.replyMayBeLate ?? false;
+    this.isPrivate = turn.question?.isPrivate ?? false;
   }
 
   static run(peer: Peer, turn: PeerTurn): Events {
@@ -213,10 +216,13 @@ export class Delegation {
       if (this.peer.dialect.newTaskPerMessage) await this.settle();
     }
     const { parts, state } = remote.saved.question ?? questionIn(remote.mirror);
+    // A peer may ask for another try without repeating its form.
+    const hasForm = parts.some((part) => part.data !== undefined && !forms.isErrorPart(part));
+    if (hasForm) this.isPrivate = asksForSecret(parts);
     const asking = new AbortController();
     const movedOn = this.peer.dialect.newTaskPerMessage ? undefined : remote.watchQuestion(asking.signal);
     try {
-      const options = { state, signal: movedOn, private: asksForSecret(parts) };
+      const options = { state, signal: movedOn, private: this.isPrivate };
       const answer = await turn.ask({ parts: this.withNotes(parts) }, options);
       // A plugin's answer is not stored.
       if (turn.sender === 'plugin') return answer;

@@ -115,6 +115,11 @@ export function scriptedBackend(description = {}) {
     async *ask(turn) {
       yield chunk(`It is ${textOf((await turn.ask('Which colour?')).parts)}.`);
     },
+    async *login(turn) {
+      await turn.ask('Password?', { private: true });
+      yield chunk('before ');
+      yield* rest(turn);
+    },
     async *draft(turn) {
       yield { activity: { kind: 'toolCall', id: 't', name: 'search', state: 'completed' } };
       yield chunk('Roses are');

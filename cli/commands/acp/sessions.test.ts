@@ -45,6 +45,22 @@ test('a task outlives its editor, a load rejoins it, and a prompt waits for it',
   expect([textIn(second.updates), backend.runs.length]).toEqual(['before after\n\nRe: next', 2]);
 });
 
+test('a secret reply that is sent again starts no task', async () => {
+  const { open, backend } = await served();
+  const first = await open();
+  await first.prompt('login');
+  void first.prompt('swordfish');
+  await first.said('before ');
+  await first.close();
+
+  const second = await open({ load: first.sessionId });
+  const again = second.prompt('swordfish');
+  await second.agent.request('session/list', {});
+  backend.release();
+  expect([(await again).error?.data.errorCode, backend.runs.length]).toEqual(['prompt_not_sent', 1]);
+  expect((await second.prompt('next')).text).toBe('Re: next');
+});
+
 test('a prompt does not answer a question that its user has not seen, and a resume repeats nothing', async () => {
   const { open, send } = await served();
   const editor = await open();
