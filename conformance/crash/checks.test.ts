@@ -43,8 +43,17 @@ function objectionsTo(spoil) {
   return judge(job, (_id, effect) => ran[effect]).map(({ check }) => check);
 }
 
+const decidedByRule =
+  (told) =>
+  ({ job, ran }) => {
+    Object.assign(job.plan, { rule: 'allowed', asks: false });
+    job.replies = 0;
+    ran.reply = told;
+  };
+
 test.each([
   ['a faultless history', () => {}],
+  ["a rule's decision that a new Codex is told of", decidedByRule(1)],
   ['webhook events that come again', ({ events }) => events.push(...events)],
   ['a failure after a kill', ({ job, endAs }) => ((job.affectedAt = 0), endAs('FAILED'))],
 ])('nothing objects to %s', (_what, spoil) => {
@@ -55,6 +64,7 @@ test.each([
   ['lost', 'a resend that made a new task', ({ job }) => (job.observations[1].taskId = 'other')],
   ['ran-twice', 'a command that ran twice', ({ ran }) => (ran.command = 2)],
   ['ran-twice', 'a reply that arrived twice', ({ ran }) => (ran.reply = 2)],
+  ['ran-twice', "a rule's decision that arrived twice", decidedByRule(2)],
   ['ran-twice', 'steering that arrived twice', ({ ran }) => (ran.steer = 2)],
   ['lost', 'steering that vanished', ({ job }) => (job.isSteered = true)],
   [

@@ -38,8 +38,10 @@ function* ranTwice({ job, ran }: Case): Iterable<string> {
   if (ran.message > 1) yield `The backend got the message ${ran.message} times.`;
   if (ran.steer > 1) yield `The backend got the steering message ${ran.steer} times.`;
   if (ran.command > 1) yield `The command ran ${ran.command} times.`;
-  // Codex is told of a reply in a turn of its own whenever it has died since it asked. The peer asks once.
-  const allowed = job.plan.agent === 'codex' ? job.replies : Math.min(job.replies, 1);
+  // Codex is told of a reply, or of a rule's decision, in a turn of its own whenever it has died since it asked.
+  const decisions = job.replies + (job.plan.rule ? 1 : 0);
+  // The peer asks once.
+  const allowed = job.plan.agent === 'codex' ? decisions : Math.min(job.replies, 1);
   if (ran.reply > allowed) yield `The backend got ${ran.reply} replies, where ${allowed} were due.`;
 }
 
