@@ -1,4 +1,6 @@
-import { isRecord, type Part } from '../../../../core/index.js';
+// The CLI imports this file by itself, so it imports nothing that loads a library.
+import type { Part } from '../../../../core/index.js';
+import { isRecord } from '../../../../core/model/json.js';
 
 /** A question of an `Asker` has `isSecret`, and a form's field, at any depth, JSON Schema's `writeOnly`. */
 const SECRET_MARK = /"(isSecret|writeOnly)":true/;
