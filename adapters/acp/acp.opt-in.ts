@@ -120,6 +120,16 @@ test.each(['command', 'sub-agent', 'goal'])('no %s works on after its task', asy
   expect([answerOf(next), next.metadata.historyLost]).toEqual(['fine', undefined]);
 });
 
+test('no thread that finds a title works beside a task, or after it', async () => {
+  const rig = await codexAcp();
+  const first = await routerOn(rig.options);
+  const { contextId } = await first.send('one');
+  await sleep(1000);
+  await (await first.restart()).send('two', { contextId });
+  await sleep(1000);
+  expect(rig.model.requests.map(({ prompt }) => prompt)).toEqual(['one', 'two']);
+});
+
 test("a task's script ends with it, though the process that ran it is left to the agent's other tasks", async () => {
   const loop = `for (;;) await tools.exec_command({ cmd: 'echo ran >> count; sleep 0.1', login: false });`;
   const script = (request, reply) => {

@@ -31,6 +31,7 @@ const CODEX_ACP: Preset = {
   },
   // All of its sessions share this, and it starts it again at once. A session's scripts end when that is closed.
   ownCommands: /^\S*\/codex-code-mode-host /,
+  needsTitle: true,
   authVariables: () => ({ 'api-key': ['CODEX_API_KEY', 'OPENAI_API_KEY'] }),
 };
 

@@ -248,6 +248,8 @@ export class Job {
       // A session keeps the model that an earlier task chose.
       const model = this.model ?? (context?.hasChosenModel ? this.installation.models?.current : undefined);
       const session = await sessions.take(context, this.workspace, model);
+      if (session.id !== context?.sessionId)
+        await sessions.name(session, `a2a-router task ${this.turn.taskId}`);
       if (!context && model === undefined) this.installation.models = { ...session.model };
       await processes.beforePrompt(claim);
       return { ...lease, session, claim };

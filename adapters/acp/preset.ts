@@ -26,6 +26,8 @@ export interface Preset {
   ownSecrets?: RegExp;
   /** The command lines of what it runs for itself during a prompt. These are not ended with the task. */
   ownCommands?: RegExp;
+  /** For a session without a title it starts a turn of its own, which can run commands and outlast the task. */
+  needsTitle?: boolean;
   /** The `_meta` of each request that opens a session. */
   sessionMeta?(sandbox: Sandbox): Record<string, unknown>;
   /** Names in a workspace that hold its permissions or hooks, by which it could approve itself. They stay read-only. */

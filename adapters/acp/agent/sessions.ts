@@ -73,6 +73,15 @@ export class Sessions {
     return session;
   }
 
+  /** Gives a new session a title, if the agent would otherwise set its model to finding one. */
+  async name({ id: sessionId }: Session, title: string): Promise<void> {
+    const { connection } = this;
+    if (!this.settings.preset?.needsTitle || !connection.capabilities.sessionCapabilities?.title) return;
+    await connection
+      .request('session/set_title', { sessionId, title })
+      .catch((err: unknown) => this.log.warn({ err, sessionId }, 'the agent did not name a session'));
+  }
+
   /** Only a session shows the agent's modes and models, and whether it wants a login. This one gets no prompt. */
   async probe(): Promise<Session> {
     const session = await this.create(this.settings.workspace);
