@@ -88,15 +88,21 @@ export function answerOnBehalf(
   return { type: 'answer', arrival: { message, sender }, inReplyTo };
 }
 
-/** A private message as the log holds it. Its parts go to the store beside the log, as `privateParts`. */
-export function asPrivate(arrival: Arrival): Arrival {
-  return { ...arrival, message: { ...arrival.message, parts: [{ text: NOT_STORED }] }, isPrivate: true };
+/** Whether a message of this sender may be the reply to a private question of the task. */
+export function isSecret(task: TaskRecord | undefined, sender: Sender | undefined): boolean {
+  if (sender === 'operator') return task?.question?.isPrivate === true;
+  return sender === undefined && task?.isSecretOwed === true;
 }
 
 /** New entries, and the task after them. */
 export interface Step {
   task: TaskRecord;
   entries: LogEntry[];
+  /**
+   * The parts of a private message: that of the task's attempt, or that of a `steer` entry. They are erased when the task
+   * next leaves SUBMITTED, and the latter's when `finishedSteering` names it.
+   */
+  privateParts?: Part[];
 }
 
 export interface NewTask extends ContextKey {
@@ -352,8 +358,17 @@ function entriesFor(task: TaskRecord, command: Command, now: string): Entry[] {
   }
 }
 
+/** Moves the parts of a private message from its entry to the step. */
+function keepOutOfLog(step: Step, entry: Arrival): void {
+  if (!entry.isPrivate && !isSecret(step.task, entry.sender)) return;
+  step.privateParts = entry.message.parts;
+  entry.message = { ...entry.message, parts: [{ text: NOT_STORED }] };
+  entry.isPrivate = true;
+}
+
 function record(step: Step, entries: Entry[]): void {
   for (const entry of entries) {
+    if (entry.kind === 'message' || entry.kind === 'steer') keepOutOfLog(step, entry);
     const logged = Object.assign(entry, { seq: step.task.seq + 1 });
     step.entries.push(logged);
     apply(step.task, logged);
@@ -399,6 +414,9 @@ export function create(task: NewTask, arrival: Arrival, metadata: Metadata, now:
 /** Turns commands into entries. A command that the task's state leaves no room for gives none. */
 export function advance(task: TaskRecord, commands: Command[], now = new Date().toISOString()): Step {
   const step: Step = { task: { ...task }, entries: [] };
-  for (const command of commands) record(step, entriesFor(step.task, command, now));
+  for (const command of commands) {
+    record(step, entriesFor(step.task, command, now));
+    if (command.type === 'park') step.privateParts = command.privateParts;
+  }
   return step;
 }

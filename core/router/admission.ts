@@ -6,7 +6,7 @@ import type { AdmitRequest, TaskRequest } from '../api/hooks.js';
 import type { Admitted, SendScope } from '../api/requests.js';
 import { ROUTER_KEYS, without } from '../log/metadata.js';
 import type { Arrival, ContextRecord, TaskRecord } from '../log/records.js';
-import { advance, asPrivate, create, type Step } from '../log/state-machine.js';
+import { advance, create, isSecret, type Step } from '../log/state-machine.js';
 import type { Sender } from '../model/context.js';
 import { newId } from '../model/ids.js';
 import { acceptsMediaType, mediaTypeOf, partsOf } from '../model/parts.js';
@@ -142,12 +142,9 @@ function steers({ taskId, metadata }: Message, task: TaskRecord | undefined): bo
   return !isJustAnswered && metadata?.inReplyTo === undefined && metadata?.answeredByContext !== true;
 }
 
-/** Whether the message may be the reply to a private question. */
-const isSecret = ({ byOperator }: SendScope, { addressed }: AdmissionFacts): boolean =>
-  (byOperator ? addressed?.question?.isPrivate : addressed?.isSecretOwed) === true;
-
-const isPrivate = (scope: SendScope, facts: AdmissionFacts): boolean =>
-  scope.private === true || isSecret(scope, facts);
+/** A late reply that names only the context makes a new task, and is a secret all the same. */
+const mayBeSecret = ({ byOperator }: SendScope, { addressed }: AdmissionFacts): boolean =>
+  isSecret(addressed, byOperator ? 'operator' : undefined);
 
 /** What a message does: it answers the task that asks, joins the open task that it names, or else makes a new one. */
 function stepFor(request: AdmitRequest, scope: SendScope, runsOn: Agent, facts: AdmissionFacts): Step {
@@ -155,8 +152,8 @@ function stepFor(request: AdmitRequest, scope: SendScope, runsOn: Agent, facts: 
   const metadata = storedMetadataOf(request);
   const { addressed } = facts;
   const now = new Date().toISOString();
-  const sent: Arrival = { message: withTrueSender(asFirstSent(message), scope) };
-  const arrival = isPrivate(scope, facts) ? asPrivate(sent) : sent;
+  const arrival: Arrival = { message: withTrueSender(asFirstSent(message), scope) };
+  if (scope.private || mayBeSecret(scope, facts)) arrival.isPrivate = true;
   if (scope.byOperator) arrival.sender = 'operator';
   if (Object.keys(baggage).length > 0) arrival.baggage = { ...baggage };
 
@@ -186,7 +183,7 @@ function decide(request: AdmitRequest, scope: SendScope, runsOn: Agent, facts: A
   if (facts.repeat) return { task: repeatedTask(facts.repeat, request.message), entries: [] };
   checkContext(request, scope, facts);
 
-  const { task, entries } = stepFor(request, scope, runsOn, facts);
+  const { task, entries, privateParts } = stepFor(request, scope, runsOn, facts);
   const { caller, agent, contextId, id: lastTaskId } = task;
   const now = task.status.timestamp;
   const newContext: ContextRecord = facts.context
@@ -205,13 +202,7 @@ function decide(request: AdmitRequest, scope: SendScope, runsOn: Agent, facts: A
         updatedAt: now,
       };
   const records = scope.participant?.records(admittedOf(task, false));
-  return {
-    task,
-    entries,
-    newContext,
-    records,
-    privateParts: isPrivate(scope, facts) ? request.message.parts : undefined,
-  };
+  return { task, entries, newContext, records, privateParts };
 }
 
 /** Takes a message through the `resolve`, `route`, `admit` and `reply` hooks and into the store. */
@@ -266,7 +257,7 @@ export async function admit(
   const { task, entries } = await store.admit(query, (facts) => {
     const change = decide(request, scope, runsOn, facts);
     if (messageId !== undefined && !facts.repeat) {
-      const hashFor = isSecret(scope, facts) ? blindHashOf : hashOf;
+      const hashFor = mayBeSecret(scope, facts) ? blindHashOf : hashOf;
       change.receipt = { messageId, hash: hashFor(message), taskId: change.task.id };
     }
     return change;

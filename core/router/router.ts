@@ -16,7 +16,7 @@ import {
 import type { Contexts, Router, TaskEvent } from '../api/router.js';
 import { LogEvents } from '../log/log-events.js';
 import type { TaskRecord } from '../log/records.js';
-import { advance, answerOnBehalf, asPrivate } from '../log/state-machine.js';
+import { advance, answerOnBehalf } from '../log/state-machine.js';
 import { baggageOf } from '../model/context.js';
 import type { LogEvent } from '../model/log-event.js';
 import { isSettled, isTerminal } from '../model/states.js';
@@ -221,11 +221,7 @@ export class TaskRouter extends Queries implements Router {
   async answerAsOperator(params: OperatorAnswer): Promise<Task> {
     const { id, parts, inReplyTo } = parseOperatorAnswer(params);
     const answer = answerOnBehalf('operator', id, parts, inReplyTo);
-    const { task } = await this.store.append(id, (current) =>
-      current.question?.isPrivate
-        ? { ...advance(current, [{ ...answer, arrival: asPrivate(answer.arrival) }]), privateParts: parts }
-        : advance(current, [answer]),
-    );
+    const { task } = await this.store.append(id, (current) => advance(current, [answer]));
     void this.dispatcher.dispatch(task);
     return this.reader.snapshot(task, { historyLength: 0, includeArtifacts: false });
   }

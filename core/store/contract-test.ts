@@ -361,7 +361,7 @@ export const storageChecks: readonly StorageCheck[] = [
   check('a store that can search finds a task by its messages and its answer', async ({ store }, reopen) => {
     if (!store.canSearch) return;
     const task = await add(store, { text: 'prompt' });
-    const hidden = await add(store, { contextId: 'd', text: 'secret', privateParts: [{ text: 'secret' }] });
+    const hidden = await add(store, { contextId: 'd', text: 'secret', isPrivate: true });
     const saying = (text: string, isPrivate?: boolean): Arrival => ({
       message: { messageId: text, role: 'ROLE_USER', parts: [{ text }] },
       isPrivate,
@@ -381,7 +381,7 @@ export const storageChecks: readonly StorageCheck[] = [
     }
     await move(store, hidden, [{ type: 'begin' }, chunk('last'), END], 3000);
     store = (await reopen()).store;
-    assert.deepEqual(await foundBy(store, 'secret'), []);
+    for (const search of ['secret', 'stored']) assert.deepEqual(await foundBy(store, search), [], search);
     assert.deepEqual(await foundBy(store, 'prompt steering streamed question reply last'), [task.id]);
     while ((await store.prune(9000, 10)).length > 0);
     await add(store);
@@ -417,7 +417,7 @@ export const storageChecks: readonly StorageCheck[] = [
   }),
 
   check('a store keeps a private message until its turn begins', async ({ store }) => {
-    const task = await add(store, { privateParts: [{ text: 'secret' }] });
+    const task = await add(store, { text: 'secret', isPrivate: true });
     assert.deepEqual(await store.privateParts(task), [{ text: 'secret' }]);
     await move(store, task, [{ type: 'begin' }]);
     assert.equal(await store.privateParts(task), undefined);
@@ -427,13 +427,10 @@ export const storageChecks: readonly StorageCheck[] = [
     const { id } = await move(store, await add(store), [{ type: 'begin' }]);
     const steer = async (text: string): Promise<number> => {
       const arrival: Arrival = {
-        message: { messageId: text, role: 'ROLE_USER', parts: [] },
+        message: { messageId: text, role: 'ROLE_USER', parts: [{ text }] },
         isPrivate: true,
       };
-      const { entries } = await store.append(id, (task) => ({
-        ...advance(task, [{ type: 'steer', arrival }]),
-        privateParts: [{ text }],
-      }));
+      const { entries } = await store.append(id, (task) => advance(task, [{ type: 'steer', arrival }]));
       return entries[0]?.seq ?? 0;
     };
     const [first, second] = [await steer('first'), await steer('second')];

@@ -20,11 +20,6 @@ export interface Change extends Step {
   context?: Partial<ContextRecord>;
   receipt?: Receipt;
   records?: RecordChange[];
-  /**
-   * The parts of a private message: that of the task's attempt, or that of a `steer` entry. They are erased when the task
-   * next leaves SUBMITTED, and the latter's when `finishedSteering` names it.
-   */
-  privateParts?: Part[];
 }
 
 export interface AdmissionQuery extends ContextKey {

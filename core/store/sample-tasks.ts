@@ -3,7 +3,7 @@ import { randomUUID } from 'node:crypto';
 import type { TaskRecord } from '../log/records.js';
 import { advance, type Command, create, type End } from '../log/state-machine.js';
 import type { ContextKey } from '../model/context.js';
-import type { Message, Part } from '../model/wire.js';
+import type { Message } from '../model/wire.js';
 import type { AdmissionFacts, Store } from './contract.js';
 
 export const KEY: ContextKey = { caller: 'alice', agent: 'a', contextId: 'c' };
@@ -23,14 +23,14 @@ interface SampleTask extends Partial<ContextKey> {
   messageId?: string;
   label?: string;
   text?: string;
-  privateParts?: Part[];
+  isPrivate?: boolean;
   /** Is given what the store told the admission. */
   seen?: (facts: AdmissionFacts) => void;
 }
 
 /** Admits a task. */
 export async function add(store: Store, sample: SampleTask = {}): Promise<TaskRecord> {
-  const { time = 1000, messageId = randomUUID(), text = 'hi', label, privateParts, seen, ...given } = sample;
+  const { time = 1000, messageId = randomUUID(), text = 'hi', label, isPrivate, seen, ...given } = sample;
   const key = { ...KEY, ...given };
   const [runsOn, now, id] = [key.agent, at(time), randomUUID()];
   const change = await store.admit({ ...key, messageId, label, runsOn }, (facts) => {
@@ -39,9 +39,8 @@ export async function add(store: Store, sample: SampleTask = {}): Promise<TaskRe
     const message: Message = { messageId, role: 'ROLE_USER', parts: [{ text }] };
     const before = facts.context ?? { ...key, runsOn, label, turns: 0, fallback: false, opened: false };
     return {
-      ...create({ ...key, runsOn, id }, { message, isPrivate: !!privateParts }, {}, now),
+      ...create({ ...key, runsOn, id }, { message, isPrivate }, {}, now),
       newContext: { createdAt: now, ...before, turns: before.turns + 1, lastTaskId: id, updatedAt: now },
-      privateParts,
       receipt: { messageId, hash: 'h', taskId: id },
     };
   });

@@ -100,8 +100,6 @@ export class TurnWriter {
     if (!isOurs || isTerminal(task.status.state)) throw errors.staleTurn();
     const change: Change = advance(task, batch.commands);
     change.context = batch.context;
-    const last = batch.commands.at(-1);
-    if (last?.type === 'park') change.privateParts = last.privateParts;
     return change;
   }
 }

@@ -59,7 +59,7 @@ test('tasks copied from SQLite are found, and a private prompt is not', async ()
   const ended = await move(store, await add(store), [{ type: 'begin' }, chunk('an'), chunk('swer'), END]);
   await store.count({ search: 'hi' });
   const queued = await add(store);
-  await add(store, { text: '(not stored)', privateParts: [{ text: 'secret' }] });
+  await add(store, { text: 'secret', isPrivate: true });
   await store.close();
   await handOver(stateDir, (source) => copyInto(url, 'a', source));
   const copy = await open(url);

@@ -53,7 +53,7 @@ test('a private prompt is not found or written to the database, even while it wa
   await router.send({ message: message('swordfish') }, { agent: 'agent', private: true });
   await router.stop();
   const { store } = defaultStorage(stateDir);
-  await add(store, { text: '(not stored)', privateParts: [{ text: 'swordfish' }] });
+  await add(store, { text: 'swordfish', isPrivate: true });
   const counts = [{}, { search: 'swordfish' }, { search: 'stored' }].map((filter) => store.count(filter));
   expect(await Promise.all(counts)).toEqual([2, 0, 0]);
   await store.close();

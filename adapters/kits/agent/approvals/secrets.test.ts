@@ -89,6 +89,29 @@ test.each([
   expect(await tracesIn(started)).toEqual([]);
 });
 
+test('while a secret is owed, no new prompt to the context is stored; once the task has ended, it is', async () => {
+  const backend = echoBackend();
+  const run = async function* (turn) {
+    if (promptOf(turn) === 'hold') {
+      await turn.ask('Password?', { private: true, expiresAt: new Date() });
+      yield { status: { message: 'Going on.' } };
+    }
+    yield* backend.run(turn);
+  };
+  const { submit, get, reach } = await startRouter({ backend: { ...backend, run } });
+  const { id, contextId } = await submit('hold');
+  await expect.poll(async () => statusTextOf(await get(id))).toBe('Going on.');
+  const tasks = [await submit('one', { contextId }), await submit('two', { contextId })];
+  backend.release('hold');
+  await reach(id, 'COMPLETED');
+  tasks.push(await submit('three', { contextId }));
+  expect(tasks.map(({ history }) => textOf(history[0].parts))).toEqual([
+    '(not stored)',
+    '(not stored)',
+    'three',
+  ]);
+});
+
 test('steering after a secret reply is stored, and the receipt of the reply does not tell one secret from another', async () => {
   const backend = echoBackend();
   const run = async function* (turn) {

@@ -62,6 +62,7 @@ export class Timeline {
   private readonly steering = new Map<string, Placed<StepOf<'steering'>>>();
   private plan: Placed<StepOf<'plan'>> | undefined;
   private asking: Placed<ApprovalStep | QuestionStep> | undefined;
+  /** A log of store format 1 holds such an answer in full. */
   private isAnswerSecret = false;
   /** It waits for the status after it, which has its time. */
   private answer: EventOf<'message'> | undefined;
