@@ -19,8 +19,9 @@ export function newKey(alg = 'ES256', kid = randomUUID()) {
     RS256: ['rsa', { modulusLength: 2048 }],
     EdDSA: ['ed25519'],
   }[alg];
-  const { privateKey } = generateKeyPairSync(type, options);
-  return { ...privateKey.export({ format: 'jwk' }), alg, kid };
+  // Node 20 can deadlock if it collects garbage while a key object that it has generated is exported as a JWK.
+  const { privateKey } = generateKeyPairSync(type, { ...options, privateKeyEncoding: { format: 'jwk' } });
+  return { ...privateKey, alg, kid };
 }
 
 const RSA_KEY = newKey('RS256');
