@@ -4,6 +4,7 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { artifactOf, patchOf } from '../../adapters/kits/agent/diffs/git.fixture.js';
+import { DEADLINE, holdDeadline } from '../../adapters/kits/agent/ending.fixture.js';
 import { Timeline } from '../../adapters/kits/agent/index.js';
 import { statusTextOf, tempFolder } from '../../core/router.fixture.js';
 import { topsOf, withWorktrees } from './worktrees.fixture.js';
@@ -14,6 +15,8 @@ const outputOf = (task) => artifactOf(task, 'check').parts[0].data.output;
 const filesOf = (task) =>
   [...String(patchOf(task)).matchAll(/^diff --git a\/(\S+)/gm)].map(([, name]) => name);
 const showing = ({ get }, id, text) => expect.poll(async () => statusTextOf(await get(id))).toContain(text);
+const written = ({ stateDir }, name) =>
+  expect.poll(() => topsOf(stateDir).some((top) => existsSync(join(top, name)))).toBe(true);
 
 test('a check that passes is on the task, and what it writes is not in the patch', async () => {
   const { send, router } = await withWorktrees({
@@ -45,11 +48,16 @@ test("the timeline has the setup and each round's check once, apart from the age
 });
 
 test('a task that is steered past its check is checked again, and claims no check if it is canceled first', async () => {
-  const started = await withWorktrees({ check: 'sleep 2; grep -q good b.txt', fixRounds: 0 });
+  const started = await withWorktrees({
+    check: 'grep -q good b.txt && until [ -e go ]; do sleep 0.05; done',
+    fixRounds: 0,
+  });
   const steeredWith = async (text) => {
     const { id } = await started.submit('echo good > b.txt');
     await expect.poll(() => started.router.activities({ id })).toHaveLength(1);
-    return started.submit(text, { taskId: id });
+    const steered = await started.submit(text, { taskId: id });
+    for (const top of topsOf(started.stateDir)) writeFileSync(join(top, 'go'), '');
+    return steered;
   };
   const spoiled = await started.router.waitForTask(await steeredWith('echo bad > b.txt'));
   expect(spoiled.metadata).toMatchObject({ errorCode: 'check_failed', check: { passed: false } });
@@ -97,8 +105,16 @@ test('a task that changed nothing, or failed, runs no check', async () => {
 });
 
 test('a check that outlasts its time fails, and of a flood the end is kept', async () => {
-  const { send } = await withWorktrees({ check: 'seq 2000000; sleep 600', checkSeconds: 3, fixRounds: 0 });
-  const task = await send('echo x > b.txt');
+  const endItsTime = holdDeadline();
+  const rig = await withWorktrees({
+    check: 'seq 2000000; touch flooded; sleep 600',
+    checkSeconds: DEADLINE.deadlineSeconds,
+    fixRounds: 0,
+  });
+  const submitted = await rig.submit('echo x > b.txt');
+  await written(rig, 'flooded');
+  endItsTime();
+  const task = await rig.router.waitForTask(submitted);
   expect(task.metadata.check).toMatchObject({ passed: false, timedOut: true });
   expect(outputOf(task).length).toBeLessThanOrEqual(16_000);
   expect(outputOf(task)).toMatch(/^2000000$/m);
@@ -108,7 +124,7 @@ describe('during a check', () => {
   const slow = { check: 'echo x > litter; echo started; sleep 600' };
   const littered = async (rig) => {
     const { id } = await rig.submit('echo good > b.txt');
-    await expect.poll(() => topsOf(rig.stateDir).some((top) => existsSync(join(top, 'litter')))).toBe(true);
+    await written(rig, 'litter');
     return id;
   };
 

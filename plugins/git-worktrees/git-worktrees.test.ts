@@ -176,7 +176,7 @@ test("a pipe, a nested repository's ignored files and files in a submodule neith
 
 test("closing a context whose entry was pruned leaves other contexts' worktrees alone", async () => {
   const { send, git, router, stateDir } = await inWorktrees();
-  await send('$ true', mine);
+  await send('$ touch mine', mine);
   rmSync(join(stateDir, 'worktrees'), { recursive: true });
   git(['worktree', 'prune']);
   const other = await send('$ touch other');

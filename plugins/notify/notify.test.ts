@@ -1,4 +1,6 @@
-import { expect, test, vi } from 'vitest';
+import { subscribe, unsubscribe } from 'node:diagnostics_channel';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { DEADLINE, holdDeadline } from '../../adapters/kits/agent/ending.fixture.js';
 import { diagnose } from '../../config-schema/diagnose.js';
 import { message, tempFolder } from '../../core/router.fixture.js';
 import { receiver } from '../push-notifications/receiver.fixture.js';
@@ -43,7 +45,12 @@ test('it tells of each ending but a cancel, and of no word of a caller or an age
 
 test('a receiver has taken it with its status, even if the rest of its answer never comes', async () => {
   const hook = await receiver((response) => response.writeHead(200).write('ok'));
-  const { send, stored } = await routerWith([notify({ url: hook.url, timeoutSeconds: 1 })]);
+  const endItsTime = holdDeadline();
+  subscribe('undici:request:headers', endItsTime);
+  onTestFinished(() => unsubscribe('undici:request:headers', endItsTime));
+  const { send, stored } = await routerWith([
+    notify({ url: hook.url, timeoutSeconds: DEADLINE.deadlineSeconds }),
+  ]);
   await send('echo');
   await expect.poll(stored).toEqual([]);
   expect(hook.calls).toBe(1);
