@@ -56,8 +56,11 @@ test('the real Codex gets the repository, base, model and files that were chosen
   await enter(choice(page, 'Repository'), 'api');
   await enter(field(page, 'Base'), 'old');
   await enter(field(page, 'Message'), 'read');
-  await tabTo(picker(page));
-  const [chooser] = await Promise.all([page.waitForEvent('filechooser'), keyboard.press('Space')]);
+  // Playwright does not wait for the page to begin reporting choosers, and a key alone could overtake that.
+  const [chooser] = await Promise.all([
+    page.waitForEvent('filechooser'),
+    tabTo(picker(page)).then(() => keyboard.press('Space')),
+  ]);
   await chooser.setFiles([
     file('notes.txt', 'of-the-notes'),
     file('pixel.png', Buffer.from(PIXEL, 'base64')),

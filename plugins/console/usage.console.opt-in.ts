@@ -72,7 +72,9 @@ test('usage, budgets and parked tasks are shown, for all callers or for one', as
   await page.getByLabel('Period').selectOption('Today');
   await page.getByRole('option', { name: 'alice' }).waitFor({ state: 'attached' });
   await tabTo(page.getByLabel('Caller', { exact: true }));
-  await page.keyboard.type('al');
+  // Past the long name.
+  await page.keyboard.press('ArrowDown');
+  await page.keyboard.press('ArrowDown');
   await tableOf(page, 'By day and caller').toMatchObject(
     [{ 1: 'alice' }, { 7: '1,200' }].map((cells) => expect.objectContaining(cells)),
   );
