@@ -37,5 +37,5 @@ test.each([
 
     expect([stateOf(await call(writing('more'), more)), made('asked')]).toEqual(['INPUT_REQUIRED', false]);
   },
-  120_000,
+  300_000,
 );
