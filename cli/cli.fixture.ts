@@ -8,6 +8,7 @@ import { fileURLToPath } from 'node:url';
 import { afterAll, expect, onTestFinished } from 'vitest';
 import { rpcClient } from '../adapters/a2a-inbound/inbound.fixture.js';
 import { CODEX_BIN } from '../conformance/codex/codex.fixture.js';
+import { lastingPort } from '../conformance/lasting-port.js';
 
 /** The built command. `npm test` builds it first. */
 export const MAIN = fileURLToPath(new URL('../dist/cli/main.js', import.meta.url));
@@ -93,12 +94,10 @@ export const inTerminal = (args, dialogue, options) =>
   launch('python3', ['-c', TYPIST, JSON.stringify(dialogue), process.execPath, MAIN, ...args], options)
     .exited;
 
-/** A free port whose successor is free too. */
+/** A free port whose successor is free too. The system hands neither to another test meanwhile. */
 export async function freePortPair() {
-  const [first, second] = [createServer(), createServer()];
-  await once(first.listen(0, '127.0.0.1'), 'listening');
-  const { port } = first.address();
+  const [port, second] = [await lastingPort(), createServer()];
   const isFree = await once(second.listen(port + 1, '127.0.0.1'), 'listening').catch(() => false);
-  await Promise.all([first, second].map((server) => new Promise((closed) => server.close(closed))));
+  await new Promise((closed) => second.close(closed));
   return isFree ? port : freePortPair();
 }
