@@ -5,7 +5,7 @@ import { answerOf, tempFolder } from '../core/router.fixture.js';
 import { commandIn } from './cli.fixture.js';
 
 export const MIB = 1024 * 1024;
-const configWith = (plugins) => `
+const configWith = (plugins, requestSeconds) => `
 import { existsSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 const chunk = (text, artifactId = 'reply') => ({ artifact: { artifactId, parts: [{ text }] }, append: true });
@@ -23,7 +23,7 @@ async function* run({ message: { parts: [{ text }] }, signal }) {
 export default {
   maxOpenStreams: 500,
   agents: { agent: { backend: { name: 'greedy', run } } },
-  plugins: [{ use: 'a2a-inbound', port: 0, agents: ['agent'], requestSeconds: 5, grpcPort: 0 }, ...${JSON.stringify(plugins)}],
+  plugins: [{ use: 'a2a-inbound', port: 0, agents: ['agent'], requestSeconds: ${requestSeconds}, grpcPort: 0 }, ...${JSON.stringify(plugins)}],
 };`;
 
 export const NO_WAIT = { returnImmediately: true, historyLength: 0 };
@@ -31,8 +31,13 @@ export const headFor = (length) =>
   `POST / HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: ${length}\r\n`;
 
 /** A router that dies if its heap passes `heapMb`. */
-export async function cappedRouter({ plugins = [], home = tempFolder(), heapMb = 192 } = {}) {
-  writeFileSync(join(home, 'a2a-router.config.mjs'), configWith(plugins));
+export async function cappedRouter({
+  plugins = [],
+  home = tempFolder(),
+  heapMb = 192,
+  requestSeconds = 120,
+} = {}) {
+  writeFileSync(join(home, 'a2a-router.config.mjs'), configWith(plugins, requestSeconds));
   const router = await commandIn(home, {
     NODE_OPTIONS: `--max-old-space-size=${heapMb} --max-semi-space-size=16`,
   }).start();

@@ -1,12 +1,14 @@
 import { connect } from 'node:net';
 import { text } from 'node:stream/consumers';
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { BINDINGS, sdkClient } from '../../adapters/a2a-inbound/clients.fixture.js';
 import { envelope, exchange, http } from '../../adapters/a2a-inbound/inbound.fixture.js';
 import { mcpClient, overHttp } from '../../adapters/mcp-outbound/mcp.fixture.js';
 import { answerOf, message, statusTextOf } from '../../core/router.fixture.js';
 import { receiver } from '../../plugins/push-notifications/receiver.fixture.js';
 import { cappedRouter, headFor, MIB, NO_WAIT } from '../capped-router.fixture.js';
+
+vi.setConfig({ testTimeout: 180_000 });
 
 /** Where each message is small beside it, half the heap is overrun by half the data. */
 const SMALL_HEAP = { heapMb: 96 };
@@ -150,4 +152,4 @@ test('large events wait on disk for webhooks that fail, also over a restart', as
   await cappedRouter({ ...SMALL_HEAP, plugins, home: first.home });
   await expect.poll(() => hook.words().filter((word) => word === 'COMPLETED').length).toBe(40);
   expect(hook.words().filter((word) => word.length === 3 * MIB).length).toBe(40);
-}, 180_000);
+});

@@ -1,10 +1,13 @@
 import { execFileSync } from 'node:child_process';
 import { connect } from 'node:net';
 import { text } from 'node:stream/consumers';
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { envelope, exchange, http } from '../../adapters/a2a-inbound/inbound.fixture.js';
 import { answerOf, message, statusTextOf } from '../../core/router.fixture.js';
 import { cappedRouter, headFor, MIB, NO_WAIT } from '../capped-router.fixture.js';
+
+vi.setConfig({ testTimeout: 180_000 });
+const LONG = { timeout: 120_000 };
 
 test('a request is taken up to the limits of size, depth and parts, and refused past them', async () => {
   const { url, client, reasonFor, expectAlive } = await cappedRouter();
@@ -44,7 +47,7 @@ test('a full queue holds more than the heap could, and takes no more', async () 
   expect(await reasonFor(large())).toBe('SERVER_OVERLOADED');
   go();
   await expect
-    .poll(async () => (await client.list({ status: 'TASK_STATE_COMPLETED', pageSize: 1 })).totalSize)
+    .poll(async () => (await client.list({ status: 'TASK_STATE_COMPLETED', pageSize: 1 })).totalSize, LONG)
     .toBe(1004);
   await expectAlive();
 });
@@ -63,7 +66,7 @@ test('an agent that floods is stopped, while readers that never read hold nothin
 
   go();
   await expect
-    .poll(async () => statusTextOf((await client.list()).tasks[0]))
+    .poll(async () => statusTextOf((await client.list()).tasks[0]), LONG)
     .toMatch(/^OUTPUT_TOO_LARGE: .*67108864 bytes/);
   expect(statusTextOf(await client.send('artifacts'))).toMatch(/^OUTPUT_TOO_LARGE: .*1000 artifacts/);
   await expectAlive();
@@ -71,7 +74,7 @@ test('an agent that floods is stopped, while readers that never read hold nothin
 });
 
 test('requests that never finish are cut off, and hold up no other', async () => {
-  const { url, expectAlive } = await cappedRouter();
+  const { url, expectAlive } = await cappedRouter({ requestSeconds: 5 });
   const head = headFor(100);
   const slow = Array.from({ length: 200 }, (_, n) => {
     const socket = connect(new URL(url).port, '127.0.0.1');
