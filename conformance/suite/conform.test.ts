@@ -85,7 +85,8 @@ test.each([
   ['as it was signed', {}, 'passed'],
   ['changed since', { name: 'impostor' }, 'failed'],
 ])('a card that is %s has its signature judged', async (_, change, outcome) => {
-  const { publicKey, privateKey } = generateKeyPairSync('ed25519');
+  // Node 20 can deadlock if it collects garbage while a key object that it has generated is exported as a JWK.
+  const { publicKey, privateKey } = generateKeyPairSync('ed25519', { publicKeyEncoding: { format: 'jwk' } });
   const encoded = (value) => Buffer.from(stringify(value)).toString('base64url');
   const signedCard = (address) => {
     const card = cardFor(address);
@@ -95,7 +96,7 @@ test.each([
   };
   const { url } = await rawPeer(() => {}, signedCard);
   const only = ['card.signature-form', 'card.signature-valid'];
-  const { results } = await conform(url, { only, cardKey: publicKey.export({ format: 'jwk' }) });
+  const { results } = await conform(url, { only, cardKey: publicKey });
   expect(results).toMatchObject([{ outcome: 'passed' }, { outcome }]);
 });
 
