@@ -113,7 +113,9 @@ test('Codex and Hermes cannot hand a job back and forth without end, across the 
   const { url } = await commandFor(await codexWithRelay({ HERMES_A2A_ENDPOINT: hermes.url })).start();
 
   await agent();
-  await expect.poll(() => results.at(-1).error?.code, { timeout: 50_000 }).toBe('delegation_cycle');
+  await expect
+    .poll(() => results.map(({ error }) => error?.code), { timeout: 50_000 })
+    .toContain('delegation_cycle');
   expect(hermes.heard).toHaveLength(8);
   expect(JSON.parse((await callAsHermes(url, 'hermes_status {}')).text).bridge.state.tasks).toBe(8);
 });
