@@ -1,4 +1,4 @@
-import { execFileSync } from 'node:child_process';
+import { execFileSync, spawnSync } from 'node:child_process';
 import { mkdirSync, readFileSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -70,6 +70,10 @@ export async function offlineCodex({ script, draw, ...homeOptions } = {}) {
   };
 }
 
+/** After 10 s Codex goes back to its model, though the command still runs. With this script, a "$ " that sleeps keeps its turn open. */
+export const sleepingOn = ({ prompt, toolOutputs }) =>
+  /^\$ .*\bsleep /.test(prompt) && toolOutputs.length > 0 ? deferred().promise : 'default';
+
 /** Every live process that was started with this Codex home: Codex and its commands, and a router that runs it. */
 export function processesOf({ home }) {
   if (process.platform !== 'linux') {
@@ -91,9 +95,15 @@ export function processesOf({ home }) {
   });
 }
 
-/** The real binaries, without npm's wrapper. */
-export const appServersOf = (rig) =>
-  processesOf(rig).filter(({ command }) => /vendor\S+codex app-server/.test(command));
+/** The real binaries, without npm's wrapper, and without their children, which look like them between fork and exec. */
+export function appServersOf(rig) {
+  const found = processesOf(rig).filter(({ command }) => /vendor\S+codex app-server/.test(command));
+  if (found.length < 2) return found;
+  return found.filter(({ pid }) => {
+    const parent = parseInt(spawnSync('ps', ['-o', 'ppid=', '-p', String(pid)], { encoding: 'utf8' }).stdout);
+    return parent > 0 && !found.some((other) => other.pid === parent);
+  });
+}
 
 /** Kills the real binary, and waits until the router in this process has seen its child go. */
 export async function killAppServer(rig) {

@@ -9,17 +9,24 @@ import {
   runsIn,
 } from '../../../adapters/codex/app-server/asking/asking.fixture.js';
 import { endDetachedCodex } from '../../../adapters/codex/app-server/index.js';
-import { appServersOf, offlineCodex, processesOf } from '../../../conformance/codex/codex.fixture.js';
+import {
+  appServersOf,
+  offlineCodex,
+  processesOf,
+  sleepingOn,
+} from '../../../conformance/codex/codex.fixture.js';
 import { deferred } from '../../../core/control/index.js';
 import { answerOf, statusTextOf } from '../../../core/router.fixture.js';
 import { commandFor, commandIn, inTerminal } from '../../cli.fixture.js';
 import { backgroundRouter, registration, toolCaller } from '../../relay.fixture.js';
 
-async function configured(options, plugins = [], script = undefined) {
-  const rig = await offlineCodex({
-    script: (request, reply) =>
-      (script ?? (request.prompt.startsWith('codex_') ? toolCaller : escalating))(request, reply),
-  });
+function byPrompt(request, reply) {
+  if (request.prompt.startsWith('codex_')) return toolCaller(request, reply);
+  return (request.prompt.startsWith('$ ') ? sleepingOn : escalating)(request, reply);
+}
+
+async function configured(options, plugins = [], script = byPrompt) {
+  const rig = await offlineCodex({ script });
   const backend = {
     use: 'codex-app-server',
     workspace: 'workspace',
