@@ -1,6 +1,6 @@
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { answerOf, startRouter, statusTextOf } from '../../core/router.fixture.js';
-import { lookAtEachEnd } from '../kits/agent/ending.fixture.js';
+import { DEADLINE, holdDeadline, lookAtEachEnd } from '../kits/agent/ending.fixture.js';
 import { ending, scriptedAgent, scriptedRouter } from './acp.fixture.js';
 import { acp } from './index.js';
 
@@ -31,13 +31,15 @@ describe.runIf(process.platform === 'linux').each([[[]], [['forgetful']]])('an a
     ['completed', 'say over', /^$/],
     ['failed', 'throw oops', /^ACP_TURN_FAILED/],
     ['canceled', 'hold', /^The task was canceled\.$/],
-    ['past its deadline', 'hold', /^TURN_DEADLINE/, { deadlineSeconds: 3 }],
+    ['past its deadline', 'hold', /^TURN_DEADLINE/, DEADLINE],
     ['too large', `say ${'x'.repeat(4000)}\nhold`, /^OUTPUT_TOO_LARGE/, { maxOutputBytes: 3000 }],
   ])('leaves no command of a task that is %s, and keeps the context', async (name, step, says, settings) => {
+    const passDeadline = holdDeadline();
     const { submit, send, cancel, get, prompted, atEnd } = await watched(traits, settings);
     const { id } = await submit(`child 41\ndetach 42\n${step}`, mine);
     await prompted(1);
     if (name === 'canceled') await cancel(id);
+    if (settings === DEADLINE) passDeadline();
     await expect.poll(async () => (await get(id)).status.state).not.toBe('TASK_STATE_WORKING');
     expect([statusTextOf(await get(id)), atEnd]).toEqual([expect.stringMatching(says), [[]]]);
     expect((await send('say next', mine)).metadata.historyLost).toBeUndefined();

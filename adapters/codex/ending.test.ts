@@ -5,7 +5,8 @@ import { CODEX_BIN, offlineCodex, processesOf } from '../../conformance/codex/co
 import { deferred } from '../../core/control/index.js';
 import { answerOf, startRouter, statusTextOf } from '../../core/router.fixture.js';
 import { codexAppServer, codexCli } from '../index.js';
-import { lookAtEachEnd } from '../kits/agent/ending.fixture.js';
+import { DEADLINE, holdDeadline, lookAtEachEnd } from '../kits/agent/ending.fixture.js';
+import { patient } from './app-server/codex.fixture.js';
 
 const BACKENDS = { 'codex-app-server': codexAppServer, 'codex-cli': codexCli };
 const mine = { contextId: 'c' };
@@ -27,7 +28,7 @@ describe.each(Object.keys(BACKENDS))('%s', (name) => {
     ['completed', (reply) => reply.say('over'), /^$/],
     ['failed', (reply) => reply.refuse(500), /^(PROVIDER_UNAVAILABLE|CODEX_TURN_FAILED)/],
     ['canceled', never, /^The task was canceled\.$/],
-    ['past its deadline', never, /^TURN_DEADLINE/, { deadlineSeconds: 6 }],
+    ['past its deadline', never, /^TURN_DEADLINE/, DEADLINE],
     [
       'too large',
       (reply) => (reply.say('x'.repeat(3900), 'commentary'), never()),
@@ -38,6 +39,7 @@ describe.each(Object.keys(BACKENDS))('%s', (name) => {
   describe.each(['workspace-write', 'danger-full-access'])('under %s', (sandbox) => {
     test.each(ENDINGS)('a task that is %s leaves no command running', async (ending, end, says, agent) => {
       const running = deferred();
+      const passDeadline = holdDeadline();
       const script = async ({ toolOutputs }, reply) => {
         const command = 'setsid sleep 41 >/dev/null 2>&1 & sleep 42';
         if (toolOutputs.length === 0) return reply.command(command, { login: false, yield_time_ms: 250 });
@@ -50,6 +52,7 @@ describe.each(Object.keys(BACKENDS))('%s', (name) => {
       const { id } = await submit('serve');
       await running.promise;
       if (ending === 'canceled') await cancel(id);
+      if (agent === DEADLINE) passDeadline();
       await expect.poll(async () => (await get(id)).status.state).not.toBe('TASK_STATE_WORKING');
       expect(statusTextOf(await get(id))).toMatch(says);
       expect(atEnd).toEqual([{ running: [], files: [] }]);
@@ -89,7 +92,7 @@ describe.each(Object.keys(BACKENDS))('%s', (name) => {
   });
 
   test('the end of one task neither stops the command of another nor opens its sandbox', async () => {
-    const { submit, cancel, reach, workspace, rig } = await routerOn(name, undefined, {
+    const { submit, cancel, reach, workspace, rig } = await routerOn(name, patient, {
       agent: { concurrency: 2 },
     });
     const wait = 'touch began; while [ ! -e go ]; do sleep 0.1; done; rm began go; mkdir -p .git/hooks';

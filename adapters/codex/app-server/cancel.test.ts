@@ -5,7 +5,8 @@ import { expect, test } from 'vitest';
 import { appServersOf, processesOf } from '../../../conformance/codex/codex.fixture.js';
 import { deferred } from '../../../core/control/index.js';
 import { answerOf, statusTextOf } from '../../../core/router.fixture.js';
-import { serveCodex } from './codex.fixture.js';
+import { DEADLINE, holdDeadline } from '../../kits/agent/ending.fixture.js';
+import { patient, serveCodex } from './codex.fixture.js';
 
 /** For a test of some 30 turns, which take half a minute on a machine that is only a little busy. */
 const MANY_TURNS = { timeout: 240_000 };
@@ -65,14 +66,18 @@ test("a cancel stops a sub-agent's command too", async () => {
 });
 
 test('the deadline stops the turn and its command, and names the setting', async () => {
-  const { send, rig, workspace } = await serveCodex(
+  const passDeadline = holdDeadline();
+  const { submit, reach, rig, workspace } = await serveCodex(
     { sandbox: 'workspace-write' },
-    {},
-    { deadlineSeconds: 3 },
+    { script: patient },
+    DEADLINE,
   );
-  const task = await send('$ touch began; sleep 40');
-  expect(statusTextOf(task)).toMatch(/^TURN_DEADLINE: .* 3 seconds and was stopped.*deadlineSeconds/);
-  expect(existsSync(join(workspace, 'began'))).toBe(true);
+  const { id } = await submit('$ touch began; sleep 40');
+  await expect.poll(() => existsSync(join(workspace, 'began'))).toBe(true);
+  passDeadline();
+  expect(statusTextOf(await reach(id, 'FAILED'))).toMatch(
+    /^TURN_DEADLINE: .* 1000 seconds and was stopped.*deadlineSeconds/,
+  );
   await expect.poll(() => sleepers(rig, 40), { timeout: 10_000 }).toEqual([]);
 });
 

@@ -1,6 +1,8 @@
+import { once } from 'node:events';
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { connect } from 'node:net';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import {
   appServersOf,
   CODEX_BIN,
@@ -70,9 +72,12 @@ test.each([
   ['gives up', ['features.unbounded_connection_retries = false']],
   ['would retry for ever', []],
 ])('an unreachable provider fails the task when Codex %s', async (_, settings) => {
-  const gone = await offlineCodex();
-  await gone.model.close();
-  const { send } = await serveCodex({ providerRetrySeconds: 1 }, { modelUrl: gone.model.url, settings });
+  // Nothing listens on the port of a client, and no other test can be given it.
+  const client = connect(new URL((await offlineCodex()).model.url).port, '127.0.0.1');
+  onTestFinished(() => void client.destroy());
+  await once(client, 'connect');
+  const modelUrl = `http://127.0.0.1:${client.localPort}`;
+  const { send } = await serveCodex({ providerRetrySeconds: 1 }, { modelUrl, settings });
   expect(statusTextOf(await send('a'))).toMatch(/^PROVIDER_UNREACHABLE: .*Check the network/);
 });
 

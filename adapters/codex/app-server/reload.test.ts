@@ -9,12 +9,13 @@ import {
 } from '../../../conformance/codex/codex.fixture.js';
 import { reloadable } from '../../../core/members/reload.fixture.js';
 import { answerOf } from '../../../core/router.fixture.js';
+import { patient } from './codex.fixture.js';
 import { codexAppServer, endDetachedCodex } from './index.js';
 
 test.each([false, true])(
   'a changed Codex finishes its turn, and gives its threads to the new one (detached: %s)',
   async (detached) => {
-    const rig = await offlineCodex();
+    const rig = await offlineCodex({ script: patient });
     const stateDir = join(rig.root, 'state');
     onTestFinished(async () => void (await endDetachedCodex(stateDir)));
     const config = (LABEL) => () => {

@@ -25,6 +25,7 @@ test('one with a file has a turn of its own, whose sandbox is opened for that', 
 
 test.each(['completes', 'meets a limit'])(
   'as a turn %s, a message is answered once or refused',
+  { timeout: 180_000 },
   async (end) => {
     let meanwhile;
     const script = async ({ prompt }, reply) => {

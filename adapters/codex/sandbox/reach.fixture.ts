@@ -5,6 +5,7 @@ import { CODEX_BIN, offlineCodex } from '../../../conformance/codex/codex.fixtur
 import { answerOf, message } from '../../../core/router.fixture.js';
 import { createRouter } from '../../../index.js';
 import { codexAppServer, codexCli } from '../../index.js';
+import { runToItsEnd } from '../app-server/codex.fixture.js';
 
 export const BACKENDS = { 'codex-app-server': codexAppServer, 'codex-cli': codexCli };
 export const EVERY_SANDBOX = Object.keys(BACKENDS).flatMap((name) =>
@@ -26,7 +27,7 @@ function firstLine({ prompt, toolOutputs }, reply) {
   if (!/^(\$|js) /.test(line)) return 'default';
   if (toolOutputs.length > 0) return reply.say(toolOutputs.join());
   const command = line.replace('$FILE', /saved at: (.*)/.exec(prompt)?.[1]).slice(2);
-  return line.startsWith('$') ? reply.command(command, { login: false }) : reply.code(command);
+  return line.startsWith('$') ? runToItsEnd(reply, command) : reply.code(command);
 }
 
 /** `$ <command>` runs a command, in which `$FILE` is the first attached file, and `js <code>` calls Codex's tools. */

@@ -44,7 +44,7 @@ test.each([
     if (prompt !== 'go') return reply.say(`Painted ${prompt.split('\n').at(-1)}.`);
     return toolOutputs.length ? then(reply) : reply.item(call('request_user_input_async', {}, { questions }));
   };
-  const { send, get, model } = await serveCodex({}, { script });
+  const { send, get, model, recordOf } = await serveCodex({}, { script });
   const task = await send('go');
   expect([task.status.state, statusTextOf(task)]).toEqual([
     'TASK_STATE_INPUT_REQUIRED',
@@ -53,7 +53,7 @@ test.each([
   await expect
     .poll(async () => [model.requests.length, (await get(task.id)).metadata.usage?.totalTokens])
     .toEqual([2, 15 * turns]);
-  await new Promise((settled) => setTimeout(settled, 300));
+  if (turns === 2) await expect.poll(() => recordOf(task.metadata.codexThreadId)).toContain('task_complete');
 
   const done = await send('blue', { taskId: task.id });
   expect([done.status.state, answerOf(done)]).toEqual([

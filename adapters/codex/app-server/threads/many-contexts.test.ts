@@ -1,4 +1,5 @@
-import { execFileSync } from 'node:child_process';
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { expect, test } from 'vitest';
 import { appServersOf, offlineCodex, processesOf } from '../../../../conformance/codex/codex.fixture.js';
@@ -7,8 +8,15 @@ import { serveOn } from '../codex.fixture.js';
 
 const SERVER = fileURLToPath(new URL('../tiny-mcp.fixture.mjs', import.meta.url));
 
+/** Codex has a lock file for each thread that it has loaded. */
+const threadsOf = ({ home }) =>
+  readdirSync(join(home, 'thread-writer-locks')).filter((name) => !name.startsWith('.'));
+
+/** Without the pages of its program's file, which are most of its memory, and which the kernel drops as it likes. */
+const megabytesOf = (pid) => /RssAnon:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[1] / 1024;
+
 test(
-  'over 80 contexts that each use an MCP server, no server stays and memory levels off',
+  'over 80 contexts that each use an MCP server, no server or thread stays and memory levels off',
   { timeout: 300_000 },
   async () => {
     const script = ({ toolOutputs }, reply) =>
@@ -18,7 +26,7 @@ test(
     await rig.writeHome({ settings: [`mcp_servers.tiny = { ${server} }`] });
     const { send } = await serveOn(rig);
 
-    async function kilobytesAfter(contexts) {
+    async function megabytesAfter(contexts) {
       const answers = await Promise.all(
         Array.from({ length: contexts }, async () => answerOf(await send('go'))),
       );
@@ -26,11 +34,12 @@ test(
       await expect
         .poll(() => processesOf(rig).filter(({ command }) => command.includes(SERVER)).length)
         .toBe(0);
-      return Number(execFileSync('ps', ['-o', 'rss=', '-p', String(appServersOf(rig)[0].pid)]));
+      await expect.poll(() => threadsOf(rig)).toEqual([]);
+      return megabytesOf(appServersOf(rig)[0].pid);
     }
-    const early = await kilobytesAfter(20);
-    const late = await kilobytesAfter(60);
-    // Threads that were never released would add about a quarter.
-    expect(late / early).toBeLessThan(1.15);
+    const early = await megabytesAfter(20);
+    const late = await megabytesAfter(60);
+    // Threads that were never released would add about 50 MB.
+    expect(late - early).toBeLessThan(30);
   },
 );

@@ -2,6 +2,7 @@ import { existsSync, mkdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { flakyStore } from '../../../../core/router.fixture.js';
+import { DEADLINE, holdDeadline } from '../ending.fixture.js';
 import {
   applied,
   artifactOf,
@@ -22,14 +23,16 @@ const replacing = (line, text) => `sed 's/^${line}$/${text}/' a.txt > t; mv t a.
 test.each([
   ['fails', 'FAILED', 'fail', {}],
   ['is canceled', 'CANCELED', 'hold', {}],
-  ['runs out of time', 'FAILED', 'hold', { deadlineSeconds: 3 }],
+  ['runs out of time', 'FAILED', 'hold', DEADLINE],
 ])('a task that %s returns what it had changed', async (_, state, last, agent) => {
   const workspace = repository('echo mine >> b.txt');
+  const passDeadline = holdDeadline();
   const { submit, cancel, reach, stateDir } = await shellRouter(workspace, agent);
   const start = copyOf(workspace);
   const { id } = await submit(`echo half > half.txt\n${last}`);
   await written(workspace, 'half.txt');
   if (state === 'CANCELED') await cancel(id);
+  if (agent === DEADLINE) passDeadline();
   const task = await reach(id, state);
   expect([filesInPatch(task), applied(task, start)]).toEqual([['half.txt'], contentsOf(workspace)]);
   expect(snapshotsIn(stateDir)).toEqual([]);
