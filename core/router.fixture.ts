@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { mkdtempSync, realpathSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { expect, onTestFinished } from 'vitest';
+import { expect, onTestFinished, vi } from 'vitest';
 import { createRouter } from '../index.js';
 import { deferred } from './control/index.js';
 import { defineBackend, errors, RouterError, textOf } from './index.js';
@@ -13,6 +13,12 @@ export function tempFolder() {
   const folder = realpathSync(mkdtempSync(join(tmpdir(), 'a2a-test-')));
   onTestFinished(() => rmSync(folder, { recursive: true, force: true, maxRetries: 5 }));
   return folder;
+}
+
+/** Until the test ends, time passes only as the test says, and by its interval at each look of an `expect.poll`. */
+export function fakeClock(toFake = ['setTimeout', 'clearTimeout', 'Date']) {
+  vi.useFakeTimers({ toFake });
+  onTestFinished(() => void vi.useRealTimers());
 }
 
 export function message(text, fields = {}) {

@@ -1,9 +1,16 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { scriptedHermes } from '../../conformance/hermes/hermes.fixture.js';
 import { deferred } from '../../core/control/index.js';
 import { RouterError, textOf } from '../../core/index.js';
-import { aborted, answerOf, chunk, promptOf, startRouter, statusTextOf } from '../../core/router.fixture.js';
+import {
+  aborted,
+  answerOf,
+  chunk,
+  fakeClock,
+  promptOf,
+  startRouter,
+  statusTextOf,
+} from '../../core/router.fixture.js';
 import { a2aInbound } from '../a2a-inbound/index.js';
 import { hermesPeer } from '../hermes-peer/index.js';
 import { a2aPeer } from './index.js';
@@ -229,9 +236,10 @@ test("a peer's task that fails at a limit parks the task, which then asks it to 
 test("a peer's parked task is followed, with its reason, and is no stall", async () => {
   const peer = await routerPeer({ onLimit: 'wait' });
   const front = await startRouter({ backend: a2aPeer({ url: peer.url }), stallSeconds: 2 });
+  fakeClock(['setTimeout', 'clearTimeout', 'setInterval', 'clearInterval', 'performance']);
   const { id } = await front.submit('limit');
   expect(await resumeAtOf(front, id)).toBe(peer.resetsAt.toISOString());
-  await sleep(2500);
+  await vi.advanceTimersByTimeAsync(2500);
   expect(statusTextOf(await front.get(id))).toMatch(/^PROVIDER_USAGE_LIMIT: .*goes on by itself/);
   await peer.submit('wake', { taskId: peer.heard[0].taskId });
   expect((await front.reach(id, 'COMPLETED')).metadata.resumeAt).toBeUndefined();

@@ -166,7 +166,8 @@ test.each([
     'a2a_transport_ambiguous',
   ],
 ])('%s is an unknown outcome, and nothing is sent again', async (_, answer, unknownCause) => {
-  const { task: failed, peer } = await sendTo(answer, { options: { silenceSeconds: 0.5 } });
+  const options = unknownCause === 'a2a_timeout' ? { silenceSeconds: 0.5 } : {};
+  const { task: failed, peer } = await sendTo(answer, { options });
   expect(failed.metadata).toMatchObject({
     errorCode: 'outcome_unknown',
     bridgeState: 'outcome_unknown',

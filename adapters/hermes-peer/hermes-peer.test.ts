@@ -75,7 +75,8 @@ test.each([
   [
     'a timeout',
     { replyTimeoutMs: 1000 },
-    () => {},
+    // Only the first message is to run out of time.
+    ({ hermes }) => (hermes.tasks.settings.replyTimeoutMs = 300_000),
     /^HERMES_GAVE_UP: .*A2A_REPLY_TIMEOUT.*may still have run/,
   ],
   ['a disconnect', {}, ({ tap }) => tap.cut(), /^HERMES_GAVE_UP: .*connection.*may still have run/],

@@ -39,8 +39,10 @@ test('a question that is answered by its context alone has one wake for its resu
       yield* echo.run({ message: answer, signal: turn.signal });
     },
   });
-  const hermes = startHermes((await serve({}, { backend })).url);
+  // Until the wait begins, the question is unread and could have a wake of its own.
+  const hermes = startHermes((await serve({}, { backend })).url, { wake: false });
   const asked = await hermes.ask({ message: 'ask', context_id: 'c' });
+  hermes.configure({ wake: true });
   const answered = await hermes.call({ message: 'hold this', context_id: 'c' });
   expect(answered.task.id).toBe(asked.task.id);
   echo.release('hold this');

@@ -278,7 +278,7 @@ test('a cancel claims no more than Hermes does', async () => {
     computation_stopped: 'unknown',
     note: expect.stringContaining('may still be running'),
   });
-  const done = await tool('chat', { message: 'a' });
+  const done = await tool('chat', { message: 'a', mode: 'sync' });
   expect(await tool('task_cancel', { task_id: done.bridge_task_id })).toMatchObject({
     state: 'completed',
     cancel_sent: false,

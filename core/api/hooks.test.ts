@@ -1,4 +1,4 @@
-import { expect, onTestFinished, test, vi } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { deferred } from '../control/index.js';
 import { definePlugin, RouterError } from '../index.js';
 import {
@@ -6,6 +6,7 @@ import {
   answerOf,
   chunk,
   echoBackend,
+  fakeClock,
   message,
   startRouter,
   statusTextOf,
@@ -128,17 +129,18 @@ test("a plugin's RouterError reaches the caller as it is", async () => {
 test('a finish hook that hangs fails its task once the deadline and the grace have passed', async () => {
   const reached = deferred();
   const hang = ({ turn }) => {
-    vi.useFakeTimers({ toFake: ['setTimeout'] });
     reached.resolve(turn.signal);
     return new Promise(() => {});
   };
-  onTestFinished(() => void vi.useRealTimers());
   const { send } = await startRouter(
     { backend: echoBackend(), deadlineSeconds: 0.5 },
     tapping(({ task }) => task.finish.tapPromise('probe', hang)),
   );
+  fakeClock();
   const sending = send('a');
-  await aborted(await reached.promise);
+  const signal = await reached.promise;
+  vi.advanceTimersByTime(500);
+  await aborted(signal);
   vi.advanceTimersByTime(10_000);
   expect(statusTextOf(await sending)).toMatch(/^PLUGIN_FAILED: .*finish hook/);
 });

@@ -1,6 +1,14 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { RouterError } from '../index.js';
-import { answerOf, chunk, message, promptOf, startRouter, statusTextOf } from '../router.fixture.js';
+import {
+  answerOf,
+  chunk,
+  fakeClock,
+  message,
+  promptOf,
+  startRouter,
+  statusTextOf,
+} from '../router.fixture.js';
 import { CONTINUE, waitMs } from './limits.js';
 
 const HOUR = 3_600_000;
@@ -51,8 +59,15 @@ test('by default a limit fails the task, which names the reset time', async () =
 
 test('a task goes on by itself with a request to continue, and its waits are no work', async () => {
   const backend = limited([1200, 1200]);
-  const { send } = await startRouter({ backend, onLimit: 'wait', deadlineSeconds: 2 });
-  const task = await send('job');
+  // A deadline that is overdue would stop the turn here.
+  const run = (turn) => (vi.advanceTimersByTime(1), backend.run(turn));
+  const { submit, reach } = await startRouter({
+    backend: { ...backend, run },
+    onLimit: 'wait',
+    deadlineSeconds: 2,
+  });
+  fakeClock();
+  const task = await reach((await submit('job')).id, 'COMPLETED');
   expect([task.status.state, task.metadata.resumeAt]).toEqual(['TASK_STATE_COMPLETED', undefined]);
   expect([backend.runs, task.artifacts.length, answerOf(task)]).toEqual([
     ['job', CONTINUE, CONTINUE],

@@ -1,11 +1,11 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { deferred } from '../control/index.js';
 import { textOf } from '../index.js';
 import {
   answerOf,
   chunk,
   collect,
+  fakeClock,
   promptOf,
   startRouter,
   statusTextOf,
@@ -57,12 +57,13 @@ test('a waiting task holds no slot and no deadline, and earlier messages of its 
     concurrency: 1,
     deadlineSeconds: 1,
   });
+  fakeClock();
   const [asking, behind] = await Promise.all([
     send('ask', { contextId: 'c' }),
     submit('next', { contextId: 'c' }),
   ]);
+  await vi.advanceTimersByTimeAsync(1200);
   expect((await send('other')).status.state).toBe('TASK_STATE_COMPLETED');
-  await sleep(1200);
   expect((await get(behind.id)).status.state).toBe('TASK_STATE_SUBMITTED');
   expect(answerOf(await send('blue', { taskId: asking.id }))).toBe('draft blue');
   await reach(behind.id, 'COMPLETED');

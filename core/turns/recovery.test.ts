@@ -1,7 +1,7 @@
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { deferred } from '../control/index.js';
 import { RouterError } from '../index.js';
-import { answerOf, chunk, echoBackend, startRouter, statusTextOf } from '../router.fixture.js';
+import { answerOf, chunk, echoBackend, fakeClock, startRouter, statusTextOf } from '../router.fixture.js';
 
 const unknown = () => new RouterError('PEER_AWAY', 'The peer does not answer.', { outcome: 'unknown' });
 
@@ -56,9 +56,11 @@ test.each([
   ['finds no proof', unknown()],
   ['breaks', new TypeError('a bug')],
 ])('a recover that %s is re-checked for a bounded time', async (_, error) => {
+  fakeClock(['Date']);
   let checks = 0;
   const recover = () => {
     checks++;
+    vi.advanceTimersByTime(400);
     throw error;
   };
   const { reach, began } = await restartWith({ recover }, { recheckSeconds: 1 });

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { RouterError } from '../index.js';
-import { echoBackend, startRouter, statusTextOf } from '../router.fixture.js';
+import { echoBackend, fakeClock, startRouter, statusTextOf } from '../router.fixture.js';
 
 const tapping = (hook, tap) => [
   { name: 'tap', setup: ({ hooks }) => hooks.task[hook].tapPromise('tap', tap) },
@@ -48,13 +48,19 @@ test.each(['prepare', 'review'])(
   'a long `%s` is shown, and ends with a cancel or the deadline',
   async (hook) => {
     const agent = { backend: echoBackend(), deadlineSeconds: 2 };
-    const { submit, get, cancel, send } = await startRouter(agent, { plugins: tapping(hook, lasting) });
-    const { id } = await submit('one');
-    await expect.poll(async () => statusTextOf(await get(id))).toBe('At work');
-    const canceled = await cancel(id);
+    const { submit, get, cancel, reach } = await startRouter(agent, { plugins: tapping(hook, lasting) });
+    fakeClock();
+    const atWork = async (text) => {
+      const { id } = await submit(text);
+      await expect.poll(async () => statusTextOf(await get(id))).toBe('At work');
+      return id;
+    };
+    const canceled = await cancel(await atWork('one'));
     expect([canceled.status.state, canceled.metadata.computationStopped]).not.toContain('unknown');
     expect(canceled.status.state).toBe('TASK_STATE_CANCELED');
-    expect(statusTextOf(await send('two'))).toMatch(/^TURN_DEADLINE/);
+    const late = await atWork('two');
+    vi.advanceTimersByTime(2000);
+    expect(statusTextOf(await reach(late, 'FAILED'))).toMatch(/^TURN_DEADLINE/);
   },
 );
 

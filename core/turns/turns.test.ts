@@ -7,6 +7,7 @@ import {
   chunk,
   collect,
   echoBackend,
+  fakeClock,
   startRouter,
   statusTextOf,
   streamedAnswer,
@@ -205,10 +206,12 @@ describe('cancel', () => {
 test('the deadline stops a turn and names the setting', async () => {
   let reason;
   const run = async function* (turn) {
+    vi.advanceTimersByTime(200);
     await aborted(turn.signal);
     reason = turn.signal.reason;
   };
   const { send } = await startRouter({ backend: backendOf(run), deadlineSeconds: 0.2 });
+  fakeClock();
   expect(statusTextOf(await send('go'))).toMatch(
     /^TURN_DEADLINE: .*0.2 seconds and was stopped.*deadlineSeconds/,
   );

@@ -1,13 +1,14 @@
 import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { deferred } from '../control/index.js';
 import { textOf } from '../index.js';
 import {
   answerOf,
   chunk,
   echoBackend,
+  fakeClock,
   message,
   promptOf,
   startRouter,
@@ -125,16 +126,19 @@ test('a turn that withdraws its question goes on once it has the workspace again
   const asker = writing(workspace, {
     async *run(turn) {
       await turn.ask('Sure?', { signal: withdrawal.signal }).catch(() => steps.push('goes on'));
+      // A deadline that is overdue would stop the turn here.
+      vi.advanceTimersByTime(1);
     },
   });
   const other = writing(workspace);
   const agents = { a: { backend: asker, deadlineSeconds: 2 }, b: { backend: other } };
   const { to, reach } = await serve(agents, { plugins: noting(steps) });
+  fakeClock();
   const { id } = await reach(await to('a', 'ask'), 'INPUT_REQUIRED');
   await reach(await to('b', 'hold'), 'WORKING');
   withdrawal.abort();
   await reach(id, 'WORKING');
-  await sleep(2100);
+  await vi.advanceTimersByTimeAsync(2100);
   other.release('hold');
   await reach(id, 'COMPLETED');
   expect(steps.slice(-4)).toEqual(['finish hold', 'resume ask', 'goes on', 'finish ask']);

@@ -3,13 +3,15 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
 import { handOver } from '../index.js';
-import { echoBackend, startRouter, tempFolder } from '../../router.fixture.js';
+import { echoBackend, fakeClock, startRouter, tempFolder } from '../../router.fixture.js';
 import { openDatabase, readDatabase } from './database.js';
 import { sqliteStore } from './sqlite-store.js';
 import { add, chunk, END, move } from '../sample-tasks.js';
 import { SEED } from '../../seed.fixture.js';
 
 function open(file = join(tempFolder(), 'tasks.sqlite3')) {
+  // The indexer would file the journal after a second.
+  fakeClock(['setTimeout', 'clearTimeout']);
   const database = openDatabase(file);
   const store = sqliteStore(database);
   onTestFinished(() => store.close());
