@@ -39,6 +39,8 @@ export function activityAttributes(activity: Activity): Attributes {
     case 'plan':
       return { 'a2a.activity.steps': activity.steps.length };
     default:
-      return STATES.has(activity.state) ? { 'a2a.activity.state': activity.state } : {};
+      return 'state' in activity && STATES.has(activity.state)
+        ? { 'a2a.activity.state': activity.state }
+        : {};
   }
 }

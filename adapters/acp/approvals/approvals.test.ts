@@ -73,9 +73,12 @@ test('an agent that breaks off after a refusal leaves the task canceled', async 
   expect(statusTextOf(done)).toContain('when its request was refused');
 });
 
-test('two requests at once are shown one at a time', async () => {
-  const { send, heard } = await scriptedRouter([], BY_CALLER);
+test('two requests at once are shown one at a time, and the timeline says that both wait', async () => {
+  const { send, heard, router } = await scriptedRouter([], BY_CALLER);
   const first = await send('ask-both');
+  const commands = async () =>
+    new Timeline(await router.logOf(first)).steps.filter(({ kind }) => kind === 'command');
+  await expect.poll(commands).toMatchObject([{ state: 'waiting' }, { state: 'waiting' }]);
   const second = await send('approve', to(first));
   await send('deny', to(second));
   expect(heard('decided')).toMatchObject([

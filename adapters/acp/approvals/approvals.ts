@@ -89,8 +89,10 @@ export class Approvals {
     const expiresAt = this.asker.deadline;
     this.undecided.add(toolCallId);
     this.stopped(toolCallId);
+    const request = { ...prompt, stepId: toolCallId };
+    if (this.undecided.size > 1) this.asker.queued(request);
     return this.oneAtATime(async () => {
-      const response = await this.respond({ ...prompt, stepId: toolCallId }, expiresAt, options, withdrawn);
+      const response = await this.respond(request, expiresAt, options, withdrawn);
       this.undecided.delete(toolCallId);
       if (response !== NOT_ANSWERED && !this.refused) this.running.add(toolCallId);
       return response;

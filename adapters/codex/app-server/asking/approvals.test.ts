@@ -7,6 +7,7 @@ import { answerOf, statusTextOf } from '../../../../core/router.fixture.js';
 import { serve } from '../../../a2a-inbound/inbound.fixture.js';
 import { a2aPeer, codexCli } from '../../../index.js';
 import { errorsIn, formsClient } from '../../../kits/agent/approvals/forms/forms.fixture.js';
+import { Timeline } from '../../../kits/agent/index.js';
 import { serveCodex, serveOn } from '../codex.fixture.js';
 import { COUNT, escalating, requestIn, runsIn } from './asking.fixture.js';
 
@@ -45,6 +46,27 @@ test.each([
   const { send, workspace, model } = await asking();
   expect(answerOf(await send(reply, { taskId: (await send(COUNT)).id }))).toMatch(answer);
   expect([runsIn(workspace), turnIdsOf(model).size]).toEqual([0, 1]);
+});
+
+test('of two commands that Codex asks for at once, the timeline says that both wait, and then how each ended', async () => {
+  const call = (cmd) =>
+    `tools.exec_command(${JSON.stringify({ cmd, login: false, sandbox_permissions: 'require_escalated', justification: 'I need it' })})`;
+  const script = ({ toolOutputs }, reply) =>
+    toolOutputs.length > 0
+      ? reply.say('over')
+      : reply.code(
+          `// @exec: {"yield_time_ms": 60000}\nawait Promise.allSettled([${call('echo one')}, ${call('echo two')}])`,
+        );
+  const { send, router } = await asking({}, { script });
+  const first = await send('both');
+  const states = async () =>
+    new Timeline(await router.logOf(first)).steps.flatMap((step) =>
+      step.kind === 'command' ? step.state : [],
+    );
+  await expect.poll(states).toEqual(['waiting', 'waiting']);
+  const second = await send(`deny ${requestIn(first).code}`, { taskId: first.id });
+  await send(`approve ${requestIn(second).code}`, { taskId: first.id });
+  expect((await states()).sort()).toEqual(['completed', 'denied']);
 });
 
 test('by a form, a command runs only once the answer fits, and a reason reaches Codex', async () => {

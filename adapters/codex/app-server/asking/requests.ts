@@ -160,6 +160,7 @@ export class Requests {
           if (requestId !== undefined) this.undecided.delete(requestId);
         }
       };
+      if (this.open.size > 0) this.asker.queued(prompt);
       this.track(prompt, (signal) => this.oneAtATime(ask, signal));
     }
   }

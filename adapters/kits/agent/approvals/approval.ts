@@ -51,6 +51,8 @@ export interface ApprovalActivity {
 declare module '../../../../core/index.js' {
   interface Activities {
     approval: ApprovalActivity;
+    /** The work with this id needs an approval, which is asked for once an earlier request is decided. */
+    queuedApproval: { kind: 'queuedApproval'; stepId: string };
   }
 }
 

@@ -82,6 +82,13 @@ export class Asker<P extends Prompt = Prompt> {
     return Date.now() + (this.rules.answerSeconds ?? 86_400) * 1000;
   }
 
+  /** Reports that a request waits for an earlier one, so that its work does not show as running. */
+  queued({ stepId }: P): void {
+    if (stepId === undefined) return;
+    // A task that has ended takes no more activities.
+    this.turn.report({ kind: 'queuedApproval', stepId }).catch(() => undefined);
+  }
+
   /** Rejects if the turn is stopped, or if `signal` withdraws the request. `idle` is that of `turn.ask`. */
   async ask(
     request: P,

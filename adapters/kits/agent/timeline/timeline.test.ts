@@ -23,6 +23,7 @@ const steering = { type: 'steering', message: { messageId: 'm', parts: [{ text: 
 const delivery = (state) => ({ type: 'delivery', messageId: 'm', state });
 const plan = (state, text = 'Read') => told({ kind: 'plan', steps: [{ text, state }] });
 const asked = (id) => [run(id), approval(id)];
+const queued = (stepId) => told({ kind: 'queuedApproval', stepId });
 const parked = (resumeAt) => status('SUBMITTED', undefined, { metadata: { resumeAt } });
 
 const [TAKEOVER, NEXT_TURN] = [{ type: 'takeover' }, { type: 'furtherTurn' }];
@@ -98,6 +99,21 @@ const CASES = [
     'a command may be found again',
     [run('a'), TAKEOVER, run('a', 'completed', { exitCode: 0 })],
     'a completed 0, restart',
+  ],
+  [
+    'work whose approval is queued waits, whichever is told first',
+    [...asked('a'), run('b'), queued('b'), queued('c'), run('c')],
+    'approval a pending, a waiting, b waiting, c waiting',
+  ],
+  [
+    'work that was queued runs once it is granted',
+    [run('a'), queued('a'), approval('a'), approval('a', 'granted')],
+    'approval a granted, a running',
+  ],
+  [
+    'the id of work that was queued may come again in the next turn',
+    [run('a'), queued('a'), NEXT_TURN, run('a')],
+    'a unknown, a running',
   ],
   [
     'a backend may give a command up',

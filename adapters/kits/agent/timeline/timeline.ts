@@ -59,6 +59,8 @@ export class Timeline {
   private readonly approvals = new Map<string, FollowedApproval>();
   /** The approvals that came before their work, by the id of that. */
   private readonly early = new Map<string, FollowedApproval>();
+  /** The ids of the work whose approval has yet to be asked for. */
+  private readonly queued = new Set<string>();
   private readonly steering = new Map<string, Placed<StepOf<'steering'>>>();
   private plan: Placed<StepOf<'plan'>> | undefined;
   private asking: Placed<ApprovalStep | QuestionStep> | undefined;
@@ -145,6 +147,11 @@ export class Timeline {
         return this.takeWork(activity, time);
       case 'approval':
         return this.takeApproval(activity, time);
+      case 'queuedApproval': {
+        this.queued.add(activity.stepId);
+        const work = this.work.get(activity.stepId);
+        return work && this.showWork(work);
+      }
       case 'plan':
         return this.takePlan(activity, time);
       default: {
@@ -178,7 +185,8 @@ export class Timeline {
   }
 
   private showWork(work: FollowedWork, time?: string): void {
-    this.put(work.at, workOf(work.activity, work), time);
+    const isQueued = this.queued.has(work.activity.id);
+    this.put(work.at, workOf(work.activity, { ...work, isQueued }), time);
   }
 
   private interrupt(work: FollowedWork): void {
@@ -188,11 +196,13 @@ export class Timeline {
   }
 
   private interruptWork(): void {
+    this.queued.clear();
     for (const work of this.running) this.interrupt(work);
   }
 
   private takeApproval(activity: ApprovalActivity, time: string): void {
     const { id, by, decider, isLapsed, stepId = '' } = activity;
+    this.queued.delete(stepId);
     const state = activity.state === 'granted' && isLapsed ? 'lapsed' : activity.state;
     const approval = this.approvals.get(id) ?? this.beginApproval(activity, time);
     this.approvals.set(id, approval);
