@@ -60,6 +60,26 @@ test('the keyboard alone filters by caller, searches prompts and answers, and op
   expect(await conversation.innerText()).not.toContain('test the parser');
 });
 
+test('a key that is typed just as the search begins is kept, and a link still changes the box', async () => {
+  const { page } = await open([
+    ['alice', 'mend the parser'],
+    ['alice', 'parse it'],
+  ]);
+  const box = page.getByRole('searchbox', { name: 'Search' });
+  await box.evaluate((input) => {
+    const type = () => {
+      input.value += 'r';
+      input.dispatchEvent(new Event('input'));
+    };
+    globalThis.addEventListener('hashchange', type, { once: true });
+  });
+  await box.fill('parse');
+  await titles(page).toBe('mend the parser');
+  expect(await box.inputValue()).toBe('parser');
+  await tab(page, 'Tasks').click();
+  await expect.poll(() => box.inputValue()).toBe('');
+});
+
 test('a search that the router refuses says why', async () => {
   const { page } = await open([]);
   await page.getByRole('searchbox', { name: 'Search' }).fill('a'.repeat(1001));

@@ -1,4 +1,4 @@
-import { useEffect, useState } from 'preact/hooks';
+import { useEffect, useRef, useState } from 'preact/hooks';
 import { STATE_LABELS } from '../api/index.js';
 import { Select } from './select.js';
 import { go, type Place, replacePlace } from './state/place.js';
@@ -43,9 +43,17 @@ function Field({ place, name, label }: FieldProps) {
   const applied = place[name] ?? '';
   const [text, setText] = useState(applied);
   const wanted = text.trim();
-  const apply = (): void => replacePlace({ ...place, [name]: wanted });
+  // The address follows a moment later, when more may have been typed.
+  const own = useRef(applied);
+  const apply = (): void => {
+    own.current = wanted;
+    replacePlace({ ...place, [name]: wanted });
+  };
   // A link or the back button has changed the filter.
-  useEffect(() => setText((typed) => (typed.trim() === applied ? typed : applied)), [applied]);
+  useEffect(() => {
+    if (applied !== own.current) setText(applied);
+    own.current = applied;
+  }, [applied]);
   useEffect(() => {
     if (wanted === applied.trim()) return;
     const timer = setTimeout(apply, TYPING_MS);
