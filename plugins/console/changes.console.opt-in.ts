@@ -70,37 +70,33 @@ async function downloaded(page) {
   return readFileSync(await download.path());
 }
 
-test(
-  "the real Codex's work in a worktree is shown with its check, and the command applies it",
-  { timeout: 180_000 },
-  async () => {
-    const rig = await offlineCodex();
-    repository(FILES_TO_CHANGE, rig.workspace);
-    const config = join(rig.root, "the owner's config.json");
-    const backend = { use: 'codex-app-server', workspace: rig.workspace, sandbox: 'workspace-write' };
-    const plugins = [{ use: 'git-worktrees', check: 'grep 20 cart.js' }];
-    writeFileSync(config, JSON.stringify({ agents: { codex: { backend } }, plugins }));
-    const { start, run } = commandIn(rig.root, rig.env);
-    await start(['--config', config]);
-    const send = (text) => run(['send', 'codex', text, '--context', 'cart', '--config', config]);
-    expect(await send('$ sed -i s/10/20/ cart.js')).toMatchObject({ status: 0 });
-    expect(await send('$ mv old.txt new.txt')).toMatchObject({ status: 0 });
-    const [url] = /http\S+/.exec((await run(['console', '--config', config])).stdout);
-    const page = await newestOf({ invite: () => ({ url }) });
+test("the real Codex's work in a worktree is shown with its check, and the command applies it", async () => {
+  const rig = await offlineCodex();
+  repository(FILES_TO_CHANGE, rig.workspace);
+  const config = join(rig.root, "the owner's config.json");
+  const backend = { use: 'codex-app-server', workspace: rig.workspace, sandbox: 'workspace-write' };
+  const plugins = [{ use: 'git-worktrees', check: 'grep 20 cart.js' }];
+  writeFileSync(config, JSON.stringify({ agents: { codex: { backend } }, plugins }));
+  const { start, run } = commandIn(rig.root, rig.env);
+  await start(['--config', config]);
+  const send = (text) => run(['send', 'codex', text, '--context', 'cart', '--config', config]);
+  expect(await send('$ sed -i s/10/20/ cart.js')).toMatchObject({ status: 0 });
+  expect(await send('$ mv old.txt new.txt')).toMatchObject({ status: 0 });
+  const [url] = /http\S+/.exec((await run(['console', '--config', config])).stdout);
+  const page = await newestOf({ invite: () => ({ url }) });
 
-    await shown(listOn(page)).toMatch(/^old.txt → new.txt\s+renamed$/);
-    await shown(checkOn(page)).toMatch(/^Check passed\s+grep 20 cart.js\s+exit status 0/);
-    await press(checkOn(page).locator('summary'));
-    await shown(checkOn(page)).toContain('Math.min(cart.length, 20)');
-    const command = await copied(page, 'Copy command');
-    expect(await page.locator('.diff-take .code').textContent()).toBe(command);
-    expect(await shell(command, rig.workspace, { ...rig.env, HOME: rig.root })).toMatchObject({ status: 0 });
-    expect(sh(rig.workspace, 'git status --short')).toBe('M  cart.js\nR  old.txt -> new.txt\n');
+  await shown(listOn(page)).toMatch(/^old.txt → new.txt\s+renamed$/);
+  await shown(checkOn(page)).toMatch(/^Check passed\s+grep 20 cart.js\s+exit status 0/);
+  await press(checkOn(page).locator('summary'));
+  await shown(checkOn(page)).toContain('Math.min(cart.length, 20)');
+  const command = await copied(page, 'Copy command');
+  expect(await page.locator('.diff-take .code').textContent()).toBe(command);
+  expect(await shell(command, rig.workspace, { ...rig.env, HOME: rig.root })).toMatchObject({ status: 0 });
+  expect(sh(rig.workspace, 'git status --short')).toBe('M  cart.js\nR  old.txt -> new.txt\n');
 
-    await changesOn(page).getByRole('link', { name: 'an earlier task' }).click();
-    await shown(listOn(page)).toMatch(/^cart.js\s+\+1 −1$/);
-  },
-);
+  await changesOn(page).getByRole('link', { name: 'an earlier task' }).click();
+  await shown(listOn(page)).toMatch(/^cart.js\s+\+1 −1$/);
+});
 
 test('the answers of an agent that was sent back to work are numbered', async () => {
   const rig = await offlineCodex();
