@@ -20,7 +20,7 @@ export default defineConfig(({ mode }) => ({
     exclude: ['**/node_modules', 'dist', 'docs'],
     setupFiles: ['core/own-registry.fixture.ts', 'adapters/kits/agent/sandbox/bubblewrap.fixture.ts'],
     // Tests start real processes. These limits only end a test that hangs; none of them measures speed.
-    testTimeout: mode === 'console' ? 180_000 : 60_000,
+    testTimeout: ['console', 'acp'].includes(mode) ? 180_000 : 60_000,
     hookTimeout: 60_000,
     expect: { poll: { timeout: 30_000, interval: 20 } },
     // Most tests wait for other processes, so more of them than there are cores can run at once.
