@@ -1,5 +1,4 @@
 import { createRequire } from 'node:module';
-import { runInNewContext } from 'node:vm';
 import type * as Schemas from 'typebox/schema';
 import {
   type BackendEvent,
@@ -9,6 +8,7 @@ import {
   problemsOf,
   RouterError,
 } from '../../../core/index.js';
+import { withTimeLimit } from '../../kits/agent/index.js';
 
 const URI = 'urn:a2a-router:output-schema:v1';
 const MAX_CHARACTERS = 64 * 1024;
@@ -28,11 +28,7 @@ function metaSchema(): object {
 }
 
 function problemIn(schema: Metadata, value: unknown): string | undefined {
-  const [problem] = runInNewContext(
-    'check()',
-    { check: () => problemsOf(schema, value) },
-    { timeout: CHECK_MS },
-  ) as ReturnType<typeof problemsOf>;
+  const [problem] = withTimeLimit(CHECK_MS, () => problemsOf(schema, value));
   return problem && `${problem.path || 'it'} ${problem.message}`;
 }
 

@@ -11,6 +11,7 @@ export { shellWord } from './shell-word.js';
 // Its turn
 export { mediaTypeOf } from './media-type.js';
 export { progress } from './progress.js';
+export { withTimeLimit } from './time-limit.js';
 export { choicesOf, isFolder, NOTE_ON_LOST_HISTORY, type Reach, type TurnChoices } from './turn.js';
 export { isPeer, pickIn, pickUnsupported, WORKSPACE_URI, type WorkspacesService } from './workspace-pick.js';
 

@@ -1,6 +1,6 @@
-import { runInNewContext } from 'node:vm';
 import { isRecord, measureJson, type Metadata, problemsOf } from '../../../../../core/index.js';
 import { Errors, Pointer } from '../../../../../core/model/typebox.js';
+import { withTimeLimit } from '../../time-limit.js';
 import type { Form, OutputUnit } from './parts.js';
 
 const MAX_CHARACTERS = 64 * 1024;
@@ -89,16 +89,9 @@ function check(schema: Metadata, value: unknown): Validation {
 /** Checks an answer against its form. Nothing is fetched, and no code is made from the schema. */
 export function validate({ schema, isOwn }: Form, value: unknown): Validation {
   if (isOwn) return check(schema, value);
-  let result: Validation = { type: 'unchecked' };
-  const run = (): unknown => (result = check(inItsDialect(schema), value));
-  for (const start = process.cpuUsage(); ;) {
-    try {
-      runInNewContext('run()', { run }, { timeout: CHECK_MS });
-      return result;
-    } catch (error) {
-      // On a busy machine, the time may have gone to other programs.
-      const isTimeout = isRecord(error) && error.code === 'ERR_SCRIPT_EXECUTION_TIMEOUT';
-      if (!isTimeout || process.cpuUsage(start).user / 1000 > CHECK_MS / 2) return { type: 'unchecked' };
-    }
+  try {
+    return withTimeLimit(CHECK_MS, () => check(inItsDialect(schema), value));
+  } catch {
+    return { type: 'unchecked' };
   }
 }
