@@ -1,12 +1,11 @@
 import { existsSync, mkdirSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { CODEX_BIN, offlineCodex, processesOf } from '../../conformance/codex/codex.fixture.js';
+import { CODEX_BIN, offlineCodex, patient, processesOf } from '../../conformance/codex/codex.fixture.js';
 import { deferred } from '../../core/control/index.js';
 import { answerOf, startRouter, statusTextOf } from '../../core/router.fixture.js';
 import { codexAppServer, codexCli } from '../index.js';
 import { DEADLINE, holdDeadline, lookAtEachEnd } from '../kits/agent/ending.fixture.js';
-import { patient } from './app-server/codex.fixture.js';
 
 const BACKENDS = { 'codex-app-server': codexAppServer, 'codex-cli': codexCli };
 const mine = { contextId: 'c' };

@@ -3,12 +3,7 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { expect, test } from 'vitest';
 import { envelope } from '../../adapters/a2a-inbound/inbound.fixture.js';
-import {
-  appServersOf,
-  offlineCodex,
-  processesOf,
-  sleepingOn,
-} from '../../conformance/codex/codex.fixture.js';
+import { appServersOf, offlineCodex, processesOf, patient } from '../../conformance/codex/codex.fixture.js';
 import { answerOf, message, statusTextOf } from '../../core/router.fixture.js';
 import { commandFor, commandIn, launch } from '../cli.fixture.js';
 
@@ -50,7 +45,7 @@ test('with no setting at all, the working directory is served read-only, whateve
 test.each(['SIGINT', 'SIGTERM', 'stop'])(
   '%s in mid-turn ends the router cleanly and leaves no process',
   async (how) => {
-    const rig = await offlineCodex({ script: sleepingOn });
+    const rig = await offlineCodex({ script: patient });
     const cli = commandFor(rig, { A2A_ROUTER_SANDBOX: 'workspace-write' });
     const router = await cli.start();
     const waiting = router.client.send('$ touch began; sleep 40');
@@ -74,7 +69,7 @@ test.each([
 ])(
   'after kill -9 of %s, every task settles, no command ran twice, and nothing is left',
   async (_, victims) => {
-    const rig = await offlineCodex({ script: sleepingOn });
+    const rig = await offlineCodex({ script: patient });
     const cli = commandFor(rig, { A2A_ROUTER_SANDBOX: 'danger-full-access' });
     const first = await cli.start();
     const prompt = '$ echo ran >> count; (sleep 40; touch late) & sleep 40';
@@ -97,7 +92,7 @@ test.each([
 );
 
 test('a Codex whose router is killed leaves by itself', async () => {
-  const rig = await offlineCodex({ script: sleepingOn });
+  const rig = await offlineCodex({ script: patient });
   const router = await commandFor(rig, { A2A_ROUTER_SANDBOX: 'workspace-write' }).start();
   await router.client.submit('$ touch began; sleep 50');
   await expect.poll(() => existsSync(join(rig.workspace, 'began'))).toBe(true);
@@ -106,7 +101,7 @@ test('a Codex whose router is killed leaves by itself', async () => {
 });
 
 test('what a turn had detached is ended by the start after a kill -9', async () => {
-  const rig = await offlineCodex({ script: sleepingOn });
+  const rig = await offlineCodex({ script: patient });
   const cli = commandFor(rig, { A2A_ROUTER_SANDBOX: 'danger-full-access' });
   const first = await cli.start();
   const sleepers = () => processesOf(rig).filter(({ command }) => command.startsWith('sleep'));

@@ -70,9 +70,21 @@ export async function offlineCodex({ script, draw, ...homeOptions } = {}) {
   };
 }
 
-/** After 10 s Codex goes back to its model, though the command still runs. With this script, a "$ " that sleeps keeps its turn open. */
-export const sleepingOn = ({ prompt, toolOutputs }) =>
-  /^\$ .*\bsleep /.test(prompt) && toolOutputs.length > 0 ? deferred().promise : 'default';
+/** As `reply.command`, but the model waits for the command's end. Codex would come back to it after ten seconds. */
+export function runToItsEnd(reply, cmd) {
+  reply.code(`// @exec: {"yield_time_ms": 300000}
+    let last = await tools.exec_command(${JSON.stringify({ cmd, login: false })});
+    let { output } = last;
+    while (last.session_id) {
+      last = await tools.write_stdin({ session_id: last.session_id, chars: '' });
+      output += last.output;
+    }
+    text(output);`);
+}
+
+/** A model that runs the command of "$ COMMAND" to its end. */
+export const patient = ({ prompt, toolOutputs }, reply) =>
+  prompt.startsWith('$ ') && toolOutputs.length === 0 ? runToItsEnd(reply, prompt.slice(2)) : 'default';
 
 /** Every live process that was started with this Codex home: Codex and its commands, and a router that runs it. */
 export function processesOf({ home }) {

@@ -39,13 +39,13 @@ describe('a signed card with a token scheme', () => {
   const fieldsOf = (card) => Object.keys(card).sort();
 
   async function signed() {
-    const { privateKey, publicKey } = generateKeyPairSync('ed25519');
-    vi.stubEnv('CARD_KEY', privateKey.export({ type: 'pkcs8', format: 'pem' }));
+    const pem = generateKeyPairSync('ed25519').privateKey.export({ type: 'pkcs8', format: 'pem' });
+    vi.stubEnv('CARD_KEY', pem);
     vi.stubEnv('CODEX_A2A_BEARER_TOKEN', TOKEN);
     vi.spyOn(console, 'debug').mockImplementation(() => {});
     const cards = { agent: { extendedSkills: [skill('inner')] } };
     const { url } = await serve({ signingKeyEnv: 'CARD_KEY', grpcPort: 0, cards });
-    return { url, verify: verifyAgentCardSignature(async () => publicKey) };
+    return { url, verify: verifyAgentCardSignature(async () => createPublicKey(pem)) };
   }
 
   test('has only the fields of the version that is named, and those of both if none that is served is', async () => {

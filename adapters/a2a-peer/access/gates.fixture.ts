@@ -91,9 +91,14 @@ export async function identityProvider({ seconds = 600, authMethod, tls } = {}) 
   const local = await listening(server);
   const url = tls ? `https://${FAR_HOST}:${new URL(local).port}` : local;
   const client = { client_id: 'router', client_secret: CLIENT_SECRET, id_token_signed_response_alg: 'ES256' };
+  // Node 20 can deadlock if it collects garbage while a key object that it has generated is exported as a JWK.
+  const { privateKey } = generateKeyPairSync('ec', {
+    namedCurve: 'P-256',
+    privateKeyEncoding: { format: 'jwk' },
+  });
   const provider = new Provider(url, {
     clients: [{ ...client, grant_types: ['client_credentials'], response_types: [], redirect_uris: [] }],
-    jwks: { keys: [generateKeyPairSync('ec', { namedCurve: 'P-256' }).privateKey.export({ format: 'jwk' })] },
+    jwks: { keys: [privateKey] },
     scopes: ['a2a'],
     clockTolerance: 0,
     features: { clientCredentials: { enabled: true }, devInteractions: { enabled: false } },

@@ -2,11 +2,11 @@ import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
-import { appServersOf, processesOf } from '../../../conformance/codex/codex.fixture.js';
+import { appServersOf, patient, processesOf } from '../../../conformance/codex/codex.fixture.js';
 import { deferred } from '../../../core/control/index.js';
 import { answerOf, statusTextOf } from '../../../core/router.fixture.js';
 import { DEADLINE, holdDeadline } from '../../kits/agent/ending.fixture.js';
-import { patient, serveCodex } from './codex.fixture.js';
+import { serveCodex } from './codex.fixture.js';
 
 /** For a test of some 30 turns, which take half a minute on a machine that is only a little busy. */
 const MANY_TURNS = { timeout: 240_000 };

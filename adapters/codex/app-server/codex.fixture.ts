@@ -19,22 +19,6 @@ export async function serveCodex(options, rigOptions, agent) {
   return serveOn(await offlineCodex(rigOptions), options, agent);
 }
 
-/** As `reply.command`, but the model waits for the command's end. Codex would come back to it after ten seconds. */
-export function runToItsEnd(reply, cmd) {
-  reply.code(`// @exec: {"yield_time_ms": 300000}
-    let last = await tools.exec_command(${JSON.stringify({ cmd, login: false })});
-    let { output } = last;
-    while (last.session_id) {
-      last = await tools.write_stdin({ session_id: last.session_id, chars: '' });
-      output += last.output;
-    }
-    text(output);`);
-}
-
-/** A model that runs the command of "$ COMMAND" to its end. */
-export const patient = ({ prompt, toolOutputs }, reply) =>
-  prompt.startsWith('$ ') && toolOutputs.length === 0 ? runToItsEnd(reply, prompt.slice(2)) : 'default';
-
 /** A PNG of one pixel. */
 export const PIXEL =
   'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==';

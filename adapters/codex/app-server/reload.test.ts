@@ -5,11 +5,11 @@ import {
   appServersOf,
   CODEX_BIN,
   offlineCodex,
+  patient,
   processesOf,
 } from '../../../conformance/codex/codex.fixture.js';
 import { reloadable } from '../../../core/members/reload.fixture.js';
 import { answerOf } from '../../../core/router.fixture.js';
-import { patient } from './codex.fixture.js';
 import { codexAppServer, endDetachedCodex } from './index.js';
 
 test.each([false, true])(

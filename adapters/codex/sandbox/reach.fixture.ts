@@ -1,11 +1,10 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { onTestFinished } from 'vitest';
-import { CODEX_BIN, offlineCodex } from '../../../conformance/codex/codex.fixture.js';
+import { CODEX_BIN, offlineCodex, runToItsEnd } from '../../../conformance/codex/codex.fixture.js';
 import { answerOf, message } from '../../../core/router.fixture.js';
 import { createRouter } from '../../../index.js';
 import { codexAppServer, codexCli } from '../../index.js';
-import { runToItsEnd } from '../app-server/codex.fixture.js';
 
 export const BACKENDS = { 'codex-app-server': codexAppServer, 'codex-cli': codexCli };
 export const EVERY_SANDBOX = Object.keys(BACKENDS).flatMap((name) =>

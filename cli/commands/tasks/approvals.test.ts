@@ -13,7 +13,7 @@ import {
   appServersOf,
   offlineCodex,
   processesOf,
-  sleepingOn,
+  patient,
 } from '../../../conformance/codex/codex.fixture.js';
 import { deferred } from '../../../core/control/index.js';
 import { answerOf, statusTextOf } from '../../../core/router.fixture.js';
@@ -22,7 +22,7 @@ import { backgroundRouter, registration, toolCaller } from '../../relay.fixture.
 
 function byPrompt(request, reply) {
   if (request.prompt.startsWith('codex_')) return toolCaller(request, reply);
-  return (request.prompt.startsWith('$ ') ? sleepingOn : escalating)(request, reply);
+  return (request.prompt.startsWith('$ ') ? patient : escalating)(request, reply);
 }
 
 async function configured(options, plugins = [], script = byPrompt) {

@@ -2,13 +2,13 @@ import { execFileSync } from 'node:child_process';
 import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { offlineCodex, sleepingOn } from '../../../conformance/codex/codex.fixture.js';
+import { offlineCodex, patient } from '../../../conformance/codex/codex.fixture.js';
 import { commandIn } from '../../cli.fixture.js';
 import { foldersOf } from '../../../plugins/git-worktrees/worktrees.fixture.js';
 
 /** The README's `init` and `start`, on a repository that has uncommitted work. */
 async function shop(edit = (config) => config) {
-  const rig = await offlineCodex({ script: sleepingOn });
+  const rig = await offlineCodex({ script: patient });
   const git = (args, input) =>
     execFileSync('git', ['-c', 'user.name=o', '-c', 'user.email=o@example.com', ...args], {
       cwd: rig.workspace,
