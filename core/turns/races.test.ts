@@ -1,12 +1,13 @@
 import { once } from 'node:events';
 import { setImmediate } from 'node:timers/promises';
-import { expect, onTestFinished, test, vi } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { RouterError } from '../index.js';
 import { deferred } from '../model/deferred.js';
 import {
   chunk,
   collect,
   echoBackend,
+  fakeClock,
   message,
   promptOf,
   startRouter,
@@ -106,8 +107,7 @@ test('a question that is withdrawn during the pause hook is never shown, and its
 });
 
 test('such a question does not renew the deadline', async () => {
-  vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout', 'Date'] });
-  onTestFinished(() => void vi.useRealTimers());
+  fakeClock();
   async function* run(turn) {
     for (let round = 0; round < 3; round++) {
       vi.advanceTimersByTime(600);

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { expect, onTestFinished, test, vi } from 'vitest';
-import { aborted, chunk, startRouter } from '../router.fixture.js';
+import { expect, test, vi } from 'vitest';
+import { aborted, chunk, fakeClock, startRouter } from '../router.fixture.js';
 
 const command = (state) => ({ activity: { kind: 'command', id: '1', command: 'make', state } });
 
@@ -18,8 +18,7 @@ async function silentAfter(first, { showsLife = true, ...agent } = {}) {
     { backend: { name: 'silent', run, describe: () => ({ showsLife }) }, ...agent },
     { plugins: [{ name: 'patch', setup: ({ hooks }) => hooks.task.finish.tap('patch', patch) }] },
   );
-  vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout', 'performance'] });
-  onTestFinished(() => vi.useRealTimers());
+  fakeClock(['setTimeout', 'clearTimeout', 'performance']);
   const { id } = await started.submit('job');
   while (!turn) await sleep(1);
   const isStoppedAfter = (minutes) => (vi.advanceTimersByTime(minutes * 60_000), turn.signal.aborted);

@@ -1,12 +1,11 @@
 import { setImmediate } from 'node:timers/promises';
-import { expect, onTestFinished, test, vi } from 'vitest';
+import { expect, test } from 'vitest';
 import { deferred } from '../control/index.js';
-import { answerOf, chunk, startRouter } from '../router.fixture.js';
+import { answerOf, chunk, fakeClock, startRouter } from '../router.fixture.js';
 import { defaultStorage } from '../control/default-storage.js';
 
 test('a backend that pauses between its chunks runs ahead of the disk, by a bounded number', async () => {
-  vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout', 'performance'] });
-  onTestFinished(() => vi.useRealTimers());
+  fakeClock(['setTimeout', 'clearTimeout', 'performance']);
   const commits = [];
   async function storage({ stateDir }) {
     const { store, queue } = defaultStorage(stateDir);

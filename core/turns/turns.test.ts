@@ -1,4 +1,4 @@
-import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { deferred } from '../control/index.js';
 import { RouterError } from '../index.js';
 import {
@@ -186,8 +186,7 @@ describe('cancel', () => {
     });
     const { id } = await submit('go');
     const signal = await running.promise;
-    vi.useFakeTimers({ toFake: ['setTimeout'] });
-    onTestFinished(() => void vi.useRealTimers());
+    fakeClock(['setTimeout']);
     const canceling = cancel(id);
     await aborted(signal);
     vi.advanceTimersByTime(10_000);

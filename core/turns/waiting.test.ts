@@ -1,10 +1,18 @@
 import { cpSync } from 'node:fs';
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
-import { expect, onTestFinished, test, vi } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { deferred } from '../control/index.js';
 import { inProcessQueue } from '../store/queue.js';
-import { answerOf, chunk, echoBackend, promptOf, startRouter, tempFolder } from '../router.fixture.js';
+import {
+  answerOf,
+  chunk,
+  echoBackend,
+  fakeClock,
+  promptOf,
+  startRouter,
+  tempFolder,
+} from '../router.fixture.js';
 
 const asker = (options) => ({
   name: 'asker',
@@ -38,8 +46,7 @@ test('tasks that wait do not keep their large messages in memory, and have them 
 });
 
 test('a question that expires in 60 days does so then, and not before', async () => {
-  vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout', 'Date'] });
-  onTestFinished(() => vi.useRealTimers());
+  fakeClock();
   const day = 24 * 60 * 60 * 1000;
   const { send, router } = await startRouter({
     backend: asker({ expiresAt: new Date(Date.now() + 60 * day) }),

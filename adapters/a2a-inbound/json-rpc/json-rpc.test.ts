@@ -1,6 +1,13 @@
-import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { linesOf } from '../../../core/control/index.js';
-import { answerOf, collect, echoBackend, message, streamedAnswer } from '../../../core/router.fixture.js';
+import {
+  answerOf,
+  collect,
+  echoBackend,
+  fakeClock,
+  message,
+  streamedAnswer,
+} from '../../../core/router.fixture.js';
 import { envelope, exchange, http, keptAlive, rpcClient, serve } from '../inbound.fixture.js';
 
 const sending = (fields, rest) => envelope('SendMessage', { message: message('a', fields), ...rest });
@@ -197,8 +204,7 @@ describe('a stream', () => {
 
   test('sends comments while the task is silent, and loses no event over them', async () => {
     const { url, backend } = await serve();
-    vi.useFakeTimers({ toFake: ['setInterval', 'clearInterval'] });
-    onTestFinished(() => vi.useRealTimers());
+    fakeClock(['setInterval', 'clearInterval']);
     const response = await exchange(url, {
       body: envelope('SendStreamingMessage', { message: message('hold') }),
     });

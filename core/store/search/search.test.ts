@@ -5,7 +5,7 @@ import { commandIn } from '../../../cli/cli.fixture.js';
 import { defaultStorage } from '../../control/default-storage.js';
 import { readStoredTasks } from '../../control/stored-tasks.js';
 import { OPERATOR } from '../../index.js';
-import { echoBackend, message, startRouter, tempFolder } from '../../router.fixture.js';
+import { echoBackend, fakeClock, message, startRouter, tempFolder } from '../../router.fixture.js';
 import { add, chunk, END, move } from '../sample-tasks.js';
 import { openDatabase } from '../sqlite/database.js';
 import { sqliteStore } from '../sqlite/sqlite-store.js';
@@ -24,11 +24,6 @@ function open() {
   onTestFinished(() => store.close());
   const indexed = (word) => database.prepare('SELECT count(*) FROM search(?)').pluck().get(word);
   return { database, store, indexed };
-}
-
-function fakeTimers(...toFake) {
-  vi.useFakeTimers({ toFake });
-  onTestFinished(() => void vi.useRealTimers());
 }
 
 test("a caller finds its own tasks, and the answer is the same whatever another's hold", async () => {
@@ -132,7 +127,7 @@ test('a store that cannot search refuses a search, and still lists', async () =>
 });
 
 test('tasks are indexed without a search, once the router is no longer busy', async () => {
-  fakeTimers('setTimeout');
+  fakeClock(['setTimeout']);
   const { store, indexed } = open();
   await Promise.all(Array.from({ length: 250 }, () => add(store)));
   await vi.advanceTimersToNextTimerAsync();
@@ -142,7 +137,7 @@ test('tasks are indexed without a search, once the router is no longer busy', as
 });
 
 test('a search that cannot catch up in time says so, and gives no partial result', async () => {
-  fakeTimers('setTimeout', 'Date');
+  fakeClock(['setTimeout', 'Date']);
   const { store } = open();
   await Promise.all(Array.from({ length: 250 }, () => add(store)));
   const search = store.count({ search: 'hi' });

@@ -7,7 +7,7 @@ import { cappedRouter, headFor, MIB, NO_WAIT } from '../../../../cli/capped-rout
 import { MAIN } from '../../../../cli/cli.fixture.js';
 import { ControlClient } from '../../../../core/index.js';
 import { linesOf } from '../../../../core/control/index.js';
-import { message, tempFolder } from '../../../../core/router.fixture.js';
+import { fakeClock, message, tempFolder } from '../../../../core/router.fixture.js';
 import { sessionOn } from '../../../../plugins/console/console.fixture.js';
 import { bearerAuth } from '../../../../plugins/index.js';
 import { envelope, http } from '../../../a2a-inbound/inbound.fixture.js';
@@ -200,8 +200,7 @@ describe('a 429', () => {
   });
 
   test("for a caller's rate says when its next request is due", async () => {
-    vi.useFakeTimers({ toFake: ['Date'] });
-    onTestFinished(() => vi.useRealTimers());
+    fakeClock(['Date']);
     const token = 'the-token-of-this-test';
     vi.stubEnv('ALICE_TOKEN', token);
     const callers = { alice: { tokenEnv: 'ALICE_TOKEN', requestsPerMinute: 1 } };
